@@ -1,0 +1,5 @@
+workspace(name = "muricea")
+
+load("//bazel:dependencies.bzl", "muricea_dependencies")
+
+muricea_dependencies()

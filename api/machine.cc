@@ -1,0 +1,137 @@
+#include "muricea/api/machine.h"
+
+#include <cstdlib>
+#include <ostream>
+#include <string_view>
+#include <utility>
+
+#include "muricea/api/call_checks.h"
+#include "muricea/api/machine_state.h"
+#include "muricea/api/report.h"
+#include "muricea/backends/cpu/backend.h"
+#include "muricea/backends/cuda/backend.h"
+#include "muricea/core/text.h"
+#include "muricea/graph/describe.h"
+#include "muricea/graph/traversal.h"
+
+namespace muricea {
+namespace {
+
+Placement effective_placement(Placement given) {
+  const char* setting = std::getenv("MURICEA_PLACEMENT");
+  if (given != Placement::automatic || setting == nullptr) return given;
+  const std::string_view name = setting;
+  if (name.empty() || name == "automatic") return Placement::automatic;
+  if (name == "cpu") return Placement::cpu;
+  if (name == "prefer_cuda") return Placement::prefer_cuda;
+  if (name == "require_cuda") return Placement::require_cuda;
+  fail<Error>("MURICEA_PLACEMENT is \"{}\", not one of automatic, cpu, prefer_cuda, require_cuda",
+              printable(name));
+}
+
+Backends with_defaults(Backends backends, int threads) {
+  if (threads < 0) fail<Error>("Options::threads is {}; it is a count, or 0 for all", threads);
+  if (!backends.host) backends.host = cpu::make_backend(threads);
+  if (!backends.device) backends.device = cuda::backend(0);
+  return backends;
+}
+
+Planner planner(std::shared_ptr<const Program> program, const PlanOptions& options,
+                const Backends& backends) {
+  return [program = std::move(program), options, backends](const Experience& experience,
+                                                           Counters& counters) {
+    return make_plan(*program, options, backends, experience, counters);
+  };
+}
+
+}  // namespace
+
+MachineState::MachineState(const Graph& graph, const Options& options, const MachineSetup& setup)
+    : inputs(graph.inputs()),
+      backends(with_defaults(setup.backends, options.threads)),
+      lowered(compile(graph,
+                      {.precision = options.precision,
+                       .fuse = setup.fuse,
+                       .watch = options.watch,
+                       .traced = options.trace,
+                       .on_trace = options.on_trace},
+                      backends)),
+      executor(lowered.program, backends,
+               planner(lowered.program,
+                       {.placement = effective_placement(options.placement),
+                        .expected_runs = setup.expected_runs,
+                        .device_memory_limit = options.device_memory_limit},
+                       backends)) {}
+
+Machine MachineState::make(const Graph& graph, const Options& options, const MachineSetup& setup) {
+  return Machine(std::make_shared<MachineState>(graph, options, setup));
+}
+
+MachineState& MachineState::of(const Machine& machine) {
+  if (!machine.state_) throw Error("a Machine is used that was moved from");
+  return *machine.state_;
+}
+
+std::vector<Argument> MachineState::list(const Arguments& arguments) {
+  return std::visit([](auto list) { return std::vector<Argument>(list.begin(), list.end()); },
+                    arguments.list_);
+}
+
+Machine::Machine(const Graph& graph, const Options& options)
+    : Machine(MachineState::make(graph, options, {})) {}
+
+Machine::Machine(std::shared_ptr<MachineState> state) : state_(std::move(state)) {}
+
+std::vector<Tensor> Machine::run(Arguments inputs) const {
+  MachineState& state = MachineState::of(*this);
+  return state.executor.run(checked_inputs("run", *state.lowered.program, MachineState::list(inputs)));
+}
+
+void Machine::run_into(Arguments inputs, Arguments outputs) const {
+  MachineState& state = MachineState::of(*this);
+  const Program& program = *state.lowered.program;
+  const std::vector<Tensor> given = checked_inputs("run_into", program, MachineState::list(inputs));
+  state.executor.run(given, checked_targets(program, given, MachineState::list(outputs)));
+}
+
+std::string Machine::explain() const {
+  const MachineState& state = MachineState::of(*this);
+  return plan_table(*state.lowered.program, *state.executor.plan(), state.backends);
+}
+
+Stats Machine::stats() const {
+  const Executor& executor = MachineState::of(*this).executor;
+  const Counters& counters = executor.counters();
+  return {.runs = counters.runs,
+          .kernels = counters.kernels,
+          .transfers = counters.transfers,
+          .transfer_bytes = counters.transfer_bytes,
+          .compiles = counters.compiles,
+          .fallbacks = executor.plan()->fallbacks(),
+          .device_allocations = counters.device_allocations};
+}
+
+std::ostream& operator<<(std::ostream& out, const Stats& stats) {
+  return out << format(
+             "runs {}, kernels {}, transfers {} ({}), compiles {}, fallbacks {}, device allocations {}",
+             stats.runs, stats.kernels, stats.transfers, format_bytes(stats.transfer_bytes),
+             stats.compiles, stats.fallbacks, stats.device_allocations);
+}
+
+Tensor eval(const Expr& x, const Options& options) { return eval(std::vector{x}, options)[0]; }
+
+std::vector<Tensor> eval(const std::vector<Expr>& xs, const Options& options) {
+  for (const Expr& x : topological_order(xs)) {
+    if (Node::of(x).is<op::Input>()) {
+      fail<Error>("eval: the input {} has no value; put it in a Graph, and run that", describe(x));
+    }
+  }
+  return MachineState::make(Graph({}, xs), options, {.expected_runs = 1}).run();
+}
+
+std::string to_dot(const Machine& machine) {
+  const MachineState& state = MachineState::of(machine);
+  return plan_drawing(state.inputs, state.lowered, *state.executor.plan(), state.backends);
+}
+
+}  // namespace muricea

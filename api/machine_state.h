@@ -1,0 +1,34 @@
+// What a Machine is made of.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "muricea/api/machine.h"
+#include "muricea/compiler/passes.h"
+#include "muricea/vm/executor.h"
+
+namespace muricea {
+
+/// What users do not choose, but `eval` and tests do.
+struct MachineSetup {
+  /// One that is missing is the usual one.
+  Backends backends = {};
+  int expected_runs = 1000;
+  bool fuse = true;
+};
+
+struct MachineState {
+  MachineState(const Graph& graph, const Options& options, const MachineSetup& setup);
+
+  static Machine make(const Graph& graph, const Options& options, const MachineSetup& setup);
+  static MachineState& of(const Machine& machine);
+  static std::vector<Argument> list(const Arguments& arguments);
+
+  std::vector<Expr> inputs;
+  Backends backends;
+  Lowered lowered;
+  Executor executor;
+};
+
+}  // namespace muricea

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "muricea/core/policy.h"
+#include "muricea/graph/expr.h"
+
+#pragma GCC visibility push(default)
+namespace muricea {
+
+/// How a Machine compiles and runs its graph. Fields are only ever appended.
+struct Options {
+  /// The environment variable MURICEA_PLACEMENT replaces `automatic`.
+  Placement placement = Placement::automatic;
+  Precision precision = Precision::full;
+  /// In bytes, or 0 for whatever the card has free. A plan that needs more falls back.
+  std::size_t device_memory_limit = 0;
+  /// The most CPU threads that a run uses, or 0 for all that the process may.
+  int threads = 0;
+
+  /// Throws a NumericError that names the first node to make a NaN or an infinity. Slow.
+  bool watch = false;
+  /// Nodes whose values each run shows to `on_trace`, or without it prints to stderr.
+  std::vector<Expr> trace = {};
+  std::function<void(const std::string& name, const Tensor& value)> on_trace = {};
+};
+
+}  // namespace muricea
+#pragma GCC visibility pop

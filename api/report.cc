@@ -1,0 +1,130 @@
+#include "muricea/api/report.h"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "muricea/core/text.h"
+#include "muricea/graph/dot.h"
+
+namespace muricea {
+namespace {
+
+class Table {
+ public:
+  using Row = std::array<std::string, 7>;
+
+  void add(Row row) {
+    for (std::size_t i = 0; i < row.size(); ++i) widths_[i] = std::max(widths_[i], width(row[i]));
+    rows_.push_back(std::move(row));
+  }
+
+  std::string text() const {
+    std::string text;
+    for (const Row& row : rows_) {
+      for (std::size_t i = 0; i + 1 < row.size(); ++i) {
+        const std::string padding(widths_[i] - width(row[i]), ' ');
+        text += (i == kNumber || i == kBytes ? padding + row[i] : row[i] + padding) + "  ";
+      }
+      text += row.back() + '\n';
+    }
+    return text;
+  }
+
+ private:
+  // These two columns are aligned to the right.
+  static constexpr std::size_t kNumber = 0;
+  static constexpr std::size_t kBytes = 5;
+
+  // UTF-8 continuation bytes take no room.
+  static std::size_t width(const std::string& cell) {
+    return static_cast<std::size_t>(
+        std::ranges::count_if(cell, [](unsigned char c) { return (c & 0xc0) != 0x80; }));
+  }
+
+  std::vector<Row> rows_;
+  std::array<std::size_t, 7> widths_{};
+};
+
+std::string describe(const Value& value) {
+  return value.name.empty() ? to_string(value.type) : format("{} {}", printable(value.name), value.type);
+}
+
+Table::Row transfer_row(const Value& value, Side to, const Backends& backends, std::string why) {
+  return {"",
+          to == Side::device ? "upload" : "download",
+          describe(value),
+          to_string(backends[to].device()),
+          "copy",
+          format_bytes(value.bytes()),
+          std::move(why)};
+}
+
+Table::Row compute_row(const Program& program, const Compute& compute, const Backends& backends) {
+  constexpr std::size_t kMostResults = 2;
+  const Instruction& instruction = program.instructions[compute.instruction];
+  const std::span<const ValueId> outputs = instruction.outputs;
+  const auto show = [&program](ValueId id) { return describe(program.values[id]); };
+  return {format("{}", compute.instruction),
+          instruction.label,
+          outputs.size() <= kMostResults ? join(outputs, ", ", show)
+                                         : format("{} and {} more", show(outputs[0]), outputs.size() - 1),
+          to_string(backends[compute.side].device()),
+          compute.kernel->method(),
+          format_bytes(instruction.work.bytes),
+          compute.reason};
+}
+
+std::string summary(const Plan& plan, const Backends& backends) {
+  std::string text;
+  for (const Side side : {Side::device, Side::host}) {
+    const SideMemory& memory = plan.memory[side];
+    if (!plan.uses(side)) continue;
+    text += format("{} ({}): peak memory {}, of which {} is working space\n", backends[side].device(),
+                   backends[side].description(), format_bytes(memory.peak_bytes),
+                   format_bytes(memory.arena_bytes));
+  }
+  if (plan.estimate && plan.estimate->device != plan.estimate->host) {
+    text += format("estimated run: {} on the CPU; {} on a GPU, with transfers and start-up\n",
+                   format_seconds(plan.estimate->host), format_seconds(plan.estimate->device));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string plan_table(const Program& program, const Plan& plan, const Backends& backends) {
+  Table table;
+  table.add({"#", "instruction", "result", "device", "method", "bytes", "why"});
+  for (const Side side : {Side::device, Side::host}) {
+    for (const ValueId input : plan.memory[side].inputs) {
+      if (plan.input_sides[input] == side) continue;
+      table.add(transfer_row(program.values[input], side, backends, "an input, unless already there"));
+    }
+  }
+  for (const Action& action : plan.actions) {
+    if (const auto* transfer = std::get_if<Transfer>(&action)) {
+      table.add(transfer_row(program.values[transfer->value], transfer->to, backends, "needed there next"));
+    } else {
+      table.add(compute_row(program, std::get<Compute>(action), backends));
+    }
+  }
+  return table.text() + '\n' + summary(plan, backends);
+}
+
+std::string plan_drawing(std::span<const Expr> inputs, const Lowered& lowered, const Plan& plan,
+                         const Backends& backends) {
+  std::vector<Cluster> clusters;
+  for (const Action& action : plan.actions) {
+    const auto* compute = std::get_if<Compute>(&action);
+    if (compute == nullptr) continue;
+    clusters.push_back({format("#{} on {}", compute->instruction, backends[compute->side].device()),
+                        compute->side == Side::device ? "palegreen"
+                        : compute->fell_back          ? "orange"
+                                                      : "lightblue",
+                        lowered.nodes[compute->instruction]});
+  }
+  return draw(inputs, lowered.outputs, clusters);
+}
+
+}  // namespace muricea

@@ -1,0 +1,70 @@
+#include "muricea/backends/cpu/backend.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "muricea/backends/cpu/fused_kernel.h"
+#include "muricea/backends/cpu/host_calls.h"
+#include "muricea/backends/cpu/product_kernel.h"
+#include "muricea/backends/cpu/thread_pool.h"
+#include "muricea/core/overloaded.h"
+#include "muricea/core/text.h"
+
+namespace muricea::cpu {
+namespace {
+
+// Rough rates of one core, for placement.
+constexpr double kDispatchSeconds = 0.3e-6;
+constexpr double kBytesPerSecond = 10e9;
+constexpr double kScalarOpsPerSecond = 4e9;
+constexpr double kFlopsPerSecond = 60e9;
+// More threads than this get no more out of the memory.
+constexpr int kThreadsThatFillMemory = 6;
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(int threads, const KernelSet& kernels) : threads_(threads), kernels_(kernels) {}
+
+  Device device() const override { return Device::cpu(); }
+
+  std::string description() const override {
+    return format("{}, {} thread{}", kernels_.name, threads_, threads_ == 1 ? "" : "s");
+  }
+
+  Offer offer(const Instruction& instruction) const override {
+    const Work& work = instruction.work;
+    const double moving = static_cast<double>(work.bytes) / kBytesPerSecond /
+                          std::min(threads_, kThreadsThatFillMemory);
+    const double computing =
+        (work.scalar_ops / kScalarOpsPerSecond + work.product_flops / kFlopsPerSecond) / threads_;
+    return {.seconds = kDispatchSeconds + std::max(moving, computing)};
+  }
+
+  std::unique_ptr<Kernel> prepare(const Operation& operation, Counters& /*counters*/) override {
+    const auto fused = [this](const Fused& each) { return fused_kernel(each, kernels_, threads_); };
+    return std::visit(
+        Overloaded{
+            fused,
+            [&](const Pieces& pieces) { return in_sequence(pieces, fused); },
+            [this](const Product& product) { return product_kernel(product, kernels_, threads_); },
+            [](const CustomCall& call) { return host_call(call); },
+            [](const Inspection& inspection) { return host_call(inspection); },
+        },
+        operation);
+  }
+
+  std::shared_ptr<Buffer> allocate(std::size_t bytes) override { return allocate_host(bytes); }
+
+ private:
+  int threads_;
+  const KernelSet& kernels_;
+};
+
+}  // namespace
+
+std::shared_ptr<Backend> make_backend(int threads, const KernelSet* kernels) {
+  return std::make_shared<CpuBackend>(threads > 0 ? threads : available_threads(),
+                                      kernels != nullptr ? *kernels : *usable_kernel_sets().back());
+}
+
+}  // namespace muricea::cpu

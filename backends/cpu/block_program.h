@@ -1,0 +1,111 @@
+// A fused kernel as a list of calls of block loops, with their operands in registers: blocks of
+// scratch memory that are reused as values die, so that the live ones stay in cache.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <variant>
+#include <vector>
+
+#include "muricea/backends/cpu/tiling.h"
+#include "muricea/vm/fused.h"
+
+namespace muricea::cpu {
+
+/// An index map with the space that it starts from.
+struct Walk {
+  Shape space;
+  IndexMap map;
+};
+
+namespace call {
+
+struct Load {
+  LoadLoop loop;
+  int input;
+  ElementSizes sizes;
+  /// Whether memory holds the compute type, so that a contiguous run need not be copied.
+  bool in_place;
+  Walk walk;
+};
+
+struct Store {
+  StoreLoop loop;
+  int output;
+  ElementSizes sizes;
+  Walk walk;
+};
+
+struct Index {
+  Walk walk;
+};
+
+/// Turns i64 indices along an axis into flat ones, and checks them.
+struct Locate {
+  step::Gather axis;
+  Walk walk;
+};
+
+struct Gather {
+  GatherLoop loop;
+  int input;
+};
+
+struct Map {
+  MapLoop loop;
+};
+
+struct Spread {
+  SpreadLoop loop;
+};
+
+struct Accumulate {
+  int reduction;
+};
+
+/// Gives the rows' results.
+struct Finish {
+  int reduction;
+};
+
+}  // namespace call
+
+inline constexpr int kNoRegister = -1;
+
+struct BlockCall {
+  std::variant<call::Load, call::Store, call::Index, call::Locate, call::Gather, call::Map,
+               call::Spread, call::Accumulate, call::Finish>
+      what;
+  int result = kNoRegister;
+  std::array<int, 3> arguments = {kNoRegister, kNoRegister, kNoRegister};
+};
+
+struct BlockProgram {
+  /// A register that is filled once and never reused.
+  struct Constant {
+    int target;
+    Scalar value;
+  };
+  struct Reduction {
+    ReduceLoops loops;
+    /// Of its rows' states, within `state_bytes`.
+    std::size_t offset;
+  };
+  struct Pass {
+    std::vector<BlockCall> before;  ///< on a value for each row
+    std::vector<BlockCall> sweep;   ///< on each block of the rows' points
+    std::vector<int> reductions;
+  };
+
+  std::vector<Constant> constants;
+  std::vector<Reduction> reductions;
+  std::vector<Pass> passes;
+  std::vector<BlockCall> last;  ///< on a value for each row
+  int register_count = 0;
+  std::size_t register_bytes = 0;
+  std::size_t state_bytes = 0;
+};
+
+BlockProgram make_block_program(const Fused& fused, const Tiling& tiling, const KernelSet& kernels);
+
+}  // namespace muricea::cpu

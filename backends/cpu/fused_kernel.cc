@@ -1,0 +1,113 @@
+#include "muricea/backends/cpu/fused_kernel.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "muricea/backends/cpu/interpreter.h"
+#include "muricea/backends/cpu/thread_pool.h"
+
+namespace muricea::cpu {
+namespace {
+
+// Its scratch is an interpreter's memory for each thread, then the states of each part of each
+// row block, if rows are cut into parts.
+class FusedKernel final : public Kernel {
+ public:
+  FusedKernel(const Fused& fused, const KernelSet& kernels, int threads)
+      : kernels_(kernels),
+        tiling_(fused),
+        program_(make_block_program(fused, tiling_, kernels)),
+        threads_(static_cast<int>(std::min<std::int64_t>(threads, task_count()))) {}
+
+  void run(const Operands& operands) const override {
+    if (in_parts()) {
+      reduce_parts(operands);
+      combine_parts(operands);
+    } else {
+      run_whole_rows(operands);
+    }
+  }
+
+  std::string method() const override {
+    if (program_.passes.empty()) return "elementwise";
+    return tiling_.across_rows() ? "columns" : "rows";
+  }
+
+  std::size_t scratch_bytes() const override {
+    const auto parts = static_cast<std::size_t>(in_parts() ? task_count() : 0);
+    return interpreter_offset(threads_) + parts * program_.state_bytes;
+  }
+
+ private:
+  bool in_parts() const { return tiling_.part_count() > 1; }
+
+  std::int64_t task_count() const {
+    return in_parts() ? tiling_.row_block_count() * tiling_.part_count()
+                      : ceil_divide(tiling_.row_block_count(), tiling_.row_blocks_per_task());
+  }
+
+  std::size_t interpreter_offset(int worker) const {
+    return static_cast<std::size_t>(worker) * Interpreter::bytes_needed(program_);
+  }
+
+  Interpreter interpreter(const Operands& operands, int worker) const {
+    return {program_, tiling_, kernels_, operands, operands.scratch + interpreter_offset(worker)};
+  }
+
+  std::byte* part_states(const Operands& operands, std::int64_t task) const {
+    return operands.scratch + interpreter_offset(threads_) +
+           static_cast<std::size_t>(task) * program_.state_bytes;
+  }
+
+  void run_whole_rows(const Operands& operands) const {
+    parallel_for(task_count(), threads_, [&](std::int64_t task, int worker) {
+      Interpreter machine = interpreter(operands, worker);
+      const std::int64_t begin = task * tiling_.row_blocks_per_task();
+      const std::int64_t end =
+          std::min(tiling_.row_block_count(), begin + tiling_.row_blocks_per_task());
+      for (std::int64_t block = begin; block < end; ++block) {
+        const RowBlock rows = tiling_.row_block(block);
+        for (const auto& pass : program_.passes) machine.sweep(pass, rows, 0, tiling_.row_length());
+        machine.run_on_rows(program_.last, rows);
+      }
+    });
+  }
+
+  void reduce_parts(const Operands& operands) const {
+    parallel_for(task_count(), threads_, [&](std::int64_t task, int worker) {
+      Interpreter machine = interpreter(operands, worker);
+      const std::int64_t begin = task % tiling_.part_count() * tiling_.part_length();
+      machine.sweep(program_.passes[0], tiling_.row_block(task / tiling_.part_count()), begin,
+                    std::min(tiling_.row_length(), begin + tiling_.part_length()));
+      std::memcpy(part_states(operands, task), machine.states(), program_.state_bytes);
+    });
+  }
+
+  void combine_parts(const Operands& operands) const {
+    Interpreter machine = interpreter(operands, 0);
+    for (std::int64_t block = 0; block < tiling_.row_block_count(); ++block) {
+      const RowBlock rows = tiling_.row_block(block);
+      machine.sweep(program_.passes[0], rows, 0, 0);
+      for (std::int64_t part = 0; part < tiling_.part_count(); ++part) {
+        const std::byte* later = part_states(operands, block * tiling_.part_count() + part);
+        for (const auto& [loops, offset] : program_.reductions) {
+          loops.combine(machine.states() + offset, later + offset, rows.outer * rows.lanes);
+        }
+      }
+      machine.run_on_rows(program_.last, rows);
+    }
+  }
+
+  const KernelSet& kernels_;
+  Tiling tiling_;
+  BlockProgram program_;
+  int threads_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> fused_kernel(const Fused& fused, const KernelSet& kernels, int threads) {
+  return std::make_unique<FusedKernel>(fused, kernels, threads);
+}
+
+}  // namespace muricea::cpu

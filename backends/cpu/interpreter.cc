@@ -1,0 +1,148 @@
+#include "muricea/backends/cpu/interpreter.h"
+
+#include <algorithm>
+#include <atomic>
+
+namespace muricea::cpu {
+namespace {
+
+std::size_t register_file_bytes(const BlockProgram& program) {
+  return static_cast<std::size_t>(program.register_count) * program.register_bytes;
+}
+
+void raise(IndexFault& fault, int check, std::int64_t index) {
+  std::int64_t none = 0;
+  if (std::atomic_ref(fault.check_plus_one).compare_exchange_strong(none, check + 1)) {
+    fault.index = index;
+  }
+}
+
+}  // namespace
+
+std::size_t Interpreter::bytes_needed(const BlockProgram& program) {
+  return register_file_bytes(program) + program.state_bytes +
+         round_up(static_cast<std::size_t>(program.register_count) * sizeof(void*), kCacheLine);
+}
+
+Interpreter::Interpreter(const BlockProgram& program, const Tiling& tiling,
+                         const KernelSet& kernels, const Operands& operands, std::byte* scratch)
+    : program_(program),
+      tiling_(tiling),
+      operands_(operands),
+      registers_(scratch),
+      states_(scratch + register_file_bytes(program)),
+      values_(reinterpret_cast<const void**>(states_ + program.state_bytes)) {
+  for (const auto& [target, value] : program.constants) {
+    kernels.load(value.dtype())(fill(target), value.bits().data(), 0, tiling.block_size());
+  }
+}
+
+void Interpreter::sweep(const BlockProgram::Pass& pass, const RowBlock& rows, std::int64_t begin,
+                        std::int64_t end) {
+  run_on_rows(pass.before, rows);
+  for (const int index : pass.reductions) {
+    const BlockProgram::Reduction& reduction = program_.reductions[index];
+    reduction.loops.start(states_ + reduction.offset, rows.outer * rows.lanes);
+  }
+  for (position_ = begin; position_ < end; position_ += tiling_.stretch()) {
+    first_ = tiling_.first_element(rows, position_);
+    shape_ = {rows.outer, std::min(tiling_.stretch(), end - position_), rows.lanes};
+    run(pass.sweep);
+  }
+}
+
+void Interpreter::run_on_rows(const std::vector<BlockCall>& calls, const RowBlock& rows) {
+  first_ = rows.first_row;
+  shape_ = {rows.outer, 1, rows.lanes};
+  run(calls);
+}
+
+void Interpreter::run(const std::vector<BlockCall>& calls) {
+  for (const BlockCall& call : calls) {
+    std::visit([&](const auto& what) { perform(what, call); }, call.what);
+  }
+}
+
+std::byte* Interpreter::fill(int target) {
+  std::byte* memory = registers_ + static_cast<std::size_t>(target) * program_.register_bytes;
+  values_[target] = memory;
+  return memory;
+}
+
+const void* Interpreter::argument(const BlockCall& call, int i) const {
+  return call.arguments[i] == kNoRegister ? nullptr : values_[call.arguments[i]];
+}
+
+void Interpreter::perform(const call::Load& load, const BlockCall& call) {
+  std::byte* block = fill(call.result);
+  const std::byte* source = operands_.inputs[load.input];
+  const std::int64_t total = shape_.count();
+  for_each_run(load.walk.space, load.walk.map, first_, total,
+               [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t count) {
+                 const std::byte* run = source + index * load.sizes.stored;
+                 if (load.in_place && stride == 1 && count == total) {
+                   values_[call.result] = run;
+                 } else {
+                   load.loop(block + done * load.sizes.computed, run, stride, count);
+                 }
+               });
+}
+
+void Interpreter::perform(const call::Store& store, const BlockCall& call) {
+  const auto* block = static_cast<const std::byte*>(argument(call, 0));
+  std::byte* target = operands_.outputs[store.output];
+  for_each_run(store.walk.space, store.walk.map, first_, shape_.count(),
+               [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t count) {
+                 store.loop(block + done * store.sizes.computed, target + index * store.sizes.stored,
+                            stride, count);
+               });
+}
+
+void Interpreter::perform(const call::Index& index, const BlockCall& call) {
+  auto* block = reinterpret_cast<std::int64_t*>(fill(call.result));
+  for_each_run(index.walk.space, index.walk.map, first_, shape_.count(),
+               [&](std::int64_t done, std::int64_t first, std::int64_t stride, std::int64_t count) {
+                 for (std::int64_t i = 0; i < count; ++i) block[done + i] = first + i * stride;
+               });
+}
+
+void Interpreter::perform(const call::Locate& locate, const BlockCall& call) {
+  const auto* given = static_cast<const std::int64_t*>(argument(call, 0));
+  perform(call::Index{locate.walk}, call);
+  auto* flat = reinterpret_cast<std::int64_t*>(fill(call.result));
+  const step::Gather& axis = locate.axis;
+  for (std::int64_t i = 0, count = shape_.count(); i < count; ++i) {
+    const std::int64_t index = given[i] < 0 && axis.from_end ? given[i] + axis.size : given[i];
+    if (index >= 0 && index < axis.size) {
+      flat[i] += index * axis.stride;
+    } else {
+      raise(*operands_.fault, axis.check, given[i]);
+    }
+  }
+}
+
+void Interpreter::perform(const call::Gather& gather, const BlockCall& call) {
+  gather.loop(fill(call.result), operands_.inputs[gather.input],
+              static_cast<const std::int64_t*>(argument(call, 0)), shape_.count());
+}
+
+void Interpreter::perform(const call::Map& map, const BlockCall& call) {
+  map.loop(fill(call.result), argument(call, 0), argument(call, 1), argument(call, 2),
+           shape_.count());
+}
+
+void Interpreter::perform(const call::Spread& spread, const BlockCall& call) {
+  spread.loop(fill(call.result), argument(call, 0), shape_);
+}
+
+void Interpreter::perform(const call::Accumulate& accumulate, const BlockCall& call) {
+  const BlockProgram::Reduction& reduction = program_.reductions[accumulate.reduction];
+  reduction.loops.accumulate(states_ + reduction.offset, argument(call, 0), shape_, position_);
+}
+
+void Interpreter::perform(const call::Finish& finish, const BlockCall& call) {
+  const BlockProgram::Reduction& reduction = program_.reductions[finish.reduction];
+  reduction.loops.finish(fill(call.result), states_ + reduction.offset, shape_.rows());
+}
+
+}  // namespace muricea::cpu

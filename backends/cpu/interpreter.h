@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "muricea/backends/cpu/block_program.h"
+#include "muricea/vm/backend.h"
+
+namespace muricea::cpu {
+
+/// One thread's run of a block program, in `bytes_needed` of scratch memory.
+class Interpreter {
+ public:
+  static std::size_t bytes_needed(const BlockProgram& program);
+
+  Interpreter(const BlockProgram& program, const Tiling& tiling, const KernelSet& kernels,
+              const Operands& operands, std::byte* scratch);
+
+  /// Runs a pass over positions `begin` up to `end` of the rows, and leaves its states.
+  void sweep(const BlockProgram::Pass& pass, const RowBlock& rows, std::int64_t begin,
+             std::int64_t end);
+  /// Runs calls that have one value for each row.
+  void run_on_rows(const std::vector<BlockCall>& calls, const RowBlock& rows);
+
+  /// The running states of all reductions, `state_bytes` of them.
+  std::byte* states() const { return states_; }
+
+ private:
+  void run(const std::vector<BlockCall>& calls);
+  void perform(const call::Load& load, const BlockCall& call);
+  void perform(const call::Store& store, const BlockCall& call);
+  void perform(const call::Index& index, const BlockCall& call);
+  void perform(const call::Locate& locate, const BlockCall& call);
+  void perform(const call::Gather& gather, const BlockCall& call);
+  void perform(const call::Map& map, const BlockCall& call);
+  void perform(const call::Spread& spread, const BlockCall& call);
+  void perform(const call::Accumulate& accumulate, const BlockCall& call);
+  void perform(const call::Finish& finish, const BlockCall& call);
+
+  /// The register's own memory, which from now on holds its value.
+  std::byte* fill(int target);
+  const void* argument(const BlockCall& call, int i) const;
+
+  const BlockProgram& program_;
+  const Tiling& tiling_;
+  const Operands& operands_;
+  std::byte* registers_;
+  std::byte* states_;
+  /// For each register, where its value is: in it, or still in an input.
+  const void** values_;
+
+  // The block being worked on.
+  std::int64_t first_ = 0;
+  std::int64_t position_ = 0;
+  BlockShape shape_{};
+};
+
+}  // namespace muricea::cpu

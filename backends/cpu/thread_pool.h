@@ -1,0 +1,35 @@
+// The process's one pool of worker threads. They start when first needed and sleep when idle.
+#pragma once
+
+#include <cstdint>
+
+namespace muricea::cpu {
+
+/// How many threads the process may run at once, by its affinity mask.
+int available_threads();
+
+/// A reference to a function of (task, worker), which must not throw.
+struct Tasks {
+  std::int64_t count;
+  const void* context;
+  void (*run)(const void* context, std::int64_t task, int worker);
+};
+
+void run_tasks(const Tasks& tasks, int threads);
+
+/// Calls `work(task, worker)` for each task below `count`, on the calling thread and up to
+/// `threads - 1` others. No two calls at one time share a `worker`, which is below `threads`.
+template <class Work>
+void parallel_for(std::int64_t count, int threads, const Work& work) {
+  if (count == 1 || threads == 1) {
+    for (std::int64_t task = 0; task < count; ++task) work(task, 0);
+    return;
+  }
+  run_tasks({count, &work,
+             [](const void* context, std::int64_t task, int worker) {
+               (*static_cast<const Work*>(context))(task, worker);
+             }},
+            threads);
+}
+
+}  // namespace muricea::cpu

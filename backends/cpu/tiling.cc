@@ -1,0 +1,66 @@
+#include "muricea/backends/cpu/tiling.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "muricea/vm/schedule.h"
+
+namespace muricea::cpu {
+namespace {
+
+// A handful of f32 blocks of this size fit the first-level cache.
+constexpr std::int64_t kBlock = 1024;
+// Keeping a row in the second-level cache beats computing it again for each pass.
+constexpr std::int64_t kLongestResidentRow = 16384;
+// Enough work to be worth waking a thread for.
+constexpr std::int64_t kPointsPerTask = 32768;
+constexpr std::int64_t kWantedTasks = 64;
+
+}  // namespace
+
+Tiling::Tiling(const Fused& fused) : element_order_(fused.space.size()) {
+  const bool one_pass = pass_count(fused) == 1;
+  std::iota(element_order_.begin(), element_order_.end(), 0);
+  whole_ = {fused.rows(), fused.row_length(), 1};
+  if (one_pass && reads_across_rows(fused)) {
+    whole_.lanes = fused.space[fused.kept - 1];
+    whole_.outer /= whole_.lanes;
+    const auto lane_axis = element_order_.begin() + fused.kept - 1;
+    std::rotate(lane_axis, lane_axis + 1, element_order_.end());
+  }
+
+  block_.lanes = std::min(whole_.lanes, kBlock);
+  const bool resident = !one_pass && whole_.length <= kLongestResidentRow;
+  block_.length = resident ? whole_.length : std::min(whole_.length, kBlock / block_.lanes);
+  const bool whole_slabs = block_.lanes == whole_.lanes && holds_whole_rows();
+  block_.outer = std::clamp<std::int64_t>(whole_slabs ? kBlock / (block_.lanes * block_.length) : 1,
+                                          1, whole_.outer);
+
+  const std::int64_t points = rows_per_block() * whole_.length;
+  const std::int64_t parts =
+      one_pass ? std::clamp<std::int64_t>(points / kPointsPerTask, 1,
+                                          ceil_divide(kWantedTasks, row_block_count()))
+               : 1;
+  part_length_ = round_up(ceil_divide(whole_.length, parts), block_.length);
+  row_blocks_per_task_ = ceil_divide(kPointsPerTask, points);
+}
+
+std::int64_t Tiling::row_block_count() const {
+  return ceil_divide(whole_.outer, block_.outer) * ceil_divide(whole_.lanes, block_.lanes);
+}
+
+RowBlock Tiling::row_block(std::int64_t number) const {
+  const std::int64_t per_slab = ceil_divide(whole_.lanes, block_.lanes);
+  const std::int64_t outer = number / per_slab * block_.outer;
+  const std::int64_t lane = number % per_slab * block_.lanes;
+  return {.first_row = outer * whole_.lanes + lane,
+          .outer = std::min(block_.outer, whole_.outer - outer),
+          .lanes = std::min(block_.lanes, whole_.lanes - lane)};
+}
+
+std::int64_t Tiling::first_element(const RowBlock& rows, std::int64_t position) const {
+  const std::int64_t outer = rows.first_row / whole_.lanes;
+  return (outer * whole_.length + position) * whole_.lanes + rows.first_row % whole_.lanes;
+}
+
+}  // namespace muricea::cpu

@@ -1,0 +1,62 @@
+load("@muricea_cuda//:toolkit.bzl", "CUDA_LIBRARY_DIR")
+load("//bazel:rules.bzl", "if_cuda", "muricea_library")
+
+package(default_visibility = ["//tests:__subpackages__"])
+
+# What needs no toolkit.
+muricea_library(
+    name = "codegen",
+    srcs = [
+        "arguments.cc",
+        "disk_cache.cc",
+        "source.cc",
+        "tiling.cc",
+    ],
+    hdrs = [
+        "arguments.h",
+        "disk_cache.h",
+        "source.h",
+        "tiling.h",
+    ],
+    deps = [
+        "//kernels/cuda",
+        "//vm",
+    ],
+)
+
+muricea_library(
+    name = "cuda",
+    srcs = if_cuda(
+        [
+            "backend.cc",
+            "blas.cc",
+            "context.cc",
+            "custom_kernel.cc",
+            "fused_kernel.cc",
+            "memory.cc",
+            "modules.cc",
+            "nvrtc.cc",
+            "shared_library.cc",
+        ],
+        without = ["absent.cc"],
+    ),
+    hdrs = ["backend.h"] + if_cuda([
+        "blas.h",
+        "context.h",
+        "custom_kernel.h",
+        "fused_kernel.h",
+        "memory.h",
+        "modules.h",
+        "nvrtc.h",
+        "shared_library.h",
+    ]),
+    local_defines = ['MURICEA_CUDA_LIBRARY_DIR=\\"%s\\"' % CUDA_LIBRARY_DIR],
+    visibility = [
+        "//api:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = ["//vm"] + if_cuda([
+        ":codegen",
+        "@muricea_cuda//:runtime",
+    ]),
+)

@@ -1,0 +1,37 @@
+// The CUDA backend of a build without the toolkit: a GPU that never starts.
+#include "muricea/backends/cuda/backend.h"
+#include "muricea/core/error.h"
+
+namespace muricea::cuda {
+namespace {
+
+constexpr const char* kReason = "this build of Muricea has no CUDA support";
+
+class Absent final : public Accelerator {
+ public:
+  explicit Absent(int index) : index_(index) {}
+
+  Device device() const override { return Device::cuda(index_); }
+  std::string description() const override { return kReason; }
+  Offer offer(const Instruction& /*instruction*/) const override { return {.refusal = kReason}; }
+  std::optional<std::string> start() override { return kReason; }
+  bool lost() const override { return false; }
+
+  double startup_seconds(std::span<const Instruction> /*instructions*/) const override { return 0; }
+  double transfer_seconds(std::size_t /*bytes*/) const override { return 0; }
+
+  std::unique_ptr<Kernel> prepare(const Operation& /*operation*/, Counters& /*counters*/) override {
+    throw DeviceError(kReason);
+  }
+  std::shared_ptr<Buffer> allocate(std::size_t /*bytes*/) override { throw DeviceError(kReason); }
+  std::shared_ptr<Buffer> wrap(void* /*data*/) override { throw DeviceError(kReason); }
+
+ private:
+  int index_;
+};
+
+}  // namespace
+
+std::shared_ptr<Accelerator> backend(int index) { return std::make_shared<Absent>(index); }
+
+}  // namespace muricea::cuda

@@ -1,0 +1,89 @@
+#include "muricea/backends/cuda/arguments.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace muricea::cuda {
+namespace {
+
+constexpr std::size_t kLargestState = 16;
+
+// The multiplier and the shift of space.cuh's `Axis`, in one word. Granlund and Montgomery's
+// round-up method; only sizes below 2³¹ are divided by it.
+std::uint64_t division_constants(std::int64_t size) {
+  if (size > INT32_MAX) return 0;
+  const auto divisor = static_cast<std::uint64_t>(size);
+  const auto shift = static_cast<std::uint64_t>(std::bit_width(divisor - 1));
+  const std::uint64_t multiplier = (((std::uint64_t{1} << shift) - divisor) << 32) / divisor + 1;
+  return multiplier | shift << 32;
+}
+
+std::uint64_t address(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+}  // namespace
+
+Arguments::Arguments(const Tiled& tiled) {
+  const Fused& fused = tiled.fused;
+  const int rank = fused.space.rank();
+  add_geometry(tiled);
+
+  for (const Step& step : fused.steps) {
+    if (const auto input = step.input()) inputs_.push_back({words_.size(), *input});
+    step_accesses_.push_back(step.input() || step.is<step::Index>() ? add_access(step.map, rank) : -1);
+  }
+  first_store_access_ = access_count_;
+  for (const Store& store : fused.stores) {
+    outputs_.push_back({words_.size(), store.output});
+    add_access(store.map, rank);
+  }
+
+  const std::size_t first_word = words_.size();
+  for (const Step& step : fused.steps) {
+    step_words_.push_back(static_cast<int>(words_.size() - first_word));
+    if (const auto* constant = step.as<step::Constant>()) {
+      words_.push_back(constant->value.bits()[0]);
+      if (step.dtype == c128) words_.push_back(constant->value.bits()[1]);
+    } else if (const auto* gather = step.as<step::Gather>()) {
+      add(gather->size);
+      add(gather->stride);
+      add(gather->from_end ? gather->size : 0);
+      add(gather->check + 1);
+    } else if (step.is<step::Reduce>() && tiled.tiling.parts > 1) {
+      scratch_bytes_ += static_cast<std::size_t>(tiled.tiling.parts * fused.rows()) * kLargestState;
+    }
+  }
+  if (words_.size() == first_word) add(0);  // C++ has no empty arrays
+  word_count_ = static_cast<int>(words_.size() - first_word);
+}
+
+void Arguments::add_geometry(const Tiled& tiled) {
+  for (const std::int64_t size : tiled.fused.space) {
+    add(size);
+    words_.push_back(division_constants(size));
+  }
+  add(tiled.fused.rows());
+  add(tiled.fused.row_length());
+  add(tiled.tiling.parts);
+  add(tiled.tiling.part_length);
+  launch_fields_ = words_.size();
+  words_.resize(launch_fields_ + 3);
+}
+
+int Arguments::add_access(const IndexMap& map, int rank) {
+  add(0);
+  add(map.offset);
+  for (int axis = 0; axis < rank; ++axis) add(map.strides[axis]);
+  return access_count_++;
+}
+
+std::vector<std::uint64_t> Arguments::bind(const Operands& operands, bool combining) const {
+  std::vector<std::uint64_t> words = words_;
+  words[launch_fields_] = combining ? 1 : 0;
+  words[launch_fields_ + 1] = address(operands.scratch);
+  words[launch_fields_ + 2] = address(operands.fault);
+  for (const auto& [word, input] : inputs_) words[word] = address(operands.inputs[input]);
+  for (const auto& [word, output] : outputs_) words[word] = address(operands.outputs[output]);
+  return words;
+}
+
+}  // namespace muricea::cuda

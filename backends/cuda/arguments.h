@@ -1,0 +1,53 @@
+// The one argument of a generated kernel: `Arguments` of kernels/cuda/space.cuh, as 64-bit words.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "muricea/backends/cuda/tiling.h"
+#include "muricea/vm/backend.h"
+
+namespace muricea::cuda {
+
+class Arguments {
+ public:
+  explicit Arguments(const Tiled& tiled);
+
+  /// Positions in the kernel's `accesses` and `words`.
+  int access_of_step(int step) const { return step_accesses_[step]; }
+  int access_of_store(int store) const { return first_store_access_ + store; }
+  int word_of_step(int step) const { return step_words_[step]; }
+  int access_count() const { return access_count_; }
+  int word_count() const { return word_count_; }
+
+  /// Room for the states of the rows' parts.
+  std::size_t scratch_bytes() const { return scratch_bytes_; }
+
+  /// The words for one launch.
+  std::vector<std::uint64_t> bind(const Operands& operands, bool combining) const;
+
+ private:
+  /// Where an operand's address goes.
+  struct Pointer {
+    std::size_t word;
+    int operand;
+  };
+
+  void add_geometry(const Tiled& tiled);
+  int add_access(const IndexMap& map, int rank);
+  void add(std::int64_t word) { words_.push_back(static_cast<std::uint64_t>(word)); }
+
+  std::vector<std::uint64_t> words_;
+  std::size_t launch_fields_ = 0;
+  std::vector<Pointer> inputs_;
+  std::vector<Pointer> outputs_;
+  std::vector<int> step_accesses_;
+  std::vector<int> step_words_;
+  int first_store_access_ = 0;
+  int access_count_ = 0;
+  int word_count_ = 0;
+  std::size_t scratch_bytes_ = 0;
+};
+
+}  // namespace muricea::cuda

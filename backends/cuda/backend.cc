@@ -1,0 +1,172 @@
+#include "muricea/backends/cuda/backend.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "muricea/backends/cuda/blas.h"
+#include "muricea/backends/cuda/custom_kernel.h"
+#include "muricea/backends/cuda/fused_kernel.h"
+#include "muricea/backends/cuda/memory.h"
+#include "muricea/core/log.h"
+#include "muricea/core/overloaded.h"
+#include "muricea/core/text.h"
+
+namespace muricea::cuda {
+namespace {
+
+// Rough figures of a data-centre GPU, for placement, which has to decide before one is started.
+constexpr double kContextSeconds = 0.33;
+constexpr double kBlasSeconds = 0.4;
+constexpr double kCompileSeconds = 0.15;
+constexpr double kLaunchSeconds = 4e-6;
+constexpr double kBytesPerSecond = 2e12;
+constexpr double kScalarOpsPerSecond = 5e12;
+constexpr double kFlopsPerSecond = 30e12;
+constexpr double kTransferSeconds = 10e-6;
+constexpr double kTransferBytesPerSecond = 8e9;
+
+bool uses_blas(const Operation& operation) {
+  const auto* product = std::get_if<Product>(&operation);
+  return product != nullptr && !is_exact(product->dtype);
+}
+
+std::optional<std::string> refusal(const Operation& operation) {
+  if (std::holds_alternative<Inspection>(operation)) return "values are inspected on the host";
+  if (const auto* call = std::get_if<CustomCall>(&operation)) {
+    if (call->op->cuda_source.empty()) return "the op has no CUDA kernel";
+  } else if (const auto* product = std::get_if<Product>(&operation)) {
+    if (!uses_blas(operation) && !as_fused(*product)) return "no kernel for so many batch axes";
+  }
+  return std::nullopt;
+}
+
+class CudaBackend final : public Accelerator {
+ public:
+  explicit CudaBackend(int index) : index_(index) {}
+
+  Device device() const override { return Device::cuda(index_); }
+
+  std::string description() const override {
+    const Started* gpu = started_;
+    if (gpu == nullptr) return "not started";
+    return format("{}, sm_{}", gpu->context.name(), gpu->context.architecture());
+  }
+
+  std::optional<std::string> start() override {
+    if (started_ == nullptr) {
+      const std::scoped_lock lock(mutex_);
+      if (started_ == nullptr && !start_failure_) try_to_start();
+      if (start_failure_) return start_failure_;
+    }
+    return started_.load()->context.loss();
+  }
+
+  bool lost() const override {
+    const Started* gpu = started_;
+    return gpu != nullptr && gpu->context.loss();
+  }
+
+  Offer offer(const Instruction& instruction) const override {
+    const Work& work = instruction.work;
+    const double busy = std::max({static_cast<double>(work.bytes) / kBytesPerSecond,
+                                  work.scalar_ops / kScalarOpsPerSecond,
+                                  work.product_flops / kFlopsPerSecond});
+    return {kLaunchSeconds + busy, refusal(instruction.operation)};
+  }
+
+  double startup_seconds(std::span<const Instruction> instructions) const override {
+    const auto products = std::ranges::count_if(instructions, uses_blas, &Instruction::operation);
+    return (started_ == nullptr ? kContextSeconds : 0) +
+           (products > 0 && blas_ == nullptr ? kBlasSeconds : 0) +
+           kCompileSeconds * static_cast<double>(std::ssize(instructions) - products);
+  }
+
+  double transfer_seconds(std::size_t bytes) const override {
+    return kTransferSeconds + static_cast<double>(bytes) / kTransferBytesPerSecond;
+  }
+
+  std::unique_ptr<Kernel> prepare(const Operation& operation, Counters& counters) override {
+    Started& gpu = require_started();
+    if (const auto reason = refusal(operation)) throw DeviceError(*reason);
+    const auto fused = [&](const Fused& each) {
+      return fused_kernel(each, gpu.context, gpu.modules, counters);
+    };
+    return std::visit(
+        Overloaded{
+            fused,
+            [&](const Pieces& pieces) { return in_sequence(pieces, fused); },
+            [&](const Product& product) {
+              return uses_blas(operation) ? blas(gpu.context).kernel(product)
+                                          : fused(as_fused(product).value());
+            },
+            [&](const CustomCall& call) {
+              return custom_kernel(call, gpu.context, gpu.modules, counters);
+            },
+            [](const Inspection&) { return std::unique_ptr<Kernel>(); },  // refused above
+        },
+        operation);
+  }
+
+  std::shared_ptr<Buffer> allocate(std::size_t bytes) override {
+    return allocate_device(require_started().context, bytes);
+  }
+
+  std::shared_ptr<Buffer> wrap(void* data) override {
+    return wrap_device(require_started().context, data);
+  }
+
+ private:
+  struct Started {
+    explicit Started(int index) : context(index), modules(context) {}
+
+    Context context;
+    Modules modules;
+  };
+
+  void try_to_start() {
+    try {
+      started_ = new Started(index_);
+    } catch (const NoDevice& error) {
+      start_failure_ = error.what();
+      log_message(LogLevel::info, format("{} is not used: {}", device(), error.what()));
+    } catch (const Error& error) {
+      start_failure_ = error.what();
+      report_failure(error.what());
+    }
+  }
+
+  Started& require_started() {
+    if (const auto reason = start()) fail<DeviceError>("{} cannot be used: {}", device(), *reason);
+    return *started_;
+  }
+
+  const Blas& blas(const Context& context) {
+    const std::scoped_lock lock(mutex_);
+    if (blas_ == nullptr) blas_ = new Blas(context);
+    return *blas_;
+  }
+
+  int index_;
+  std::mutex mutex_;
+  std::optional<std::string> start_failure_;
+  // Like the backend itself, these live until the process ends.
+  std::atomic<Started*> started_ = nullptr;
+  std::atomic<const Blas*> blas_ = nullptr;
+};
+
+}  // namespace
+
+std::shared_ptr<Accelerator> backend(int index) {
+  struct Registry {
+    std::mutex mutex;
+    std::map<int, std::shared_ptr<Accelerator>> backends;
+  };
+  static auto* const registry = new Registry;
+  const std::scoped_lock lock(registry->mutex);
+  std::shared_ptr<Accelerator>& found = registry->backends[index];
+  if (!found) found = std::make_shared<CudaBackend>(index);
+  return found;
+}
+
+}  // namespace muricea::cuda

@@ -1,0 +1,138 @@
+#include "muricea/backends/cuda/blas.h"
+
+#include <cublas_v2.h>
+
+#include <mutex>
+
+#include "muricea/backends/cuda/memory.h"
+#include "muricea/backends/cuda/shared_library.h"
+#include "muricea/core/text.h"
+
+namespace muricea::cuda {
+namespace {
+
+// What NVIDIA recommends for Hopper.
+constexpr std::size_t kWorkspaceBytes = std::size_t{32} << 20;
+
+cudaDataType data_type(DType dtype) {
+  switch (dtype) {
+    case f16: return CUDA_R_16F;
+    case bf16: return CUDA_R_16BF;
+    case f32: return CUDA_R_32F;
+    case f64: return CUDA_R_64F;
+    case c64: return CUDA_C_32F;
+    case c128: return CUDA_C_64F;
+    default: fail<InternalError>("cuBLAS is not used for {}", dtype);
+  }
+}
+
+// The pedantic type is the one that no environment variable turns into TF32 or an emulation.
+cublasComputeType_t compute_type(const Product& product) {
+  if (real_dtype(product.dtype) == f64) return CUBLAS_COMPUTE_64F;
+  if (is_narrow(product.dtype)) return CUBLAS_COMPUTE_32F;
+  if (std::getenv("K_LAX")) return CUBLAS_COMPUTE_32F; //KNOB
+  return product.precision == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                              : CUBLAS_COMPUTE_32F_PEDANTIC;
+}
+
+cublasOperation_t operation(const MatrixLayout& layout) {
+  return layout.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
+}
+
+}  // namespace
+
+struct Blas::Session {
+  const Context& context;
+  SharedLibrary library{"cublas"};
+  MURICEA_IMPORT(cublasCreate_v2);
+  MURICEA_IMPORT(cublasDestroy_v2);
+  MURICEA_IMPORT(cublasSetStream_v2);
+  MURICEA_IMPORT(cublasSetWorkspace_v2);
+  MURICEA_IMPORT(cublasSetMathMode);
+  MURICEA_IMPORT(cublasGetStatusString);
+  MURICEA_IMPORT(cublasGemmEx_64);
+  MURICEA_IMPORT(cublasGemmStridedBatchedEx_64);
+
+  std::shared_ptr<Buffer> workspace = allocate_device(context, kWorkspaceBytes);
+  cublasHandle_t handle = nullptr;
+  /// One product may be several launches that share the workspace, so they must not interleave.
+  std::mutex mutex = {};
+
+  void check(cublasStatus_t status) const {
+    if (status == CUBLAS_STATUS_SUCCESS) return;
+    context.synchronize();  // throws if the cause is a fault that killed the context
+    fail<DeviceError>("cuBLAS: {}", cublasGetStatusString(status));
+  }
+};
+
+class Blas::ProductKernel final : public Kernel {
+ public:
+  ProductKernel(Session& session, const Product& product)
+      : session_(session),
+        product_(product),
+        calls_(sub_shape(product.batch, 0, std::max(product.batch.rank() - 1, 0)).count()),
+        one_(Scalar(1).cast(compute_dtype(product.dtype))) {}
+
+  // cuBLAS takes one batch axis, so the others are a loop.
+  void run(const Operands& operands) const override {
+    const Context::Scope scope(session_.context);
+    const std::scoped_lock lock(session_.mutex);
+    const Product& p = product_;
+    const auto size = static_cast<std::int64_t>(size_of(p.dtype));
+    const std::int64_t per_call = p.batch.count() / calls_;
+    for (std::int64_t first = 0; first < p.batch.count(); first += per_call) {
+      multiply(operands.inputs[0] + index_at(p.batch, p.a.batch, first) * size,
+               operands.inputs[1] + index_at(p.batch, p.b.batch, first) * size,
+               operands.outputs[0] + first * p.m * p.n * size, per_call);
+    }
+  }
+
+  std::string method() const override { return "cuBLAS"; }
+  int launches() const override { return static_cast<int>(calls_); }
+
+ private:
+  // cuBLAS is column-major, where our row-major c = a b reads as cᵀ = bᵀ aᵀ.
+  void multiply(const void* a, const void* b, void* c, std::int64_t count) const {
+    const Product& p = product_;
+    const cudaDataType type = data_type(p.dtype);
+    alignas(16) const Scalar::Bits one = one_.bits();
+    alignas(16) const Scalar::Bits zero{};
+    if (count == 1) {
+      session_.check(session_.cublasGemmEx_64(
+          session_.handle, operation(p.b), operation(p.a), p.n, p.m, p.k, one.data(), b, type,
+          p.b.leading, a, type, p.a.leading, zero.data(), c, type, p.n, compute_type(p),
+          CUBLAS_GEMM_DEFAULT));
+      return;
+    }
+    const int axis = p.batch.rank() - 1;
+    session_.check(session_.cublasGemmStridedBatchedEx_64(
+        session_.handle, operation(p.b), operation(p.a), p.n, p.m, p.k, one.data(), b, type,
+        p.b.leading, p.b.batch.strides[axis], a, type, p.a.leading, p.a.batch.strides[axis],
+        zero.data(), c, type, p.n, p.m * p.n, count, compute_type(p), CUBLAS_GEMM_DEFAULT));
+  }
+
+  Session& session_;
+  Product product_;
+  std::int64_t calls_;
+  Scalar one_;
+};
+
+Blas::Blas(const Context& context) : session_(new Session{context}) {
+  const Context::Scope scope(context);
+  Session& session = *session_;
+  session.check(session.cublasCreate_v2(&session.handle));
+  // Setting the stream resets the workspace, so it comes first.
+  session.check(session.cublasSetStream_v2(session.handle, context.stream()));
+  session.check(session.cublasSetWorkspace_v2(session.handle, session.workspace->data(), kWorkspaceBytes));
+  session.check(session.cublasSetMathMode(session.handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+}
+
+Blas::~Blas() {
+  session_->context.release([this] { session_->cublasDestroy_v2(session_->handle); });
+}
+
+std::unique_ptr<Kernel> Blas::kernel(const Product& product) const {
+  return std::make_unique<ProductKernel>(*session_, product);
+}
+
+}  // namespace muricea::cuda

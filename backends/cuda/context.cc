@@ -1,0 +1,154 @@
+#include "muricea/backends/cuda/context.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "muricea/core/log.h"
+#include "muricea/core/text.h"
+
+namespace muricea::cuda {
+namespace {
+
+constexpr int kOldestArchitecture = 75;
+
+// The runtime and the driver number their errors alike. After these the context's memory is gone.
+constexpr std::array kFatalCodes = {214, 226, 700, 702, 710, 714, 715, 716,
+                                    717, 718, 719, 721, 810, 911};
+
+std::atomic<bool> in_forked_child = false;
+std::atomic<bool> exiting = false;
+
+constexpr const char* kForked = "CUDA cannot be used in a child that was forked after it started";
+
+// Called after cudart has registered its own exit handler, so that ours runs first.
+void watch_the_process() {
+  static const bool registered = [] {
+    pthread_atfork(nullptr, nullptr, [] { in_forked_child = true; });
+    return std::atexit([] { exiting = true; }) == 0;
+  }();
+  static_cast<void>(registered);
+}
+
+void require_device(int index) {
+  if (in_forked_child) throw NoDevice(kForked);
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  int driver_version = 0;
+  cudaDriverGetVersion(&driver_version);
+  if (driver_version == 0 || status == cudaErrorStubLibrary) throw NoDevice("no NVIDIA driver");
+  watch_the_process();
+  if (status == cudaErrorNoDevice) throw NoDevice("no CUDA device");
+  if (status == cudaErrorInsufficientDriver) {
+    fail<DeviceError>("the NVIDIA driver is for CUDA {}, and {} is needed", driver_version / 1000,
+                      CUDA_VERSION / 1000);
+  }
+  if (status != cudaSuccess) fail<DeviceError>("CUDA does not start: {}", cudaGetErrorString(status));
+  if (index < 0 || index >= count) fail<NoDevice>("no CUDA device {}: there are {}", index, count);
+}
+
+template <class Function>
+void find(Function& function, const char* name, unsigned version) {
+  void* address = nullptr;
+  cudaGetDriverEntryPointByVersion(name, &address, version, cudaEnableLegacyStream, nullptr);
+  if (address == nullptr) fail<DeviceError>("the NVIDIA driver has no {}", name);
+  function = reinterpret_cast<Function>(address);
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): `find` sets each
+Driver::Driver() {
+  find(get_device, "cuDeviceGet", 2000);
+  find(retain_primary_context, "cuDevicePrimaryCtxRetain", 7000);
+  find(push_context, "cuCtxPushCurrent", 4000);
+  find(pop_context, "cuCtxPopCurrent", 4000);
+  find(load_module, "cuModuleLoadData", 2000);
+  find(unload_module, "cuModuleUnload", 2000);
+  find(get_function, "cuModuleGetFunction", 2000);
+  find(get_parameter, "cuFuncGetParamInfo", 12040);
+  find(set_attribute, "cuFuncSetAttribute", 9000);
+  find(launch, "cuLaunchKernel", 4000);
+  find(error_text, "cuGetErrorString", 6000);
+}
+
+Context::Context(int index) : index_(index) {
+  require_device(index);
+  driver_.emplace();
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, index), "reading the GPU's properties");
+  name_ = properties.name;
+  architecture_ = 10 * properties.major + properties.minor;
+  multiprocessors_ = properties.multiProcessorCount;
+  if (architecture_ < kOldestArchitecture) {
+    fail<DeviceError>("{} is sm_{}, and the oldest supported is sm_{}", name_, architecture_,
+                      kOldestArchitecture);
+  }
+
+  CUdevice handle = 0;
+  check(driver().get_device(&handle, index), "finding the GPU");
+  check(driver().retain_primary_context(&context_, handle), "creating the CUDA context");
+  const Scope scope(*this);
+  // A blocking stream is ordered with the default stream, where callers fill what they lend us.
+  check(cudaStreamCreate(&stream_), "creating a CUDA stream");
+}
+
+Context::Scope::Scope(const Context& context) : context_(context) {
+  if (const auto loss = context.loss()) throw DeviceError(*loss);
+  context.check(context.driver().push_context(context.context_), "entering the CUDA context");
+}
+
+Context::Scope::~Scope() {
+  CUcontext popped = nullptr;
+  context_.driver().pop_context(&popped);
+}
+
+std::optional<std::string> Context::loss() const {
+  if (in_forked_child) return kForked;
+  const char* fault = fatal_fault_;
+  if (fault == nullptr) return std::nullopt;
+  return format("the CUDA context was lost: {}", fault);
+}
+
+void Context::release(const std::function<void()>& give_back) const noexcept {
+  if (exiting || in_forked_child || fatal_fault_ != nullptr) return;
+  try {
+    const Scope scope(*this);
+    give_back();
+  } catch (const std::exception& error) {
+    log_message(LogLevel::info, error.what());
+  }
+}
+
+void Context::check(cudaError_t status, std::string_view doing) const {
+  if (status != cudaSuccess) fail_with(status, cudaGetErrorString(status), doing);
+}
+
+void Context::check(CUresult status, std::string_view doing) const {
+  if (status == CUDA_SUCCESS) return;
+  const char* text = nullptr;
+  driver().error_text(status, &text);
+  fail_with(status, text != nullptr ? text : "unknown error", doing);
+}
+
+void Context::fail_with(int code, const char* text, std::string_view doing) const {
+  if (code == cudaErrorMemoryAllocation) fail<MemoryError>("{}: {} is out of memory", doing, device());
+  if (std::ranges::find(kFatalCodes, code) == kFatalCodes.end()) {
+    fail<DeviceError>("{}: {}", doing, text);
+  }
+  fatal_fault_ = text;
+  fail<DeviceError>("{}: {}; the values on {} are lost, and later runs use the CPU", doing, text,
+                    device());
+}
+
+void Context::synchronize() const { check(cudaStreamSynchronize(stream_), "waiting for the GPU"); }
+
+void Context::launch(CUfunction function, std::array<unsigned, 3> grid,
+                     std::array<unsigned, 3> block, unsigned shared_bytes, void** parameters) const {
+  check(driver().launch(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                        shared_bytes, stream_, parameters, nullptr),
+        "launching a kernel");
+}
+
+}  // namespace muricea::cuda

@@ -1,0 +1,100 @@
+// One GPU as this process uses it: its primary context, which the host program may share, and the
+// stream on which all of Muricea's work for it is ordered.
+#pragma once
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+#include <cuda_runtime_api.h>
+
+#include <array>
+#include <atomic>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "muricea/core/device.h"
+#include "muricea/core/error.h"
+
+namespace muricea::cuda {
+
+/// The driver's functions, each of a pinned version, found through cudart so that nothing links
+/// against the driver.
+struct Driver {
+  Driver();
+
+  PFN_cuDeviceGet_v2000 get_device;
+  PFN_cuDevicePrimaryCtxRetain_v7000 retain_primary_context;
+  PFN_cuCtxPushCurrent_v4000 push_context;
+  PFN_cuCtxPopCurrent_v4000 pop_context;
+  PFN_cuModuleLoadData_v2000 load_module;
+  PFN_cuModuleUnload_v2000 unload_module;
+  PFN_cuModuleGetFunction_v2000 get_function;
+  PFN_cuFuncGetParamInfo_v12040 get_parameter;
+  PFN_cuFuncSetAttribute_v9000 set_attribute;
+  PFN_cuLaunchKernel_v4000 launch;
+  PFN_cuGetErrorString_v6000 error_text;
+};
+
+/// There is no GPU to speak of, as opposed to one that fails.
+struct NoDevice : DeviceError {
+  using DeviceError::DeviceError;
+};
+
+/// It is never destroyed: CUDA may not be called once the process is exiting.
+class Context {
+ public:
+  /// Throws NoDevice or another DeviceError.
+  explicit Context(int index);
+
+  /// Makes the context the thread's current one, and restores the former on destruction.
+  class Scope {
+   public:
+    /// Throws a DeviceError if the context is unusable.
+    explicit Scope(const Context& context);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    const Context& context_;
+  };
+
+  Device device() const { return Device::cuda(index_); }
+  const Driver& driver() const { return *driver_; }
+  cudaStream_t stream() const { return stream_; }
+  const std::string& name() const { return name_; }
+  /// Such as 90 for sm_90.
+  int architecture() const { return architecture_; }
+  int multiprocessors() const { return multiprocessors_; }
+
+  /// Why it can never be used again, if so: a fatal fault, or this being a forked child.
+  std::optional<std::string> loss() const;
+  /// For destructors: calls `give_back` in a Scope, unless the context is lost or the process is
+  /// exiting. Errors are logged.
+  void release(const std::function<void()>& give_back) const noexcept;
+
+  /// These throw a DeviceError or a MemoryError that begins with `doing`.
+  void check(cudaError_t status, std::string_view doing) const;
+  void check(CUresult status, std::string_view doing) const;
+
+  /// These two need a Scope.
+  void synchronize() const;
+  void launch(CUfunction function, std::array<unsigned, 3> grid, std::array<unsigned, 3> block,
+              unsigned shared_bytes, void** parameters) const;
+
+ private:
+  [[noreturn]] void fail_with(int code, const char* text, std::string_view doing) const;
+
+  int index_;
+  std::optional<Driver> driver_;
+  CUcontext context_ = nullptr;
+  cudaStream_t stream_ = nullptr;
+  std::string name_;
+  int architecture_ = 0;
+  int multiprocessors_ = 0;
+  /// The text of the fault that killed it.
+  mutable std::atomic<const char*> fatal_fault_ = nullptr;
+};
+
+}  // namespace muricea::cuda

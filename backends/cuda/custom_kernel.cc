@@ -1,0 +1,82 @@
+#include "muricea/backends/cuda/custom_kernel.h"
+
+#include <vector>
+
+#include "muricea/core/text.h"
+
+namespace muricea::cuda {
+namespace {
+
+constexpr unsigned kDefaultSharedBytes = 48 << 10;
+
+CudaLaunch launch_for(const CustomCall& call) {
+  if (call.op->cuda_launch) return call.op->cuda_launch(call.operands, call.result);
+  constexpr std::int64_t kThreads = 256;
+  const std::int64_t count = call.result.shape.count();
+  return {.grid = {static_cast<unsigned>(ceil_divide(count, kThreads)), 1, 1},
+          .block = {kThreads, 1, 1},
+          .sizes = {count}};
+}
+
+class CustomKernel final : public Kernel {
+ public:
+  CustomKernel(const CustomCall& call, const Context& context, Modules& modules, Counters& counters)
+      : context_(context),
+        launch_(launch_for(call)),
+        module_(modules.get(call.op->cuda_source, counters)) {
+    const Context::Scope scope(context);
+    check_parameters(call.operands.size() + 1);
+    if (launch_.shared_bytes > kDefaultSharedBytes) {
+      context.check(context.driver().set_attribute(module_->function(),
+                                                   CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                                   static_cast<int>(launch_.shared_bytes)),
+                    "asking for the kernel's shared memory");
+    }
+  }
+
+  void run(const Operands& operands) const override {
+    std::vector<std::byte*> pointers(operands.inputs.begin(), operands.inputs.end());
+    pointers.push_back(operands.outputs[0]);
+    std::vector<std::int64_t> sizes = launch_.sizes;
+    std::vector<void*> parameters;
+    parameters.reserve(pointers.size() + sizes.size());
+    for (std::byte*& pointer : pointers) parameters.push_back(static_cast<void*>(&pointer));
+    for (std::int64_t& size : sizes) parameters.push_back(&size);
+    const Context::Scope scope(context_);
+    context_.launch(module_->function(), launch_.grid, launch_.block, launch_.shared_bytes,
+                    parameters.data());
+  }
+
+  std::string method() const override { return "custom kernel"; }
+
+ private:
+  // The driver reads as many parameters as the kernel declares, whatever it is given.
+  void check_parameters(std::size_t pointers) const {
+    std::size_t count = 0;
+    std::size_t offset = 0;
+    std::size_t bytes = 0;
+    bool all_eight_bytes = true;
+    while (context_.driver().get_parameter(module_->function(), count, &offset, &bytes) ==
+           CUDA_SUCCESS) {
+      all_eight_bytes = all_eight_bytes && bytes == 8;
+      ++count;
+    }
+    if (count != pointers + launch_.sizes.size() || !all_eight_bytes) {
+      fail<DeviceError>("the kernel's parameters should be {} pointers and then {} long long",
+                        pointers, launch_.sizes.size());
+    }
+  }
+
+  const Context& context_;
+  CudaLaunch launch_;
+  std::shared_ptr<const Module> module_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> custom_kernel(const CustomCall& call, const Context& context,
+                                      Modules& modules, Counters& counters) {
+  return std::make_unique<CustomKernel>(call, context, modules, counters);
+}
+
+}  // namespace muricea::cuda

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "muricea/backends/cuda/modules.h"
+
+namespace muricea::cuda {
+
+/// Throws a DeviceError if the source does not compile, or its parameters are not as documented.
+std::unique_ptr<Kernel> custom_kernel(const CustomCall& call, const Context& context,
+                                      Modules& modules, Counters& counters);
+
+}  // namespace muricea::cuda

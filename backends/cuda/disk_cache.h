@@ -1,0 +1,33 @@
+// Compiled kernels on disk, shared between processes. It is only ever a speed-up: a folder that
+// cannot be written, or an entry that is damaged, costs a compile and nothing else.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace muricea::cuda {
+
+/// 64-bit FNV-1a, which is the same in every build.
+std::uint64_t fingerprint(std::string_view bytes);
+
+/// MURICEA_CACHE_DIR, else `muricea` in the XDG cache folder. Empty if neither can be told.
+std::filesystem::path cache_folder();
+
+class DiskCache {
+ public:
+  /// With an empty path it holds nothing.
+  explicit DiskCache(std::filesystem::path folder);
+
+  std::optional<std::string> find(std::string_view key) const;
+  void store(std::string_view key, std::string_view value) const;
+
+ private:
+  std::filesystem::path entry(std::string_view key) const;
+
+  std::filesystem::path folder_;
+};
+
+}  // namespace muricea::cuda

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "muricea/backends/cuda/context.h"
+#include "muricea/core/buffer.h"
+
+namespace muricea::cuda {
+
+std::shared_ptr<Buffer> allocate_device(const Context& context, std::size_t bytes);
+
+/// Device memory that the caller owns. Throws a DeviceError if the GPU cannot reach it.
+std::shared_ptr<Buffer> wrap_device(const Context& context, void* data);
+
+}  // namespace muricea::cuda

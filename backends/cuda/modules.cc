@@ -1,0 +1,50 @@
+#include "muricea/backends/cuda/modules.h"
+
+#include "muricea/backends/cuda/nvrtc.h"
+#include "muricea/backends/cuda/source.h"
+#include "muricea/core/text.h"
+
+namespace muricea::cuda {
+namespace {
+
+constexpr std::size_t kMostIdleModules = 1024;
+
+}  // namespace
+
+Module::Module(const Context& context, const std::string& cubin) : context_(context) {
+  const Context::Scope scope(context);
+  context.check(context.driver().load_module(&module_, cubin.data()), "loading a kernel");
+  const CUresult found = context.driver().get_function(&function_, module_, kKernelName);
+  if (found == CUDA_SUCCESS) return;
+  context.driver().unload_module(module_);
+  context.check(found, format("looking for extern \"C\" __global__ void {}", kKernelName));
+}
+
+Module::~Module() {
+  context_.release([this] {
+    context_.synchronize();
+    context_.check(context_.driver().unload_module(module_), "unloading a kernel");
+  });
+}
+
+std::shared_ptr<const Module> Modules::get(const std::string& source, Counters& counters) {
+  std::shared_ptr<Entry> entry;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (entries_.size() >= kMostIdleModules && !entries_.contains(source)) {
+      std::erase_if(entries_, [](const auto& item) { return item.second.use_count() == 1; });
+    }
+    std::shared_ptr<Entry>& slot = entries_[source];
+    if (!slot) slot = std::make_shared<Entry>();
+    entry = slot;
+  }
+  const std::scoped_lock lock(entry->loading);
+  if (!entry->module) {
+    const Binary binary = build_kernel(source, context_.architecture(), DiskCache(cache_folder()));
+    if (binary.compiled) ++counters.compiles;
+    entry->module.emplace(context_, binary.cubin);
+  }
+  return {entry, &*entry->module};
+}
+
+}  // namespace muricea::cuda

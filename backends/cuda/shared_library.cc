@@ -1,0 +1,35 @@
+#include "muricea/backends/cuda/shared_library.h"
+
+#include <cuda.h>
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <vector>
+
+#include "muricea/core/error.h"
+#include "muricea/core/text.h"
+
+namespace muricea::cuda {
+
+SharedLibrary::SharedLibrary(std::string_view name)
+    : file_(format("lib{}.so.{}", name, CUDA_VERSION / 1000)) {
+  std::vector<std::string> folders = {""};
+  if (const char* home = std::getenv("CUDA_HOME"); home != nullptr && *home != '\0') {
+    folders.push_back(format("{}/lib64/", home));
+    folders.push_back(format("{}/lib/", home));
+  }
+  folders.emplace_back(MURICEA_CUDA_LIBRARY_DIR "/");
+  for (const std::string& folder : folders) {
+    handle_ = dlopen((folder + file_).c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (handle_ != nullptr) return;
+  }
+  fail<DeviceError>("{} cannot be loaded; put it on the library path, or set CUDA_HOME", file_);
+}
+
+void* SharedLibrary::address_of(const char* symbol) const {
+  void* address = dlsym(handle_, symbol);
+  if (address == nullptr) fail<DeviceError>("{} has no {}", file_, symbol);
+  return address;
+}
+
+}  // namespace muricea::cuda

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace muricea::cuda {
+
+/// One of the toolkit's libraries, opened at run time so that programs start without it. It is
+/// never closed.
+class SharedLibrary {
+ public:
+  /// Opens lib`name`.so of the build's major version: on the loader's path, else in CUDA_HOME,
+  /// else where the build found the toolkit. Throws a DeviceError.
+  explicit SharedLibrary(std::string_view name);
+
+  template <class Function>
+  Function* find(const char* symbol) const {
+    return reinterpret_cast<Function*>(address_of(symbol));
+  }
+
+ private:
+  void* address_of(const char* symbol) const;
+
+  std::string file_;
+  void* handle_ = nullptr;
+};
+
+/// Declares a member that points to the function of this name in the member `library`.
+#define MURICEA_IMPORT(name) decltype(::name)* name = library.find<decltype(::name)>(#name)
+
+}  // namespace muricea::cuda

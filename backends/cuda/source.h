@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "muricea/backends/cuda/arguments.h"
+#include "muricea/backends/cuda/tiling.h"
+
+namespace muricea::cuda {
+
+inline constexpr const char* kKernelName = "kernel";
+
+/// A fused kernel as CUDA source, a line for each step. No size, constant or name is in it.
+std::string kernel_source(const Tiled& tiled, const Arguments& arguments);
+
+}  // namespace muricea::cuda

@@ -1,0 +1,49 @@
+package(default_visibility = ["//visibility:public"])
+
+cc_library(
+    name = "eigen",
+    hdrs = glob(["include/eigen3/**"]),
+    includes = ["include/eigen3"],
+)
+
+# fmt and spdlog are used as headers, so that the library needs only the C and C++ runtimes.
+cc_library(
+    name = "fmt",
+    hdrs = glob(["include/fmt/**"]),
+    includes = ["include"],
+)
+
+cc_library(
+    name = "spdlog",
+    hdrs = glob(["include/spdlog/**"]),
+    includes = ["include"],
+    deps = [":fmt"],
+)
+
+cc_library(
+    name = "zlib",
+    srcs = ["lib/libz.a"],
+    hdrs = [
+        "include/zconf.h",
+        "include/zlib.h",
+    ],
+    includes = ["include"],
+)
+
+filegroup(
+    name = "gtest_libraries",
+    srcs = glob([
+        "lib/libgmock.so.*",
+        "lib/libgtest.so.*",
+    ]),
+)
+
+cc_library(
+    name = "gtest",
+    srcs = [":gtest_libraries"],
+    hdrs = glob([
+        "include/gmock/**",
+        "include/gtest/**",
+    ]),
+    includes = ["include"],
+)

@@ -1,0 +1,59 @@
+"""How Muricea's libraries, programs and tests are declared."""
+
+load("@muricea_cuda//:toolkit.bzl", "CUDA_LIBRARY_DIR")
+
+COPTS = [
+    "-std=c++20",
+    # Fusion changes no result, so a multiply and an add are never contracted.
+    "-ffp-contract=off",
+    "-fvisibility=hidden",
+    "-fvisibility-inlines-hidden",
+    "-Wall",
+    "-Wextra",
+    # An opcode that a table leaves out fails the build.
+    "-Werror=switch",
+]
+
+# Tests spend their time in the library, and compile several times faster unoptimised.
+TEST_COPTS = COPTS + ["-O0", "-U_FORTIFY_SOURCE"]
+
+def if_cuda(with_cuda, without = []):
+    """Chooses by whether the build holds the CUDA backend."""
+    if not CUDA_LIBRARY_DIR:
+        return without
+    return select({Label("//bazel:cuda_off"): without, "//conditions:default": with_cuda})
+
+def muricea_library(name, copts = [], **kwargs):
+    """A library whose headers are included as `muricea/<folder>/<file>.h`."""
+    native.cc_library(
+        name = name,
+        copts = COPTS + copts,
+        include_prefix = "muricea/" + native.package_name(),
+        linkstatic = True,
+        **kwargs
+    )
+
+def muricea_program(name, deps = [], **kwargs):
+    """A program that sees the public API alone."""
+    native.cc_binary(name = name, copts = COPTS, deps = deps + [Label("//:muricea")], **kwargs)
+
+def muricea_test(name, srcs, deps = [], **kwargs):
+    """A GoogleTest suite. Its cases are also a library, `<name>_cases`, for `//tests:all_tests`.
+
+    Args:
+      name: the test target.
+      srcs: its source files.
+      deps: what it needs beyond `//tests/support`.
+      **kwargs: passed to `cc_test`.
+    """
+    native.cc_library(
+        name = name + "_cases",
+        testonly = True,
+        srcs = srcs,
+        copts = TEST_COPTS,
+        linkstatic = True,
+        visibility = ["//tests:__pkg__"],
+        deps = deps + [Label("//tests/support")],
+        alwayslink = True,
+    )
+    native.cc_test(name = name, linkstatic = True, deps = [name + "_cases"], **kwargs)

@@ -1,0 +1,48 @@
+#include "muricea/compiler/estimate.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+namespace muricea {
+namespace {
+
+double estimate(const Program& program, const Backends& backends, std::span<const Side> input_sides,
+                int expected_runs, Side preferred) {
+  std::vector<BySide<bool>> present(program.values.size());
+  for (ValueId id = 0; id < program.values.size(); ++id) {
+    const auto& constant = program.values[id].constant;
+    if (constant) present[id][constant->device().is_cpu() ? Side::host : Side::device] = true;
+    if (id < program.input_count) present[id][input_sides[id]] = true;
+  }
+  const bool data_is_on_host = std::ranges::none_of(present, &BySide<bool>::device);
+
+  double each_run = 0;
+  double once = preferred == Side::device ? backends.device->startup_seconds(program.instructions) : 0;
+  const auto bring = [&](ValueId id, Side side) {
+    if (std::exchange(present[id][side], true)) return;
+    const Value& value = program.values[id];
+    (value.constant ? once : each_run) += backends.device->transfer_seconds(value.bytes());
+  };
+  for (const Instruction& instruction : program.instructions) {
+    const Side side = backends[preferred].offer(instruction).refusal ? Side::host : preferred;
+    each_run += backends[side].offer(instruction).seconds;
+    for (const ValueId input : instruction.inputs) bring(input, side);
+    for (const ValueId output : instruction.outputs) present[output][side] = true;
+  }
+  // Results are wanted where the user keeps the data.
+  for (const ValueId output : program.outputs) {
+    bring(output, data_is_on_host ? Side::host : Side::device);
+  }
+  return each_run + once / expected_runs;
+}
+
+}  // namespace
+
+BySide<double> estimate_seconds(const Program& program, const Backends& backends,
+                                std::span<const Side> input_sides, int expected_runs) {
+  return {.host = estimate(program, backends, input_sides, expected_runs, Side::host),
+          .device = estimate(program, backends, input_sides, expected_runs, Side::device)};
+}
+
+}  // namespace muricea

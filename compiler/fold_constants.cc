@@ -1,0 +1,83 @@
+#include "muricea/compiler/fold_constants.h"
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "muricea/compiler/passes.h"
+#include "muricea/graph/traversal.h"
+#include "muricea/ops/shapes.h"
+#include "muricea/vm/executor.h"
+
+namespace muricea {
+namespace {
+
+constexpr std::int64_t kMostElements = 64;
+
+// Whether the node could be computed now, given that its operands could. A gather could too, but
+// its IndexError belongs to the run.
+bool is_foldable(const Node& node) {
+  if (node.shape.count() > kMostElements) return false;
+  if (const auto* constant = node.as<op::Constant>()) return constant->tensor.device().is_cpu();
+  return !node.is<op::Input>() && !node.is<op::Gather>() && !node.is<op::Custom>() &&
+         !node.is<op::Probe>();
+}
+
+// The foldable computations that something unfoldable, or the caller, uses.
+std::vector<Expr> largest_foldable(std::span<const Expr> roots) {
+  std::unordered_set<const Node*> foldable;
+  std::unordered_set<const Node*> chosen;
+  std::vector<Expr> found;
+  const auto choose = [&](const Expr& used) {
+    const Expr* x = &used;
+    if (!foldable.contains(&Node::of(*x))) return;
+    while (Node::of(*x).is_view()) x = Node::of(*x).operands.data();
+    const Node& node = Node::of(*x);
+    const bool is_scalar_tensor = node.is<op::Constant>() && node.shape.count() == 1;
+    if ((!node.operands.empty() || is_scalar_tensor) && chosen.insert(&node).second) {
+      found.push_back(*x);
+    }
+  };
+  for (const Expr& x : topological_order(roots)) {
+    const Node& node = Node::of(x);
+    const auto known = [&](const Expr& operand) { return foldable.contains(&Node::of(operand)); };
+    if (is_foldable(node) && std::ranges::all_of(node.operands, known)) {
+      foldable.insert(&node);
+    } else {
+      std::ranges::for_each(node.operands, choose);
+    }
+  }
+  std::ranges::for_each(roots, choose);
+  return found;
+}
+
+std::vector<Tensor> evaluate(std::span<const Expr> values, const Backends& backends) {
+  const auto program = lower({}, values, fuse(values, true), Precision::full).program;
+  const Planner on_the_host = [&](const Experience& experience, Counters& counters) {
+    return make_plan(*program, {.placement = Placement::cpu}, backends, experience, counters);
+  };
+  return Executor(program, backends, on_the_host).run({});
+}
+
+Expr as_constant(const Tensor& value) {
+  if (value.shape().count() != 1) return value;
+  return reshape(literal(Scalar(value.dtype(), value.data())), value.shape());
+}
+
+}  // namespace
+
+std::vector<Expr> fold_constants(std::span<const Expr> roots, const Backends& backends) {
+  const std::vector<Expr> found = largest_foldable(roots);
+  if (found.empty()) return {roots.begin(), roots.end()};
+
+  const std::vector<Tensor> values = evaluate(found, backends);
+  std::unordered_map<const Node*, Expr> constants;
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    constants.emplace(&Node::of(found[i]), as_constant(values[i]));
+  }
+  return rewrite(roots, [&constants](const Expr& x, const Node& original) {
+    const auto constant = constants.find(&original);
+    return constant == constants.end() ? x : constant->second;
+  });
+}
+
+}  // namespace muricea

@@ -1,0 +1,288 @@
+#include "muricea/compiler/fuse.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <unordered_map>
+#include <utility>
+
+#include "muricea/compiler/rows.h"
+#include "muricea/core/error.h"
+#include "muricea/graph/traversal.h"
+
+namespace muricea {
+namespace {
+
+// A kernel's budget: past these, compile time and register pressure outgrow the traffic saved.
+constexpr std::size_t kMostMembers = 160;
+constexpr int kMostOperands = 40;
+
+// In a space this small, computing a broadcast value at each point beats another kernel.
+constexpr std::int64_t kSmallSpace = 4096;
+
+/// A position in the topological order. A unit runs at the time of the node that opened it.
+using Time = std::size_t;
+constexpr Time kNever = std::numeric_limits<Time>::max();
+constexpr Time kAtTheEnd = kNever - 1;
+
+struct OpenGroup {
+  Group group;
+  Time time;
+  /// How many values it reads from and writes to memory, as things stand.
+  int operands = 0;
+  /// Whether its reductions run along the last axes. Mixing would slow one kind down.
+  std::optional<bool> along_last_axes = {};
+};
+
+struct Use {
+  OpenGroup* by;
+  IndexMap map;
+  /// Whether a broadcast lies between the node and the reduction or store that it feeds.
+  bool broadcast;
+};
+
+struct Demand {
+  std::vector<Use> uses;
+  /// When it is first needed whole in memory, apart from `uses`.
+  Time in_memory = kNever;
+  /// Whether it is a reduction, or an elementwise function of one that has as many elements.
+  bool follows_reduction = false;
+};
+
+bool is_generated(const Node& node) { return node.is<op::Literal>() || node.is<op::Range>(); }
+
+bool is_fusable(const Node& node) {
+  return node.is<op::Elementwise>() || node.is<op::Cast>() || node.is<op::Gather>() ||
+         node.is<op::Reduce>();
+}
+
+Shape without_unit_axes(const Shape& shape) {
+  Shape space;
+  for (const std::int64_t size : shape) {
+    if (size != 1) space.push_back(size);
+  }
+  return space;
+}
+
+class Fuser {
+ public:
+  Fuser(std::span<const Expr> roots, bool enabled)
+      : order_(topological_order(roots)), enabled_(enabled) {
+    demands_.reserve(order_.size());
+    for (const Expr& x : order_) note_reductions(Node::of(x));
+    for (const Expr& root : roots) need_in_memory(Node::of(root), kAtTheEnd);
+  }
+
+  std::vector<Unit> run() && {
+    for (now_ = order_.size(); now_-- > 0;) visit(Node::of(order_[now_]));
+
+    std::vector<Unit> units;
+    for (auto& [time, unit] : units_) {
+      units.push_back({.node = unit.node});
+      for (OpenGroup& open : unit.groups) units.back().groups.push_back(std::move(open.group));
+    }
+    return units;
+  }
+
+ private:
+  struct OpenUnit {
+    const Node* node = nullptr;
+    std::vector<OpenGroup> groups;
+  };
+
+  void note_reductions(const Node& node) {
+    const auto follows = [&](const Expr& operand) {
+      return demands_[&Node::of(operand)].follows_reduction;
+    };
+    const bool same_size = node.is<op::Elementwise>() || node.is<op::Cast>() || node.is<op::Reshape>();
+    demands_[&node].follows_reduction =
+        node.is<op::Reduce>() || (same_size && std::ranges::any_of(node.operands, follows));
+  }
+
+  void need_in_memory(const Node& node, Time time) {
+    Time& first = demands_[&through_reshapes(node)].in_memory;
+    first = std::min(first, time);
+  }
+
+  // All users of the node have been visited, so its demand is complete.
+  void visit(const Node& node) {
+    Demand& demand = demands_[&node];
+    if (demand.uses.empty() && demand.in_memory == kNever) return;
+    if (node.is<op::Input>() || node.is<op::Constant>()) return;
+    if (node.shape.count() == 0 && !node.is<op::Probe>()) return;
+
+    if (node.is<op::Concat>()) {
+      add_concatenation(node);
+    } else if (is_fusable(node) || is_generated(node) || node.is_view()) {
+      if (!enabled_ || !(join_user(node, demand) || join_sibling(node, demand))) open_group(node);
+    } else {
+      add_unfused(node);
+    }
+    demand.uses = {};
+  }
+
+  void add_unfused(const Node& node) {
+    units_[now_].node = &node;
+    for (const Expr& x : node.operands) {
+      need_in_memory(node.is<op::MatMul>() ? *matrix_access(Node::of(x)).node : Node::of(x), now_);
+    }
+  }
+
+  void add_concatenation(const Node& node) {
+    OpenUnit& unit = units_[now_];
+    unit.node = &node;
+    unit.groups.reserve(node.operands.size());  // uses point at them
+    const int axis = node.as<op::Concat>()->axis;
+    IndexMap place = IndexMap::dense(node.shape);
+    for (const Expr& part : node.operands) {
+      const Shape space = without_unit_axes(part.shape());
+      const IndexMap all = IndexMap::dense(space);
+      OpenGroup& open = unit.groups.emplace_back(OpenGroup{{space, space.rank()}, now_});
+      open.group.piece = {use(open, {&Node::of(part), all}, false),
+                          compose(space, all, part.shape(), place).value()};
+      place.offset += part.shape()[axis] * place.strides[axis];
+    }
+  }
+
+  void open_group(const Node& node) {
+    const Shape space = without_unit_axes(node.shape);
+    OpenGroup& open = units_[now_].groups.emplace_back(OpenGroup{{space, space.rank()}, now_});
+    if (!join(node, {&open, IndexMap::dense(space), false}, true)) {
+      throw InternalError("a node does not fit a group of its own");
+    }
+    latest_by_space_[{space.begin(), space.end()}] = &open;
+  }
+
+  bool join_user(const Node& node, const Demand& demand) {
+    if (demand.uses.empty() || !is_fusable(node)) return false;
+    const Use& first =
+        *std::ranges::min_element(demand.uses, {}, [](const Use& use) { return use.by->time; });
+    const auto at_the_same_time = [&](const Use& use) { return use.by->time == first.by->time; };
+    if (demand.in_memory <= first.by->time ||
+        std::ranges::count_if(demand.uses, at_the_same_time) > 1) {
+      return false;
+    }
+    const bool stored = demand.in_memory != kNever || demand.uses.size() > 1;
+    if (stored && !can_store(first.by->group, node, first.map)) return false;
+    if (!is_worth_computing(node, demand, first) || !join(node, first, stored)) return false;
+    --first.by->operands;
+    return true;
+  }
+
+  // Results of one shape share a kernel, and with it their loads and the values that they have in
+  // common.
+  bool join_sibling(const Node& node, const Demand& demand) {
+    const Shape space = without_unit_axes(node.shape);
+    const auto found = latest_by_space_.find({space.begin(), space.end()});
+    if (found == latest_by_space_.end()) return false;
+    OpenGroup& sibling = *found->second;
+    const auto too_early = [&](const Use& use) { return use.by->time <= sibling.time; };
+    return demand.in_memory > sibling.time && std::ranges::none_of(demand.uses, too_early) &&
+           join(node, {&sibling, IndexMap::dense(space), false}, true);
+  }
+
+  static bool can_store(const Group& group, const Node& node, const IndexMap& map) {
+    const auto axes = leading_axes(group.space, map);
+    return !group.piece && (axes == group.space.rank() || axes == group.kept) &&
+           visits_each_once(group.space, map, node.shape.count());
+  }
+
+  // Beneath a broadcast a node is computed again at each point, unless it is a row's own value.
+  static bool is_worth_computing(const Node& node, const Demand& demand, const Use& use) {
+    const Shape& space = use.by->group.space;
+    if (!use.broadcast || node.is<op::Cast>() || node.is<op::Gather>()) return true;
+    if (demand.follows_reduction && leading_axes(space, use.map)) return true;
+    return space.count() <= kSmallSpace;
+  }
+
+  // Changes nothing unless it succeeds.
+  bool join(const Node& node, const Use& at, bool stored) {
+    OpenGroup& open = *at.by;
+    Group& group = open.group;
+    if (group.members.size() >= kMostMembers ||
+        open.operands + std::ssize(node.operands) > kMostOperands) {
+      return false;
+    }
+    Member member{.access = {&node, at.map}, .stored = stored};
+    if (node.is<op::Reduce>()) {
+      if (!add_reduction(member, at)) return false;
+    } else if (node.is<op::Gather>()) {
+      if (!add_gather(member, at)) return false;
+    } else if (node.is_view()) {
+      member.operands = {use(open, member.access, false)};
+    } else {
+      for (const Expr& x : node.operands) {
+        member.operands.push_back(use(open, {&Node::of(x), at.map}, at.broadcast));
+      }
+    }
+    if (stored) ++open.operands;
+    group.members.push_back(std::move(member));
+    return true;
+  }
+
+  bool add_reduction(Member& member, const Use& at) {
+    const Node& node = *member.access.node;
+    OpenGroup& open = *at.by;
+    const bool along_last_axes = reduces_last_axes(node);
+    const auto rows = rows_for(open.group, node, at.map, at.broadcast);
+    if (!rows || open.along_last_axes == !along_last_axes) return false;
+    open.group.space = rows->space;
+    open.group.kept = rows->kept;
+    open.along_last_axes = along_last_axes;
+    member.operands = {use(open, {&node.operand(0), rows->operand_map}, false)};
+    return true;
+  }
+
+  bool add_gather(Member& member, const Use& at) {
+    const Node& node = *member.access.node;
+    const Shape& space = at.by->group.space;
+    IndexMap to_source = IndexMap::dense(node.operand(0).shape);
+    to_source.strides[node.as<op::Gather>()->axis] = 0;
+    const auto source_map = compose(space, at.map, node.shape, to_source);
+    // A group that read only a part of it would leave indices unchecked.
+    if (!source_map || !visits_each_once(space, at.map, node.shape.count())) return false;
+    member.source_map = *source_map;
+    member.operands = {use(*at.by, {&node.operand(1), at.map}, at.broadcast)};
+    need_in_memory(node.operand(0), at.by->time);
+    ++at.by->operands;
+    return true;
+  }
+
+  // Records that the group reads these elements, and returns where it finds them.
+  Access use(OpenGroup& open, const Access& wanted, bool broadcast) {
+    const Shape& space = open.group.space;
+    const Access found = through_views(space, wanted);
+    if (is_generated(*found.node)) return found;
+    for (int axis = 0; axis < space.rank(); ++axis) {
+      broadcast = broadcast || (found.map.strides[axis] == 0 && wanted.map.strides[axis] != 0);
+    }
+    std::vector<Use>& uses = demands_[found.node].uses;
+    // A group's uses of a node are made close together, so looking at the last few is enough:
+    // a repeat that is missed only keeps the node out of the group.
+    const auto recent = std::span(uses).last(std::min<std::size_t>(uses.size(), kMostOperands));
+    const auto same = std::ranges::find_if(
+        recent, [&](const Use& use) { return use.by == &open && use.map == found.map; });
+    if (same != recent.end()) {
+      same->broadcast = same->broadcast || broadcast;
+    } else {
+      uses.push_back({&open, found.map, broadcast});
+      ++open.operands;
+    }
+    return found;
+  }
+
+  std::vector<Expr> order_;
+  bool enabled_;
+  Time now_ = 0;
+  std::unordered_map<const Node*, Demand> demands_;
+  std::map<Time, OpenUnit> units_;
+  std::map<std::vector<std::int64_t>, OpenGroup*> latest_by_space_;
+};
+
+}  // namespace
+
+std::vector<Unit> fuse(std::span<const Expr> roots, bool enabled) {
+  return Fuser(roots, enabled).run();
+}
+
+}  // namespace muricea

@@ -1,0 +1,70 @@
+#include "muricea/compiler/share.h"
+
+#include <string>
+#include <type_traits>
+#include <unordered_map>
+
+#include "muricea/core/overloaded.h"
+#include "muricea/core/tensor_data.h"
+#include "muricea/graph/traversal.h"
+
+namespace muricea {
+namespace {
+
+// Bytes that are equal for two nodes exactly if they may be merged.
+class Key {
+ public:
+  explicit Key(const Node& node) {
+    add(node.op.index(), node.dtype);
+    add_list(node.shape);
+    add_text(node.name);
+    for (const Expr& operand : node.operands) add(&Node::of(operand));
+    std::visit(Overloaded{
+                   [&](const op::Input&) { add(&node); },
+                   [&](const op::Custom&) { add(&node); },
+                   [&](const op::Probe&) { add(&node); },
+                   [&](const op::Constant& op) { add(&TensorData::of(op.tensor)); },
+                   [&](const op::Literal& op) { add(op.value.bits()); },
+                   [&](const op::Elementwise& op) { add(op.opcode); },
+                   [&](const op::Transpose& op) { add_list(op.order); },
+                   [&](const op::Slice& op) { add(op.axis, op.start, op.step); },
+                   [&](const op::Concat& op) { add(op.axis); },
+                   [&](const op::Gather& op) { add(op.axis, op.from_end); },
+                   [&](const op::Reduce& op) { add(op.reducer, op.axes.to_ulong()); },
+                   []<class Plain>(const Plain&) {
+                     static_assert(std::is_empty_v<Plain>, "this op's fields belong in its key");
+                   },
+               },
+               node.op);
+  }
+
+  std::string bytes() && { return std::move(bytes_); }
+
+ private:
+  template <class... Fields>
+  void add(const Fields&... fields) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer field stands for its address
+    (bytes_.append(reinterpret_cast<const char*>(&fields), sizeof(Fields)), ...);
+  }
+  void add_list(const AxisList& list) {
+    add(list.rank());
+    for (const std::int64_t item : list) add(item);
+  }
+  void add_text(const std::string& text) {
+    add(text.size());
+    bytes_ += text;
+  }
+
+  std::string bytes_;
+};
+
+}  // namespace
+
+std::vector<Expr> share_subexpressions(std::span<const Expr> roots) {
+  std::unordered_map<std::string, Expr> first_seen;
+  return rewrite(roots, [&first_seen](const Expr& x, const Node&) {
+    return first_seen.try_emplace(Key(Node::of(x)).bytes(), x).first->second;
+  });
+}
+
+}  // namespace muricea

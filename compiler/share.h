@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "muricea/graph/expr.h"
+
+namespace muricea {
+
+/// Makes one node of those that compute the same thing.
+///
+///     exp(x) + exp(x)   →   t = exp(x); t + t
+///
+/// Inputs and custom ops are never merged.
+std::vector<Expr> share_subexpressions(std::span<const Expr> roots);
+
+}  // namespace muricea

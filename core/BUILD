@@ -1,0 +1,28 @@
+load("//bazel:rules.bzl", "muricea_library")
+
+PUBLIC_HEADERS = [
+    "custom_op.h",
+    "device.h",
+    "dtype.h",
+    "error.h",
+    "number.h",
+    "policy.h",
+    "shape.h",
+    "tensor.h",
+]
+
+filegroup(
+    name = "public_headers",
+    srcs = PUBLIC_HEADERS,
+    visibility = ["//:__pkg__"],
+)
+
+muricea_library(
+    name = "core",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    implementation_deps = ["@muricea_conda//:spdlog"],
+    visibility = ["//:internal"],
+    deps = ["@muricea_conda//:fmt"],
+    alwayslink = True,
+)

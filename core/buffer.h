@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "muricea/core/device.h"
+
+namespace muricea {
+
+/// An error that a device may have found in work still in flight.
+class DeferredCheck {
+ public:
+  virtual ~DeferredCheck() = default;
+
+  /// Waits for the work, and throws if it failed.
+  virtual void verify() = 0;
+  /// True once `verify` has returned.
+  virtual bool passed() const = 0;
+};
+using DeferredChecks = std::vector<std::shared_ptr<DeferredCheck>>;
+
+/// Memory on one device. A subclass decides who frees it.
+class Buffer {
+ public:
+  Buffer(std::byte* data, Device device) : data_(data), device_(device) {}
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  virtual ~Buffer() = default;
+
+  std::byte* data() const { return data_; }
+  Device device() const { return device_; }
+
+  /// Copies bytes of this buffer to the host, after the work in flight on it.
+  virtual void read(const std::byte* source, void* target, std::size_t bytes) const = 0;
+  /// Copies host bytes into this buffer, after the work in flight on it. `source` has been read
+  /// when it returns.
+  virtual void write(const void* source, std::byte* target, std::size_t bytes) = 0;
+  /// Returns when the work in flight on it is done.
+  virtual void wait() const = 0;
+
+  /// The checks that have to pass before the contents may be shown.
+  DeferredChecks checks() const;
+  void set_checks(DeferredChecks checks);
+  void verify() const;
+
+ private:
+  std::byte* data_;
+  Device device_;
+  mutable std::mutex mutex_;
+  DeferredChecks checks_;
+};
+
+/// Uninitialised host memory, aligned for any vector. Throws MemoryError.
+std::shared_ptr<Buffer> allocate_host(std::size_t bytes);
+
+/// Host memory that the caller owns.
+std::shared_ptr<Buffer> wrap_host(void* data);
+
+}  // namespace muricea

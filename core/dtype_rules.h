@@ -1,0 +1,41 @@
+// How dtypes relate to each other.
+#pragma once
+
+#include <cstdint>
+
+#include "muricea/core/dtype.h"
+
+namespace muricea {
+
+/// In promotion a later kind wins over an earlier one.
+enum class Kind : std::uint8_t { logical, integer, floating, complex };
+
+constexpr Kind kind_of(DType dtype) {
+  if (dtype == boolean) return Kind::logical;
+  if (dtype <= i64) return Kind::integer;
+  return dtype <= f64 ? Kind::floating : Kind::complex;
+}
+
+constexpr bool is_exact(DType dtype) { return kind_of(dtype) <= Kind::integer; }
+constexpr bool is_unsigned(DType dtype) {
+  return dtype == u8 || dtype == u16 || dtype == u32 || dtype == u64;
+}
+
+/// The type in which kernels hold values of `dtype`. Having only six keeps the kernels few.
+/// u64 is held as the i64 of the same bits.
+constexpr DType compute_dtype(DType dtype) {
+  if (dtype == u32 || dtype == u64 || dtype == i64) return i64;
+  if (is_exact(dtype)) return i32;
+  return dtype == f16 || dtype == bf16 ? f32 : dtype;
+}
+
+/// Whether a result held in the compute type must be wrapped or rounded to be a `dtype` value.
+constexpr bool is_narrow(DType dtype) { return dtype != u64 && compute_dtype(dtype) != dtype; }
+
+/// The type of a complex number's parts. Other types are their own.
+constexpr DType real_dtype(DType dtype) { return dtype == c64 ? f32 : dtype == c128 ? f64 : dtype; }
+
+/// The type that an op on both gives. Neither is u64, which takes part in no arithmetic.
+DType promote(DType a, DType b);
+
+}  // namespace muricea

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <stdexcept>
+
+#pragma GCC visibility push(default)
+namespace muricea {
+
+/// The base of everything that Muricea throws.
+struct Error : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Shapes, axes or sizes do not fit the op.
+struct ShapeError : Error {
+  using Error::Error;
+};
+
+/// A dtype or a number does not fit the op.
+struct TypeError : Error {
+  using Error::Error;
+};
+
+/// An index lies outside its axis.
+struct IndexError : Error {
+  using Error::Error;
+};
+
+/// The watch met a NaN or an infinity.
+struct NumericError : Error {
+  using Error::Error;
+};
+
+/// A file cannot be read or written, or is not what it should be.
+struct FileError : Error {
+  using Error::Error;
+};
+
+/// A device is missing or has failed, and the CPU cannot stand in.
+struct DeviceError : Error {
+  using Error::Error;
+};
+
+/// There is not enough memory.
+struct MemoryError : Error {
+  using Error::Error;
+};
+
+/// A fault in Muricea itself. Please report it.
+struct InternalError : Error {
+  using Error::Error;
+};
+
+}  // namespace muricea
+#pragma GCC visibility pop

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <type_traits>
+#include <variant>
+
+#pragma GCC visibility push(default)
+namespace muricea {
+
+template <class T>
+concept Arithmetic = std::is_arithmetic_v<T>;
+
+/// Any C++ number, kept exactly (a long double as a double) until it is given a dtype.
+class Number {
+ public:
+  using Value = std::variant<bool, std::int64_t, std::uint64_t, double>;
+
+  template <Arithmetic T>
+  constexpr Number(T value) : value_(widen(value)) {}
+
+  /// Holds a `std::uint64_t` only if no `std::int64_t` can.
+  constexpr const Value& value() const { return value_; }
+
+ private:
+  template <class T>
+  static constexpr Value widen(T value) {
+    if constexpr (std::same_as<T, bool>) {
+      return value;
+    } else if constexpr (std::floating_point<T>) {
+      return static_cast<double>(value);
+    } else {
+      if (value > 0 && static_cast<std::int64_t>(value) < 0) {
+        return static_cast<std::uint64_t>(value);
+      }
+      return static_cast<std::int64_t>(value);
+    }
+  }
+
+  Value value_;
+};
+
+}  // namespace muricea
+#pragma GCC visibility pop

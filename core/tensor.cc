@@ -1,0 +1,70 @@
+#include "muricea/core/tensor.h"
+
+#include <cstring>
+#include <utility>
+
+#include "muricea/core/error.h"
+#include "muricea/core/scalar.h"
+#include "muricea/core/tensor_data.h"
+#include "muricea/core/text.h"
+
+namespace muricea {
+
+std::string to_string(const TensorType& type) { return format("{}{}", type.dtype, type.shape); }
+
+const TensorData& TensorData::of(const Tensor& tensor) {
+  static const auto* const empty = new TensorData{f32, {0}, {1}, wrap_host(nullptr)};
+  return tensor.data_ ? *tensor.data_ : *empty;
+}
+
+Tensor TensorData::into_tensor() && {
+  Tensor tensor;
+  tensor.data_ = std::make_shared<const TensorData>(std::move(*this));
+  return tensor;
+}
+
+DType Tensor::dtype() const { return TensorData::of(*this).dtype; }
+const Shape& Tensor::shape() const { return TensorData::of(*this).shape; }
+const Strides& Tensor::strides() const { return TensorData::of(*this).strides; }
+Device Tensor::device() const { return TensorData::of(*this).buffer->device(); }
+void* Tensor::data() const { return TensorData::of(*this).buffer->data(); }
+
+void Tensor::wait() const {
+  const Buffer& buffer = *TensorData::of(*this).buffer;
+  buffer.wait();
+  buffer.verify();
+}
+
+void* Tensor::typed_data(DType wanted) const {
+  if (wanted != dtype()) {
+    fail<TypeError>("data: {}{} does not hold {}; to_vector converts", dtype(), shape(), wanted);
+  }
+  return data();
+}
+
+void Tensor::read(DType dtype, void* target) const { read_elements(*this, dtype, target); }
+
+void Tensor::read_item(DType wanted, void* target) const {
+  if (shape().count() != 1) {
+    fail<ShapeError>("item: {}{} has {} elements, not one", dtype(), shape(), shape().count());
+  }
+  read(wanted, target);
+}
+
+Tensor tensor(DType dtype, const Shape& shape) {
+  Tensor made = uninitialized_tensor(dtype, shape);
+  std::memset(made.data(), 0, byte_size(dtype, shape));
+  return made;
+}
+
+Tensor tensor(DType dtype, const Shape& shape, const void* elements, std::size_t count) {
+  check_shape("tensor", shape);
+  if (std::cmp_not_equal(count, shape.count())) {
+    fail<ShapeError>("tensor: the shape {} takes {} values, not {}", shape, shape.count(), count);
+  }
+  Tensor made = uninitialized_tensor(dtype, shape);
+  write_elements(elements, made);
+  return made;
+}
+
+}  // namespace muricea

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "muricea/core/device.h"
+#include "muricea/core/dtype.h"
+#include "muricea/core/shape.h"
+
+namespace muricea {
+struct TensorData;
+}
+
+#pragma GCC visibility push(default)
+namespace muricea {
+
+/// A dtype and a shape.
+struct TensorType {
+  DType dtype = f32;
+  Shape shape = {};
+
+  bool operator==(const TensorType&) const = default;
+};
+
+/// Such as "f32[2,3]".
+std::string to_string(const TensorType& type);
+
+/// A cheap handle to a dtype, a shape, strides and memory on one device. Copies share the memory.
+class Tensor {
+ public:
+  /// An empty f32[0].
+  Tensor() = default;
+
+  DType dtype() const;
+  const Shape& shape() const;
+  const Strides& strides() const;
+  Device device() const;
+
+  /// The first element, in the memory of `device()`. Does not wait for work in flight.
+  void* data() const;
+
+  /// The same, typed. Any other T than the dtype's is a TypeError.
+  template <Element T>
+  T* data() const {
+    return static_cast<T*>(typed_data(dtype_of<T>));
+  }
+
+  /// The elements in row-major order, converted as `cast` does. Waits for the device.
+  template <Element T>
+  std::vector<T> to_vector() const {
+    if constexpr (std::same_as<T, bool>) {
+      std::vector<std::uint8_t> bytes(static_cast<std::size_t>(shape().count()));
+      read(boolean, bytes.data());
+      return {bytes.begin(), bytes.end()};
+    } else {
+      std::vector<T> values(static_cast<std::size_t>(shape().count()));
+      read(dtype_of<T>, values.data());
+      return values;
+    }
+  }
+
+  /// The only element, converted. Waits for the device.
+  template <Element T>
+  T item() const {
+    T value{};
+    read_item(dtype_of<T>, &value);
+    return value;
+  }
+
+  /// Returns when the device has computed this tensor, and throws what it found wrong.
+  void wait() const;
+
+ private:
+  friend struct TensorData;
+
+  void* typed_data(DType dtype) const;
+  void read(DType dtype, void* target) const;
+  void read_item(DType dtype, void* target) const;
+
+  std::shared_ptr<const TensorData> data_;
+};
+
+/// A new row-major host tensor, filled with zeros.
+Tensor tensor(DType dtype, const Shape& shape);
+
+/// A new host tensor with a copy of `count` row-major elements, which must fill the shape.
+Tensor tensor(DType dtype, const Shape& shape, const void* elements, std::size_t count);
+
+/// A new host tensor with a copy of `values`, in row-major order.
+template <Element T>
+Tensor tensor(const Shape& shape, const std::vector<T>& values) {
+  if constexpr (std::same_as<T, bool>) {
+    const std::vector<std::uint8_t> bytes(values.begin(), values.end());
+    return tensor(boolean, shape, bytes.data(), bytes.size());
+  } else {
+    return tensor(dtype_of<T>, shape, values.data(), values.size());
+  }
+}
+
+/// Prints the type and the values, leaving out the middle of a large tensor.
+std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
+
+}  // namespace muricea
+#pragma GCC visibility pop

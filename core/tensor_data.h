@@ -1,0 +1,50 @@
+// What a Tensor is made of.
+#pragma once
+
+#include <memory>
+
+#include "muricea/core/buffer.h"
+#include "muricea/core/layout.h"
+#include "muricea/core/tensor.h"
+
+namespace muricea {
+
+struct TensorData {
+  DType dtype;
+  Shape shape;
+  Strides strides;
+  /// Its `data()` is the first element; with negative strides, others lie before it.
+  std::shared_ptr<Buffer> buffer;
+  bool read_only = false;
+
+  static const TensorData& of(const Tensor& tensor);
+  Tensor into_tensor() &&;
+
+  IndexMap map() const { return IndexMap::from(strides); }
+  bool is_contiguous() const { return map().is_contiguous(shape); }
+  std::size_t bytes() const { return byte_size(dtype, shape); }
+};
+
+/// A row-major tensor over `buffer`.
+Tensor dense_tensor(DType dtype, const Shape& shape, std::shared_ptr<Buffer> buffer);
+
+/// A row-major host tensor whose elements are not yet set.
+Tensor uninitialized_tensor(DType dtype, const Shape& shape);
+
+/// Copies a tensor from any device into dense host memory, casting to `dtype`.
+void read_elements(const Tensor& tensor, DType dtype, void* target);
+
+/// Copies dense host memory into a tensor of any strides, on any device.
+void write_elements(const void* source, const Tensor& tensor);
+
+/// The tensor itself if it is dense and on the host, else such a copy.
+Tensor dense_on_host(const Tensor& tensor);
+
+/// The addresses from a tensor's lowest byte to just past its highest.
+struct ByteRange {
+  const std::byte* begin;
+  const std::byte* end;
+};
+ByteRange byte_range(const Tensor& tensor);
+
+}  // namespace muricea

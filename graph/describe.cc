@@ -1,0 +1,78 @@
+#include "muricea/graph/describe.h"
+
+#include "muricea/core/overloaded.h"
+#include "muricea/core/text.h"
+
+namespace muricea {
+namespace {
+
+constexpr int kFormulaDepth = 3;
+constexpr std::size_t kFormulaOperands = 4;
+
+// Broadcasts and reshapes are mostly inserted by other ops, so they would only be noise.
+const Node& skip_implicit_views(const Node& node) {
+  const Node* shown = &node;
+  while (shown->name.empty() && (shown->is<op::Broadcast>() || shown->is<op::Reshape>())) {
+    shown = &shown->operand(0);
+  }
+  return *shown;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): at most kFormulaDepth deep
+std::string term(const Node& node, int depth) {
+  if (!node.name.empty() && (depth > 0 || node.operands.empty())) return printable(node.name);
+  if (const auto* number = node.as<op::Literal>()) return to_string(number->value);
+  if (node.operands.empty()) return op_name(node);
+  if (depth == kFormulaDepth || node.operands.size() > kFormulaOperands) {
+    return op_name(node) + "(...)";
+  }
+  std::string operands;
+  for (const Expr& operand : node.operands) {
+    if (!operands.empty()) operands += ", ";
+    operands += term(skip_implicit_views(Node::of(operand)), depth + 1);
+  }
+  return format("{}({})", op_name(node), operands);
+}
+
+}  // namespace
+
+std::string op_name(const Node& node) {
+  using Name = std::string;
+  return std::visit(
+      Overloaded{
+          [](const op::Input&) -> Name { return "input"; },
+          [](const op::Constant&) -> Name { return "constant"; },
+          [](const op::Literal&) -> Name { return "number"; },
+          [](const op::Range&) -> Name { return "range"; },
+          [](const op::Elementwise& op) { return Name(info(op.opcode).name); },
+          [](const op::Cast&) -> Name { return "cast"; },
+          [](const op::Reshape&) -> Name { return "reshape"; },
+          [](const op::Broadcast&) -> Name { return "broadcast"; },
+          [](const op::Transpose&) -> Name { return "transpose"; },
+          [](const op::Slice&) -> Name { return "slice"; },
+          [](const op::Concat&) -> Name { return "concat"; },
+          [](const op::Gather& op) { return op.caller; },
+          [](const op::Reduce& op) { return Name(name_of(op.reducer)); },
+          [](const op::MatMul&) -> Name { return "matmul"; },
+          [](const op::Custom& op) { return printable(op.definition->name); },
+          [](const op::Probe& op) { return op.label; },
+      },
+      node.op);
+}
+
+std::string describe(const Expr& x) {
+  const Node& node = Node::of(x);
+  if (!node.name.empty()) return format("{} {}", printable(node.name), node.type());
+  if (const auto* number = node.as<op::Literal>(); number != nullptr && node.weak) {
+    return format("the number {}", number->value);
+  }
+  return to_string(node.type());
+}
+
+std::string formula(const Node& node) {
+  const std::string text = term(node, 0);
+  if (node.name.empty() || node.operands.empty()) return text;
+  return format("{} = {}", printable(node.name), text);
+}
+
+}  // namespace muricea

@@ -1,0 +1,43 @@
+#include "muricea/graph/expr.h"
+
+#include <ostream>
+#include <utility>
+
+#include "muricea/graph/describe.h"
+#include "muricea/graph/node.h"
+
+namespace muricea {
+
+Expr::Expr(const Tensor& tensor)
+    : Expr(Node{op::Constant{tensor}, tensor.dtype(), tensor.shape()}.into_expr()) {}
+
+Expr::Expr(Number number) {
+  const Scalar value(number);
+  *this = Node{.op = op::Literal{value}, .dtype = value.dtype(), .shape = {}, .weak = true}
+              .into_expr();
+}
+
+DType Expr::dtype() const { return Node::of(*this).dtype; }
+const Shape& Expr::shape() const { return Node::of(*this).shape; }
+
+Expr input(std::string name, DType dtype, const Shape& shape) {
+  check_shape("input", shape);
+  return Node{op::Input{}, dtype, shape, {}, std::move(name)}.into_expr();
+}
+
+Expr named(const Expr& x, std::string name) {
+  Node copy = Node::of(x);
+  // These two are known by their address: a copy would be another input, or a second call.
+  if (copy.is<op::Input>() || copy.is<op::Custom>()) {
+    copy.op = op::Reshape{};
+    copy.operands = {x};
+  }
+  copy.name = std::move(name);
+  return std::move(copy).into_expr();
+}
+
+std::ostream& operator<<(std::ostream& out, const Expr& x) {
+  return out << formula(Node::of(x)) << ": " << x.dtype() << x.shape();
+}
+
+}  // namespace muricea

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <iosfwd>
+#include <memory>
+#include <string>
+
+#include "muricea/core/number.h"
+#include "muricea/core/tensor.h"
+
+namespace muricea {
+struct Node;
+}
+
+#pragma GCC visibility push(default)
+namespace muricea {
+
+/// A cheap handle to an immutable node of a graph. Its dtype and shape are known at once.
+class Expr {
+ public:
+  /// Holds nothing, and is an error to use until it is assigned.
+  Expr() = default;
+
+  /// A constant. The tensor is not copied, so it must not change afterwards.
+  Expr(const Tensor& tensor);
+
+  /// A number. It keeps double precision until it meets a tensor, and then takes its dtype.
+  template <Arithmetic T>
+  Expr(T number) : Expr(Number(number)) {}
+  explicit Expr(Number number);
+
+  DType dtype() const;
+  const Shape& shape() const;
+
+ private:
+  friend struct Node;
+
+  std::shared_ptr<const Node> node_;
+};
+
+/// A value that is given anew at each run. The name is only for messages.
+Expr input(std::string name, DType dtype, const Shape& shape);
+
+/// The same value with a name, which errors, traces, `explain()` and `to_dot` show.
+Expr named(const Expr& x, std::string name);
+
+/// Prints the last few ops and the type, such as `tanh(add(x, 1)): f32[2,3]`.
+std::ostream& operator<<(std::ostream& out, const Expr& x);
+
+}  // namespace muricea
+#pragma GCC visibility pop

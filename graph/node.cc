@@ -1,0 +1,64 @@
+#include "muricea/graph/node.h"
+
+#include <utility>
+
+#include "muricea/core/error.h"
+
+namespace muricea {
+
+const Node& Node::of(const Expr& x) {
+  if (!x.node_) throw Error("an Expr is used that was never assigned, or was moved from");
+  return *x.node_;
+}
+
+Expr Node::into_expr() && {
+  Expr x;
+  x.node_ = std::shared_ptr<const Node>(new Node(std::move(*this)), release);
+  return x;
+}
+
+// Deleting a node releases its operands, so a long chain would overflow the stack. The outermost
+// release on a thread deletes in a loop, and the nested ones only queue.
+void Node::release(const Node* node) {
+  thread_local std::vector<const Node*>* queue = nullptr;
+  if (queue != nullptr) {
+    queue->push_back(node);
+    return;
+  }
+  std::vector<const Node*> pending;
+  queue = &pending;
+  delete node;
+  while (!pending.empty()) {
+    const Node* next = pending.back();
+    pending.pop_back();
+    delete next;
+  }
+  queue = nullptr;
+}
+
+Expr literal(const Scalar& value) { return Node{op::Literal{value}, value.dtype(), {}}.into_expr(); }
+
+std::optional<Scalar> literal_value(const Node& node) {
+  const Node* base = &node;
+  while (base->is_view()) base = &base->operand(0);
+  const auto* found = base->as<op::Literal>();
+  return found != nullptr ? std::optional(found->value) : std::nullopt;
+}
+
+IndexMap view_map(const Node& view) {
+  if (view.is<op::Reshape>()) return IndexMap::dense(view.shape);
+  // A broadcast needs nothing more, since the operand's axes of size 1 have stride 0.
+  const IndexMap source = IndexMap::dense(view.operand(0).shape);
+  IndexMap map = source;
+  if (const auto* transpose = view.as<op::Transpose>()) {
+    for (int axis = 0; axis < view.shape.rank(); ++axis) {
+      map.strides[axis] = source.strides[transpose->order[axis]];
+    }
+  } else if (const auto* slice = view.as<op::Slice>()) {
+    map.offset = slice->start * source.strides[slice->axis];
+    map.strides[slice->axis] *= slice->step;
+  }
+  return map;
+}
+
+}  // namespace muricea

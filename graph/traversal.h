@@ -1,0 +1,21 @@
+// Walks over graphs of any depth, without recursion.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "muricea/graph/node.h"
+
+namespace muricea {
+
+/// Every node that `roots` depend on, once, after its operands. What no root needs is not there,
+/// which is all that removing dead code takes. Earlier roots come first.
+std::vector<Expr> topological_order(std::span<const Expr> roots);
+
+/// Rebuilds the graph from the leaves up. `rule` gets each node with its operands already
+/// rewritten, and returns that node or one of the same type to replace it.
+std::vector<Expr> rewrite(std::span<const Expr> roots,
+                          const std::function<Expr(const Expr& node, const Node& original)>& rule);
+
+}  // namespace muricea

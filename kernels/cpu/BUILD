@@ -1,0 +1,50 @@
+load("//bazel:rules.bzl", "muricea_library")
+load(":instruction_set.bzl", "instruction_set")
+
+muricea_library(
+    name = "kernel_set",
+    hdrs = ["kernel_set.h"],
+    deps = ["//core"],
+)
+
+muricea_library(
+    name = "loops",
+    hdrs = [
+        "forms.h",
+        "lookups.h",
+        "map_loops.h",
+        "scalar_math.h",
+        "vector_math.h",
+    ],
+    deps = [
+        ":kernel_set",
+        "@muricea_conda//:eigen",
+    ],
+)
+
+instruction_set(name = "baseline")
+
+instruction_set(
+    name = "avx2",
+    copts = [
+        "-mavx2",
+        "-mfma",
+    ],
+    target_compatible_with = ["@platforms//cpu:x86_64"],
+)
+
+muricea_library(
+    name = "cpu",
+    srcs = [
+        "choose.cc",
+        ":baseline",
+    ] + select({
+        "//bazel:x86_64": [":avx2"],
+        "//conditions:default": [],
+    }),
+    visibility = [
+        "//backends/cpu:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [":kernel_set"],
+)

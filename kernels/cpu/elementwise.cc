@@ -1,0 +1,52 @@
+#include <array>
+#include <utility>
+
+#include "muricea/kernels/cpu/forms.h"
+#include "muricea/kernels/cpu/lookups.h"
+#include "muricea/kernels/cpu/map_loops.h"
+
+namespace muricea::cpu {
+namespace {
+
+// Whether the builders can give the op operands that are computed in T.
+template <class T>
+constexpr bool takes(Opcode opcode) {
+  const DType dtype = dtype_of<T>;
+  return (!Complex<T> || info(opcode).domain == Domain::complex) &&
+         compute_dtype(operand_dtype(opcode, dtype)) == dtype;
+}
+
+template <Opcode Op, class T>
+constexpr MapLoop loop_for() {
+  using Form = ScalarForm<Op>;
+  static_assert(sizeof(Form) > 0);
+  if constexpr (!takes<T>(Op)) {
+    return nullptr;
+  } else if constexpr (std::is_invocable_v<PacketForm<Op, T>, PacketOf<T>>) {
+    return packet_loop<PacketForm<Op, T>, T>;
+  } else if constexpr (info(Op).arity == 1) {
+    return scalar_loop<Form, T>;
+  } else if constexpr (info(Op).arity == 2) {
+    return scalar_loop<Form, T, T>;
+  } else if constexpr (info(Op).rule == TypeRule::selection) {
+    return scalar_loop<Form, Computed<boolean>, T, T>;
+  } else {
+    return scalar_loop<Form, T, T, T>;
+  }
+}
+
+template <class T, std::size_t... Op>
+constexpr std::array<MapLoop, sizeof...(Op)> loops_for(std::index_sequence<Op...> /*opcodes*/) {
+  return {loop_for<static_cast<Opcode>(Op), T>()...};
+}
+
+}  // namespace
+
+MapLoop find_map(Opcode opcode, DType operands) {
+  return visit_computed(operands, [opcode]<class T>() {
+    static constexpr auto kLoops = loops_for<T>(std::make_index_sequence<kOpcodes.size()>());
+    return kLoops[static_cast<std::size_t>(opcode)];
+  });
+}
+
+}  // namespace muricea::cpu

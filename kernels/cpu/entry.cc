@@ -1,0 +1,21 @@
+#include "muricea/kernels/cpu/lookups.h"
+
+#define MURICEA_QUOTE(name) #name
+#define MURICEA_NAME_OF(macro) MURICEA_QUOTE(macro)
+
+namespace muricea::cpu {
+
+// Plain data: no code of an instruction set may run before the processor is known to have it.
+extern "C" constinit const KernelSet MURICEA_ENTRY = {
+    .name = MURICEA_NAME_OF(MURICEA_INSTRUCTION_SET),
+    .map = find_map,
+    .reduce = find_reduce,
+    .gemm = find_gemm,
+    .cast = find_cast,
+    .load = find_load,
+    .store = find_store,
+    .gather = find_gather,
+    .spread = find_spread,
+};
+
+}  // namespace muricea::cpu

@@ -1,0 +1,100 @@
+// The CPU's arithmetic, as loops over blocks of values in their compute types. All of it is
+// compiled once for each instruction set. No loop reads or writes past its count.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "muricea/core/opcode.h"
+
+namespace muricea::cpu {
+
+inline constexpr std::size_t kCacheLine = 64;
+
+/// An element's bytes in memory and in a register.
+struct ElementSizes {
+  explicit ElementSizes(DType dtype)
+      : stored(static_cast<std::int64_t>(size_of(dtype))),
+        computed(static_cast<std::int64_t>(size_of(compute_dtype(dtype)))) {}
+
+  std::int64_t stored;
+  std::int64_t computed;
+};
+
+/// result[i] = f(a[i], b[i], c[i]). The result is none of the operands.
+using MapLoop = void (*)(void* result, const void* a, const void* b, const void* c,
+                         std::int64_t count);
+
+/// Between a block and stored elements that lie `stride` elements apart.
+using LoadLoop = void (*)(void* block, const void* source, std::int64_t stride, std::int64_t count);
+using StoreLoop = void (*)(const void* block, void* target, std::int64_t stride,
+                           std::int64_t count);
+
+/// block[i] = source[indices[i]]
+using GatherLoop = void (*)(void* block, const void* source, const std::int64_t* indices,
+                            std::int64_t count);
+
+/// A block as an array [outer][length][lanes]: a stretch of `length` from each of outer × lanes rows.
+struct BlockShape {
+  std::int64_t outer;
+  std::int64_t length;
+  std::int64_t lanes;
+
+  std::int64_t rows() const { return outer * lanes; }
+  std::int64_t count() const { return rows() * length; }
+};
+
+/// Repeats each row's value along its stretch of a block.
+using SpreadLoop = void (*)(void* block, const void* row_values, BlockShape shape);
+
+/// A reduction of many rows at once, each with a running state.
+struct ReduceLoops {
+  /// For one row.
+  std::size_t state_bytes;
+  void (*start)(void* states, std::int64_t rows);
+  /// `position` is where in their rows the block's stretches begin.
+  void (*accumulate)(void* states, const void* block, BlockShape shape, std::int64_t position);
+  /// Takes in the states of a later part of the same rows.
+  void (*combine)(void* states, const void* later, std::int64_t rows);
+  void (*finish)(void* row_values, const void* states, std::int64_t rows);
+};
+
+struct GemmOperand {
+  const void* data;
+  std::int64_t leading;
+  bool transposed;
+};
+
+/// Adds a × b to the row-major m × n matrix `c`. k is short enough for both to stay in cache.
+struct Gemm {
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t k;
+  GemmOperand a;
+  GemmOperand b;
+  void* c;
+  std::int64_t c_leading;
+  /// Room for (m + n) × k elements and two cache lines, aligned to one.
+  void* packing;
+};
+using GemmLoop = void (*)(const Gemm& gemm);
+
+struct KernelSet {
+  const char* name;
+  /// These three take compute types. `map` gives null for a type that the op does not have.
+  MapLoop (*map)(Opcode opcode, DType operands);
+  ReduceLoops (*reduce)(Reducer reducer, DType operand);
+  GemmLoop (*gemm)(DType operands);
+
+  MapLoop (*cast)(DType from, DType to);
+  LoadLoop (*load)(DType dtype);
+  StoreLoop (*store)(DType dtype);
+  GatherLoop (*gather)(DType dtype);
+  SpreadLoop (*spread)(DType dtype);
+};
+
+/// Those that this processor can run, the best last.
+std::vector<const KernelSet*> usable_kernel_sets();
+
+}  // namespace muricea::cpu

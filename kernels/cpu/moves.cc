@@ -1,0 +1,90 @@
+// Loops that move and convert elements.
+#include <algorithm>
+
+#include "muricea/kernels/cpu/lookups.h"
+
+namespace muricea::cpu {
+namespace {
+
+template <class From, DType To>
+void cast_loop(void* result, const void* a, const void* /*b*/, const void* /*c*/,
+               std::int64_t count) {
+  auto* out = static_cast<Computed<To>*>(result);
+  const auto* x = static_cast<const From*>(a);
+#pragma GCC ivdep
+  for (std::int64_t i = 0; i < count; ++i) out[i] = convert<Computed<To>>(convert<Stored<To>>(x[i]));
+}
+
+template <DType D>
+void load_loop(void* block, const void* source, std::int64_t stride, std::int64_t count) {
+  auto* __restrict out = static_cast<Computed<D>*>(block);
+  const auto* __restrict x = static_cast<const Stored<D>*>(source);
+  if (stride == 0) {
+    std::fill_n(out, count, convert<Computed<D>>(*x));
+  } else if (stride == 1) {
+    for (std::int64_t i = 0; i < count; ++i) out[i] = convert<Computed<D>>(x[i]);
+  } else {
+    for (std::int64_t i = 0; i < count; ++i) out[i] = convert<Computed<D>>(x[i * stride]);
+  }
+}
+
+template <DType D>
+void store_loop(const void* block, void* target, std::int64_t stride, std::int64_t count) {
+  const auto* __restrict x = static_cast<const Computed<D>*>(block);
+  auto* __restrict out = static_cast<Stored<D>*>(target);
+  if (stride == 1) {
+    for (std::int64_t i = 0; i < count; ++i) out[i] = convert<Stored<D>>(x[i]);
+  } else {
+    for (std::int64_t i = 0; i < count; ++i) out[i * stride] = convert<Stored<D>>(x[i]);
+  }
+}
+
+template <DType D>
+void gather_loop(void* block, const void* source, const std::int64_t* indices, std::int64_t count) {
+  auto* out = static_cast<Computed<D>*>(block);
+  const auto* x = static_cast<const Stored<D>*>(source);
+  for (std::int64_t i = 0; i < count; ++i) out[i] = convert<Computed<D>>(x[indices[i]]);
+}
+
+template <class T>
+void spread_loop(void* block, const void* row_values, BlockShape shape) {
+  auto* out = static_cast<T*>(block);
+  const auto* values = static_cast<const T*>(row_values);
+  for (std::int64_t outer = 0; outer < shape.outer; ++outer, values += shape.lanes) {
+    if (shape.lanes == 1) {
+      out = std::fill_n(out, shape.length, T(*values));
+      continue;
+    }
+    for (std::int64_t i = 0; i < shape.length; ++i) out = std::copy_n(values, shape.lanes, out);
+  }
+}
+
+template <class From>
+MapLoop cast_from(DType to) {
+  return visit_dtype(to, []<DType To>() -> MapLoop { return cast_loop<From, To>; });
+}
+
+}  // namespace
+
+MapLoop find_cast(DType from, DType to) {
+  if (from == u64) return cast_from<std::uint64_t>(to);
+  return visit_computed(from, [to]<class From>() { return cast_from<From>(to); });
+}
+
+LoadLoop find_load(DType dtype) {
+  return visit_dtype(dtype, []<DType D>() -> LoadLoop { return load_loop<D>; });
+}
+
+StoreLoop find_store(DType dtype) {
+  return visit_dtype(dtype, []<DType D>() -> StoreLoop { return store_loop<D>; });
+}
+
+GatherLoop find_gather(DType dtype) {
+  return visit_dtype(dtype, []<DType D>() -> GatherLoop { return gather_loop<D>; });
+}
+
+SpreadLoop find_spread(DType dtype) {
+  return visit_computed(dtype, []<class T>() -> SpreadLoop { return spread_loop<T>; });
+}
+
+}  // namespace muricea::cpu

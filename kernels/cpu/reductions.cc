@@ -1,0 +1,186 @@
+// Each reduction says how a state takes in one value and how two states combine. A long stretch of
+// one row is dealt out to independent states, which the compiler turns into vector lanes.
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "muricea/kernels/cpu/lookups.h"
+#include "muricea/kernels/cpu/scalar_math.h"
+
+namespace muricea::cpu {
+namespace {
+
+constexpr std::int64_t kLanes = 32;
+
+template <class R, class T>
+typename R::State fold_in_lanes(const T* x, std::int64_t count) {
+  typename R::State total = R::start();
+  std::int64_t done = 0;
+  if (count >= kLanes) {
+    std::array<typename R::State, kLanes> lanes;
+    lanes.fill(R::start());
+    for (; done + kLanes <= count; done += kLanes) {
+      for (std::int64_t i = 0; i < kLanes; ++i) lanes[i] = R::add(lanes[i], x[done + i], 0);
+    }
+    for (std::int64_t half = kLanes / 2; half > 0; half /= 2) {
+      for (std::int64_t i = 0; i < half; ++i) lanes[i] = R::combine(lanes[i], lanes[i + half]);
+    }
+    total = lanes[0];
+  }
+  for (; done < count; ++done) total = R::add(total, x[done], 0);
+  return total;
+}
+
+// For reductions whose state is a plain number.
+template <class R, class T, class S>
+struct Plain {
+  using State = S;
+  static State add(State state, T x, std::int64_t /*position*/) { return R::combine(state, State(x)); }
+  static T finish(State state) { return static_cast<T>(state); }
+};
+
+// f32 is summed in f64.
+template <class T, class Wide>
+struct WideSum : Plain<WideSum<T, Wide>, T, Wide> {
+  static Wide start() { return Wide{}; }
+  static Wide combine(Wide a, Wide b) { return a + b; }
+};
+
+// f64 has nothing wider, so what each addition rounds away is kept and summed too.
+template <class T>
+struct CompensatedSum {
+  struct State {
+    T sum;
+    T lost;
+  };
+  static State start() { return {}; }
+  static State add(State state, T x, std::int64_t /*position*/) {
+    const T sum = state.sum + x;
+    const T taken = sum - state.sum;
+    return {sum, state.lost + ((state.sum - (sum - taken)) + (x - taken))};
+  }
+  static State combine(State a, State b) { return add({a.sum, a.lost + b.lost}, b.sum, 0); }
+  static T finish(State state) {
+    return scalar::is_finite(state.lost) ? state.sum + state.lost : state.sum;
+  }
+};
+
+template <class T>
+struct Prod : Plain<Prod<T>, T, T> {
+  static T start() { return 1; }
+  static T combine(T a, T b) { return a * b; }
+};
+
+template <class T, bool Largest>
+struct Extreme : Plain<Extreme<T, Largest>, T, T> {
+  static T start() {
+    using Limits = std::numeric_limits<T>;
+    if constexpr (Limits::has_infinity) return Largest ? -Limits::infinity() : Limits::infinity();
+    return Largest ? Limits::min() : Limits::max();
+  }
+  static T combine(T a, T b) { return Largest ? scalar::maximum(a, b) : scalar::minimum(a, b); }
+};
+
+// States combine in the order of their positions, so the first of equals stays.
+template <class T, bool Largest>
+struct ArgExtreme {
+  struct State {
+    T value;
+    std::int64_t position;
+  };
+  static State start() { return {Extreme<T, Largest>::start(), 0}; }
+  static bool beats(T x, T best) {
+    return (Largest ? x > best : x < best) || (scalar::is_nan(x) && !scalar::is_nan(best));
+  }
+  static State add(State state, T x, std::int64_t position) {
+    return beats(x, state.value) ? State{x, position} : state;
+  }
+  static State combine(State a, State b) { return add(a, b.value, b.position); }
+  static std::int64_t finish(State state) { return state.position; }
+
+  // The extreme is found with vectors, and looked for only if it is a new record.
+  static State add_stretch(State state, const T* x, std::int64_t count, std::int64_t position) {
+    const T best = fold_in_lanes<Extreme<T, Largest>>(x, count);
+    if (!beats(best, state.value)) return state;
+    const T* found = std::find_if(x, x + count, [best](T y) { return !beats(best, y); });
+    return {best, position + (found - x)};
+  }
+};
+
+template <class R, class T>
+void accumulate(void* states, const void* block, BlockShape shape, std::int64_t position) {
+  auto* __restrict state = static_cast<typename R::State*>(states);
+  const auto* __restrict x = static_cast<const T*>(block);
+  for (std::int64_t outer = 0; outer < shape.outer; ++outer, state += shape.lanes) {
+    if (shape.lanes == 1) {
+      if constexpr (requires { &R::add_stretch; }) {
+        *state = R::add_stretch(*state, x, shape.length, position);
+      } else {
+        *state = R::combine(*state, fold_in_lanes<R>(x, shape.length));
+      }
+      x += shape.length;
+      continue;
+    }
+    for (std::int64_t i = 0; i < shape.length; ++i, x += shape.lanes) {
+      for (std::int64_t lane = 0; lane < shape.lanes; ++lane) {
+        state[lane] = R::add(state[lane], x[lane], position + i);
+      }
+    }
+  }
+}
+
+template <class R, class T>
+ReduceLoops loops() {
+  using State = typename R::State;
+  return {
+      .state_bytes = sizeof(State),
+      .start = [](void* states,
+                  std::int64_t rows) { std::fill_n(static_cast<State*>(states), rows, R::start()); },
+      .accumulate = accumulate<R, T>,
+      .combine =
+          [](void* states, const void* later, std::int64_t rows) {
+            auto* state = static_cast<State*>(states);
+            std::transform(state, state + rows, static_cast<const State*>(later), state, R::combine);
+          },
+      .finish =
+          [](void* row_values, const void* states, std::int64_t rows) {
+            const auto* state = static_cast<const State*>(states);
+            auto* out = static_cast<decltype(R::finish(*state))*>(row_values);
+            std::transform(state, state + rows, out, R::finish);
+          },
+  };
+}
+
+template <class T>
+ReduceLoops sum_loops() {
+  if constexpr (std::integral<T>) {
+    return loops<WideSum<T, T>, T>();
+  } else if constexpr (std::same_as<T, float>) {
+    return loops<WideSum<T, double>, T>();
+  } else if constexpr (std::same_as<T, std::complex<float>>) {
+    return loops<WideSum<T, std::complex<double>>, T>();
+  } else {
+    return loops<CompensatedSum<T>, T>();
+  }
+}
+
+}  // namespace
+
+ReduceLoops find_reduce(Reducer reducer, DType operand) {
+  return visit_computed(operand, [reducer]<class T>() -> ReduceLoops {
+    if constexpr (!Complex<T>) {
+      switch (reducer) {
+        case Reducer::sum: break;
+        case Reducer::prod: return loops<Prod<T>, T>();
+        case Reducer::max: return loops<Extreme<T, true>, T>();
+        case Reducer::min: return loops<Extreme<T, false>, T>();
+        case Reducer::argmax: return loops<ArgExtreme<T, true>, T>();
+        case Reducer::argmin: return loops<ArgExtreme<T, false>, T>();
+      }
+    }
+    if (reducer != Reducer::sum) throw InternalError("complex numbers can only be summed");
+    return sum_loops<T>();
+  });
+}
+
+}  // namespace muricea::cpu

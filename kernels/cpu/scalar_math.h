@@ -1,0 +1,132 @@
+// Scalar functions whose C++ namesakes differ from NumPy's. kernels/cuda/math.cuh has their twins.
+#pragma once
+
+#include <cmath>
+#include <complex>
+#include <concepts>
+
+#include "muricea/core/element.h"
+#include "muricea/core/integer_math.h"
+
+namespace muricea::cpu::scalar {
+
+using wrapping::floor_divide;
+using wrapping::pow;
+using wrapping::remainder;
+
+template <class T>
+bool is_nan(T x) {
+  return x != x;  // NOLINT(misc-redundant-expression): true of NaN, in either part
+}
+
+template <class T>
+bool is_finite(T x) {
+  if constexpr (Complex<T>) {
+    return std::isfinite(x.real()) && std::isfinite(x.imag());
+  } else {
+    return std::isfinite(x);
+  }
+}
+
+template <class T>
+T maximum(T a, T b) {
+  return a > b || is_nan(a) ? a : b;
+}
+
+template <class T>
+T minimum(T a, T b) {
+  return a < b || is_nan(a) ? a : b;
+}
+
+template <class T>
+T sign(T x) {
+  return x > 0 ? T{1} : x < 0 ? T{-1} : is_nan(x) ? x : T{0};
+}
+
+template <class T>
+auto abs(T x) {
+  if constexpr (std::integral<T>) {
+    return x < 0 ? wrapping::subtract(T{0}, x) : x;
+  } else {
+    return std::abs(x);
+  }
+}
+
+template <class T>
+auto real(T x) {
+  if constexpr (Complex<T>) {
+    return x.real();
+  } else {
+    return x;
+  }
+}
+
+template <class T>
+auto imag(T x) {
+  if constexpr (Complex<T>) {
+    return x.imag();
+  } else {
+    return T{0};
+  }
+}
+
+template <class T>
+T conj(T x) {
+  if constexpr (Complex<T>) {
+    return std::conj(x);
+  } else {
+    return x;
+  }
+}
+
+template <class T>
+T multiply(T a, T b) {
+  if constexpr (Complex<T>) {
+    return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
+  } else {
+    return a * b;
+  }
+}
+
+template <std::floating_point T>
+T divide(T a, T b) {
+  return a / b;
+}
+
+/// Smith's method, which squares nothing and so does not overflow early.
+template <class T>
+std::complex<T> divide(std::complex<T> a, std::complex<T> b) {
+  if (b == T{0}) return {a.real() / T{0}, a.imag() / T{0}};
+  if (std::abs(b.real()) < std::abs(b.imag())) {
+    a = {a.imag(), -a.real()};
+    b = {b.imag(), -b.real()};
+  }
+  const T ratio = b.imag() / b.real();
+  const T scale = b.real() + b.imag() * ratio;
+  return {(a.real() + a.imag() * ratio) / scale, (a.imag() - a.real() * ratio) / scale};
+}
+
+template <std::floating_point T>
+T remainder(T a, T b) {
+  const T rest = std::fmod(a, b);
+  if (rest == 0) return std::copysign(T{0}, b);
+  return (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+/// From the exact remainder, since floor(a / b) is one too high when the quotient rounds up.
+template <std::floating_point T>
+T floor_divide(T a, T b) {
+  if (b == 0) return a / b;
+  const T rest = std::fmod(a, b);
+  const T quotient = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0) ? 1 : 0);
+  if (quotient == 0) return std::copysign(T{0}, a / b);
+  const T below = std::floor(quotient);
+  return quotient - below > T{0.5} ? below + 1 : below;
+}
+
+template <std::floating_point T>
+T pow(T a, T b) {
+  return std::pow(a, b);
+}
+
+}  // namespace muricea::cpu::scalar

@@ -1,0 +1,54 @@
+// Functions on Eigen's packets, where Eigen has none or its own fails somewhere in the range.
+#pragma once
+
+#include <Eigen/Core>
+#include <unsupported/Eigen/SpecialFunctions>
+
+#include <limits>
+
+namespace muricea::cpu::packet {
+
+// NOLINTNEXTLINE(google-build-using-namespace): the packet functions are this file's vocabulary
+using namespace Eigen::internal;
+
+template <class P>
+using ScalarOf = typename unpacket_traits<P>::type;
+
+template <class P>
+P all(double value) {
+  return pset1<P>(static_cast<ScalarOf<P>>(value));
+}
+
+/// Only e^-|x| is formed, which cannot overflow.
+template <class P>
+P sigmoid(const P& x) {
+  const P small = pexp(pnegate(pabs(x)));
+  const P one = all<P>(1);
+  return pdiv(pselect(pcmp_lt(x, pzero(x)), small, one), padd(one, small));
+}
+
+/// The logarithm of the rounded sum u, plus the first-order term for what rounding lost.
+template <class P>
+P log1p(const P& x) {
+  const P one = all<P>(1);
+  const P u = padd(one, x);
+  const P lost = pdiv(psub(x, psub(u, one)), u);
+  const P infinite = pcmp_eq(u, all<P>(std::numeric_limits<double>::infinity()));
+  const P corrected = padd(plog(u), pandnot(lost, por(infinite, pcmp_eq(u, pzero(u)))));
+  return pselect(pcmp_eq(u, one), x, corrected);
+}
+
+template <class P>
+P softplus(const P& x) {
+  const P positive_part = pandnot(x, pcmp_lt(x, pzero(x)));
+  return padd(positive_part, log1p(pexp(pnegate(pabs(x)))));
+}
+
+/// erf is ±1 to the last bit past 6, and Eigen's squares its argument.
+template <class P>
+P erf(const P& x) {
+  const P limit = all<P>(6);
+  return perf(pselect(pcmp_lt(limit, x), limit, pselect(pcmp_lt(x, pnegate(limit)), pnegate(limit), x)));
+}
+
+}  // namespace muricea::cpu::packet

@@ -1,0 +1,29 @@
+load("//bazel:rules.bzl", "muricea_library")
+
+filegroup(
+    name = "public_headers",
+    srcs = [
+        "creation.h",
+        "custom.h",
+        "elementwise.h",
+        "indexing.h",
+        "products.h",
+        "reductions.h",
+        "shapes.h",
+    ],
+    visibility = ["//:__pkg__"],
+)
+
+muricea_library(
+    name = "ops",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//api:__pkg__",
+        "//compiler:__pkg__",
+        "//io:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = ["//graph"],
+    alwayslink = True,
+)

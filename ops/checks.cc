@@ -1,0 +1,64 @@
+#include "muricea/ops/checks.h"
+
+#include <algorithm>
+
+#include "muricea/graph/describe.h"
+
+namespace muricea {
+
+std::string Call::preamble() const {
+  constexpr std::size_t kMostShown = 4;
+  std::string text = format("{}: ", name_);
+  if (operands_.empty()) return text;
+  const std::size_t listed = operands_.size() <= kMostShown ? operands_.size() - 1 : kMostShown - 1;
+  text += join(operands_.first(listed), ", ", describe) + (listed > 0 ? " and " : "");
+  const std::size_t left = operands_.size() - listed;
+  return text + (left == 1 ? describe(operands_.back()) : format("{} more", left)) + ": ";
+}
+
+int Call::axis(std::int64_t axis, int rank) const {
+  if (axis < -rank || axis >= rank) refuse<ShapeError>("there is no axis {} in rank {}", axis, rank);
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+AxisSet Call::axes(const Axes& axes, int rank) const {
+  AxisSet set;
+  for (const std::int64_t given : axes) {
+    const int position = axis(given, rank);
+    if (set[position]) refuse<ShapeError>("the axes {} name axis {} twice", axes, position);
+    set[position] = true;
+  }
+  return set;
+}
+
+Shape Call::broadcast(const Shape& a, const Shape& b) const {
+  Shape result = a.rank() >= b.rank() ? a : b;
+  for (int axis = -std::min(a.rank(), b.rank()); axis < 0; ++axis) {
+    if (a[axis] != b[axis] && a[axis] != 1 && b[axis] != 1) {
+      refuse<ShapeError>("the sizes {} and {} do not broadcast: they differ and neither is 1",
+                         a[axis], b[axis]);
+    }
+    result[axis] = a[axis] == 1 ? b[axis] : a[axis];
+  }
+  check_shape(name_, result);
+  return result;
+}
+
+void Call::require_arithmetic(Domain domain) const {
+  for (const Expr& x : operands_) {
+    if (x.dtype() == u64 && !Node::of(x).weak) {
+      refuse<TypeError>("u64 takes part in no arithmetic; cast it to i64 or f64 first");
+    }
+    if (domain == Domain::real && kind_of(x.dtype()) == Kind::complex) {
+      refuse<TypeError>("complex operands are not supported");
+    }
+  }
+}
+
+void Call::require_rank(int rank) const {
+  if (rank > kMaxRank) {
+    refuse<ShapeError>("the result would have {} axes, and the most is {}", rank, kMaxRank);
+  }
+}
+
+}  // namespace muricea

@@ -1,0 +1,50 @@
+// What the builders share: checking arguments, and errors that name the op and its operands.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "muricea/core/error.h"
+#include "muricea/core/text.h"
+#include "muricea/graph/node.h"
+
+namespace muricea {
+
+/// One call of a public op. It refers to the operands, which have to outlive it.
+class Call {
+ public:
+  Call(std::string_view name, std::span<const Expr> operands) : name_(name), operands_(operands) {}
+  Call(std::string_view name, const Expr& operand) : Call(name, {&operand, 1}) {}
+
+  std::string_view name() const { return name_; }
+
+  /// Throws "op: operands: rule".
+  template <class E, class... Args>
+  [[noreturn]] void refuse(fmt::format_string<Args...> rule, const Args&... args) const {
+    throw E(preamble() + format(rule, args...));
+  }
+
+  /// An axis of a tensor of `rank`, counted from the front.
+  int axis(std::int64_t axis, int rank) const;
+  /// The same for several, none of which may repeat.
+  AxisSet axes(const Axes& axes, int rank) const;
+
+  /// The shape that both broadcast to.
+  Shape broadcast(const Shape& a, const Shape& b) const;
+
+  /// Refuses u64, and complex operands unless the domain has them.
+  void require_arithmetic(Domain domain) const;
+
+  /// Refuses a result of more than kMaxRank axes.
+  void require_rank(int rank) const;
+
+ private:
+  std::string preamble() const;
+
+  std::string_view name_;
+  std::span<const Expr> operands_;
+};
+
+}  // namespace muricea

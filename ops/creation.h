@@ -1,0 +1,34 @@
+// Values made from nothing. They fuse into their users and take no memory.
+#pragma once
+
+#include <cstdint>
+
+#include "muricea/graph/expr.h"
+
+#pragma GCC visibility push(default)
+namespace muricea {
+
+Expr zeros(const Shape& shape, DType dtype = f32);  ///< all 0
+Expr ones(const Shape& shape, DType dtype = f32);   ///< all 1
+
+/// `value` everywhere. Without a dtype: boolean, i64 or f32, by the kind of number.
+Expr full(const Shape& shape, Number value);
+Expr full(const Shape& shape, Number value, DType dtype);
+
+/// start, start + step, … up to but not including stop. Without a dtype: i64 if all three are
+/// integers, else f32. Each value is worked out in i64 or f64 and then cast.
+Expr arange(Number stop);
+Expr arange(Number stop, DType dtype);
+Expr arange(Number start, Number stop, Number step = 1);
+Expr arange(Number start, Number stop, DType dtype);
+Expr arange(Number start, Number stop, Number step, DType dtype);
+
+/// `count` evenly spaced values from start to stop, both included.
+Expr linspace(double start, double stop, std::int64_t count, DType dtype = f32);
+
+/// Ones on the diagonal and zeros elsewhere.
+Expr eye(std::int64_t size, DType dtype = f32);
+Expr eye(std::int64_t rows, std::int64_t columns, DType dtype = f32);
+
+}  // namespace muricea
+#pragma GCC visibility pop

@@ -1,0 +1,25 @@
+#include "muricea/ops/custom.h"
+
+#include <memory>
+
+#include "muricea/ops/checks.h"
+
+namespace muricea {
+
+Expr custom(const CustomOp& op, const std::vector<Expr>& operands) {
+  const std::string name = op.name.empty() ? "custom" : printable(op.name);
+  const Call call(name, operands);
+  if (op.name.empty()) call.refuse<Error>("the op has no name");
+  if (!op.shape_rule) call.refuse<Error>("the op has no shape_rule");
+  if (!op.cpu) call.refuse<Error>("the op has no cpu function, which a fallback needs");
+
+  std::vector<TensorType> types;
+  types.reserve(operands.size());
+  for (const Expr& x : operands) types.push_back(Node::of(x).type());
+  const TensorType result = op.shape_rule(types);
+  check_shape(name, result.shape);
+  return Node{op::Custom{std::make_shared<const CustomOp>(op)}, result.dtype, result.shape, operands}
+      .into_expr();
+}
+
+}  // namespace muricea

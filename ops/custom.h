@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "muricea/core/custom_op.h"
+#include "muricea/graph/expr.h"
+
+#pragma GCC visibility push(default)
+namespace muricea {
+
+/// Applies an op of your own. Without a CUDA kernel it runs on the CPU, even in the middle of a
+/// graph that is otherwise on the GPU.
+Expr custom(const CustomOp& op, const std::vector<Expr>& operands);
+
+}  // namespace muricea
+#pragma GCC visibility pop

@@ -1,0 +1,92 @@
+#include "muricea/ops/indexing.h"
+
+#include <array>
+#include <utility>
+
+#include "muricea/graph/describe.h"
+#include "muricea/ops/checks.h"
+#include "muricea/ops/creation.h"
+#include "muricea/ops/elementwise.h"
+#include "muricea/ops/shapes.h"
+
+namespace muricea {
+namespace {
+
+void require_indices(const Call& call, const Expr& indices) {
+  if (kind_of(indices.dtype()) != Kind::integer || indices.dtype() == u64) {
+    call.refuse<TypeError>("indices are integers other than u64, not {}", indices.dtype());
+  }
+}
+
+Expr gather(const Call& call, op::Gather op, const Expr& source, const Expr& indices) {
+  if (source.shape()[op.axis] == 0 && indices.shape().count() > 0) {
+    call.refuse<IndexError>("every index is out of range for {}, which is empty", op.indexed);
+  }
+  op.caller = call.name();
+  return Node{std::move(op), source.dtype(), indices.shape(), {source, indices}}.into_expr();
+}
+
+op::Gather along(int axis, std::string indexed) {
+  return {.axis = axis, .from_end = true, .caller = {}, .indexed = std::move(indexed)};
+}
+
+// Takes along the middle one of three axes, into which any others are flattened.
+Expr take_flat(const Call& call, op::Gather op, const Expr& x, const Expr& indices) {
+  const int axis = std::exchange(op.axis, 1);
+  const Shape before = sub_shape(x.shape(), 0, axis);
+  const Shape after = sub_shape(x.shape(), axis + 1, x.shape().rank());
+  call.require_rank(before.rank() + indices.shape().rank() + after.rank());
+  Shape shape = before;
+  for (const std::int64_t size : indices.shape()) shape.push_back(size);
+  for (const std::int64_t size : after) shape.push_back(size);
+  check_shape(call.name(), shape);
+
+  const std::int64_t count = indices.shape().count();
+  const Expr source = reshape(x, {before.count(), x.shape()[axis], after.count()});
+  const Expr spread =
+      broadcast_to(reshape(indices, {1, count, 1}), {before.count(), count, after.count()});
+  return reshape(gather(call, std::move(op), source, spread), shape);
+}
+
+}  // namespace
+
+Expr take(const Expr& x, const Expr& indices, int axis) {
+  const std::array operands = {x, indices};
+  const Call call("take", operands);
+  require_indices(call, indices);
+  axis = call.axis(axis, x.shape().rank());
+  return take_flat(call, along(axis, format("axis {} of {}", axis, describe(x))), x, indices);
+}
+
+Expr take(const Expr& x, const Expr& indices) {
+  const std::array operands = {x, indices};
+  const Call call("take", operands);
+  require_indices(call, indices);
+  return take_flat(call, along(0, describe(x)), reshape(x, {x.shape().count()}), indices);
+}
+
+Expr take_along_axis(const Expr& x, const Expr& indices, int axis) {
+  const std::array operands = {x, indices};
+  const Call call("take_along_axis", operands);
+  require_indices(call, indices);
+  if (x.shape().rank() != indices.shape().rank()) call.refuse<ShapeError>("the ranks differ");
+  axis = call.axis(axis, x.shape().rank());
+  Shape others = x.shape();
+  others[axis] = 1;
+  return gather(call, along(axis, format("axis {} of {}", axis, describe(x))), x,
+                broadcast_to(indices, call.broadcast(others, indices.shape())));
+}
+
+Expr one_hot(const Expr& indices, std::int64_t classes, DType dtype) {
+  const Call call("one_hot", indices);
+  require_indices(call, indices);
+  if (classes < 0) call.refuse<ShapeError>("the number of classes, {}, is negative", classes);
+  call.require_rank(indices.shape().rank() + 1);
+  // Looking each index up among the classes changes nothing, but checks it.
+  const Expr all = arange(classes);
+  op::Gather lookup = along(0, format("{} classes", classes));
+  lookup.from_end = false;
+  return cast(equal(expand_dims(take_flat(call, std::move(lookup), all, indices), -1), all), dtype);
+}
+
+}  // namespace muricea

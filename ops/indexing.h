@@ -1,0 +1,26 @@
+// Ops driven by a tensor of integer indices. An index out of range touches no memory, and is an
+// IndexError by the time that the result is read.
+#pragma once
+
+#include <cstdint>
+
+#include "muricea/graph/expr.h"
+
+#pragma GCC visibility push(default)
+namespace muricea {
+
+/// The slices of x at `indices` along `axis`, which the indices' axes replace. Negative indices
+/// count from the end.
+Expr take(const Expr& x, const Expr& indices, int axis);
+/// The elements at `indices` of x in row-major order.
+Expr take(const Expr& x, const Expr& indices);
+
+/// One element of x for each index. The indices have x's rank, and broadcast with it along the
+/// other axes. Negative indices count from the end.
+Expr take_along_axis(const Expr& x, const Expr& indices, int axis);
+
+/// Adds a last axis of size `classes`, which is 1 at each index (0 to classes - 1) and 0 elsewhere.
+Expr one_hot(const Expr& indices, std::int64_t classes, DType dtype = f32);
+
+}  // namespace muricea
+#pragma GCC visibility pop

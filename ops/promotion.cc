@@ -1,0 +1,97 @@
+#include "muricea/ops/promotion.h"
+
+#include <algorithm>
+#include <array>
+
+#include "muricea/core/integer_math.h"
+#include "muricea/ops/elementwise.h"
+
+namespace muricea {
+namespace {
+
+bool is_weak(const Expr& x) { return Node::of(x).weak; }
+
+std::optional<Scalar> number_value(const Expr& x) {
+  return is_weak(x) ? literal_value(Node::of(x)) : std::nullopt;
+}
+
+bool fits(const Expr& x, DType dtype) {
+  const auto number = number_value(x);
+  return !number || number->fits(dtype);
+}
+
+std::optional<std::int64_t> integer_result(Opcode opcode, std::int64_t a, std::int64_t b,
+                                           std::int64_t c) {
+  switch (opcode) {
+    case Opcode::neg: return wrapping::subtract<std::int64_t>(0, a);
+    case Opcode::abs: return std::max(a, wrapping::subtract<std::int64_t>(0, a));
+    case Opcode::square: return wrapping::pow<std::int64_t>(a, 2);
+    case Opcode::cube: return wrapping::pow<std::int64_t>(a, 3);
+    case Opcode::sign: return std::clamp<std::int64_t>(a, -1, 1);
+    case Opcode::relu: return std::max<std::int64_t>(a, 0);
+    case Opcode::ceil:
+    case Opcode::floor:
+    case Opcode::round: return a;
+    case Opcode::add: return wrapping::add(a, b);
+    case Opcode::subtract: return wrapping::subtract(a, b);
+    case Opcode::multiply: return wrapping::multiply(a, b);
+    case Opcode::mod: return wrapping::remainder(a, b);
+    case Opcode::floor_divide: return wrapping::floor_divide(a, b);
+    case Opcode::pow: return wrapping::pow(a, b);
+    case Opcode::maximum: return std::max(a, b);
+    case Opcode::minimum: return std::min(a, b);
+    case Opcode::clip: return std::min(std::max(a, b), c);
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace
+
+bool all_weak(std::span<const Expr> operands) { return std::ranges::all_of(operands, is_weak); }
+
+DType common_dtype(std::span<const Expr> operands) {
+  DType of_tensors = boolean;
+  Kind of_numbers = Kind::logical;
+  for (const Expr& x : operands) {
+    if (is_weak(x)) {
+      of_numbers = std::max(of_numbers, kind_of(x.dtype()));
+    } else {
+      of_tensors = promote(of_tensors, x.dtype());
+    }
+  }
+  if (of_numbers <= kind_of(of_tensors)) return of_tensors;
+  if (of_numbers == Kind::integer) return i64;
+  return all_weak(operands) ? f64 : f32;
+}
+
+Expr promote_to(const Call& call, const Expr& x, DType dtype) {
+  if (const auto number = number_value(x); number && !number->fits(dtype)) {
+    call.refuse<TypeError>("{} does not fit {}", *number, dtype);
+  }
+  return cast(x, dtype);
+}
+
+DType comparison_dtype(std::span<const Expr> operands) {
+  const DType common = common_dtype(operands);
+  const auto is_float_tensor = [](const Expr& x) { return !is_weak(x) && !is_exact(x.dtype()); };
+  if (std::ranges::any_of(operands, is_float_tensor)) return common;
+  if (!is_exact(common)) return f64;
+  const auto all_fit = [operands](DType dtype) {
+    return std::ranges::all_of(operands, [dtype](const Expr& x) { return fits(x, dtype); });
+  };
+  return all_fit(common) ? common : all_fit(i64) ? i64 : f64;
+}
+
+std::optional<Expr> fold_integer_numbers(Opcode opcode, std::span<const Expr> operands) {
+  if (common_dtype(operands) != i64) return std::nullopt;
+  std::array<std::int64_t, 3> values{};
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const auto number = number_value(operands[i]);
+    if (!number || !number->fits(i64)) return std::nullopt;
+    values.at(i) = number->as<std::int64_t>();
+  }
+  const auto result = integer_result(opcode, values[0], values[1], values[2]);
+  return result ? std::optional(Expr(*result)) : std::nullopt;
+}
+
+}  // namespace muricea

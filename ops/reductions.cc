@@ -1,0 +1,190 @@
+#include "muricea/ops/reductions.h"
+
+#include <limits>
+
+#include "muricea/ops/checks.h"
+#include "muricea/ops/creation.h"
+#include "muricea/ops/elementwise.h"
+#include "muricea/ops/shapes.h"
+
+namespace muricea {
+namespace {
+
+Axes every_axis(const Expr& x) {
+  Axes axes;
+  for (int axis = 0; axis < x.shape().rank(); ++axis) axes.push_back(axis);
+  return axes;
+}
+
+// One call's checked axes. It reduces any tensor of the operand's shape, keeping the axes.
+class Reduction {
+ public:
+  Reduction(std::string_view name, const Expr& x, const Axes& axes, Domain domain = Domain::real)
+      : call_(name, x), operand_(x), axes_(call_.axes(axes, x.shape().rank())), kept_(x.shape()) {
+    call_.require_arithmetic(domain);
+    for (int axis = 0; axis < kept_.rank(); ++axis) {
+      if (!axes_[axis]) continue;
+      length_ *= kept_[axis];
+      long_axes_[axis] = kept_[axis] > 1;
+      kept_[axis] = 1;
+    }
+  }
+
+  std::int64_t length() const { return length_; }
+  Expr filled(Number value, DType dtype) const { return full(kept_, value, dtype); }
+
+  Expr operator()(Reducer reducer, const Expr& x) const {
+    if (length_ == 0) {
+      if (reducer != Reducer::sum && reducer != Reducer::prod) {
+        call_.refuse<ShapeError>("an empty axis has no largest or smallest element");
+      }
+      return filled(reducer == Reducer::prod ? 1 : 0, x.dtype());
+    }
+    if (length_ == 1) return gives_index(reducer) ? filled(0, i64) : cast(x, x.dtype());
+    return Node{op::Reduce{reducer, long_axes_}, gives_index(reducer) ? i64 : x.dtype(), kept_, {x}}
+        .into_expr();
+  }
+
+  Expr mean(const Expr& x) const { return (*this)(Reducer::sum, x) / static_cast<double>(length_); }
+
+  /// What a float function of the operand gives.
+  DType float_result() const { return is_exact(operand_.dtype()) ? f32 : operand_.dtype(); }
+
+  /// The operand in a float type in which sums of it neither overflow nor lose its digits.
+  Expr widened() const {
+    const DType dtype = operand_.dtype();
+    return cast(operand_, is_exact(dtype) && size_of(dtype) > 2 ? f64 : promote(dtype, f32));
+  }
+
+  Expr finish(const Expr& result, bool keepdims) const {
+    Shape shape;
+    for (int axis = 0; axis < kept_.rank(); ++axis) {
+      if (keepdims || !axes_[axis]) shape.push_back(kept_[axis]);
+    }
+    return reshape(result, shape);
+  }
+
+ private:
+  Call call_;
+  Expr operand_;
+  AxisSet axes_;
+  AxisSet long_axes_;
+  Shape kept_;
+  std::int64_t length_ = 1;
+};
+
+Expr plain(Reducer reducer, const Expr& x, const Axes& axes, bool keepdims) {
+  const Reduction over(name_of(reducer), x, axes,
+                       reducer == Reducer::sum ? Domain::complex : Domain::real);
+  const bool counts = is_exact(x.dtype()) && (reducer == Reducer::sum || reducer == Reducer::prod);
+  return over.finish(over(reducer, counts ? cast(x, i64) : x), keepdims);
+}
+
+Expr logical(std::string_view name, Reducer reducer, const Expr& x, const Axes& axes,
+             bool keepdims) {
+  const Reduction over(name, x, axes, Domain::complex);
+  return over.finish(over.length() == 0 ? over.filled(reducer == Reducer::min, boolean)
+                                        : over(reducer, cast(x, boolean)),
+                     keepdims);
+}
+
+// The operand less its largest element, so that no exponential of it overflows.
+Expr below_peak(const Reduction& over) {
+  const Expr wide = over.widened();
+  return over.length() == 0 ? wide : wide - over(Reducer::max, wide);
+}
+
+}  // namespace
+
+Expr sum(const Expr& x, const Axes& axes, bool keepdims) {
+  return plain(Reducer::sum, x, axes, keepdims);
+}
+
+Expr prod(const Expr& x, const Axes& axes, bool keepdims) {
+  return plain(Reducer::prod, x, axes, keepdims);
+}
+
+Expr max(const Expr& x, const Axes& axes, bool keepdims) {
+  return plain(Reducer::max, x, axes, keepdims);
+}
+
+Expr min(const Expr& x, const Axes& axes, bool keepdims) {
+  return plain(Reducer::min, x, axes, keepdims);
+}
+
+Expr argmax(const Expr& x, const Axes& axes, bool keepdims) {
+  return plain(Reducer::argmax, x, axes, keepdims);
+}
+
+Expr argmin(const Expr& x, const Axes& axes, bool keepdims) {
+  return plain(Reducer::argmin, x, axes, keepdims);
+}
+
+Expr any(const Expr& x, const Axes& axes, bool keepdims) {
+  return logical("any", Reducer::max, x, axes, keepdims);
+}
+
+Expr all(const Expr& x, const Axes& axes, bool keepdims) {
+  return logical("all", Reducer::min, x, axes, keepdims);
+}
+
+Expr mean(const Expr& x, const Axes& axes, bool keepdims) {
+  const Reduction over("mean", x, axes, Domain::complex);
+  return over.finish(cast(over.mean(over.widened()), over.float_result()), keepdims);
+}
+
+Expr var(const Expr& x, const Axes& axes, bool keepdims) {
+  const Reduction over("var", x, axes);
+  const Expr wide = over.widened();
+  return over.finish(cast(over.mean(square(wide - over.mean(wide))), over.float_result()),
+                     keepdims);
+}
+
+Expr norm(const Expr& x, const Axes& axes, bool keepdims) {
+  const Reduction over("norm", x, axes, Domain::complex);
+  const Expr wide = over.widened();
+  const Expr squares =
+      kind_of(x.dtype()) == Kind::complex ? square(real(wide)) + square(imag(wide)) : square(wide);
+  return over.finish(cast(sqrt(over(Reducer::sum, squares)), real_dtype(over.float_result())),
+                     keepdims);
+}
+
+Expr logsumexp(const Expr& x, const Axes& axes, bool keepdims) {
+  const Reduction over("logsumexp", x, axes);
+  if (over.length() == 0) {
+    return over.finish(over.filled(-std::numeric_limits<double>::infinity(), over.float_result()),
+                       keepdims);
+  }
+  const Expr wide = over.widened();
+  const Expr peak = over(Reducer::max, wide);
+  const Expr shift = where(isfinite(peak), peak, 0);  // ∞ - ∞ would be NaN
+  const Expr result = log(over(Reducer::sum, exp(wide - shift))) + shift;
+  return over.finish(cast(result, over.float_result()), keepdims);
+}
+
+Expr softmax(const Expr& x, const Axes& axes) {
+  const Reduction over("softmax", x, axes);
+  const Expr weights = exp(below_peak(over));
+  return cast(weights / over(Reducer::sum, weights), over.float_result());
+}
+
+Expr log_softmax(const Expr& x, const Axes& axes) {
+  const Reduction over("log_softmax", x, axes);
+  const Expr shifted = below_peak(over);
+  return cast(shifted - log(over(Reducer::sum, exp(shifted))), over.float_result());
+}
+
+Expr sum(const Expr& x) { return sum(x, every_axis(x)); }
+Expr prod(const Expr& x) { return prod(x, every_axis(x)); }
+Expr mean(const Expr& x) { return mean(x, every_axis(x)); }
+Expr var(const Expr& x) { return var(x, every_axis(x)); }
+Expr max(const Expr& x) { return max(x, every_axis(x)); }
+Expr min(const Expr& x) { return min(x, every_axis(x)); }
+Expr argmax(const Expr& x) { return argmax(x, every_axis(x)); }
+Expr argmin(const Expr& x) { return argmin(x, every_axis(x)); }
+Expr any(const Expr& x) { return any(x, every_axis(x)); }
+Expr all(const Expr& x) { return all(x, every_axis(x)); }
+Expr norm(const Expr& x) { return norm(x, every_axis(x)); }
+Expr logsumexp(const Expr& x) { return logsumexp(x, every_axis(x)); }
+
+}  // namespace muricea

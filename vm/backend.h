@@ -1,0 +1,119 @@
+// What the VM asks of a device.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "muricea/core/buffer.h"
+#include "muricea/vm/program.h"
+
+namespace muricea {
+
+/// Kernels may assume that every operand starts at a multiple of this, on an accelerator.
+inline constexpr std::size_t kOperandAlignment = 16;
+
+/// What one Machine has done so far; `Stats` describes the fields.
+struct Counters {
+  std::atomic<std::uint64_t> runs = 0;
+  std::atomic<std::uint64_t> kernels = 0;
+  std::atomic<std::uint64_t> transfers = 0;
+  std::atomic<std::uint64_t> transfer_bytes = 0;
+  std::atomic<std::uint64_t> compiles = 0;
+  std::atomic<std::uint64_t> device_allocations = 0;
+};
+
+/// The addresses for one run of a kernel, all on its device.
+struct Operands {
+  std::span<std::byte* const> inputs;
+  std::span<std::byte* const> outputs;
+  std::byte* scratch = nullptr;
+  IndexFault* fault = nullptr;
+};
+
+/// An operation made ready for one backend. Any number of threads may run it at once.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  /// On an accelerator it only enqueues the work, and throws a DeviceError if it cannot.
+  virtual void run(const Operands& operands) const = 0;
+  /// How it does its work, in a few words for `explain()`.
+  virtual std::string method() const = 0;
+  virtual std::size_t scratch_bytes() const { return 0; }
+  virtual int launches() const { return 1; }
+};
+
+/// Prepares each piece, and runs them one after another on the same operands.
+std::unique_ptr<Kernel> in_sequence(
+    const Pieces& pieces, const std::function<std::unique_ptr<Kernel>(const Fused&)>& prepare);
+
+/// "I can, in about this time", or "I cannot, because…".
+struct Offer {
+  double seconds = 0;
+  std::optional<std::string> refusal = {};
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual Device device() const = 0;
+  /// The hardware, for `explain()`.
+  virtual std::string description() const = 0;
+  /// Starts nothing. The CPU never refuses.
+  virtual Offer offer(const Instruction& instruction) const = 0;
+  /// Throws a DeviceError if it turns out that it cannot after all.
+  virtual std::unique_ptr<Kernel> prepare(const Operation& operation, Counters& counters) = 0;
+  /// Throws a MemoryError or a DeviceError.
+  virtual std::shared_ptr<Buffer> allocate(std::size_t bytes) = 0;
+};
+
+/// A backend with its own memory, which may be missing and may fail. Its kernels and transfers
+/// take effect in the order of the calls.
+class Accelerator : public Backend {
+ public:
+  /// Makes it ready if it is not yet. Returns why it cannot be used, if so.
+  virtual std::optional<std::string> start() = 0;
+  /// Whether it started and has since lost its memory for good.
+  virtual bool lost() const = 0;
+
+  /// Its memory that the caller owns. Throws a DeviceError.
+  virtual std::shared_ptr<Buffer> wrap(void* data) = 0;
+
+  /// What is still to be paid before these could run: start-up, libraries and compiles.
+  virtual double startup_seconds(std::span<const Instruction> instructions) const = 0;
+  virtual double transfer_seconds(std::size_t bytes) const = 0;
+
+  /// The first failure is logged as a warning, and later ones at the level `info`.
+  void report_failure(const std::string& reason);
+
+ private:
+  std::atomic<bool> warned_ = false;
+};
+
+/// A program runs on two sides.
+enum class Side : std::uint8_t { host, device };
+
+template <class T>
+struct BySide {
+  T host{};
+  T device{};
+
+  T& operator[](Side side) { return side == Side::host ? host : device; }
+  const T& operator[](Side side) const { return side == Side::host ? host : device; }
+};
+
+struct Backends {
+  std::shared_ptr<Backend> host;
+  std::shared_ptr<Accelerator> device;
+
+  Backend& operator[](Side side) const { return side == Side::host ? *host : *device; }
+};
+
+}  // namespace muricea

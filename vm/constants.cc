@@ -1,0 +1,64 @@
+#include "muricea/vm/constants.h"
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "muricea/core/tensor_data.h"
+#include "muricea/vm/transfer.h"
+
+namespace muricea {
+namespace {
+
+// It holds the original, so that the address in its key cannot be reused while it lives.
+struct Copy {
+  Tensor original;
+  std::mutex filling;
+  std::optional<Tensor> copy;
+};
+
+class Copies {
+ public:
+  std::shared_ptr<Copy> find_or_add(const Tensor& original, const Backend& backend) {
+    const std::scoped_lock lock(mutex_);
+    if (copies_.size() >= sweep_at_) {
+      std::erase_if(copies_, [](const auto& entry) { return entry.second.expired(); });
+      sweep_at_ = 2 * copies_.size() + 1;
+    }
+    std::weak_ptr<Copy>& entry = copies_[{&TensorData::of(original), &backend}];
+    std::shared_ptr<Copy> copy = entry.lock();
+    if (!copy) {
+      entry = copy = std::make_shared<Copy>();
+      copy->original = original;
+    }
+    return copy;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::pair<const TensorData*, const Backend*>, std::weak_ptr<Copy>> copies_;
+  std::size_t sweep_at_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<const Tensor> resident_constant(const Tensor& constant, Side side,
+                                                const Backends& backends, Counters& counters) {
+  Backend& backend = backends[side];
+  TensorData::of(constant).buffer->verify();
+  if (usable_in_place(constant, backend)) return std::make_shared<const Tensor>(constant);
+
+  static auto* const copies = new Copies;
+  const std::shared_ptr<Copy> shared = copies->find_or_add(constant, backend);
+  const std::scoped_lock lock(shared->filling);
+  if (!shared->copy) {
+    const Tensor copy = dense_tensor(constant.dtype(), constant.shape(),
+                                     allocate(backend, TensorData::of(constant).bytes(), counters));
+    copy_tensor(constant, copy, *backends.device, counters);
+    shared->copy = copy;
+  }
+  return {shared, &*shared->copy};
+}
+
+}  // namespace muricea

@@ -1,0 +1,67 @@
+#include "muricea/vm/executor.h"
+
+#include <utility>
+
+namespace muricea {
+
+Executor::Executor(std::shared_ptr<const Program> program, Backends backends, Planner planner)
+    : program_(std::move(program)),
+      backends_(std::move(backends)),
+      planner_(std::move(planner)) {
+  adopt({.input_sides = std::vector(program_->input_count, Side::host)});
+}
+
+std::vector<Tensor> Executor::run(std::span<const Tensor> inputs, std::span<const Tensor> targets) {
+  // Each setback takes work off the accelerator, so the loop ends.
+  while (true) {
+    const std::shared_ptr<Runner> runner = runner_for(inputs);
+    try {
+      std::vector<Tensor> results = runner->run(inputs, targets);
+      ++counters_.runs;
+      return results;
+    } catch (const Setback& setback) {
+      if (backends_.device->lost() || !runner->uses_device()) throw DeviceError(setback.what());
+      fall_back(*runner, setback);
+    }
+  }
+}
+
+std::shared_ptr<const Plan> Executor::plan() const {
+  const std::scoped_lock lock(mutex_);
+  return {runner_, &runner_->plan()};
+}
+
+std::shared_ptr<Runner> Executor::runner_for(std::span<const Tensor> inputs) {
+  const std::scoped_lock lock(mutex_);
+  if (!std::exchange(has_run_, true)) {
+    Experience seen;
+    for (const Tensor& input : inputs) {
+      seen.input_sides.push_back(input.device().is_cpu() ? Side::host : Side::device);
+    }
+    if (seen.input_sides != experience_.input_sides) adopt(std::move(seen));
+  }
+  if (runner_->uses_device() && backends_.device->lost()) adopt(experience_);
+  return runner_;
+}
+
+void Executor::fall_back(const Runner& failed, const Setback& setback) {
+  const std::scoped_lock lock(mutex_);
+  if (runner_.get() != &failed) return;  // another thread already has
+  Experience experience = experience_;
+  if (setback.instruction) {
+    experience.failed_instructions.emplace(*setback.instruction, setback.what());
+  } else {
+    experience.device_failure = setback.what();
+  }
+  adopt(std::move(experience));
+  backends_.device->report_failure(setback.what());
+}
+
+// If the planner throws, nothing has changed, and the next run tries the old plan again.
+void Executor::adopt(Experience experience) {
+  runner_ =
+      std::make_shared<Runner>(program_, planner_(experience, counters_), backends_, counters_);
+  experience_ = std::move(experience);
+}
+
+}  // namespace muricea

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "muricea/vm/runner.h"
+
+namespace muricea {
+
+/// Makes a plan that avoids what has failed, or throws if falling back is not allowed.
+using Planner = std::function<Plan(const Experience& experience, Counters& counters)>;
+
+/// Runs a program, and falls back: when the accelerator fails, it asks for a plan without the part
+/// that failed and starts the run again, which is safe because a run changes nothing but its
+/// results. Any number of threads may use it at once.
+class Executor {
+ public:
+  /// Plans for inputs on the host. If those of the first run are not, it plans once more.
+  Executor(std::shared_ptr<const Program> program, Backends backends, Planner planner);
+
+  /// See `Runner::run`.
+  std::vector<Tensor> run(std::span<const Tensor> inputs, std::span<const Tensor> targets = {});
+
+  const Program& program() const { return *program_; }
+  const Backends& backends() const { return backends_; }
+  const Counters& counters() const { return counters_; }
+  std::shared_ptr<const Plan> plan() const;
+
+ private:
+  std::shared_ptr<Runner> runner_for(std::span<const Tensor> inputs);
+  void fall_back(const Runner& failed, const Setback& setback);
+  void adopt(Experience experience);
+
+  std::shared_ptr<const Program> program_;
+  Backends backends_;
+  Planner planner_;
+  Counters counters_;
+
+  mutable std::mutex mutex_;
+  bool has_run_ = false;
+  Experience experience_;
+  std::shared_ptr<Runner> runner_;
+};
+
+}  // namespace muricea

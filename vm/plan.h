@@ -1,0 +1,70 @@
+// How a Program runs: a device for each instruction, the transfers between them, and an address
+// for each value.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "muricea/vm/backend.h"
+
+namespace muricea {
+
+struct Compute {
+  std::size_t instruction;
+  Side side;
+  std::shared_ptr<const Kernel> kernel;
+  /// Why it is on this side.
+  std::string reason;
+  /// Whether it was meant for the accelerator.
+  bool fell_back = false;
+  /// In its side's arena.
+  std::size_t scratch_offset = 0;
+};
+
+/// Copies a value that one side computed to the other.
+struct Transfer {
+  ValueId value;
+  Side to;
+};
+
+using Action = std::variant<Compute, Transfer>;
+
+/// What one side holds during a run.
+struct SideMemory {
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> constants;
+  /// Intermediate values, with their offsets in an arena where the dead make room for the living.
+  std::vector<std::pair<ValueId, std::size_t>> intermediates;
+  std::size_t arena_bytes = 0;
+  /// The arena, the inputs, the constants and the outputs.
+  std::size_t peak_bytes = 0;
+};
+
+struct Plan {
+  std::vector<Action> actions;
+  std::vector<Side> output_sides;
+  BySide<SideMemory> memory;
+  /// Where the inputs were expected when it was made.
+  std::vector<Side> input_sides;
+  /// If the side was chosen automatically: the seconds that a run was expected to take on each.
+  std::optional<BySide<double>> estimate;
+
+  bool uses(Side side) const;
+  std::size_t fallbacks() const;
+};
+
+/// What runs have shown, which the next plan has to respect.
+struct Experience {
+  std::vector<Side> input_sides;
+  /// Instructions that the accelerator failed at, with the reasons.
+  std::map<std::size_t, std::string> failed_instructions = {};
+  /// Set if it cannot be used for this program at all.
+  std::optional<std::string> device_failure = {};
+};
+
+}  // namespace muricea

@@ -1,0 +1,99 @@
+#include "muricea/vm/program.h"
+
+#include <algorithm>
+#include <span>
+
+#include "muricea/core/error.h"
+#include "muricea/core/text.h"
+
+namespace muricea {
+namespace {
+
+std::span<const Fused> fused_parts(const Operation& operation) {
+  if (const auto* fused = std::get_if<Fused>(&operation)) return {fused, 1};
+  if (const auto* pieces = std::get_if<Pieces>(&operation)) return pieces->pieces;
+  return {};
+}
+
+// A slice reads only a part of its value, and a broadcast reads the same part many times.
+std::size_t bytes_loaded(const Fused& fused, const Step& step) {
+  if (step.is<step::Gather>()) return byte_size(step.dtype, fused.space);
+  return byte_size(step.dtype, distinct_indices(fused.space, step.map));
+}
+
+void require(bool holds, const Instruction& instruction, std::string_view rule) {
+  if (!holds) fail<InternalError>("the instruction \"{}\" {}", instruction.label, rule);
+}
+
+void verify_fused(const Program& program, const Instruction& instruction, const Fused& fused) {
+  const auto check = [&](ValueId id, DType dtype, const IndexMap& map, std::int64_t extra_reach) {
+    const TensorType& type = program.values.at(id).type;
+    const IndexRange range = index_range(fused.space, map);
+    require(dtype == type.dtype, instruction, "mistakes a dtype");
+    require(range.lowest >= 0 && range.highest + extra_reach < type.shape.count(), instruction,
+            "reaches outside a value");
+  };
+  for (const Step& step : fused.steps) {
+    const auto input = step.input();
+    if (!input) continue;
+    const auto* gather = step.as<step::Gather>();
+    check(instruction.inputs.at(*input), step.dtype, step.map,
+          gather != nullptr ? (gather->size - 1) * gather->stride : 0);
+  }
+  for (const Store& store : fused.stores) {
+    check(instruction.outputs.at(store.output), fused.steps.at(store.step).dtype, store.map, 0);
+  }
+}
+
+}  // namespace
+
+Work measure(const Program& program, const Instruction& instruction) {
+  Work work;
+  const std::span<const Fused> parts = fused_parts(instruction.operation);
+  std::vector<std::size_t> loaded(instruction.inputs.size());
+  for (const Fused& fused : parts) {
+    work.scalar_ops +=
+        static_cast<double>(fused.space.count()) * static_cast<double>(fused.steps.size());
+    for (const Step& step : fused.steps) {
+      if (const auto input = step.input()) loaded[*input] += bytes_loaded(fused, step);
+    }
+  }
+  for (std::size_t i = 0; i < loaded.size(); ++i) {
+    const std::size_t whole = program.values[instruction.inputs[i]].bytes();
+    work.bytes += parts.empty() ? whole : std::min(whole, loaded[i]);
+  }
+  for (const ValueId output : instruction.outputs) work.bytes += program.values[output].bytes();
+
+  if (const auto* product = std::get_if<Product>(&instruction.operation)) {
+    const double per_term = kind_of(product->dtype) == Kind::complex ? 8 : 2;
+    work.product_flops = per_term * static_cast<double>(product->k) *
+                         static_cast<double>(product->batch.count() * product->m * product->n);
+  }
+  return work;
+}
+
+void verify(const Program& program) {
+  std::vector<bool> defined(program.values.size());
+  for (ValueId id = 0; id < defined.size(); ++id) {
+    const Value& value = program.values[id];
+    defined[id] = id < program.input_count || value.constant || value.bytes() == 0;
+  }
+  for (const Instruction& instruction : program.instructions) {
+    for (const ValueId input : instruction.inputs) {
+      require(defined.at(input), instruction, "reads a value that is not written yet");
+    }
+    for (const ValueId output : instruction.outputs) {
+      require(!defined.at(output), instruction, "writes a value again");
+      defined[output] = true;
+    }
+    for (const Fused& fused : fused_parts(instruction.operation)) {
+      verify_fused(program, instruction, fused);
+    }
+  }
+  for (const ValueId output : program.outputs) {
+    if (!defined.at(output)) throw InternalError("an output is never written, or is shared");
+    defined[output] = false;
+  }
+}
+
+}  // namespace muricea

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "muricea/core/error.h"
+#include "muricea/vm/buffer_pool.h"
+#include "muricea/vm/plan.h"
+
+namespace muricea {
+
+/// The accelerator failed in a way that another plan can avoid.
+struct Setback : DeviceError {
+  Setback(const std::string& reason, std::optional<std::size_t> failed)
+      : DeviceError(reason), instruction(failed) {}
+
+  /// The instruction whose launch failed. Without one, memory or a transfer did.
+  std::optional<std::size_t> instruction;
+};
+
+/// Runs one plan, for any number of threads at once, and keeps its memory between runs.
+class Runner {
+ public:
+  Runner(std::shared_ptr<const Program> program, Plan plan, Backends backends, Counters& counters);
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+  ~Runner();
+
+  const Plan& plan() const { return plan_; }
+  bool uses_device() const { return uses_device_; }
+
+  /// `inputs` have the program's types. So have `targets`, which are filled and returned, unless
+  /// there are none: then the results are new tensors. Throws a Setback if the accelerator fails.
+  std::vector<Tensor> run(std::span<const Tensor> inputs, std::span<const Tensor> targets);
+
+ private:
+  struct Workspace;
+  class Run;
+
+  std::unique_ptr<Workspace> lease();
+
+  std::shared_ptr<const Program> program_;
+  Plan plan_;
+  Backends backends_;
+  Counters& counters_;
+  bool uses_device_;
+  std::vector<std::shared_ptr<BufferPool>> output_pools_;
+  std::shared_ptr<BufferPool> fault_pool_;
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Workspace>> idle_;
+};
+
+}  // namespace muricea
