@@ -46,14 +46,14 @@ class Table {
   std::array<std::size_t, 7> widths_{};
 };
 
-std::string describe(const Value& value) {
+std::string named_type(const Value& value) {
   return value.name.empty() ? to_string(value.type) : format("{} {}", printable(value.name), value.type);
 }
 
 Table::Row transfer_row(const Value& value, Side to, const Backends& backends, std::string why) {
   return {"",
           to == Side::device ? "upload" : "download",
-          describe(value),
+          named_type(value),
           to_string(backends[to].device()),
           "copy",
           format_bytes(value.bytes()),
@@ -64,7 +64,7 @@ Table::Row compute_row(const Program& program, const Compute& compute, const Bac
   constexpr std::size_t kMostResults = 2;
   const Instruction& instruction = program.instructions[compute.instruction];
   const std::span<const ValueId> outputs = instruction.outputs;
-  const auto show = [&program](ValueId id) { return describe(program.values[id]); };
+  const auto show = [&program](ValueId id) { return named_type(program.values[id]); };
   return {format("{}", compute.instruction),
           instruction.label,
           outputs.size() <= kMostResults ? join(outputs, ", ", show)

@@ -30,20 +30,10 @@ cc_library(
     includes = ["include"],
 )
 
-filegroup(
-    name = "gtest_libraries",
-    srcs = glob([
-        "lib/libgmock.so.*",
-        "lib/libgtest.so.*",
-    ]),
-)
-
+# Later versions' builds need a newer libstdc++ than g++ 12 has.
 cc_library(
     name = "gtest",
-    srcs = [":gtest_libraries"],
-    hdrs = glob([
-        "include/gmock/**",
-        "include/gtest/**",
-    ]),
+    srcs = glob(["lib/libgtest.so.*"]),
+    hdrs = glob(["include/gtest/**"]),
     includes = ["include"],
 )

@@ -3,13 +3,11 @@
 _LINKS = [
     "include/eigen3",
     "include/fmt",
-    "include/gmock",
     "include/gtest",
     "include/spdlog",
     "include/zconf.h",
     "include/zlib.h",
-    "lib/libgmock.so.1.18.0",
-    "lib/libgtest.so.1.18.0",
+    "lib/libgtest.so.1.16.0",
     "lib/libz.a",
 ]
 

@@ -23,14 +23,25 @@ def if_cuda(with_cuda, without = []):
         return without
     return select({Label("//bazel:cuda_off"): without, "//conditions:default": with_cuda})
 
-def muricea_library(name, copts = [], **kwargs):
+def _joined(name, srcs):
+    # Most of a small file's compile time goes on the standard headers, so a library compiles three
+    # times faster as one unit. clang-tidy still sees each file alone.
+    native.genrule(
+        name = name + "_joined",
+        srcs = srcs,
+        outs = [name + ".joined.cc"],
+        cmd = "printf '#include \"%s\"\\n' $(SRCS) > $@",
+    )
+    return {"srcs": [name + ".joined.cc"], "textual_hdrs": srcs}
+
+def muricea_library(name, srcs = None, copts = [], **kwargs):
     """A library whose headers are included as `muricea/<folder>/<file>.h`."""
     native.cc_library(
         name = name,
         copts = COPTS + copts,
         include_prefix = "muricea/" + native.package_name(),
         linkstatic = True,
-        **kwargs
+        **(_joined(name, srcs) | kwargs if srcs else kwargs)
     )
 
 def muricea_program(name, deps = [], **kwargs):
@@ -49,11 +60,11 @@ def muricea_test(name, srcs, deps = [], **kwargs):
     native.cc_library(
         name = name + "_cases",
         testonly = True,
-        srcs = srcs,
         copts = TEST_COPTS,
         linkstatic = True,
         visibility = ["//tests:__pkg__"],
         deps = deps + [Label("//tests/support")],
         alwayslink = True,
+        **_joined(name, srcs)
     )
     native.cc_test(name = name, linkstatic = True, deps = [name + "_cases"], **kwargs)

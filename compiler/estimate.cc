@@ -7,7 +7,7 @@
 namespace muricea {
 namespace {
 
-double estimate(const Program& program, const Backends& backends, std::span<const Side> input_sides,
+double seconds_per_run(const Program& program, const Backends& backends, std::span<const Side> input_sides,
                 int expected_runs, Side preferred) {
   std::vector<BySide<bool>> present(program.values.size());
   for (ValueId id = 0; id < program.values.size(); ++id) {
@@ -41,8 +41,8 @@ double estimate(const Program& program, const Backends& backends, std::span<cons
 
 BySide<double> estimate_seconds(const Program& program, const Backends& backends,
                                 std::span<const Side> input_sides, int expected_runs) {
-  return {.host = estimate(program, backends, input_sides, expected_runs, Side::host),
-          .device = estimate(program, backends, input_sides, expected_runs, Side::device)};
+  return {.host = seconds_per_run(program, backends, input_sides, expected_runs, Side::host),
+          .device = seconds_per_run(program, backends, input_sides, expected_runs, Side::device)};
 }
 
 }  // namespace muricea

@@ -11,12 +11,12 @@
 namespace muricea {
 namespace {
 
-constexpr std::int64_t kMostElements = 64;
+constexpr std::int64_t kMostFoldedElements = 64;
 
 // Whether the node could be computed now, given that its operands could. A gather could too, but
 // its IndexError belongs to the run.
 bool is_foldable(const Node& node) {
-  if (node.shape.count() > kMostElements) return false;
+  if (node.shape.count() > kMostFoldedElements) return false;
   if (const auto* constant = node.as<op::Constant>()) return constant->tensor.device().is_cpu();
   return !node.is<op::Input>() && !node.is<op::Gather>() && !node.is<op::Custom>() &&
          !node.is<op::Probe>();

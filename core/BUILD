@@ -22,6 +22,10 @@ muricea_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     implementation_deps = ["@muricea_conda//:spdlog"],
+    local_defines = [
+        "FMT_HEADER_ONLY",
+        "SPDLOG_FMT_EXTERNAL",
+    ],
     visibility = ["//:internal"],
     deps = ["@muricea_conda//:fmt"],
     alwayslink = True,

@@ -1,5 +1,3 @@
-#define FMT_HEADER_ONLY
-#define SPDLOG_FMT_EXTERNAL
 #include "muricea/core/log.h"
 
 #include <spdlog/logger.h>

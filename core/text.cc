@@ -1,4 +1,3 @@
-#define FMT_HEADER_ONLY
 #include "muricea/core/text.h"
 
 #include <fmt/format.h>

@@ -1,5 +1,5 @@
 // Formatting, for messages and reports. Only fmt's small base header is included here; the rest of
-// fmt is compiled once, in text.cc.
+// fmt is compiled once, with this folder.
 #pragma once
 
 #include <fmt/base.h>
@@ -36,6 +36,12 @@ template <class T>
 concept HasToString = std::same_as<T, DType> || std::same_as<T, Device> || std::same_as<T, Scalar> ||
                       std::same_as<T, TensorType> || std::derived_from<T, AxisList>;
 
+/// Calls it from this namespace: in fmt's, the name would find `fmt::to_string`.
+template <HasToString T>
+std::string text_of(const T& value) {
+  return to_string(value);
+}
+
 template <class Range, class Show>
 std::string join(const Range& items, std::string_view separator, const Show& show) {
   std::string text;
@@ -70,7 +76,7 @@ struct fmt::formatter<T> {
 
   static auto format(const T& value, fmt::format_context& context) {
     auto out = context.out();
-    for (const char c : to_string(value)) *out++ = c;
+    for (const char c : muricea::text_of(value)) *out++ = c;
     return out;
   }
 };

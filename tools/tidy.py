@@ -6,6 +6,7 @@ A file that passed is skipped until it, what it includes, its flags or the check
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -34,7 +35,17 @@ def bazel(*arguments: str) -> str:
     return done.stdout
 
 
-def sources(*config: str) -> dict[str, Source]:
+def parts(path: str, execution_root: Path) -> list[str]:
+    """The files that a library's one unit includes, or else the file itself."""
+    if not path.endswith(".joined.cc"):
+        return [path]
+    return re.findall(r'"(.*)"', (execution_root / path).read_text())
+
+
+def sources(execution_root: Path, *config: str) -> dict[str, Source]:
+    # Building lays out the include folders and the generated files.
+    cache = f"--disk_cache={CACHE / 'bazel'}"
+    bazel("build", *config, cache, "--remote_download_outputs=all", "//...")
     query = bazel("aquery", *config, "--output=jsonproto", 'mnemonic("CppCompile", //...)')
     found = {}
     for action in json.loads(query)["actions"]:
@@ -43,15 +54,15 @@ def sources(*config: str) -> dict[str, Source]:
         for word, value in zip(words, words[1:], strict=False):
             if word in KEPT_PAIRS:
                 flags += [word, value]
-        path = words[words.index("-c") + 1]
-        found[path] = Source(path, words[0], flags)
+        for path in parts(words[words.index("-c") + 1], execution_root):
+            found[path] = Source(path, words[0], flags)
     return found
 
 
 @dataclass
 class Tidy:
     program: str
-    execution_root: str
+    execution_root: Path
 
     def fingerprint(self, source: Source) -> str:
         preprocessed = subprocess.run(
@@ -88,10 +99,9 @@ class Tidy:
 
 
 def main() -> int:
-    every = sources("--config=cpu") | sources()
-    # Building lays out the include folders and the generated files.
-    bazel("build", "//...", f"--disk_cache={CACHE / 'bazel'}", "--remote_download_outputs=all")
-    tidy = Tidy(sys.argv[1], bazel("info", "execution_root").strip())
+    execution_root = Path(bazel("info", "execution_root").strip())
+    every = sources(execution_root, "--config=cpu") | sources(execution_root)
+    tidy = Tidy(sys.argv[1], execution_root)
     (CACHE / "tidy").mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(tidy.passes, every.values()))

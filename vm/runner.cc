@@ -8,10 +8,9 @@
 #include "muricea/vm/transfer.h"
 
 namespace muricea {
-namespace {
 
 // Where a value is during a run.
-struct Place {
+struct Runner::Place {
   Buffer* buffer = nullptr;
   std::byte* address = nullptr;
 
@@ -22,15 +21,13 @@ struct Place {
 };
 
 // The memory that one run has to itself on one side.
-struct Frame {
+struct Runner::Frame {
   std::shared_ptr<Buffer> arena;
   std::vector<Place> places;
   std::vector<std::shared_ptr<const Tensor>> constants;
   /// For each input, room for a copy. It is allocated when an input first cannot be used in place.
   std::vector<std::optional<Tensor>> staging;
 };
-
-}  // namespace
 
 struct Runner::Workspace {
   BySide<Frame> frames;

@@ -38,6 +38,8 @@ class Runner {
   std::vector<Tensor> run(std::span<const Tensor> inputs, std::span<const Tensor> targets);
 
  private:
+  struct Place;
+  struct Frame;
   struct Workspace;
   class Run;
 

@@ -14,7 +14,7 @@ constexpr std::int64_t kBlock = 1024;
 constexpr std::int64_t kLongestResidentRow = 16384;
 // Enough work to be worth waking a thread for.
 constexpr std::int64_t kPointsPerTask = 32768;
-constexpr std::int64_t kWantedTasks = 64;
+constexpr std::int64_t kWantedParts = 64;
 
 }  // namespace
 
@@ -39,7 +39,7 @@ Tiling::Tiling(const Fused& fused) : element_order_(fused.space.size()) {
   const std::int64_t points = rows_per_block() * whole_.length;
   const std::int64_t parts =
       one_pass ? std::clamp<std::int64_t>(points / kPointsPerTask, 1,
-                                          ceil_divide(kWantedTasks, row_block_count()))
+                                          ceil_divide(kWantedParts, row_block_count()))
                : 1;
   part_length_ = round_up(ceil_divide(whole_.length, parts), block_.length);
   row_blocks_per_task_ = ceil_divide(kPointsPerTask, points);

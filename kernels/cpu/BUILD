@@ -33,18 +33,24 @@ instruction_set(
     target_compatible_with = ["@platforms//cpu:x86_64"],
 )
 
-muricea_library(
-    name = "cpu",
-    srcs = [
-        "choose.cc",
-        ":baseline",
-    ] + select({
+cc_library(
+    name = "instruction_sets",
+    srcs = [":baseline"] + select({
         "//bazel:x86_64": [":avx2"],
         "//conditions:default": [],
     }),
+    linkstatic = True,
+)
+
+muricea_library(
+    name = "cpu",
+    srcs = ["choose.cc"],
     visibility = [
         "//backends/cpu:__pkg__",
         "//tests:__subpackages__",
     ],
-    deps = [":kernel_set"],
+    deps = [
+        ":instruction_sets",
+        ":kernel_set",
+    ],
 )

@@ -1,0 +1,148 @@
+// Checks each workload's result and then times it, by the method and in the format of peers.py.
+#include <muricea/muricea.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cmath>
+#include <iomanip>
+#include <iostream>
+#include <random>
+#include <sstream>
+#include <stdexcept>
+
+#include "muricea/bench/workloads.h"
+#include "muricea/examples/command_line.h"
+
+namespace bench {
+namespace {
+
+namespace mu = muricea;
+using Clock = std::chrono::steady_clock;
+
+double milliseconds_since(Clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
+// The time of one of `count` calls that are closed by one wait.
+double batch_ms(const mu::Machine& machine, const std::vector<mu::Tensor>& inputs, int count) {
+  const auto start = Clock::now();
+  std::vector<mu::Tensor> results;
+  for (int i = 0; i < count; ++i) results = machine.run(inputs);
+  results[0].wait();
+  return milliseconds_since(start) / count;
+}
+
+double steady_ms(const mu::Machine& machine, const std::vector<mu::Tensor>& inputs) {
+  batch_ms(machine, inputs, 1);
+  const int count = std::clamp(static_cast<int>(30 / batch_ms(machine, inputs, 2)), 1, 500);
+  std::array<double, 7> times{};
+  for (double& time : times) time = batch_ms(machine, inputs, count);
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+// The first and the last element, and others at random.
+void check(const Workload& workload, const Arrays& arrays, const mu::Tensor& result) {
+  constexpr std::int64_t kSamples = 32;
+  const std::vector<float> values = result.to_vector<float>();
+  const std::int64_t count = result.shape().count();
+  std::mt19937_64 random(static_cast<std::uint64_t>(count));
+  for (std::int64_t sample = 0; sample < std::min(kSamples, count); ++sample) {
+    const std::int64_t index = sample < 2 ? sample * (count - 1) : static_cast<std::int64_t>(random() % values.size());
+    const double error = std::abs(workload.error(arrays, index, values[index]));
+    if (error <= workload.tolerance) continue;
+    std::ostringstream message;
+    message << "element " << index << " is off by " << error << ", over " << workload.tolerance;
+    throw std::runtime_error(message.str());
+  }
+}
+
+std::size_t bytes_of(const mu::Tensor& tensor) {
+  return mu::size_of(tensor.dtype()) * static_cast<std::size_t>(tensor.shape().count());
+}
+
+// The fields of its JSON line.
+std::string measure(const Workload& workload, mu::Device device) {
+  Arrays arrays = workload.inputs(device.is_cpu() ? 16 : 1);
+  std::vector<mu::Tensor> resident;
+  std::vector<mu::Expr> inputs;
+  for (Array& array : arrays) {
+    const mu::Tensor rounded = mu::eval(mu::cast(array.tensor(), workload.dtype), {.placement = mu::Placement::cpu});
+    array.values = rounded.to_vector<float>();
+    resident.push_back(mu::copy_to(rounded, device));
+    inputs.push_back(mu::input("x" + std::to_string(inputs.size()), workload.dtype, array.shape));
+  }
+
+  const auto start = Clock::now();
+  const mu::Machine machine(mu::Graph(inputs, {workload.graph(inputs)}),
+                            {.placement = device.is_cpu() ? mu::Placement::cpu : mu::Placement::require_cuda});
+  const mu::Tensor result = machine.run(resident)[0];
+  result.wait();
+  const double first_ms = milliseconds_since(start);
+  const mu::Stats first_run = machine.stats();
+  check(workload, arrays, result);
+
+  const double ms = steady_ms(machine, resident);
+  std::ostringstream fields;
+  fields << std::fixed << std::setprecision(4) << R"("ms": )" << ms << R"(, "first_ms": )" << first_ms
+         << R"(, "kernels": )" << first_run.kernels << R"(, "compiles": )" << first_run.compiles;
+  if (workload.reports_rate) {
+    std::size_t bytes = bytes_of(result);
+    for (const mu::Tensor& input : resident) bytes += bytes_of(input);
+    fields << R"(, "gb_per_s": )" << std::setprecision(1) << static_cast<double>(bytes) / ms / 1e6;
+  }
+  return fields.str();
+}
+
+std::vector<Workload> chosen(const examples::Flags& flags) {
+  std::vector<Workload> all = workloads();
+  if (!flags.has("--only")) return all;
+  std::vector<Workload> some;
+  std::istringstream names(flags.text("--only", ""));
+  for (std::string name; std::getline(names, name, ',');) {
+    const auto found = std::ranges::find(all, name, &Workload::name);
+    if (found == all.end()) throw std::invalid_argument("there is no workload \"" + name + "\"");
+    some.push_back(*found);
+  }
+  return some;
+}
+
+void run(const examples::Flags& flags) {
+  const std::string name = flags.text("--device", "cuda");
+  if (name != "cuda" && name != "cpu") throw std::invalid_argument("--device is cuda or cpu");
+  const mu::Device device = name == "cpu" ? mu::Device::cpu() : mu::Device::cuda(0);
+  const std::vector<Workload> list = chosen(flags);
+  if (device.is_cuda() && !mu::cuda_available()) {
+    throw std::runtime_error("there is no GPU to use (MURICEA_LOG=info says why); try --device cpu");
+  }
+
+  bool failed = false;
+  for (const Workload& workload : list) {
+    if (workload.gpu_only && device.is_cpu()) continue;
+    std::ostringstream fields;
+    try {
+      fields << measure(workload, device);
+    } catch (const std::exception& error) {  // one failure must not hide the other rows
+      fields << R"("error": )" << std::quoted(error.what());
+      failed = true;
+    }
+    std::cout << R"({"workload": ")" << workload.name << R"(", "peer": "muricea", )" << fields.str()
+              << "}\n" << std::flush;
+  }
+  if (failed) throw std::runtime_error("a workload failed");
+}
+
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) {
+  std::string summary = "Checks and times these workloads, and prints a line of JSON for each:\n";
+  for (const bench::Workload& workload : bench::workloads()) summary += "\n  " + workload.name;
+  return examples::run_program({argv, argv + argc}, summary,
+                               {
+                                   {"--device", "NAME", "cuda (the default) or cpu"},
+                                   {"--only", "NAME,...", "some of the workloads"},
+                               },
+                               bench::run);
+}

@@ -1,0 +1,58 @@
+"""Prints a Markdown table of ratios from the JSON lines of bench and peers.py.
+
+    compare.py FILE...
+
+A ratio is the best peer's time over Muricea's, so above 1 Muricea is ahead. With several rounds
+each side's best counts. An error in any line of a workload voids its ratio.
+"""
+
+import fileinput
+import json
+import sys
+from collections import defaultdict
+from typing import Any
+
+Row = dict[str, Any]
+
+
+def best(rows: list[Row]) -> Row:
+    return min(rows, key=lambda row: float(row["ms"]))
+
+
+def comparison(name: str, rows: list[Row], copy_rate: float | None) -> str | None:
+    if any("error" in row for row in rows):
+        return f"| {name} | | | | void: an error |"
+    own = [row for row in rows if row["peer"] == "muricea"]
+    peers = [row for row in rows if row["peer"] != "muricea"]
+    if not own:
+        return None
+    ours = best(own)
+    start = f"| {name} | {ours['ms']:.4f} | {ours['kernels']} |"
+    if peers:
+        rival = best(peers)
+        return f"{start} {rival['ms']:.4f} ({rival['peer']}) | {rival['ms'] / ours['ms']:.2f} |"
+    if copy_rate and "gb_per_s" in ours:
+        return f"{start} | {ours['gb_per_s'] / copy_rate:.0%} of the copy rate |"
+    return f"{start} | |"
+
+
+def main() -> None:
+    workloads: dict[str, list[Row]] = defaultdict(list)
+    for line in fileinput.input(sys.argv[1:]):
+        if line.startswith("{"):
+            row = json.loads(line)
+            workloads[row["workload"]].append(row)
+    copies = [row["gb_per_s"] for row in workloads.pop("copy", []) if "gb_per_s" in row]
+    copy_rate = max(copies, default=None)
+
+    print("| workload | Muricea, ms | kernels | best peer, ms | ratio |")
+    print("|---|--:|--:|--:|--:|")
+    for name, rows in workloads.items():
+        if text := comparison(name, rows, copy_rate):
+            print(text)
+    if copy_rate:
+        print(f"\nThe copy rate is {copy_rate:.0f} GB/s, read and written.")
+
+
+if __name__ == "__main__":
+    main()

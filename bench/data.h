@@ -1,0 +1,24 @@
+// The benchmark's inputs.
+#pragma once
+
+#include <muricea/muricea.h>
+
+#include <cstdint>
+#include <vector>
+
+namespace bench {
+
+/// A matrix or a vector on the host, for the reference to read.
+struct Array {
+  muricea::Shape shape;
+  std::vector<float> values;
+
+  double operator[](std::int64_t index) const { return values[static_cast<std::size_t>(index)]; }
+  double at(std::int64_t row, std::int64_t column) const { return (*this)[row * shape[1] + column]; }
+  muricea::Tensor tensor() const { return muricea::borrow(values.data(), shape); }
+};
+
+/// Normal values with mean 0. Each call draws new ones, from a fixed sequence of seeds.
+Array normal(const muricea::Shape& shape, float deviation = 1);
+
+}  // namespace bench

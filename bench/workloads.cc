@@ -1,0 +1,201 @@
+#include "muricea/bench/workloads.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace bench {
+namespace {
+
+namespace mu = muricea;
+using Exprs = std::vector<mu::Expr>;
+using Index = std::int64_t;
+
+constexpr Index kRow = 2048;
+
+// A side of a square that is `shrink` times smaller.
+Index side(Index full, int shrink) { return full / std::lround(std::sqrt(shrink)); }
+
+template <class Term>
+double total(Index count, const Term& term) {
+  double sum = 0;
+  for (Index i = 0; i < count; ++i) sum += term(i);
+  return sum;
+}
+
+double product_at(const Array& a, const Array& b, Index index) {
+  const Index row = index / b.shape[1];
+  const Index column = index % b.shape[1];
+  return total(a.shape[1], [&](Index k) { return a.at(row, k) * b.at(k, column); });
+}
+
+Workload chain() {
+  return {"chain",
+          [](int shrink) {
+            const mu::Shape shape = {(1 << 26) / shrink};
+            return Arrays{normal(shape), normal(shape), normal(shape)};
+          },
+          [](const Exprs& x) { return mu::sigmoid(x[0] * x[1] + x[2]) * mu::tanh(x[0] - x[2]); },
+          [](const Arrays& x, Index i, double result) {
+            return result - std::tanh(x[0][i] - x[2][i]) / (1 + std::exp(-(x[0][i] * x[1][i] + x[2][i])));
+          },
+          2e-6};
+}
+
+Workload softmax() {
+  return {"softmax", [](int shrink) { return Arrays{normal({32768 / shrink, kRow})}; },
+          [](const Exprs& x) { return mu::softmax(x[0], -1); },
+          [](const Arrays& x, Index i, double result) {
+            const double sum = total(kRow, [&](Index k) { return std::exp(x[0].at(i / kRow, k)); });
+            return result * sum / std::exp(x[0][i]) - 1;
+          },
+          2e-6};
+}
+
+Workload layernorm() {
+  return {"layernorm",
+          [](int shrink) {
+            const mu::Shape shape = {32768 / shrink, kRow};
+            return Arrays{normal(shape), normal(shape), normal({kRow}), normal({kRow})};
+          },
+          [](const Exprs& x) {
+            const mu::Expr sum = x[0] + x[1];
+            const mu::Expr centred = sum - mu::mean(sum, -1, true);
+            return centred * mu::rsqrt(mu::mean(centred * centred, -1, true) + 1e-5) * x[2] + x[3];
+          },
+          [](const Arrays& x, Index i, double result) {
+            const auto sum = [&](Index k) { return x[0].at(i / kRow, k) + x[1].at(i / kRow, k); };
+            const double mean = total(kRow, sum) / kRow;
+            const double variance = total(kRow, [&](Index k) { return std::pow(sum(k) - mean, 2); }) / kRow;
+            const Index k = i % kRow;
+            return result - ((sum(k) - mean) / std::sqrt(variance + 1e-5) * x[2][k] + x[3][k]);
+          },
+          1e-5};
+}
+
+template <Index Size>
+Workload gemm(const std::string& name, mu::DType dtype, double tolerance) {
+  return {.name = name,
+          .inputs = [](int) { return Arrays{normal({Size, Size}), normal({Size, Size})}; },
+          .graph = [](const Exprs& x) { return mu::matmul(x[0], x[1]); },
+          .error = [](const Arrays& x, Index i, double result) {
+            return (result - product_at(x[0], x[1], i)) / std::sqrt(Size);
+          },
+          .tolerance = tolerance,
+          .dtype = dtype,
+          .gpu_only = Size > 1024};
+}
+
+Workload dense() {
+  return {"dense",
+          [](int shrink) { return Arrays{normal({8192 / shrink, 512}), normal({512, kRow}), normal({kRow})}; },
+          [](const Exprs& x) { return mu::relu(mu::matmul(x[0], x[1]) + x[2]); },
+          [](const Arrays& x, Index i, double result) {
+            return result - std::max(0.0, product_at(x[0], x[1], i) + x[2][i % kRow]);
+          },
+          2e-4};
+}
+
+Workload nearest() {
+  return {"nearest",
+          [](int shrink) { return Arrays{normal({side(10000, shrink), 784}), normal({side(60000, shrink), 784})}; },
+          [](const Exprs& x) {
+            return mu::argmin(mu::sum(x[1] * x[1], 1) - 2 * mu::matmul(x[0], mu::transpose(x[1])), 1);
+          },
+          // How much farther the chosen point is than the nearest.
+          [](const Arrays& x, Index query, double chosen) {
+            const auto distance = [&](Index point) {
+              const float* q = &x[0].values[query * 784];
+              const float* p = &x[1].values.at(point * 784);
+              return total(784, [&](Index k) { return std::pow(double{q[k]} - p[k], 2); });
+            };
+            double least = std::numeric_limits<double>::infinity();
+            for (Index point = 0; point < x[1].shape[0]; ++point) least = std::min(least, distance(point));
+            return distance(static_cast<Index>(chosen)) - least;
+          },
+          1e-3};
+}
+
+Workload tiny() {
+  static constexpr Index kSide = 32;
+  static constexpr int kLayers = 32;
+  return {"tiny", [](int) { return Arrays{normal({kSide, kSide}), normal({kSide, kSide}, 0.2F)}; },
+          [](const Exprs& x) {
+            mu::Expr state = x[0];
+            for (int layer = 0; layer < kLayers; ++layer) state = mu::tanh(mu::matmul(state, x[1]));
+            return state;
+          },
+          [](const Arrays& x, Index i, double result) {
+            std::vector<double> row(kSide);
+            for (Index k = 0; k < kSide; ++k) row[k] = x[0].at(i / kSide, k);
+            for (int layer = 0; layer < kLayers; ++layer) {
+              const std::vector<double> before = row;
+              for (Index j = 0; j < kSide; ++j) {
+                row[j] = std::tanh(total(kSide, [&](Index k) { return before[k] * x[1].at(k, j); }));
+              }
+            }
+            return result - row[i % kSide];
+          },
+          1e-4};
+}
+
+// Plain memory traffic, on a matrix of Rows × Columns.
+template <Index Rows, Index Columns>
+void add_memory_workloads(std::vector<Workload>& list, const std::string& suffix) {
+  const auto matrix = [](int shrink) { return Arrays{normal({side(Rows, shrink), side(Columns, shrink)})}; };
+  const std::size_t first = list.size();
+  list.push_back({"column_sum", matrix, [](const Exprs& x) { return mu::sum(x[0], 0); },
+                  [](const Arrays& x, Index i, double result) {
+                    return result - total(x[0].shape[0], [&](Index row) { return x[0].at(row, i); });
+                  },
+                  2e-4});
+  list.push_back({"whole_sum", matrix, [](const Exprs& x) { return mu::sum(x[0]); },
+                  [](const Arrays& x, Index, double result) {
+                    return result - total(x[0].shape.count(), [&](Index i) { return x[0][i]; });
+                  },
+                  1e-2});
+  list.push_back({"broadcast_add",
+                  [](int shrink) {
+                    const Index columns = side(Columns, shrink);
+                    return Arrays{normal({side(Rows, shrink), columns}), normal({columns})};
+                  },
+                  [](const Exprs& x) { return x[0] + x[1]; },
+                  [](const Arrays& x, Index i, double result) { return result - (x[0][i] + x[1][i % x[1].shape[0]]); },
+                  1e-6});
+  list.push_back({"transposed_add",
+                  [](int shrink) {
+                    const Index rows = side(Rows, shrink);
+                    const Index columns = side(Columns, shrink);
+                    return Arrays{normal({rows, columns}), normal({columns, rows})};
+                  },
+                  [](const Exprs& x) { return x[0] + mu::transpose(x[1]); },
+                  [](const Arrays& x, Index i, double result) {
+                    return result - (x[0][i] + x[1].at(i % x[0].shape[1], i / x[0].shape[1]));
+                  },
+                  1e-6});
+  for (std::size_t i = first; i < list.size(); ++i) {
+    list[i].name += suffix;
+    list[i].reports_rate = true;
+  }
+}
+
+}  // namespace
+
+std::vector<Workload> workloads() {
+  std::vector<Workload> list = {
+      chain(),
+      softmax(),
+      layernorm(),
+      nearest(),
+      gemm<1024>("gemm_1024", mu::f32, 2e-5),
+      gemm<4096>("gemm_4096", mu::f32, 2e-5),
+      gemm<8192>("gemm_bf16", mu::bf16, 2e-2),
+      dense(),
+      tiny(),
+  };
+  add_memory_workloads<8192, 8192>(list, "");
+  add_memory_workloads<8191, 8189>(list, "_odd");
+  return list;
+}
+
+}  // namespace bench

@@ -1,0 +1,48 @@
+load("//bazel:rules.bzl", "COPTS", "muricea_program")
+
+package(default_visibility = [
+    "//tests:__subpackages__",
+    "//tools:__pkg__",
+])
+
+exports_files(["quickstart.cc"])
+
+muricea_program(
+    name = "quickstart",
+    srcs = ["quickstart.cc"],
+)
+
+muricea_program(
+    name = "custom_op",
+    srcs = ["custom_op.cc"],
+)
+
+muricea_program(
+    name = "nearest",
+    srcs = ["nearest.cc"],
+    deps = [
+        ":command_line",
+        ":fashion_mnist",
+    ],
+)
+
+cc_library(
+    name = "command_line",
+    srcs = ["command_line.cc"],
+    hdrs = ["command_line.h"],
+    copts = COPTS,
+    include_prefix = "muricea/examples",
+    visibility = ["//bench:__pkg__"],
+)
+
+cc_library(
+    name = "fashion_mnist",
+    srcs = ["fashion_mnist.cc"],
+    hdrs = ["fashion_mnist.h"],
+    copts = COPTS,
+    include_prefix = "muricea/examples",
+    deps = [
+        "//:muricea",
+        "@muricea_conda//:zlib",
+    ],
+)

@@ -1,0 +1,65 @@
+#include "muricea/examples/command_line.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <iomanip>
+#include <iostream>
+#include <stdexcept>
+
+namespace examples {
+
+Flags::Flags(const std::vector<Flag>& known, std::span<char* const> words) {
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const std::string word = words[i];
+    const std::size_t equals = word.find('=');
+    const std::string name = word.substr(0, equals);
+    const auto flag = std::ranges::find(known, name, &Flag::name);
+    if (flag == known.end()) throw std::invalid_argument("there is no flag " + name);
+
+    if (flag->value.empty()) {
+      if (equals != std::string::npos) throw std::invalid_argument(name + " takes no value");
+      given_[name] = "";
+    } else if (equals != std::string::npos) {
+      given_[name] = word.substr(equals + 1);
+    } else if (++i < words.size()) {
+      given_[name] = words[i];
+    } else {
+      throw std::invalid_argument(name + " needs a value: " + flag->value);
+    }
+  }
+}
+
+std::string Flags::text(const std::string& name, const std::string& otherwise) const {
+  return has(name) ? given_.at(name) : otherwise;
+}
+
+std::optional<std::filesystem::path> Flags::path(const std::string& name) const {
+  if (!has(name)) return std::nullopt;
+  const char* started_in = std::getenv("BUILD_WORKING_DIRECTORY");
+  return std::filesystem::path(started_in != nullptr ? started_in : "") / given_.at(name);
+}
+
+int run_program(std::span<char* const> command, const std::string& summary,
+                const std::vector<Flag>& known, const std::function<void(const Flags&)>& program) {
+  const std::string name = std::filesystem::path(command[0]).filename();
+  const std::span<char* const> words = command.subspan(1);
+  if (std::ranges::any_of(words, [](const std::string& word) { return word == "--help" || word == "-h"; })) {
+    std::cout << "Usage: " << name << " [flags]\n\n" << summary << "\n\n";
+    for (const Flag& flag : known) {
+      std::cout << "  " << std::left << std::setw(20) << flag.name + " " + flag.value << flag.help << '\n';
+    }
+    return 0;
+  }
+  try {
+    program(Flags(known, words));
+    return 0;
+  } catch (const std::invalid_argument& error) {
+    std::cerr << name << ": " << error.what() << "; see --help\n";
+    return 2;
+  } catch (const std::exception& error) {
+    std::cerr << name << ": " << error.what() << '\n';
+    return 1;
+  }
+}
+
+}  // namespace examples

@@ -1,0 +1,40 @@
+// What the examples and the benchmark share: flags, help, and errors that end in a message.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace examples {
+
+struct Flag {
+  std::string name;
+  /// Such as "FILE". Empty for a flag that takes no value.
+  std::string value;
+  std::string help;
+};
+
+class Flags {
+ public:
+  /// Takes `--name value` and `--name=value`. Throws `std::invalid_argument`.
+  Flags(const std::vector<Flag>& known, std::span<char* const> words);
+
+  bool has(const std::string& name) const { return given_.contains(name); }
+  std::string text(const std::string& name, const std::string& otherwise) const;
+  /// Relative to where the user stands, also under `bazel run`.
+  std::optional<std::filesystem::path> path(const std::string& name) const;
+
+ private:
+  std::map<std::string, std::string> given_;
+};
+
+/// Answers `--help`, or calls `program`. Returns the exit status: 2 if it throws
+/// `std::invalid_argument` or the flags are wrong, and 1 if it throws anything else.
+int run_program(std::span<char* const> command, const std::string& summary,
+                const std::vector<Flag>& known, const std::function<void(const Flags&)>& program);
+
+}  // namespace examples

@@ -1,0 +1,145 @@
+// A nearest-neighbour classifier as one graph.
+#include <muricea/muricea.h>
+
+#include <chrono>
+#include <cstdint>
+#include <iomanip>
+#include <iostream>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "muricea/examples/command_line.h"
+#include "muricea/examples/fashion_mnist.h"
+
+namespace mu = muricea;
+
+namespace {
+
+struct Job {
+  mu::Tensor points;
+  mu::Tensor labels;
+  mu::Tensor queries;
+  std::optional<mu::Tensor> answers = {};
+};
+
+// For each query, the index of the point at the least squared distance.
+mu::Expr nearest_points(const mu::Expr& queries, const mu::Expr& points) {
+  const auto is_wide = [](const mu::Expr& x) { return mu::size_of(x.dtype()) > 2 && x.dtype() != mu::f32; };
+  const mu::DType dtype = is_wide(points) || is_wide(queries) ? mu::f64 : mu::f32;
+  const auto as_rows = [dtype](const mu::Expr& x) {
+    return mu::cast(mu::reshape(x, {x.shape()[0], -1}), dtype);
+  };
+
+  // |q - p|² is |p|² - 2 q·p, plus a term that is the same for every p. That cancels badly far from
+  // the origin, so the origin moves to the points' mean. Pixels stay whole numbers.
+  mu::Expr centre = mu::mean(as_rows(points), 0);
+  if (points.dtype() == mu::u8) centre = mu::round(centre);
+  const mu::Expr p = as_rows(points) - centre;
+  const mu::Expr q = as_rows(queries) - centre;
+  return mu::argmin(mu::sum(p * p, 1) - 2 * mu::matmul(q, mu::transpose(p)), 1);
+}
+
+std::string type_of(const mu::Tensor& x) { return mu::to_string({x.dtype(), x.shape()}); }
+
+void require_rows(const std::string& name, const mu::Tensor& x) {
+  if (x.shape().rank() == 0 || x.shape().count() == 0 || x.dtype() == mu::c64 || x.dtype() == mu::c128) {
+    throw mu::Error("the " + name + " are " + type_of(x) + "; they need to be rows of real numbers");
+  }
+  if (x.dtype() != mu::u64 && !mu::eval(mu::all(mu::isfinite(x))).item<bool>()) {
+    throw mu::Error("the " + name + " hold a NaN or an infinity, which is at no distance from anything");
+  }
+}
+
+void require_one_each(const std::string& name, const mu::Tensor& x, const mu::Tensor& rows) {
+  const std::int64_t count = rows.shape()[0];
+  if (x.shape() != mu::Shape{count} && x.shape() != mu::Shape{count, 1}) {
+    throw mu::Error("the " + name + " are " + type_of(x) + ", not one for each of " +
+                    std::to_string(count) + " rows");
+  }
+}
+
+void check(const Job& job) {
+  require_rows("points", job.points);
+  require_rows("queries", job.queries);
+  const auto width = [](const mu::Tensor& x) { return x.shape().count() / x.shape()[0]; };
+  if (width(job.points) != width(job.queries)) {
+    throw mu::Error("the points are " + type_of(job.points) + " and the queries " +
+                    type_of(job.queries) + ", but their rows need the same number of values");
+  }
+  require_one_each("labels", job.labels, job.points);
+  if (job.answers) require_one_each("answers", *job.answers, job.queries);
+}
+
+Job load(const examples::Flags& flags) {
+  const auto points = flags.path("--points");
+  const auto labels = flags.path("--labels");
+  const auto queries = flags.path("--queries");
+  const auto answers = flags.path("--answers");
+  if (!points && !labels && !queries && !answers) {
+    const auto folder = flags.path("--data").value_or(examples::kFashionMnistFolder);
+    const auto train = examples::load_fashion_mnist(folder, "train");
+    const auto test = examples::load_fashion_mnist(folder, "t10k");
+    return {train.images, train.labels, test.images, test.labels};
+  }
+  if (!points || !labels || !queries || flags.has("--data")) {
+    throw std::invalid_argument("your own data takes --points, --labels and --queries, and no --data");
+  }
+  Job job{mu::load_npy(*points), mu::load_npy(*labels), mu::load_npy(*queries)};
+  if (answers) job.answers = mu::load_npy(*answers);
+  return job;
+}
+
+void print_accuracy(const mu::Tensor& predicted, const mu::Tensor& answers) {
+  const mu::Expr same = mu::equal(mu::cast(predicted, mu::f64), mu::cast(mu::reshape(answers, {-1}), mu::f64));
+  const auto right = mu::eval(mu::sum(same)).item<std::int64_t>();
+  const std::int64_t total = predicted.shape().count();
+  std::cout << "accuracy:   " << right << " of " << total << " right (" << std::setprecision(2)
+            << 100.0 * static_cast<double>(right) / static_cast<double>(total) << "%)\n";
+}
+
+void classify(const examples::Flags& flags) {
+  const Job job = load(flags);
+  check(job);
+
+  using Clock = std::chrono::steady_clock;
+  const auto started = Clock::now();
+  const mu::Expr points = mu::input("points", job.points.dtype(), job.points.shape());
+  const mu::Expr labels = mu::input("labels", job.labels.dtype(), job.labels.shape());
+  const mu::Expr queries = mu::input("queries", job.queries.dtype(), job.queries.shape());
+  const mu::Expr nearest = nearest_points(queries, points);
+  const mu::Machine machine(mu::Graph({points, labels, queries}, {nearest, mu::take(labels, nearest)}));
+  const auto compiled = Clock::now();
+  const std::vector<mu::Tensor> results = machine.run({job.points, job.labels, job.queries});
+  results[1].wait();
+  const auto finished = Clock::now();
+
+  if (flags.has("--explain")) std::cout << machine.explain() << '\n';
+  std::cout << std::fixed << "neighbours: " << results[0] << "\nlabels:     " << results[1] << '\n';
+  if (job.answers) print_accuracy(results[1], *job.answers);
+  using Milliseconds = std::chrono::duration<double, std::milli>;
+  std::cout << std::setprecision(1) << "time:       " << Milliseconds(finished - compiled).count()
+            << " ms, after " << Milliseconds(compiled - started).count() << " ms to compile\n"
+            << "device:     " << results[0].device() << '\n';
+  if (const auto output = flags.path("--output")) mu::save_npy(*output, results[1]);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  return examples::run_program(
+      {argv, argv + argc},
+      "Gives each query the label of the nearest point. By default the queries are Fashion-MNIST's\n"
+      "10,000 test images, and the points its 60,000 training images.",
+      {
+          {"--data", "DIR", std::string("Fashion-MNIST's four files (") + examples::kFashionMnistFolder + ")"},
+          {"--points", "FILE", "your own points, one to a row, as .npy"},
+          {"--labels", "FILE", "a label for each of them"},
+          {"--queries", "FILE", "the rows to classify"},
+          {"--answers", "FILE", "their true labels, if you want the accuracy"},
+          {"--output", "FILE", "saves the predicted labels as .npy"},
+          {"--explain", "", "prints the plan"},
+      },
+      classify);
+}

@@ -1,0 +1,18 @@
+SUITES = [
+    "api",
+    "backends",
+    "compiler",
+    "core",
+    "graph",
+    "io",
+    "ops",
+    "vm",
+]
+
+# Every suite in one program, for a GPU host that has no Bazel: see tools/bundle.
+cc_binary(
+    name = "all_tests",
+    testonly = True,
+    tags = ["manual"],
+    deps = ["//tests/%s:%s_cases" % (suite, suite) for suite in SUITES],
+)

@@ -1,0 +1,121 @@
+// Generated kernels go through the real NVRTC, which needs no GPU.
+#include "muricea/backends/cuda/nvrtc.h"
+
+#include <map>
+#include <set>
+
+#include "muricea/api/machine_state.h"
+#include "muricea/backends/cuda/source.h"
+#include "muricea/tests/support/fixtures.h"
+#include "muricea/tests/support/op_cases.h"
+
+namespace muricea::test {
+namespace {
+
+constexpr int kHopper = 90;
+constexpr int kOldest = 75;
+constexpr int kBatches = 8;
+
+std::string source_of(const Fused& fused) {
+  const cuda::Tiled tiled = cuda::choose_tiling(fused, /*multiprocessors=*/132);
+  return cuda::kernel_source(tiled, cuda::Arguments(tiled));
+}
+
+std::vector<std::string> sources(const Exprs& inputs, const Exprs& outputs) {
+  const Machine machine(Graph(inputs, outputs), {.placement = Placement::cpu});
+  std::vector<std::string> all;
+  for (const Instruction& instruction : MachineState::of(machine).lowered.program->instructions) {
+    if (const auto* fused = std::get_if<Fused>(&instruction.operation)) all.push_back(source_of(*fused));
+    if (const auto* pieces = std::get_if<Pieces>(&instruction.operation)) {
+      for (const Fused& piece : pieces->pieces) all.push_back(source_of(piece));
+    }
+    const auto* product = std::get_if<Product>(&instruction.operation);
+    if (product != nullptr && is_exact(product->dtype)) all.push_back(source_of(as_fused(*product).value()));
+  }
+  return all;
+}
+
+// Cases with the same operands share a graph, so that many fuse into each kernel.
+std::set<std::string> sources_of_all_cases() {
+  std::map<std::string, std::pair<Exprs, Exprs>> graphs;
+  for (const OpCase& each : op_cases()) {
+    auto& [inputs, outputs] = graphs[describe(each.operands)];
+    if (outputs.empty()) inputs = inputs_for(each.operands);
+    outputs.push_back(each.build(inputs));
+  }
+  std::set<std::string> all;
+  for (const auto& [operands, graph] : graphs) {
+    for (const std::string& source : sources(graph.first, graph.second)) all.insert(source);
+  }
+  return all;
+}
+
+void expect_compiles(const std::string& source, int architecture) {
+  try {
+    EXPECT_TRUE(cuda::build_kernel(source, architecture, cuda::DiskCache(cuda::cache_folder())).cubin.starts_with("\177ELF"));
+  } catch (const DeviceError& error) {
+    ADD_FAILURE() << error.what() << '\n' << source;
+  }
+}
+
+using OpKernels = testing::TestWithParam<int>;
+
+TEST_P(OpKernels, Compile) {
+  static const std::set<std::string> kSources = sources_of_all_cases();
+  ASSERT_GT(kSources.size(), 100);
+  int number = 0;
+  for (const std::string& source : kSources) {
+    if (number++ % kBatches == GetParam()) expect_compiles(source, kHopper);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, OpKernels, testing::Range(0, kBatches));
+
+TEST(Nvrtc, CompilesEachTemplateForTheOldestGpuAndWithWideIndices) {
+  for (const std::int64_t side : {std::int64_t{4096}, std::int64_t{1} << 16}) {
+    const Expr x = input("x", bf16, {side, side});
+    for (const Expr& y : {x + 1, x + transpose(x), softmax(x), max(x, 0), argmax(x)}) {
+      for (const std::string& source : sources({x}, {y})) {
+        EXPECT_TRUE(contains(source, side == 4096 ? "Space<i32" : "Space<i64"));
+        expect_compiles(source, kOldest);
+      }
+    }
+  }
+}
+
+TEST(Nvrtc, FindsAKernelInTheCacheUnlessTheArchitectureDiffers) {
+  const Expr x = input("x", f32, {8});
+  const std::string source = sources({x}, {tanh(x)})[0];
+  const cuda::DiskCache cache(scratch_folder());
+  const cuda::Binary first = cuda::build_kernel(source, kHopper, cache);
+  const cuda::Binary second = cuda::build_kernel(source, kHopper, cache);
+  EXPECT_TRUE(first.compiled);
+  EXPECT_FALSE(second.compiled);
+  EXPECT_EQ(first.cubin, second.cubin);
+  EXPECT_TRUE(cuda::build_kernel(source, kOldest, cache).compiled);
+}
+
+TEST(Nvrtc, QuotesTheCompilersComplaint) {
+  EXPECT_ERROR(DeviceError, "kernel.cu(2): error: identifier \"nonsense\"",
+               cuda::build_kernel("__global__ void kernel() {\n nonsense; }", kHopper, cuda::DiskCache({})));
+}
+
+TEST(GeneratedSource, HoldsNoNamesSizesOrScalars) {
+  const auto source = [](const std::string& name, std::int64_t rows, double scale) {
+    const Expr x = input(name, f32, {rows, 512});
+    return sources({x}, {named(softmax(x * scale), name)});
+  };
+  EXPECT_EQ(source("x", 64, 2), source("\"); trap(); //", 1001, NAN));
+}
+
+TEST(GeneratedSource, MovesSixteenBytesAtATimeAtOddSizesToo) {
+  const Expr x = input("x", f32, {1001, 999});
+  const Expr bias = input("bias", f32, {999});
+  const std::string source = sources({x, bias}, {x + bias})[0];
+  EXPECT_TRUE(contains(source, "FlatTile<Space<i32, 2, 2>, 256, 4,"));
+  EXPECT_TRUE(contains(source, "load<f32, Pattern::dense>"));
+  EXPECT_TRUE(contains(source, "store<f32, Pattern::dense>"));
+}
+
+}  // namespace
+}  // namespace muricea::test

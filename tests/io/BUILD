@@ -1,0 +1,6 @@
+load("//bazel:rules.bzl", "muricea_test")
+
+muricea_test(
+    name = "io",
+    srcs = glob(["*.cc"]),
+)

@@ -1,0 +1,141 @@
+// Small inputs that tensor engines are known to get wrong. The values are NumPy's and SciPy's.
+#include <climits>
+#include <cmath>
+#include <limits>
+
+#include "muricea/tests/support/fixtures.h"
+
+namespace muricea::test {
+namespace {
+
+MURICEA_TEST_ON(KnownFaults, Target::cpu, Target::cuda);
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+Tensor ints(const std::vector<int>& values) { return vec<int>(values); }
+
+TEST_P(KnownFaults, NanIsNotSwallowed) {
+  EXPECT_TRUE(matches(evaluate(relu(vec({NAN, -1, 2}))), {f32, {3}, {NAN, 0, 2}}));
+  EXPECT_TRUE(std::isnan(values(exp(vec({NAN})))[0]));
+  EXPECT_TRUE(std::isnan(values(sum(vec({1, NAN, 2})))[0]));
+}
+
+TEST_P(KnownFaults, InfinitiesSurviveSums) {
+  for (const DType dtype : {f32, f64}) {
+    EXPECT_EQ(values(sum(cast(vec({1, kInfinity, 2}), dtype))), Doubles{kInfinity});
+    EXPECT_EQ(values(logsumexp(cast(vec({-kInfinity, -kInfinity}), dtype))), Doubles{-kInfinity});
+    EXPECT_EQ(values(logsumexp(cast(vec({1, kInfinity}), dtype))), Doubles{kInfinity});
+    EXPECT_EQ(values(softmax(cast(vec({-kInfinity, 1000, 1000}), dtype))), (Doubles{0, 0.5, 0.5}));
+  }
+}
+
+TEST_P(KnownFaults, SoftplusDoesNotOverflow) {
+  const Doubles found = values(softplus(vec({-100, 0, 100})));
+  EXPECT_NEAR(found[0], 0, 1e-40);
+  EXPECT_NEAR(found[1], 0.6931472, 1e-7);
+  EXPECT_EQ(found[2], 100);
+}
+
+TEST_P(KnownFaults, IntegerDivisionIsFlooredAndNeverTraps) {
+  const Tensor a = ints({-7, 7, INT_MIN, 1});
+  const Tensor b = ints({2, -2, -1, 0});
+  EXPECT_EQ(values(floor_divide(a, b)), (Doubles{-4, -4, INT_MIN, 0}));
+  EXPECT_EQ(values(a % b), (Doubles{1, -1, 0, 0}));
+}
+
+TEST_P(KnownFaults, FloatDivisionIsFlooredByTheExactQuotient) {
+  EXPECT_EQ(values(floor_divide(vec<double>({1}), 0.1)), Doubles{9});
+}
+
+TEST_P(KnownFaults, ASumDoesNotStall) {
+  const Tensor many = evaluate(ones({20'000'000, 2}));
+  EXPECT_EQ(values(sum(many, 0)), (Doubles{2e7, 2e7}));
+  EXPECT_EQ(values(sum(many)), Doubles{4e7});
+  EXPECT_EQ(values(mean(ones({100'000}, f16))), Doubles{1});
+  // Plain f64 addition would be off by 1e-10 of this.
+  EXPECT_NEAR(values(sum(full({10'000'000}, 0.1, f64)))[0], 1e6, 1e-9);
+}
+
+TEST_P(KnownFaults, VarianceDoesNotCancel) {
+  EXPECT_EQ(values(var(vec({10001, 10002, 10003, 10004}))), Doubles{1.25});
+}
+
+TEST_P(KnownFaults, ProductsAreNotSilentlyTf32) {
+  EXPECT_EQ(values(matmul(tensor<float>({1, 1}, {1024.5}), ones({1, 1}))), Doubles{1024.5});
+  const Expr product = matmul(full({2048, 2048}, 1024.5), eye(2048));
+  EXPECT_EQ(values(all(equal(product, 1024.5))), Doubles{1});
+}
+
+TEST_P(KnownFaults, IndicesGoPastThirtyTwoBits) {
+  constexpr std::int64_t kLength = (std::int64_t{1} << 31) + 2;
+  const Tensor bytes = evaluate(cast(equal(arange(kLength), kLength - 1), u8));
+  const std::vector<Tensor> found = machine(Graph({}, {argmax(bytes), sum(bytes), take(bytes, -1)})).run();
+  EXPECT_EQ(found[0].item<std::int64_t>(), 2147483649);
+  EXPECT_EQ(found[1].item<std::int64_t>(), 1);
+  EXPECT_EQ(found[2].item<std::int64_t>(), 1);
+}
+
+TEST_P(KnownFaults, StridesAreRespected) {
+  const Tensor x = tensor<float>({2, 3}, {0, 1, 2, 3, 4, 5});
+  EXPECT_EQ(values(sum(slice(x, 1, 0, 3, 2))), Doubles{10});
+  EXPECT_EQ(values(sum(borrow(x.data<float>(), {2, 2}, {3, 2}))), Doubles{10});
+  EXPECT_EQ(values(sum(transpose(x), 0)), (Doubles{3, 12}));
+}
+
+TEST_P(KnownFaults, AnOutputIsNotReused) {
+  const Expr s = square(vec({1, 2, 3, 4}));
+  const std::vector<Tensor> found = machine(Graph({}, {s, s + 10})).run();
+  EXPECT_EQ(found[0].to_vector<double>(), (Doubles{1, 4, 9, 16}));
+  EXPECT_EQ(found[1].to_vector<double>(), (Doubles{11, 14, 19, 26}));
+}
+
+TEST_P(KnownFaults, InputsOfOneNameAreNotMerged) {
+  const Expr a = input("x", f32, {2});
+  const Expr b = input("x", f32, {2});
+  EXPECT_EQ(machine(Graph({a, b}, {a * b})).run({vec({1, 2}), vec({2, 1})})[0].to_vector<double>(), (Doubles{2, 2}));
+}
+
+TEST_P(KnownFaults, ThousandsOfInputsFit) {
+  std::vector<Expr> inputs;
+  Expr total = 0;
+  for (int i = 0; i < 5000; ++i) total += inputs.emplace_back(input("x", f32, {3}));
+  const std::vector<Tensor> all_ones(inputs.size(), resident(vec({1, 1, 1})));
+  EXPECT_EQ(machine(Graph(inputs, {total})).run(all_ones)[0].to_vector<double>(), Doubles(3, 5000));
+}
+
+TEST_P(KnownFaults, ADeepGraphRunsAndIsDestroyed) {
+  const Expr x = input("x", f32, {});
+  Expr y = x;
+  for (int i = 0; i < 300'000; ++i) y = y + 1;
+  EXPECT_EQ(machine(Graph({x}, {y})).run({0})[0].item<double>(), 300'000);
+}
+
+TEST_P(KnownFaults, NothingIsContractedToAFusedMultiplyAdd) {
+  // The exact square is 1 + 2⁻¹¹ + 2⁻²⁴, whose last term f32 rounds away.
+  const Tensor x = vec({1 + 0x1p-12});
+  EXPECT_EQ(values(x * x - (1 + 0x1p-11)), Doubles{0});
+}
+
+TEST_P(KnownFaults, FusedNarrowTypesWrapAndRoundAtEachOp) {
+  EXPECT_EQ(values(cast(vec<std::uint8_t>({200}) + 100, i32)), Doubles{44});
+  EXPECT_EQ(values(cast(vec({2048}), f16) + 1 + 1), Doubles{2048});
+}
+
+TEST_P(KnownFaults, ADoubleIsRoundedToSixteenBitsOnlyOnce) {
+  EXPECT_EQ(values(cast(vec<double>({1 + 0x1p-11 + 0x1p-40}), f16)), Doubles{1 + 0x1p-10});
+  EXPECT_EQ(values(cast(vec<double>({1 + 0x1p-8 + 0x1p-40}), bf16)), Doubles{1 + 0x1p-7});
+}
+
+TEST_P(KnownFaults, AnyNonZeroByteIsTrue) {
+  const std::vector<std::uint8_t> bytes = {0, 2, 255};
+  EXPECT_EQ(values(sum(borrow(bytes.data(), boolean, {3}))), Doubles{2});
+}
+
+TEST_P(KnownFaults, ComplexDivisionDoesNotOverflowEarly) {
+  const Tensor z = vec<std::complex<float>>({{1e30F, 2e30F}});
+  EXPECT_EQ(evaluate(z / z).item<std::complex<float>>(), std::complex<float>(1));
+  EXPECT_NEAR(values(abs(z))[0] / 1e30, std::sqrt(5), 1e-6);
+}
+
+}  // namespace
+}  // namespace muricea::test

@@ -1,0 +1,60 @@
+#include "muricea/tests/support/op_cases.h"
+
+#include <set>
+#include <tuple>
+
+#include "muricea/core/opcode.h"
+#include "muricea/tests/support/fixtures.h"
+#include "muricea/tests/support/functions.h"
+
+namespace muricea::test {
+namespace {
+
+std::set<std::string> case_names() {
+  std::set<std::string> names;
+  for (const OpCase& each : op_cases()) names.insert(each.name);
+  return names;
+}
+
+class OpCases : public TargetTest, public testing::WithParamInterface<std::tuple<Target, std::string>> {
+  Target target() const override { return std::get<0>(GetParam()); }
+};
+
+TEST_P(OpCases, AgreeWithTheReference) {
+  int number = 0;
+  for (const OpCase& each : op_cases()) {
+    if (each.name != std::get<1>(GetParam())) continue;
+    std::mt19937_64 random(++number);
+    Arrays arrays;
+    std::vector<Tensor> tensors;
+    for (const Operand& operand : each.operands) {
+      arrays.push_back(random_array(operand.dtype, operand.shape, operand.fill, random));
+      tensors.push_back(to_tensor(arrays.back()));
+    }
+    const Exprs inputs = inputs_for(each.operands);
+    const Tensor result = machine(Graph(inputs, {each.build(inputs)})).run(tensors)[0];
+    EXPECT_TRUE(matches(result, each.expected(arrays), each.tolerance))
+        << "case " << number << " of " << each.name << ": " << describe(each.operands);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, OpCases,
+                         testing::Combine(testing::Values(Target::cpu, Target::cpu_baseline, Target::fake_gpu, Target::cuda),
+                                          testing::ValuesIn(case_names())),
+                         [](const auto& info) { return std::get<1>(info.param) + "_" + name_of(std::get<0>(info.param)); });
+
+TEST(OpCaseList, HasEveryOpcode) {
+  for (const OpcodeInfo& op : kOpcodes) EXPECT_TRUE(case_names().contains(std::string(op.name))) << op.name;
+}
+
+TEST(OpCaseList, LeavesOutOnlyDtypesThatAreRefused) {
+  for (const Function& f : functions()) {
+    for (const DType dtype : kAllDtypes) {
+      if (f.takes(dtype)) continue;
+      EXPECT_ERROR(TypeError, f.name + ": x " + to_string(dtype), f.apply(Exprs(f.arity(), input("x", dtype, {2}))));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace muricea::test

@@ -1,0 +1,14 @@
+load("//bazel:rules.bzl", "muricea_library")
+
+muricea_library(
+    name = "support",
+    testonly = True,
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    copts = ["-O1"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//api",
+        "@muricea_conda//:gtest",
+    ],
+)

@@ -1,0 +1,152 @@
+#include "muricea/tests/support/fake_gpu.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "muricea/backends/cpu/backend.h"
+#include "muricea/core/error.h"
+#include "muricea/core/tensor_data.h"
+
+namespace muricea::test {
+namespace {
+
+constexpr std::size_t kGuardBytes = 256;
+constexpr std::byte kGarbage{0xa5};
+
+}  // namespace
+
+class FakeGpu::Memory final : public Buffer {
+ public:
+  Memory(std::shared_ptr<FakeGpu> gpu, std::shared_ptr<Buffer> block, std::size_t bytes)
+      : Buffer(block->data() + kGuardBytes, gpu->device()),
+        gpu_(std::move(gpu)),
+        block_(std::move(block)),
+        bytes_(bytes) {
+    std::fill_n(block_->data(), bytes + 2 * kGuardBytes, kGarbage);
+    const std::scoped_lock lock(gpu_->mutex_);
+    gpu_->blocks_[data()] = bytes;
+  }
+
+  ~Memory() override {
+    EXPECT_EQ(std::count(block_->data(), data(), kGarbage), kGuardBytes) << "a write before a buffer";
+    EXPECT_EQ(std::count(data() + bytes_, data() + bytes_ + kGuardBytes, kGarbage), kGuardBytes)
+        << "a write past a buffer";
+    const std::scoped_lock lock(gpu_->mutex_);
+    gpu_->blocks_.erase(data());
+  }
+
+  void read(const std::byte* source, void* target, std::size_t bytes) const override {
+    copy(source, target, bytes);
+  }
+  void write(const void* source, std::byte* target, std::size_t bytes) override {
+    copy(source, target, bytes);
+  }
+  void wait() const override { gpu_->require_alive(); }
+
+ private:
+  void copy(const void* source, void* target, std::size_t bytes) const {
+    gpu_->require_alive();
+    if (gpu_->copies.blows()) throw DeviceError("the copy failed");
+    EXPECT_NE(gpu_->owns(source), gpu_->owns(target));
+    std::memcpy(target, source, bytes);
+  }
+
+  std::shared_ptr<FakeGpu> gpu_;
+  std::shared_ptr<Buffer> block_;
+  std::size_t bytes_;
+};
+
+class FakeGpu::FakeKernel final : public Kernel {
+ public:
+  FakeKernel(FakeGpu& gpu, std::unique_ptr<Kernel> kernel) : gpu_(gpu), kernel_(std::move(kernel)) {}
+
+  void run(const Operands& operands) const override {
+    gpu_.require_alive();
+    if (gpu_.launches.blows()) {
+      gpu_.lost_ = gpu_.launch_failure_is_fatal;
+      throw DeviceError("the launch failed");
+    }
+    for (const auto& list : {operands.inputs, operands.outputs}) {
+      for (const std::byte* address : list) EXPECT_TRUE(address == nullptr || gpu_.owns(address));
+    }
+    // A copy on the device is given no scratch, which the CPU's kernel for it needs.
+    const auto own_scratch = allocate_host(operands.scratch == nullptr ? scratch_bytes() : 0);
+    Operands complete = operands;
+    if (operands.scratch == nullptr) complete.scratch = own_scratch->data();
+    kernel_->run(complete);
+  }
+
+  std::string method() const override { return kernel_->method(); }
+  std::size_t scratch_bytes() const override { return kernel_->scratch_bytes(); }
+
+ private:
+  FakeGpu& gpu_;
+  std::unique_ptr<Kernel> kernel_;
+};
+
+FakeGpu::FakeGpu() : host_(cpu::make_backend(1)) {}
+
+Tensor FakeGpu::upload(const Tensor& tensor) {
+  Tensor copy = dense_tensor(tensor.dtype(), tensor.shape(), allocate(TensorData::of(tensor).bytes()));
+  write_elements(dense_on_host(tensor).data(), copy);
+  return copy;
+}
+
+std::size_t FakeGpu::bytes_in_use() const {
+  const std::scoped_lock lock(mutex_);
+  std::size_t total = 0;
+  for (const auto& block : blocks_) total += block.second;
+  return total;
+}
+
+Offer FakeGpu::offer(const Instruction& instruction) const {
+  const auto* call = std::get_if<CustomCall>(&instruction.operation);
+  if (call != nullptr && call->op->cuda_source.empty()) return {.refusal = "the op has no CUDA kernel"};
+  return {.seconds = 5e-6 + host_->offer(instruction).seconds / 200};
+}
+
+std::unique_ptr<Kernel> FakeGpu::prepare(const Operation& operation, Counters& counters) {
+  require_alive();
+  const auto& lacking = std::holds_alternative<Product>(operation) ? no_products : no_compiler;
+  if (lacking) throw DeviceError(*lacking);
+  if (compiles.blows()) throw DeviceError("the compile failed");
+  ++counters.compiles;
+  return std::make_unique<FakeKernel>(*this, host_->prepare(operation, counters));
+}
+
+std::shared_ptr<Buffer> FakeGpu::allocate(std::size_t bytes) {
+  require_alive();
+  if (allocations.blows() || bytes > capacity - bytes_in_use()) throw MemoryError("out of memory");
+  return std::make_shared<Memory>(shared_from_this(), allocate_host(bytes + 2 * kGuardBytes), bytes);
+}
+
+std::shared_ptr<Buffer> FakeGpu::wrap(void* /*data*/) { throw DeviceError("no caller owns its memory"); }
+
+std::optional<std::string> FakeGpu::start() {
+  started = true;
+  return lost_ ? "the context was lost" : missing;
+}
+
+double FakeGpu::startup_seconds(std::span<const Instruction> /*instructions*/) const {
+  return started ? 0 : 0.3;
+}
+
+double FakeGpu::transfer_seconds(std::size_t bytes) const {
+  return 1e-5 + static_cast<double>(bytes) / 2e9;
+}
+
+bool FakeGpu::owns(const void* address) const {
+  const auto* byte = static_cast<const std::byte*>(address);
+  const std::scoped_lock lock(mutex_);
+  const auto after = blocks_.upper_bound(byte);
+  return after != blocks_.begin() && byte <= std::prev(after)->first + std::prev(after)->second;
+}
+
+void FakeGpu::require_alive() const {
+  if (lost_) throw DeviceError("the context was lost");
+}
+
+}  // namespace muricea::test

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <limits>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "muricea/vm/backend.h"
+
+namespace muricea::test {
+
+/// An accelerator for machines without one. It runs the CPU's kernels, but in memory of its own
+/// that starts as garbage and has guard bytes round it, and it fails wherever it is told to.
+class FakeGpu final : public Accelerator, public std::enable_shared_from_this<FakeGpu> {
+ public:
+  /// Counts events, and says which one is to fail.
+  struct Fuse {
+    std::atomic<int> count = 0;
+    int failing = -1;
+
+    bool blows() { return count++ == failing; }
+  };
+
+  FakeGpu();
+
+  /// A copy in its memory.
+  Tensor upload(const Tensor& tensor);
+  std::size_t bytes_in_use() const;
+
+  // What to pretend. Set these before use.
+  std::optional<std::string> missing;
+  std::optional<std::string> no_products;
+  std::optional<std::string> no_compiler;
+  std::size_t capacity = std::numeric_limits<std::size_t>::max();
+  Fuse allocations;
+  Fuse copies;
+  Fuse compiles;
+  Fuse launches;
+  /// Whether the launch that fails takes the memory with it.
+  bool launch_failure_is_fatal = false;
+
+  std::atomic<bool> started = false;
+
+  Device device() const override { return Device::cuda(99); }
+  std::string description() const override { return "fake"; }
+  Offer offer(const Instruction& instruction) const override;
+  std::unique_ptr<Kernel> prepare(const Operation& operation, Counters& counters) override;
+  std::shared_ptr<Buffer> allocate(std::size_t bytes) override;
+  std::shared_ptr<Buffer> wrap(void* data) override;
+  std::optional<std::string> start() override;
+  bool lost() const override { return lost_; }
+  double startup_seconds(std::span<const Instruction> instructions) const override;
+  double transfer_seconds(std::size_t bytes) const override;
+
+ private:
+  class Memory;
+  class FakeKernel;
+
+  bool owns(const void* address) const;
+  void require_alive() const;
+
+  std::shared_ptr<Backend> host_;
+  std::atomic<bool> lost_ = false;
+  mutable std::mutex mutex_;
+  std::map<const std::byte*, std::size_t> blocks_;
+};
+
+}  // namespace muricea::test

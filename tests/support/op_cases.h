@@ -1,0 +1,46 @@
+// The one list of op cases. It drives every device, and the kernels' compile test.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "muricea/graph/expr.h"
+#include "muricea/tests/support/arrays.h"
+
+namespace muricea::test {
+
+struct Operand {
+  DType dtype;
+  reference::Sizes shape;
+  Fill fill = Fill::moderate;
+};
+
+using Exprs = std::vector<Expr>;
+using Arrays = std::vector<Array>;
+
+struct OpCase {
+  /// The op. Cases of one name are one test.
+  std::string name;
+  std::vector<Operand> operands;
+  std::function<Expr(const Exprs&)> build;
+  std::function<Array(const Arrays&)> expected;
+  Tolerance tolerance = {};
+};
+
+const std::vector<OpCase>& op_cases();
+
+/// Such as "f32[2,3] i64[4]".
+std::string describe(const std::vector<Operand>& operands);
+Exprs inputs_for(const std::vector<Operand>& operands);
+
+inline const std::vector<DType> kAllDtypes = {boolean, u8,  i8,   u16, i16, u32, i32, u64,
+                                              i64,     f16, bf16, f32, f64, c64, c128};
+
+// The families, each in a file of its own.
+void add_elementwise_cases(std::vector<OpCase>& cases);
+void add_reduction_cases(std::vector<OpCase>& cases);
+void add_shape_cases(std::vector<OpCase>& cases);
+void add_product_cases(std::vector<OpCase>& cases);
+
+}  // namespace muricea::test
