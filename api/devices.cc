@@ -15,7 +15,8 @@ namespace {
 
 void check_strides(const TensorType& type, const Strides& strides) {
   if (strides.rank() != type.shape.rank()) {
-    fail<ShapeError>("borrow: {} has {} axes, but the strides are {}", type, type.shape.rank(), strides);
+    fail<ShapeError>("borrow: {} has {} axes, but the strides are {}", type, type.shape.rank(),
+                     strides);
   }
   constexpr double kBeyondAnyMemory = 0x1p56;
   for (int axis = 0; axis < strides.rank(); ++axis) {
@@ -29,7 +30,8 @@ void check_strides(const TensorType& type, const Strides& strides) {
 TensorData borrowed(void* data, const TensorType& type, const Strides& strides, Device device) {
   check_shape("borrow", type.shape);
   if (!strides.empty()) check_strides(type, strides);
-  if (data == nullptr && type.shape.count() > 0) fail<Error>("borrow: the pointer for {} is null", type);
+  if (data == nullptr && type.shape.count() > 0)
+    fail<Error>("borrow: the pointer for {} is null", type);
   // A GPU moves a complex number in one piece.
   const std::size_t alignment = size_of(device.is_cpu() ? real_dtype(type.dtype) : type.dtype);
   if (reinterpret_cast<std::uintptr_t>(data) % alignment != 0) {

@@ -84,7 +84,8 @@ Machine::Machine(std::shared_ptr<MachineState> state) : state_(std::move(state))
 
 std::vector<Tensor> Machine::run(Arguments inputs) const {
   MachineState& state = MachineState::of(*this);
-  return state.executor.run(checked_inputs("run", *state.lowered.program, MachineState::list(inputs)));
+  return state.executor.run(
+      checked_inputs("run", *state.lowered.program, MachineState::list(inputs)));
 }
 
 void Machine::run_into(Arguments inputs, Arguments outputs) const {
@@ -113,7 +114,8 @@ Stats Machine::stats() const {
 
 std::ostream& operator<<(std::ostream& out, const Stats& stats) {
   return out << format(
-             "runs {}, kernels {}, transfers {} ({}), compiles {}, fallbacks {}, device allocations {}",
+             "runs {}, kernels {}, transfers {} ({}), compiles {}, fallbacks {}, device "
+             "allocations {}",
              stats.runs, stats.kernels, stats.transfers, format_bytes(stats.transfer_bytes),
              stats.compiles, stats.fallbacks, stats.device_allocations);
 }

@@ -47,7 +47,8 @@ class Table {
 };
 
 std::string named_type(const Value& value) {
-  return value.name.empty() ? to_string(value.type) : format("{} {}", printable(value.name), value.type);
+  return value.name.empty() ? to_string(value.type)
+                            : format("{} {}", printable(value.name), value.type);
 }
 
 Table::Row transfer_row(const Value& value, Side to, const Backends& backends, std::string why) {
@@ -67,8 +68,9 @@ Table::Row compute_row(const Program& program, const Compute& compute, const Bac
   const auto show = [&program](ValueId id) { return named_type(program.values[id]); };
   return {format("{}", compute.instruction),
           instruction.label,
-          outputs.size() <= kMostResults ? join(outputs, ", ", show)
-                                         : format("{} and {} more", show(outputs[0]), outputs.size() - 1),
+          outputs.size() <= kMostResults
+              ? join(outputs, ", ", show)
+              : format("{} and {} more", show(outputs[0]), outputs.size() - 1),
           to_string(backends[compute.side].device()),
           compute.kernel->method(),
           format_bytes(instruction.work.bytes),
@@ -80,9 +82,9 @@ std::string summary(const Plan& plan, const Backends& backends) {
   for (const Side side : {Side::device, Side::host}) {
     const SideMemory& memory = plan.memory[side];
     if (!plan.uses(side)) continue;
-    text += format("{} ({}): peak memory {}, of which {} is working space\n", backends[side].device(),
-                   backends[side].description(), format_bytes(memory.peak_bytes),
-                   format_bytes(memory.arena_bytes));
+    text += format("{} ({}): peak memory {}, of which {} is working space\n",
+                   backends[side].device(), backends[side].description(),
+                   format_bytes(memory.peak_bytes), format_bytes(memory.arena_bytes));
   }
   if (plan.estimate && plan.estimate->device != plan.estimate->host) {
     text += format("estimated run: {} on the CPU; {} on a GPU, with transfers and start-up\n",
@@ -99,12 +101,14 @@ std::string plan_table(const Program& program, const Plan& plan, const Backends&
   for (const Side side : {Side::device, Side::host}) {
     for (const ValueId input : plan.memory[side].inputs) {
       if (plan.input_sides[input] == side) continue;
-      table.add(transfer_row(program.values[input], side, backends, "an input, unless already there"));
+      table.add(
+          transfer_row(program.values[input], side, backends, "an input, unless already there"));
     }
   }
   for (const Action& action : plan.actions) {
     if (const auto* transfer = std::get_if<Transfer>(&action)) {
-      table.add(transfer_row(program.values[transfer->value], transfer->to, backends, "needed there next"));
+      table.add(transfer_row(program.values[transfer->value], transfer->to, backends,
+                             "needed there next"));
     } else {
       table.add(compute_row(program, std::get<Compute>(action), backends));
     }

@@ -49,7 +49,8 @@ void check(const Workload& workload, const Arrays& arrays, const mu::Tensor& res
   const std::int64_t count = result.shape().count();
   std::mt19937_64 random(static_cast<std::uint64_t>(count));
   for (std::int64_t sample = 0; sample < std::min(kSamples, count); ++sample) {
-    const std::int64_t index = sample < 2 ? sample * (count - 1) : static_cast<std::int64_t>(random() % values.size());
+    const std::int64_t index =
+        sample < 2 ? sample * (count - 1) : static_cast<std::int64_t>(random() % values.size());
     const double error = std::abs(workload.error(arrays, index, values[index]));
     if (error <= workload.tolerance) continue;
     std::ostringstream message;
@@ -68,15 +69,17 @@ std::string measure(const Workload& workload, mu::Device device) {
   std::vector<mu::Tensor> resident;
   std::vector<mu::Expr> inputs;
   for (Array& array : arrays) {
-    const mu::Tensor rounded = mu::eval(mu::cast(array.tensor(), workload.dtype), {.placement = mu::Placement::cpu});
+    const mu::Tensor rounded =
+        mu::eval(mu::cast(array.tensor(), workload.dtype), {.placement = mu::Placement::cpu});
     array.values = rounded.to_vector<float>();
     resident.push_back(mu::copy_to(rounded, device));
     inputs.push_back(mu::input("x" + std::to_string(inputs.size()), workload.dtype, array.shape));
   }
 
   const auto start = Clock::now();
-  const mu::Machine machine(mu::Graph(inputs, {workload.graph(inputs)}),
-                            {.placement = device.is_cpu() ? mu::Placement::cpu : mu::Placement::require_cuda});
+  const mu::Machine machine(
+      mu::Graph(inputs, {workload.graph(inputs)}),
+      {.placement = device.is_cpu() ? mu::Placement::cpu : mu::Placement::require_cuda});
   const mu::Tensor result = machine.run(resident)[0];
   result.wait();
   const double first_ms = milliseconds_since(start);
@@ -85,8 +88,9 @@ std::string measure(const Workload& workload, mu::Device device) {
 
   const double ms = steady_ms(machine, resident);
   std::ostringstream fields;
-  fields << std::fixed << std::setprecision(4) << R"("ms": )" << ms << R"(, "first_ms": )" << first_ms
-         << R"(, "kernels": )" << first_run.kernels << R"(, "compiles": )" << first_run.compiles;
+  fields << std::fixed << std::setprecision(4) << R"("ms": )" << ms << R"(, "first_ms": )"
+         << first_ms << R"(, "kernels": )" << first_run.kernels << R"(, "compiles": )"
+         << first_run.compiles;
   if (workload.reports_rate) {
     std::size_t bytes = bytes_of(result);
     for (const mu::Tensor& input : resident) bytes += bytes_of(input);
@@ -114,7 +118,8 @@ void run(const examples::Flags& flags) {
   const mu::Device device = name == "cpu" ? mu::Device::cpu() : mu::Device::cuda(0);
   const std::vector<Workload> list = chosen(flags);
   if (device.is_cuda() && !mu::cuda_available()) {
-    throw std::runtime_error("there is no GPU to use (MURICEA_LOG=info says why); try --device cpu");
+    throw std::runtime_error(
+        "there is no GPU to use (MURICEA_LOG=info says why); try --device cpu");
   }
 
   bool failed = false;
@@ -128,7 +133,8 @@ void run(const examples::Flags& flags) {
       failed = true;
     }
     std::cout << R"({"workload": ")" << workload.name << R"(", "peer": "muricea", )" << fields.str()
-              << "}\n" << std::flush;
+              << "}\n"
+              << std::flush;
   }
   if (failed) throw std::runtime_error("a workload failed");
 }

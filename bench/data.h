@@ -14,7 +14,9 @@ struct Array {
   std::vector<float> values;
 
   double operator[](std::int64_t index) const { return values[static_cast<std::size_t>(index)]; }
-  double at(std::int64_t row, std::int64_t column) const { return (*this)[row * shape[1] + column]; }
+  double at(std::int64_t row, std::int64_t column) const {
+    return (*this)[row * shape[1] + column];
+  }
   muricea::Tensor tensor() const { return muricea::borrow(values.data(), shape); }
 };
 

@@ -9,6 +9,7 @@ closed by one synchronisation. float32 products are true float32 (no TF32).
 `graph` replays `compile` as a CUDA graph. `tuned` adds max-autotune, which takes minutes, so it
 is off by default. first_ms depends on the peers' caches and on what ran before it in the process.
 """
+
 import argparse
 import json
 import math
@@ -27,8 +28,10 @@ Array = Any
 Module = Any
 Timed = tuple[Callable[[], Any], Callable[[Any], Any]]
 
-WORKLOADS = ("copy,chain,greeks,softmax,layernorm,nearest,gemm_1024,gemm_4096,gemm_bf16,dense,"
-             "stencil1d,heat2d,hist_10,hist_256,tiny,mlp_step")
+WORKLOADS = (
+    "copy,chain,greeks,softmax,layernorm,nearest,gemm_1024,gemm_4096,gemm_bf16,dense,"
+    "stencil1d,heat2d,hist_10,hist_256,tiny,mlp_step"
+)
 REPLAYED = {"graph", "tuned"}
 GPU_ONLY = {"gemm_4096", "gemm_bf16"}
 MLP_LAYERS = [(784, 256), (256, 128), (128, 10)]
@@ -50,8 +53,10 @@ def inputs(name: str, shrink: int) -> list[Array]:
     makers: dict[str, Callable[[], list[Array]]] = {
         "copy": lambda: [normal(2**26 // shrink)],
         "chain": lambda: [normal(2**26 // shrink) for _ in range(3)],
-        "greeks": lambda: [uniform(lo, hi, 2**24 // shrink)
-                           for lo, hi in [(50, 150), (50, 150), (0.1, 2), (0.1, 0.5)]],
+        "greeks": lambda: [
+            uniform(lo, hi, 2**24 // shrink)
+            for lo, hi in [(50, 150), (50, 150), (0.1, 2), (0.1, 0.5)]
+        ],
         "softmax": lambda: [normal(rows, 2048)],
         "layernorm": lambda: [normal(rows, 2048), normal(rows, 2048), normal(2048), normal(2048)],
         "gemm_1024": lambda: [normal(1024, 1024), normal(1024, 1024)],
@@ -64,13 +69,21 @@ def inputs(name: str, shrink: int) -> list[Array]:
         "hist_10": lambda: [uniform(-4, 4, 2**27 // shrink)],
         "hist_256": lambda: [normal(2**27 // shrink)],
         "tiny": lambda: [normal(32, 32), normal(32, 32, scale=0.2)],
-        "mlp_step": lambda: [normal(128, 784), rng.integers(0, 10, 128)]
-        + [p for i, o in MLP_LAYERS for p in (normal(i, o, scale=i**-0.5), normal(o, scale=0.01))],
+        "mlp_step": lambda: (
+            [normal(128, 784), rng.integers(0, 10, 128)]
+            + [
+                p
+                for i, o in MLP_LAYERS
+                for p in (normal(i, o, scale=i**-0.5), normal(o, scale=0.01))
+            ]
+        ),
     }
     return makers[name]()
 
 
-def call_price(xp: Module, erf: Callable[[Array], Array], spot: Array, strike: Array, years: Array, vol: Array) -> Array:
+def call_price(
+    xp: Module, erf: Callable[[Array], Array], spot: Array, strike: Array, years: Array, vol: Array
+) -> Array:
     spread = vol * xp.sqrt(years)
     d1 = (xp.log(spot / strike) + (0.03 + 0.5 * vol * vol) * years) / spread
 
@@ -120,7 +133,8 @@ def torch_call(name: str, arrays: list[Array], device: str, peer: str) -> Timed:
 
     def greeks(spot: Array, strike: Array, years: Array, vol: Array) -> tuple[Array, Array]:
         price, pull = torch.func.vjp(
-            lambda s, t, v: call_price(torch, torch.erf, s, strike, t, v), spot, years, vol)
+            lambda s, t, v: call_price(torch, torch.erf, s, strike, t, v), spot, years, vol
+        )
         return price, pull(torch.ones_like(price))
 
     def stencil1d(x: Array) -> Array:
@@ -146,22 +160,24 @@ def torch_call(name: str, arrays: list[Array], device: str, peer: str) -> Timed:
             loss().backward()
             optimiser.step()
     else:
-        function = jit({
-            "copy": lambda x: x.clone(),
-            "chain": lambda a, b, c: torch.sigmoid(a * b + c) * torch.tanh(a - c),
-            "greeks": greeks,
-            "softmax": lambda x: torch.softmax(x, -1),
-            "layernorm": lambda x, r, g, b: F.layer_norm(x + r, (2048,), g, b),
-            "gemm_1024": lambda a, b: a @ b,
-            "gemm_4096": lambda a, b: a @ b,
-            "gemm_bf16": lambda a, b: a @ b,
-            "nearest": nearest,
-            "dense": lambda x, w, b: torch.relu(torch.addmm(b, x, w)),
-            "stencil1d": stencil1d,
-            "hist_10": lambda x: torch.histc(x, 10, -4, 4),
-            "hist_256": lambda x: torch.histc(x, 256, -4, 4),
-            "tiny": lambda x, w: tiny(torch, x, w),
-        }[name])
+        function = jit(
+            {
+                "copy": lambda x: x.clone(),
+                "chain": lambda a, b, c: torch.sigmoid(a * b + c) * torch.tanh(a - c),
+                "greeks": greeks,
+                "softmax": lambda x: torch.softmax(x, -1),
+                "layernorm": lambda x, r, g, b: F.layer_norm(x + r, (2048,), g, b),
+                "gemm_1024": lambda a, b: a @ b,
+                "gemm_4096": lambda a, b: a @ b,
+                "gemm_bf16": lambda a, b: a @ b,
+                "nearest": nearest,
+                "dense": lambda x, w, b: torch.relu(torch.addmm(b, x, w)),
+                "stencil1d": stencil1d,
+                "hist_10": lambda x: torch.histc(x, 10, -4, 4),
+                "hist_256": lambda x: torch.histc(x, 256, -4, 4),
+                "tiny": lambda x, w: tiny(torch, x, w),
+            }[name]
+        )
 
         def call() -> Any:
             return function(*args)
@@ -193,7 +209,8 @@ def jax_call(name: str, arrays: list[Array], device: str) -> Timed:
 
     def greeks(spot: Array, strike: Array, years: Array, vol: Array) -> tuple[Array, Array]:
         price, pull = jax.vjp(
-            lambda s, t, v: call_price(jnp, jax.lax.erf, s, strike, t, v), spot, years, vol)
+            lambda s, t, v: call_price(jnp, jax.lax.erf, s, strike, t, v), spot, years, vol
+        )
         return price, pull(jnp.ones_like(price))
 
     def layernorm(x: Array, r: Array, g: Array, b: Array) -> Array:
@@ -225,26 +242,30 @@ def jax_call(name: str, arrays: list[Array], device: str) -> Timed:
         def call() -> Any:
             state[0] = step(state[0], x, labels)
             return state[0]
+
         return call, jax.block_until_ready
 
-    function = jax.jit({
-        "copy": jnp.copy,
-        "chain": lambda a, b, c: jax.nn.sigmoid(a * b + c) * jnp.tanh(a - c),
-        "greeks": greeks,
-        "softmax": jax.nn.softmax,
-        "layernorm": layernorm,
-        "gemm_1024": lambda a, b: a @ b,
-        "gemm_4096": lambda a, b: a @ b,
-        "gemm_bf16": lambda a, b: a @ b,
-        "nearest": nearest,
-        "dense": lambda x, w, b: jax.nn.relu(x @ w + b),
-        "stencil1d": stencil1d,
-        "heat2d": lambda u: jax.lax.fori_loop(
-            0, HEAT_STEPS, lambda _, u: heat_step(u, jnp.pad(u, 1)), u, unroll=2),
-        "hist_10": lambda x: jnp.histogram(x, 10, (-4, 4))[0],
-        "hist_256": lambda x: jnp.histogram(x, 256, (-4, 4))[0],
-        "tiny": lambda x, w: tiny(jnp, x, w),
-    }[name])
+    function = jax.jit(
+        {
+            "copy": jnp.copy,
+            "chain": lambda a, b, c: jax.nn.sigmoid(a * b + c) * jnp.tanh(a - c),
+            "greeks": greeks,
+            "softmax": jax.nn.softmax,
+            "layernorm": layernorm,
+            "gemm_1024": lambda a, b: a @ b,
+            "gemm_4096": lambda a, b: a @ b,
+            "gemm_bf16": lambda a, b: a @ b,
+            "nearest": nearest,
+            "dense": lambda x, w, b: jax.nn.relu(x @ w + b),
+            "stencil1d": stencil1d,
+            "heat2d": lambda u: jax.lax.fori_loop(
+                0, HEAT_STEPS, lambda _, u: heat_step(u, jnp.pad(u, 1)), u, unroll=2
+            ),
+            "hist_10": lambda x: jnp.histogram(x, 10, (-4, 4))[0],
+            "hist_256": lambda x: jnp.histogram(x, 256, (-4, 4))[0],
+            "tiny": lambda x, w: tiny(jnp, x, w),
+        }[name]
+    )
     return (lambda: function(*args)), jax.block_until_ready
 
 
@@ -279,8 +300,11 @@ def main() -> int:
                 continue
             row: dict[str, Any] = {"workload": name, "peer": peer}
             try:
-                call, wait = (jax_call(name, arrays, options.device) if peer == "jax"
-                              else torch_call(name, arrays, options.device, peer))
+                call, wait = (
+                    jax_call(name, arrays, options.device)
+                    if peer == "jax"
+                    else torch_call(name, arrays, options.device, peer)
+                )
                 row["ms"], first = (round(t, 4) for t in measure(call, wait))
                 if peer not in REPLAYED:  # its first call is a replay
                     row["first_ms"] = first

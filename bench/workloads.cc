@@ -37,7 +37,8 @@ Workload chain() {
           },
           [](const Exprs& x) { return mu::sigmoid(x[0] * x[1] + x[2]) * mu::tanh(x[0] - x[2]); },
           [](const Arrays& x, Index i, double result) {
-            return result - std::tanh(x[0][i] - x[2][i]) / (1 + std::exp(-(x[0][i] * x[1][i] + x[2][i])));
+            return result -
+                   std::tanh(x[0][i] - x[2][i]) / (1 + std::exp(-(x[0][i] * x[1][i] + x[2][i])));
           },
           2e-6};
 }
@@ -66,7 +67,8 @@ Workload layernorm() {
           [](const Arrays& x, Index i, double result) {
             const auto sum = [&](Index k) { return x[0].at(i / kRow, k) + x[1].at(i / kRow, k); };
             const double mean = total(kRow, sum) / kRow;
-            const double variance = total(kRow, [&](Index k) { return std::pow(sum(k) - mean, 2); }) / kRow;
+            const double variance =
+                total(kRow, [&](Index k) { return std::pow(sum(k) - mean, 2); }) / kRow;
             const Index k = i % kRow;
             return result - ((sum(k) - mean) / std::sqrt(variance + 1e-5) * x[2][k] + x[3][k]);
           },
@@ -75,20 +77,22 @@ Workload layernorm() {
 
 template <Index Size>
 Workload gemm(const std::string& name, mu::DType dtype, double tolerance) {
-  return {.name = name,
-          .inputs = [](int) { return Arrays{normal({Size, Size}), normal({Size, Size})}; },
-          .graph = [](const Exprs& x) { return mu::matmul(x[0], x[1]); },
-          .error = [](const Arrays& x, Index i, double result) {
-            return (result - product_at(x[0], x[1], i)) / std::sqrt(Size);
-          },
-          .tolerance = tolerance,
-          .dtype = dtype,
-          .gpu_only = Size > 1024};
+  return {
+      .name = name,
+      .inputs = [](int) { return Arrays{normal({Size, Size}), normal({Size, Size})}; },
+      .graph = [](const Exprs& x) { return mu::matmul(x[0], x[1]); },
+      .error = [](const Arrays& x, Index i,
+                  double result) { return (result - product_at(x[0], x[1], i)) / std::sqrt(Size); },
+      .tolerance = tolerance,
+      .dtype = dtype,
+      .gpu_only = Size > 1024};
 }
 
 Workload dense() {
   return {"dense",
-          [](int shrink) { return Arrays{normal({8192 / shrink, 512}), normal({512, kRow}), normal({kRow})}; },
+          [](int shrink) {
+            return Arrays{normal({8192 / shrink, 512}), normal({512, kRow}), normal({kRow})};
+          },
           [](const Exprs& x) { return mu::relu(mu::matmul(x[0], x[1]) + x[2]); },
           [](const Arrays& x, Index i, double result) {
             return result - std::max(0.0, product_at(x[0], x[1], i) + x[2][i % kRow]);
@@ -98,9 +102,12 @@ Workload dense() {
 
 Workload nearest() {
   return {"nearest",
-          [](int shrink) { return Arrays{normal({side(10000, shrink), 784}), normal({side(60000, shrink), 784})}; },
+          [](int shrink) {
+            return Arrays{normal({side(10000, shrink), 784}), normal({side(60000, shrink), 784})};
+          },
           [](const Exprs& x) {
-            return mu::argmin(mu::sum(x[1] * x[1], 1) - 2 * mu::matmul(x[0], mu::transpose(x[1])), 1);
+            return mu::argmin(mu::sum(x[1] * x[1], 1) - 2 * mu::matmul(x[0], mu::transpose(x[1])),
+                              1);
           },
           // How much farther the chosen point is than the nearest.
           [](const Arrays& x, Index query, double chosen) {
@@ -110,7 +117,8 @@ Workload nearest() {
               return total(784, [&](Index k) { return std::pow(double{q[k]} - p[k], 2); });
             };
             double least = std::numeric_limits<double>::infinity();
-            for (Index point = 0; point < x[1].shape[0]; ++point) least = std::min(least, distance(point));
+            for (Index point = 0; point < x[1].shape[0]; ++point)
+              least = std::min(least, distance(point));
             return distance(static_cast<Index>(chosen)) - least;
           },
           1e-3};
@@ -131,7 +139,8 @@ Workload tiny() {
             for (int layer = 0; layer < kLayers; ++layer) {
               const std::vector<double> before = row;
               for (Index j = 0; j < kSide; ++j) {
-                row[j] = std::tanh(total(kSide, [&](Index k) { return before[k] * x[1].at(k, j); }));
+                row[j] =
+                    std::tanh(total(kSide, [&](Index k) { return before[k] * x[1].at(k, j); }));
               }
             }
             return result - row[i % kSide];
@@ -142,11 +151,14 @@ Workload tiny() {
 // Plain memory traffic, on a matrix of Rows × Columns.
 template <Index Rows, Index Columns>
 void add_memory_workloads(std::vector<Workload>& list, const std::string& suffix) {
-  const auto matrix = [](int shrink) { return Arrays{normal({side(Rows, shrink), side(Columns, shrink)})}; };
+  const auto matrix = [](int shrink) {
+    return Arrays{normal({side(Rows, shrink), side(Columns, shrink)})};
+  };
   const std::size_t first = list.size();
   list.push_back({"column_sum", matrix, [](const Exprs& x) { return mu::sum(x[0], 0); },
                   [](const Arrays& x, Index i, double result) {
-                    return result - total(x[0].shape[0], [&](Index row) { return x[0].at(row, i); });
+                    return result -
+                           total(x[0].shape[0], [&](Index row) { return x[0].at(row, i); });
                   },
                   2e-4});
   list.push_back({"whole_sum", matrix, [](const Exprs& x) { return mu::sum(x[0]); },
@@ -160,7 +172,9 @@ void add_memory_workloads(std::vector<Workload>& list, const std::string& suffix
                     return Arrays{normal({side(Rows, shrink), columns}), normal({columns})};
                   },
                   [](const Exprs& x) { return x[0] + x[1]; },
-                  [](const Arrays& x, Index i, double result) { return result - (x[0][i] + x[1][i % x[1].shape[0]]); },
+                  [](const Arrays& x, Index i, double result) {
+                    return result - (x[0][i] + x[1][i % x[1].shape[0]]);
+                  },
                   1e-6});
   list.push_back({"transposed_add",
                   [](int shrink) {

@@ -7,8 +7,8 @@
 namespace muricea {
 namespace {
 
-double seconds_per_run(const Program& program, const Backends& backends, std::span<const Side> input_sides,
-                int expected_runs, Side preferred) {
+double seconds_per_run(const Program& program, const Backends& backends,
+                       std::span<const Side> input_sides, int expected_runs, Side preferred) {
   std::vector<BySide<bool>> present(program.values.size());
   for (ValueId id = 0; id < program.values.size(); ++id) {
     const auto& constant = program.values[id].constant;
@@ -18,7 +18,8 @@ double seconds_per_run(const Program& program, const Backends& backends, std::sp
   const bool data_is_on_host = std::ranges::none_of(present, &BySide<bool>::device);
 
   double each_run = 0;
-  double once = preferred == Side::device ? backends.device->startup_seconds(program.instructions) : 0;
+  double once =
+      preferred == Side::device ? backends.device->startup_seconds(program.instructions) : 0;
   const auto bring = [&](ValueId id, Side side) {
     if (std::exchange(present[id][side], true)) return;
     const Value& value = program.values[id];

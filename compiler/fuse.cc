@@ -94,7 +94,8 @@ class Fuser {
     const auto follows = [&](const Expr& operand) {
       return demands_[&Node::of(operand)].follows_reduction;
     };
-    const bool same_size = node.is<op::Elementwise>() || node.is<op::Cast>() || node.is<op::Reshape>();
+    const bool same_size =
+        node.is<op::Elementwise>() || node.is<op::Cast>() || node.is<op::Reshape>();
     demands_[&node].follows_reduction =
         node.is<op::Reduce>() || (same_size && std::ranges::any_of(node.operands, follows));
   }

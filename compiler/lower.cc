@@ -23,8 +23,9 @@ class Values {
 
   ValueId define(const Node& node) {
     const auto* constant = node.as<op::Constant>();
-    program.values.push_back({node.type(), node.name,
-                              constant != nullptr ? std::optional(constant->tensor) : std::nullopt});
+    program.values.push_back(
+        {node.type(), node.name,
+         constant != nullptr ? std::optional(constant->tensor) : std::nullopt});
     return ids_[&node] = program.values.size() - 1;
   }
 
@@ -142,9 +143,7 @@ std::vector<const Node*> nodes_of(const Unit& unit) {
 
 std::string label_for(std::span<const Node* const> nodes) {
   constexpr std::size_t kMostNamed = 6;
-  const auto name = [](const Node* node) {
-    return literal_value(*node) ? "fill" : op_name(*node);
-  };
+  const auto name = [](const Node* node) { return literal_value(*node) ? "fill" : op_name(*node); };
   if (nodes.size() <= kMostNamed) return join(nodes, ", ", name);
   return format("{}, {} more, {}", join(nodes.first(3), ", ", name), nodes.size() - 4,
                 name(nodes.back()));

@@ -42,7 +42,8 @@ Attempt try_accelerator(const Program& program, std::size_t index, Accelerator& 
   }
   if (auto unusable = accelerator.start()) return {.refusal = std::move(*unusable)};
   const Instruction& instruction = program.instructions[index];
-  if (auto refusal = accelerator.offer(instruction).refusal) return {.refusal = std::move(*refusal)};
+  if (auto refusal = accelerator.offer(instruction).refusal)
+    return {.refusal = std::move(*refusal)};
   try {
     return {.kernel = accelerator.prepare(instruction.operation, counters)};
   } catch (const DeviceError& error) {
@@ -54,9 +55,8 @@ Attempt try_accelerator(const Program& program, std::size_t index, Accelerator& 
 
 }  // namespace
 
-Plan place(const Program& program, const PlanOptions& options,
-                           const Backends& backends, const Experience& experience,
-                           Counters& counters) {
+Plan place(const Program& program, const PlanOptions& options, const Backends& backends,
+           const Experience& experience, Counters& counters) {
   Plan plan;
   plan.input_sides = experience.input_sides;
   if (options.placement == Placement::automatic) {

@@ -21,8 +21,7 @@ struct PlanOptions {
 ///     matmul; my_op; tanh   →   matmul on cuda; my_op on cpu, as it has no kernel; tanh on cuda
 ///
 /// Under `require_cuda`, a fallback throws a DeviceError.
-Plan place(const Program& program, const PlanOptions& options,
-                           const Backends& backends, const Experience& experience,
-                           Counters& counters);
+Plan place(const Program& program, const PlanOptions& options, const Backends& backends,
+           const Experience& experience, Counters& counters);
 
 }  // namespace muricea

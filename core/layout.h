@@ -22,7 +22,8 @@ constexpr T round_up(T a, T multiple) {
   return ceil_divide(a, multiple) * multiple;
 }
 
-/// Throws a ShapeError in the name of `op` if a size is negative or the tensor is beyond any memory.
+/// Throws a ShapeError in the name of `op` if a size is negative or the tensor is beyond any
+/// memory.
 void check_shape(std::string_view op, const Shape& shape);
 
 inline std::size_t byte_size(DType dtype, const Shape& shape) {

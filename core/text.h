@@ -33,8 +33,9 @@ class Scalar;
 
 /// The types that `format` prints through their `to_string`.
 template <class T>
-concept HasToString = std::same_as<T, DType> || std::same_as<T, Device> || std::same_as<T, Scalar> ||
-                      std::same_as<T, TensorType> || std::derived_from<T, AxisList>;
+concept HasToString =
+    std::same_as<T, DType> || std::same_as<T, Device> || std::same_as<T, Scalar> ||
+    std::same_as<T, TensorType> || std::derived_from<T, AxisList>;
 
 /// Calls it from this namespace: in fmt's, the name would find `fmt::to_string`.
 template <HasToString T>

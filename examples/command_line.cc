@@ -43,10 +43,12 @@ int run_program(std::span<char* const> command, const std::string& summary,
                 const std::vector<Flag>& known, const std::function<void(const Flags&)>& program) {
   const std::string name = std::filesystem::path(command[0]).filename();
   const std::span<char* const> words = command.subspan(1);
-  if (std::ranges::any_of(words, [](const std::string& word) { return word == "--help" || word == "-h"; })) {
+  if (std::ranges::any_of(
+          words, [](const std::string& word) { return word == "--help" || word == "-h"; })) {
     std::cout << "Usage: " << name << " [flags]\n\n" << summary << "\n\n";
     for (const Flag& flag : known) {
-      std::cout << "  " << std::left << std::setw(20) << flag.name + " " + flag.value << flag.help << '\n';
+      std::cout << "  " << std::left << std::setw(20) << flag.name + " " + flag.value << flag.help
+                << '\n';
     }
     return 0;
   }

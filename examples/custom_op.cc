@@ -26,7 +26,8 @@ mu::Expr sort_rows(const mu::Expr& x) {
     std::copy_n(operands[0].data<float>(), count, out);
     for (float* row = out; row != out + count; row += width) std::sort(row, row + width);
   };
-  return mu::custom({.name = "sort_rows", .shape_rule = like_an_f32_matrix, .cpu = on_the_cpu}, {x});
+  return mu::custom({.name = "sort_rows", .shape_rule = like_an_f32_matrix, .cpu = on_the_cpu},
+                    {x});
 }
 
 mu::Expr halve(const mu::Expr& x) {
@@ -40,9 +41,11 @@ mu::Expr halve(const mu::Expr& x) {
       const long long i = blockIdx.x * (long long)blockDim.x + threadIdx.x;
       if (i < count) result[i] = x[i] / 2;
     })";
-  return mu::custom(
-      {.name = "halve", .shape_rule = like_an_f32_matrix, .cpu = on_the_cpu, .cuda_source = on_a_gpu},
-      {x});
+  return mu::custom({.name = "halve",
+                     .shape_rule = like_an_f32_matrix,
+                     .cpu = on_the_cpu,
+                     .cuda_source = on_a_gpu},
+                    {x});
 }
 
 }  // namespace

@@ -39,7 +39,8 @@ std::vector<std::uint8_t> read_whole(const std::filesystem::path& path) {
   return bytes;
 }
 
-// An IDX file of bytes: 0, 0, 8 and the rank, then each size as four big-endian bytes, then the data.
+// An IDX file of bytes: 0, 0, 8 and the rank, then each size as four big-endian bytes, then the
+// data.
 mu::Tensor load_idx(const std::filesystem::path& path, std::size_t rank) {
   const std::vector<std::uint8_t> bytes = read_whole(path);
   const std::size_t header = 4 + 4 * rank;
@@ -47,7 +48,8 @@ mu::Tensor load_idx(const std::filesystem::path& path, std::size_t rank) {
     return std::int64_t{bytes[at]} << 24 | bytes[at + 1] << 16 | bytes[at + 2] << 8 | bytes[at + 3];
   };
   if (bytes.size() < header || word(0) != static_cast<std::int64_t>(0x800 + rank)) {
-    throw mu::FileError(path.string() + " is not an IDX file of bytes with " + std::to_string(rank) + " axes");
+    throw mu::FileError(path.string() + " is not an IDX file of bytes with " +
+                        std::to_string(rank) + " axes");
   }
   mu::Shape shape;
   for (std::size_t at = 4; at < header; at += 4) shape.push_back(word(at));

@@ -26,7 +26,9 @@ struct Job {
 
 // For each query, the index of the point at the least squared distance.
 mu::Expr nearest_points(const mu::Expr& queries, const mu::Expr& points) {
-  const auto is_wide = [](const mu::Expr& x) { return mu::size_of(x.dtype()) > 2 && x.dtype() != mu::f32; };
+  const auto is_wide = [](const mu::Expr& x) {
+    return mu::size_of(x.dtype()) > 2 && x.dtype() != mu::f32;
+  };
   const mu::DType dtype = is_wide(points) || is_wide(queries) ? mu::f64 : mu::f32;
   const auto as_rows = [dtype](const mu::Expr& x) {
     return mu::cast(mu::reshape(x, {x.shape()[0], -1}), dtype);
@@ -44,11 +46,14 @@ mu::Expr nearest_points(const mu::Expr& queries, const mu::Expr& points) {
 std::string type_of(const mu::Tensor& x) { return mu::to_string({x.dtype(), x.shape()}); }
 
 void require_rows(const std::string& name, const mu::Tensor& x) {
-  if (x.shape().rank() == 0 || x.shape().count() == 0 || x.dtype() == mu::c64 || x.dtype() == mu::c128) {
-    throw mu::Error("the " + name + " are " + type_of(x) + "; they need to be rows of real numbers");
+  if (x.shape().rank() == 0 || x.shape().count() == 0 || x.dtype() == mu::c64 ||
+      x.dtype() == mu::c128) {
+    throw mu::Error("the " + name + " are " + type_of(x) +
+                    "; they need to be rows of real numbers");
   }
   if (x.dtype() != mu::u64 && !mu::eval(mu::all(mu::isfinite(x))).item<bool>()) {
-    throw mu::Error("the " + name + " hold a NaN or an infinity, which is at no distance from anything");
+    throw mu::Error("the " + name +
+                    " hold a NaN or an infinity, which is at no distance from anything");
   }
 }
 
@@ -84,7 +89,8 @@ Job load(const examples::Flags& flags) {
     return {train.images, train.labels, test.images, test.labels};
   }
   if (!points || !labels || !queries || flags.has("--data")) {
-    throw std::invalid_argument("your own data takes --points, --labels and --queries, and no --data");
+    throw std::invalid_argument(
+        "your own data takes --points, --labels and --queries, and no --data");
   }
   Job job{mu::load_npy(*points), mu::load_npy(*labels), mu::load_npy(*queries)};
   if (answers) job.answers = mu::load_npy(*answers);
@@ -92,7 +98,8 @@ Job load(const examples::Flags& flags) {
 }
 
 void print_accuracy(const mu::Tensor& predicted, const mu::Tensor& answers) {
-  const mu::Expr same = mu::equal(mu::cast(predicted, mu::f64), mu::cast(mu::reshape(answers, {-1}), mu::f64));
+  const mu::Expr same =
+      mu::equal(mu::cast(predicted, mu::f64), mu::cast(mu::reshape(answers, {-1}), mu::f64));
   const auto right = mu::eval(mu::sum(same)).item<std::int64_t>();
   const std::int64_t total = predicted.shape().count();
   std::cout << "accuracy:   " << right << " of " << total << " right (" << std::setprecision(2)
@@ -109,7 +116,8 @@ void classify(const examples::Flags& flags) {
   const mu::Expr labels = mu::input("labels", job.labels.dtype(), job.labels.shape());
   const mu::Expr queries = mu::input("queries", job.queries.dtype(), job.queries.shape());
   const mu::Expr nearest = nearest_points(queries, points);
-  const mu::Machine machine(mu::Graph({points, labels, queries}, {nearest, mu::take(labels, nearest)}));
+  const mu::Machine machine(
+      mu::Graph({points, labels, queries}, {nearest, mu::take(labels, nearest)}));
   const auto compiled = Clock::now();
   const std::vector<mu::Tensor> results = machine.run({job.points, job.labels, job.queries});
   results[1].wait();
@@ -130,10 +138,12 @@ void classify(const examples::Flags& flags) {
 int main(int argc, char** argv) {
   return examples::run_program(
       {argv, argv + argc},
-      "Gives each query the label of the nearest point. By default the queries are Fashion-MNIST's\n"
+      "Gives each query the label of the nearest point. By default the queries are "
+      "Fashion-MNIST's\n"
       "10,000 test images, and the points its 60,000 training images.",
       {
-          {"--data", "DIR", std::string("Fashion-MNIST's four files (") + examples::kFashionMnistFolder + ")"},
+          {"--data", "DIR",
+           std::string("Fashion-MNIST's four files (") + examples::kFashionMnistFolder + ")"},
           {"--points", "FILE", "your own points, one to a row, as .npy"},
           {"--labels", "FILE", "a label for each of them"},
           {"--queries", "FILE", "the rows to classify"},

@@ -38,26 +38,25 @@ std::string term(const Node& node, int depth) {
 
 std::string op_name(const Node& node) {
   using Name = std::string;
-  return std::visit(
-      Overloaded{
-          [](const op::Input&) -> Name { return "input"; },
-          [](const op::Constant&) -> Name { return "constant"; },
-          [](const op::Literal&) -> Name { return "number"; },
-          [](const op::Range&) -> Name { return "range"; },
-          [](const op::Elementwise& op) { return Name(info(op.opcode).name); },
-          [](const op::Cast&) -> Name { return "cast"; },
-          [](const op::Reshape&) -> Name { return "reshape"; },
-          [](const op::Broadcast&) -> Name { return "broadcast"; },
-          [](const op::Transpose&) -> Name { return "transpose"; },
-          [](const op::Slice&) -> Name { return "slice"; },
-          [](const op::Concat&) -> Name { return "concat"; },
-          [](const op::Gather& op) { return op.caller; },
-          [](const op::Reduce& op) { return Name(name_of(op.reducer)); },
-          [](const op::MatMul&) -> Name { return "matmul"; },
-          [](const op::Custom& op) { return printable(op.definition->name); },
-          [](const op::Probe& op) { return op.label; },
-      },
-      node.op);
+  return std::visit(Overloaded{
+                        [](const op::Input&) -> Name { return "input"; },
+                        [](const op::Constant&) -> Name { return "constant"; },
+                        [](const op::Literal&) -> Name { return "number"; },
+                        [](const op::Range&) -> Name { return "range"; },
+                        [](const op::Elementwise& op) { return Name(info(op.opcode).name); },
+                        [](const op::Cast&) -> Name { return "cast"; },
+                        [](const op::Reshape&) -> Name { return "reshape"; },
+                        [](const op::Broadcast&) -> Name { return "broadcast"; },
+                        [](const op::Transpose&) -> Name { return "transpose"; },
+                        [](const op::Slice&) -> Name { return "slice"; },
+                        [](const op::Concat&) -> Name { return "concat"; },
+                        [](const op::Gather& op) { return op.caller; },
+                        [](const op::Reduce& op) { return Name(name_of(op.reducer)); },
+                        [](const op::MatMul&) -> Name { return "matmul"; },
+                        [](const op::Custom& op) { return printable(op.definition->name); },
+                        [](const op::Probe& op) { return op.label; },
+                    },
+                    node.op);
 }
 
 std::string describe(const Expr& x) {

@@ -13,8 +13,8 @@ Expr::Expr(const Tensor& tensor)
 
 Expr::Expr(Number number) {
   const Scalar value(number);
-  *this = Node{.op = op::Literal{value}, .dtype = value.dtype(), .shape = {}, .weak = true}
-              .into_expr();
+  *this =
+      Node{.op = op::Literal{value}, .dtype = value.dtype(), .shape = {}, .weak = true}.into_expr();
 }
 
 DType Expr::dtype() const { return Node::of(*this).dtype; }

@@ -36,7 +36,9 @@ void Node::release(const Node* node) {
   queue = nullptr;
 }
 
-Expr literal(const Scalar& value) { return Node{op::Literal{value}, value.dtype(), {}}.into_expr(); }
+Expr literal(const Scalar& value) {
+  return Node{op::Literal{value}, value.dtype(), {}}.into_expr();
+}
 
 std::optional<Scalar> literal_value(const Node& node) {
   const Node* base = &node;

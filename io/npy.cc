@@ -48,7 +48,8 @@ NpyHeader read_header(std::istream& in) {
   const std::string version = read_header_part(in, 2);
   if (version[0] < 1 || version[0] > 3 || version[1] != 0) {
     fail<FileError>("it is of version {}.{}, and only 1.0, 2.0 and 3.0 are known",
-                    +static_cast<unsigned char>(version[0]), +static_cast<unsigned char>(version[1]));
+                    +static_cast<unsigned char>(version[0]),
+                    +static_cast<unsigned char>(version[1]));
   }
   std::size_t length = 0;
   int shift = 0;
@@ -90,7 +91,8 @@ Tensor read_npy(std::istream& in, std::optional<std::size_t> size) {
   const std::size_t bytes = byte_size(header.type.dtype, header.type.shape);
   const auto require_bytes = [&](std::size_t present) {
     if (present >= bytes) return;
-    fail<FileError>("it is cut short: {} takes {} bytes, and {} are there", header.type, bytes, present);
+    fail<FileError>("it is cut short: {} takes {} bytes, and {} are there", header.type, bytes,
+                    present);
   };
   if (size) require_bytes(*size - static_cast<std::size_t>(in.tellg()));
 
@@ -126,7 +128,8 @@ void save_npy(const std::filesystem::path& path, const Tensor& tensor) {
   const std::string version_and_length = {1, 0, static_cast<char>(header.size() & 0xff),
                                           static_cast<char>(header.size() >> 8)};
   const Tensor dense = dense_on_host(tensor);
-  const std::string_view data(static_cast<const char*>(dense.data()), TensorData::of(dense).bytes());
+  const std::string_view data(static_cast<const char*>(dense.data()),
+                              TensorData::of(dense).bytes());
   try {
     write_atomically(path, {kMagic, version_and_length, header, data});
   } catch (const FileError& error) {

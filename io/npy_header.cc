@@ -19,8 +19,20 @@ struct TypeCode {
   DType dtype;
 };
 constexpr auto kTypeCodes = std::to_array<TypeCode>({
-    {"b1", boolean}, {"u1", u8}, {"i1", i8}, {"u2", u16}, {"i2", i16}, {"u4", u32}, {"i4", i32},
-    {"u8", u64}, {"i8", i64}, {"f2", f16}, {"f4", f32}, {"f8", f64}, {"c8", c64}, {"c16", c128},
+    {"b1", boolean},
+    {"u1", u8},
+    {"i1", i8},
+    {"u2", u16},
+    {"i2", i16},
+    {"u4", u32},
+    {"i4", i32},
+    {"u8", u64},
+    {"i8", i64},
+    {"f2", f16},
+    {"f4", f32},
+    {"f8", f64},
+    {"c8", c64},
+    {"c16", c128},
     {"?", boolean},
 });
 
@@ -109,7 +121,9 @@ class Parser {
   }
 
  private:
-  void skip_space() { rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size())); }
+  void skip_space() {
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
+  }
 
   [[noreturn]] void malformed(std::string_view wanted) const {
     constexpr std::size_t kShown = 24;
@@ -142,7 +156,8 @@ NpyHeader parse_npy_header(std::string_view text) {
     const std::string_view key = parser.string();
     parser.expect(":");
     if (key == "descr") {
-      if (parser.accept("[")) throw FileError("it holds records (a structured dtype), which a tensor cannot");
+      if (parser.accept("["))
+        throw FileError("it holds records (a structured dtype), which a tensor cannot");
       description = parser.string();
     } else if (key == "fortran_order") {
       column_major = parser.truth();
@@ -164,7 +179,8 @@ NpyHeader parse_npy_header(std::string_view text) {
 std::string npy_header_text(const TensorType& type) {
   const auto* found = std::ranges::find(kTypeCodes, type.dtype, &TypeCode::dtype);
   if (found == kTypeCodes.end()) {
-    fail<TypeError>("save_npy: {}: NumPy has no {}; cast it to f32, which loses nothing", type, type.dtype);
+    fail<TypeError>("save_npy: {}: NumPy has no {}; cast it to f32, which loses nothing", type,
+                    type.dtype);
   }
   return format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                 size_of(type.dtype) == 1 ? '|' : kNativeOrder, found->code, join(type.shape, ", "),

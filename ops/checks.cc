@@ -17,7 +17,8 @@ std::string Call::preamble() const {
 }
 
 int Call::axis(std::int64_t axis, int rank) const {
-  if (axis < -rank || axis >= rank) refuse<ShapeError>("there is no axis {} in rank {}", axis, rank);
+  if (axis < -rank || axis >= rank)
+    refuse<ShapeError>("there is no axis {} in rank {}", axis, rank);
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 

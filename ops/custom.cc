@@ -18,7 +18,8 @@ Expr custom(const CustomOp& op, const std::vector<Expr>& operands) {
   for (const Expr& x : operands) types.push_back(Node::of(x).type());
   const TensorType result = op.shape_rule(types);
   check_shape(name, result.shape);
-  return Node{op::Custom{std::make_shared<const CustomOp>(op)}, result.dtype, result.shape, operands}
+  return Node{op::Custom{std::make_shared<const CustomOp>(op)}, result.dtype, result.shape,
+              operands}
       .into_expr();
 }
 

@@ -75,8 +75,10 @@ Expr cast(const Expr& x, DType dtype) {
   Expr name(const Expr& x) { return elementwise(Opcode::name, {x}); }
 #define MURICEA_DEFINE_2(name) \
   Expr name(const Expr& a, const Expr& b) { return elementwise(Opcode::name, {a, b}); }
-#define MURICEA_DEFINE_3(name) \
-  Expr name(const Expr& a, const Expr& b, const Expr& c) { return elementwise(Opcode::name, {a, b, c}); }
+#define MURICEA_DEFINE_3(name)                             \
+  Expr name(const Expr& a, const Expr& b, const Expr& c) { \
+    return elementwise(Opcode::name, {a, b, c});           \
+  }
 #define MURICEA_DEFINE(name, arity, ...) MURICEA_DEFINE_##arity(name)
 MURICEA_ELEMENTWISE_OPS(MURICEA_DEFINE)
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

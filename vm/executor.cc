@@ -5,9 +5,7 @@
 namespace muricea {
 
 Executor::Executor(std::shared_ptr<const Program> program, Backends backends, Planner planner)
-    : program_(std::move(program)),
-      backends_(std::move(backends)),
-      planner_(std::move(planner)) {
+    : program_(std::move(program)), backends_(std::move(backends)), planner_(std::move(planner)) {
   adopt({.input_sides = std::vector(program_->input_count, Side::host)});
 }
 

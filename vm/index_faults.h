@@ -13,7 +13,8 @@ void throw_if_faulted(const IndexFault& fault, const std::vector<IndexCheck>& ch
 /// One run's IndexFault in device memory. It is read only when a result is, so runs do not wait.
 class DeviceFault final : public DeferredCheck {
  public:
-  DeviceFault(std::shared_ptr<Buffer> record, std::shared_ptr<const std::vector<IndexCheck>> checks);
+  DeviceFault(std::shared_ptr<Buffer> record,
+              std::shared_ptr<const std::vector<IndexCheck>> checks);
 
   IndexFault* address() const;
   /// Throws for what the kernels enqueued so far have found; later ones may still find more.

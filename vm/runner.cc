@@ -164,7 +164,8 @@ class Runner::Run {
     std::vector<std::byte*>& addresses = workspace_.addresses;
     addresses.clear();
     for (const ValueId value : instruction.inputs) addresses.push_back(frame.places[value].address);
-    for (const ValueId value : instruction.outputs) addresses.push_back(frame.places[value].address);
+    for (const ValueId value : instruction.outputs)
+      addresses.push_back(frame.places[value].address);
 
     IndexFault host_fault;
     const Operands operands{

@@ -20,8 +20,9 @@ std::vector<bool> per_element_steps(const Fused& fused) {
   std::vector<bool> per_element;
   for (const Step& step : fused.steps) {
     const auto varies = [&per_element](int argument) -> bool { return per_element[argument]; };
-    per_element.push_back(!step.is<step::Reduce>() && (fused.varies_along_row(step.map) ||
-                                                       std::ranges::any_of(step.arguments, varies)));
+    per_element.push_back(
+        !step.is<step::Reduce>() &&
+        (fused.varies_along_row(step.map) || std::ranges::any_of(step.arguments, varies)));
   }
   return per_element;
 }

@@ -38,7 +38,8 @@ class Translator {
 
     // A gather works out i64 indices on the way.
     const bool gathers = std::ranges::any_of(fused_.steps, &Step::is<step::Gather>);
-    const std::size_t widest = std::max<std::size_t>(fused_.widest_value(), gathers ? size_of(i64) : 0);
+    const std::size_t widest =
+        std::max<std::size_t>(fused_.widest_value(), gathers ? size_of(i64) : 0);
     program_.register_bytes =
         round_up(widest * static_cast<std::size_t>(tiling_.block_size()), kCacheLine);
     return std::move(program_);
@@ -104,7 +105,8 @@ class Translator {
     const Walk where = walk(step.map, reordered_.steps[index].map);
     std::array<int, 3> arguments = {kNoRegister, kNoRegister, kNoRegister};
     std::ranges::transform(step.arguments, arguments.begin(), [this](int i) { return operand(i); });
-    const DType from = step.arguments.empty() ? step.dtype : fused_.steps[step.arguments.back()].dtype;
+    const DType from =
+        step.arguments.empty() ? step.dtype : fused_.steps[step.arguments.back()].dtype;
 
     if (const auto* constant = step.as<step::Constant>()) {
       program_.constants.push_back({program_.register_count, constant->value});
@@ -117,7 +119,8 @@ class Translator {
     if (const auto* gather = step.as<step::Gather>()) {
       arguments[0] = convert(arguments[0], from, i64);
       arguments[0] = emit({call::Locate{*gather, where}, kNoRegister, arguments});
-      return emit({call::Gather{kernels_.gather(step.dtype), gather->input}, kNoRegister, arguments});
+      return emit(
+          {call::Gather{kernels_.gather(step.dtype), gather->input}, kNoRegister, arguments});
     }
     if (step.is<step::Index>()) return emit({call::Index{where}});
     if (step.is<step::Cast>()) return convert(arguments[0], from, step.dtype);
@@ -138,7 +141,8 @@ class Translator {
     program_.reductions.push_back({loops, program_.state_bytes});
     program_.state_bytes += round_up(
         loops.state_bytes * static_cast<std::size_t>(tiling_.rows_per_block()), kCacheLine);
-    calls_->push_back({call::Accumulate{reduction}, kNoRegister, {argument, kNoRegister, kNoRegister}});
+    calls_->push_back(
+        {call::Accumulate{reduction}, kNoRegister, {argument, kNoRegister, kNoRegister}});
     unfinished_.emplace(index, reduction);
     return reduction;
   }
@@ -181,7 +185,8 @@ void reuse_registers(BlockProgram& program) {
         const bool outlasts = repeats && defined_at[argument] < begin;
         last_use[argument] = outlasts ? begin + list.size() - 1 : calls.size();
       }
-      if (call.result != kNoRegister) last_use[call.result] = defined_at[call.result] = calls.size();
+      if (call.result != kNoRegister)
+        last_use[call.result] = defined_at[call.result] = calls.size();
       calls.push_back(&call);
     }
   };

@@ -46,10 +46,8 @@ std::unique_ptr<Kernel> host_call(const CustomCall& call) {
 
 std::unique_ptr<Kernel> host_call(const Inspection& inspection) {
   return std::make_unique<HostCall>(
-      inspection.operands,
-      [inspect = inspection.inspect](const std::vector<Tensor>& inputs, const Operands&) {
-        inspect(inputs);
-      });
+      inspection.operands, [inspect = inspection.inspect](const std::vector<Tensor>& inputs,
+                                                          const Operands&) { inspect(inputs); });
 }
 
 }  // namespace muricea::cpu

@@ -93,8 +93,8 @@ void Interpreter::perform(const call::Store& store, const BlockCall& call) {
   std::byte* target = operands_.outputs[store.output];
   for_each_run(store.walk.space, store.walk.map, first_, shape_.count(),
                [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t count) {
-                 store.loop(block + done * store.sizes.computed, target + index * store.sizes.stored,
-                            stride, count);
+                 store.loop(block + done * store.sizes.computed,
+                            target + index * store.sizes.stored, stride, count);
                });
 }
 

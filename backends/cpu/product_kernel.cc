@@ -43,7 +43,8 @@ class ProductKernel final : public Kernel {
     parallel_for(task_count(), threads_, [&](std::int64_t task, int worker) {
       const std::int64_t end = std::min(tile_count(), (task + 1) * tiles_per_task_);
       for (std::int64_t tile = task * tiles_per_task_; tile < end; ++tile) {
-        run_tile(tile, operands, operands.scratch + static_cast<std::size_t>(worker) * worker_bytes());
+        run_tile(tile, operands,
+                 operands.scratch + static_cast<std::size_t>(worker) * worker_bytes());
       }
     });
   }
@@ -56,7 +57,9 @@ class ProductKernel final : public Kernel {
 
  private:
   std::int64_t tiles_across() const { return ceil_divide(product_.n, tile_n_); }
-  std::int64_t tiles_per_matrix() const { return ceil_divide(product_.m, tile_m_) * tiles_across(); }
+  std::int64_t tiles_per_matrix() const {
+    return ceil_divide(product_.m, tile_m_) * tiles_across();
+  }
   std::int64_t tile_count() const { return product_.batch.count() * tiles_per_matrix(); }
   std::int64_t task_count() const { return ceil_divide(tile_count(), tiles_per_task_); }
 

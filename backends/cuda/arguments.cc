@@ -29,7 +29,8 @@ Arguments::Arguments(const Tiled& tiled) {
 
   for (const Step& step : fused.steps) {
     if (const auto input = step.input()) inputs_.push_back({words_.size(), *input});
-    step_accesses_.push_back(step.input() || step.is<step::Index>() ? add_access(step.map, rank) : -1);
+    step_accesses_.push_back(step.input() || step.is<step::Index>() ? add_access(step.map, rank)
+                                                                    : -1);
   }
   first_store_access_ = access_count_;
   for (const Store& store : fused.stores) {

@@ -69,9 +69,9 @@ class CudaBackend final : public Accelerator {
 
   Offer offer(const Instruction& instruction) const override {
     const Work& work = instruction.work;
-    const double busy = std::max({static_cast<double>(work.bytes) / kBytesPerSecond,
-                                  work.scalar_ops / kScalarOpsPerSecond,
-                                  work.product_flops / kFlopsPerSecond});
+    const double busy =
+        std::max({static_cast<double>(work.bytes) / kBytesPerSecond,
+                  work.scalar_ops / kScalarOpsPerSecond, work.product_flops / kFlopsPerSecond});
     return {kLaunchSeconds + busy, refusal(instruction.operation)};
   }
 

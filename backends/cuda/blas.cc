@@ -30,7 +30,6 @@ cudaDataType data_type(DType dtype) {
 cublasComputeType_t compute_type(const Product& product) {
   if (real_dtype(product.dtype) == f64) return CUBLAS_COMPUTE_64F;
   if (is_narrow(product.dtype)) return CUBLAS_COMPUTE_32F;
-  if (std::getenv("K_LAX")) return CUBLAS_COMPUTE_32F; //KNOB
   return product.precision == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
                                               : CUBLAS_COMPUTE_32F_PEDANTIC;
 }
@@ -98,10 +97,10 @@ class Blas::ProductKernel final : public Kernel {
     alignas(16) const Scalar::Bits one = one_.bits();
     alignas(16) const Scalar::Bits zero{};
     if (count == 1) {
-      session_.check(session_.cublasGemmEx_64(
-          session_.handle, operation(p.b), operation(p.a), p.n, p.m, p.k, one.data(), b, type,
-          p.b.leading, a, type, p.a.leading, zero.data(), c, type, p.n, compute_type(p),
-          CUBLAS_GEMM_DEFAULT));
+      session_.check(session_.cublasGemmEx_64(session_.handle, operation(p.b), operation(p.a), p.n,
+                                              p.m, p.k, one.data(), b, type, p.b.leading, a, type,
+                                              p.a.leading, zero.data(), c, type, p.n,
+                                              compute_type(p), CUBLAS_GEMM_DEFAULT));
       return;
     }
     const int axis = p.batch.rank() - 1;
@@ -123,8 +122,10 @@ Blas::Blas(const Context& context) : session_(new Session{context}) {
   session.check(session.cublasCreate_v2(&session.handle));
   // Setting the stream resets the workspace, so it comes first.
   session.check(session.cublasSetStream_v2(session.handle, context.stream()));
-  session.check(session.cublasSetWorkspace_v2(session.handle, session.workspace->data(), kWorkspaceBytes));
-  session.check(session.cublasSetMathMode(session.handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+  session.check(
+      session.cublasSetWorkspace_v2(session.handle, session.workspace->data(), kWorkspaceBytes));
+  session.check(
+      session.cublasSetMathMode(session.handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
 }
 
 Blas::~Blas() {

@@ -14,8 +14,8 @@ namespace {
 constexpr int kOldestArchitecture = 75;
 
 // The runtime and the driver number their errors alike. After these the context's memory is gone.
-constexpr std::array kFatalCodes = {214, 226, 700, 702, 710, 714, 715, 716,
-                                    717, 718, 719, 721, 810, 911};
+constexpr std::array kFatalCodes = {214, 226, 700, 702, 710, 714, 715,
+                                    716, 717, 718, 719, 721, 810, 911};
 
 std::atomic<bool> in_forked_child = false;
 std::atomic<bool> exiting = false;
@@ -44,7 +44,8 @@ void require_device(int index) {
     fail<DeviceError>("the NVIDIA driver is for CUDA {}, and {} is needed", driver_version / 1000,
                       CUDA_VERSION / 1000);
   }
-  if (status != cudaSuccess) fail<DeviceError>("CUDA does not start: {}", cudaGetErrorString(status));
+  if (status != cudaSuccess)
+    fail<DeviceError>("CUDA does not start: {}", cudaGetErrorString(status));
   if (index < 0 || index >= count) fail<NoDevice>("no CUDA device {}: there are {}", index, count);
 }
 
@@ -133,7 +134,8 @@ void Context::check(CUresult status, std::string_view doing) const {
 }
 
 void Context::fail_with(int code, const char* text, std::string_view doing) const {
-  if (code == cudaErrorMemoryAllocation) fail<MemoryError>("{}: {} is out of memory", doing, device());
+  if (code == cudaErrorMemoryAllocation)
+    fail<MemoryError>("{}: {} is out of memory", doing, device());
   if (std::ranges::find(kFatalCodes, code) == kFatalCodes.end()) {
     fail<DeviceError>("{}: {}", doing, text);
   }
@@ -145,7 +147,8 @@ void Context::fail_with(int code, const char* text, std::string_view doing) cons
 void Context::synchronize() const { check(cudaStreamSynchronize(stream_), "waiting for the GPU"); }
 
 void Context::launch(CUfunction function, std::array<unsigned, 3> grid,
-                     std::array<unsigned, 3> block, unsigned shared_bytes, void** parameters) const {
+                     std::array<unsigned, 3> block, unsigned shared_bytes,
+                     void** parameters) const {
   check(driver().launch(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
                         shared_bytes, stream_, parameters, nullptr),
         "launching a kernel");

@@ -34,7 +34,8 @@ std::uint64_t fingerprint(std::string_view bytes) {
 
 std::filesystem::path cache_folder() {
   if (auto chosen = from_environment("MURICEA_CACHE_DIR"); !chosen.empty()) return chosen;
-  if (const auto xdg = from_environment("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg / "muricea";
+  if (const auto xdg = from_environment("XDG_CACHE_HOME"); xdg.is_absolute())
+    return xdg / "muricea";
   const auto home = from_environment("HOME");
   return home.empty() ? home : home / ".cache" / "muricea";
 }

@@ -53,7 +53,8 @@ class FusedKernel final : public Kernel {
 std::unique_ptr<Kernel> fused_kernel(const Fused& fused, const Context& context, Modules& modules,
                                      Counters& counters) {
   const Tiled tiled = choose_tiling(fused, context.multiprocessors());
-  if (tiled.tiling.blocks > INT32_MAX) throw DeviceError("the work needs too many blocks for a grid");
+  if (tiled.tiling.blocks > INT32_MAX)
+    throw DeviceError("the work needs too many blocks for a grid");
   return std::make_unique<FusedKernel>(tiled, context, modules, counters);
 }
 

@@ -71,7 +71,8 @@ std::shared_ptr<Buffer> wrap_device(const Context& context, void* data) {
     const cudaPointerAttributes attributes = attributes_of(context, data);
     const bool elsewhere =
         attributes.type == cudaMemoryTypeDevice && attributes.device != context.device().index();
-    if (attributes.devicePointer != data || attributes.type == cudaMemoryTypeUnregistered || elsewhere) {
+    if (attributes.devicePointer != data || attributes.type == cudaMemoryTypeUnregistered ||
+        elsewhere) {
       fail<DeviceError>("borrow: the pointer is not to memory of {}", context.device());
     }
   }

@@ -55,10 +55,10 @@ const std::string& toolchain() {
     int major = 0;
     int minor = 0;
     check(nvrtc().nvrtcVersion(&major, &minor));
-    const std::string templates = join(template_files(), "", [](const TemplateFile& file) {
-      return std::string(file.text);
-    });
-    return new std::string(format("nvrtc {}.{} templates {:016x}", major, minor, fingerprint(templates)));
+    const std::string templates =
+        join(template_files(), "", [](const TemplateFile& file) { return std::string(file.text); });
+    return new std::string(
+        format("nvrtc {}.{} templates {:016x}", major, minor, fingerprint(templates)));
   }();
   return *text;
 }

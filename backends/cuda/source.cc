@@ -48,8 +48,8 @@ class Printer {
   std::string print() && {
     text_ = format("#include \"{}\"\nusing namespace mu;\nusing Tile = {};\n\n",
                    header(tiled_.tiling.kind), tile_type(tiled_));
-    text_ += format("extern \"C\" __global__ void __launch_bounds__({}) {}(\n", tiled_.tiling.threads,
-                    kKernelName);
+    text_ += format("extern \"C\" __global__ void __launch_bounds__({}) {}(\n",
+                    tiled_.tiling.threads, kKernelName);
     text_ += format("    const __grid_constant__ Arguments<{}, {}, {}> args) {{\n",
                     fused_.space.rank(), arguments_.access_count(), arguments_.word_count());
     line("Tile tile(args.geometry);");
@@ -67,7 +67,8 @@ class Printer {
     print_steps(pass.row_steps);
     for (const int index : pass.reductions) {
       const Step& step = fused_.steps[index];
-      line(format("Tile::Reduction<{}<{}, Tile::Index>> r{};", form(step.as<step::Reduce>()->reducer),
+      line(format("Tile::Reduction<{}<{}, Tile::Index>> r{};",
+                  form(step.as<step::Reduce>()->reducer),
                   compute_dtype(fused_.steps[step.arguments[0]].dtype), index));
     }
     const bool loops = !tiled_.tiling.resident;
@@ -91,7 +92,9 @@ class Printer {
   void print_steps(std::vector<int> steps) {
     // A turned load waits at a barrier, so it comes after the others.
     const auto is_load = [this](int i) { return fused_.steps[i].is<step::Load>(); };
-    const auto is_direct = [&](int i) { return is_load(i) && !is_turned(tiled_, fused_.steps[i].map); };
+    const auto is_direct = [&](int i) {
+      return is_load(i) && !is_turned(tiled_, fused_.steps[i].map);
+    };
     if (std::ranges::count_if(steps, is_load) <= kMostLoadsFirst) {
       std::ranges::stable_partition(steps, is_load);
       std::ranges::stable_partition(steps, is_direct);
@@ -142,8 +145,8 @@ class Printer {
     const std::string parameters = join(step.arguments, ", ", [&](int i) {
       return format("{} {}", compute_dtype(fused_.steps[i].dtype), name++);
     });
-    const std::string value = format("map<{}>([]({}) {{ return {}; }}, {})", compute_dtype(step.dtype),
-                                     parameters, form(opcode), operands);
+    const std::string value = format("map<{}>([]({}) {{ return {}; }}, {})",
+                                     compute_dtype(step.dtype), parameters, form(opcode), operands);
     return needs_narrowing(opcode, step.dtype) ? narrowed(value, step.dtype) : value;
   }
 
@@ -163,9 +166,10 @@ class Printer {
   void print_store(int index) {
     const Store& store = fused_.stores[index];
     const bool per_row = is_per_row(fused_.varies_along_row(store.map));
-    line(format("store<{}, Pattern::{}>({}, args.accesses[{}], v{});", fused_.steps[store.step].dtype,
-                pattern(store.map, per_row), per_row ? "tile.stored_rows()" : "tile",
-                arguments_.access_of_store(index), store.step));
+    line(format("store<{}, Pattern::{}>({}, args.accesses[{}], v{});",
+                fused_.steps[store.step].dtype, pattern(store.map, per_row),
+                per_row ? "tile.stored_rows()" : "tile", arguments_.access_of_store(index),
+                store.step));
   }
 
   const Tiled& tiled_;

@@ -13,7 +13,6 @@
 namespace muricea::cuda {
 namespace {
 
-int knob(const char* n, int d) { const char* v = std::getenv(n); return v ? std::atoi(v) : d; } //KNOB
 constexpr int kWarp = 32;
 constexpr int kThreads = 256;
 constexpr int kMostThreads = 1024;
@@ -107,12 +106,14 @@ int streaming_packs(const Tiled& tiled, const std::vector<Traffic>& traffic) {
   for (const Traffic& each : traffic) {
     if (!each.is_store) loaded += each.element_bytes * tiled.tiling.width;
   }
-  const auto wanted = static_cast<unsigned>(knob("K_FLIGHT", kBytesInFlight) / std::max(loaded, 1));
+  const auto wanted = static_cast<unsigned>(kBytesInFlight / std::max(loaded, 1));
   return std::clamp(static_cast<int>(std::bit_floor(wanted)), 1, most_packs(tiled));
 }
 
-int threads_for(std::int64_t count, int most) {
-  return static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(std::min<std::int64_t>(count, most))));
+// The least power of two that covers `count`, up to `most`.
+int covering(std::int64_t count, int most) {
+  return static_cast<int>(
+      std::bit_ceil(static_cast<std::uint64_t>(std::min<std::int64_t>(count, most))));
 }
 
 // The axis, other than the last, along which a large load is contiguous.
@@ -137,11 +138,13 @@ void tile_transposed(Tiled& tiled, int axis) {
   tiled.fused = permuted(tiled.fused, order);
 
   const Shape& space = tiled.fused.space;
-  const bool large = tiled.fused.widest_value() == 4 && tiled.fused.steps.size() <= kManySteps / 4 &&
+  const bool large = tiled.fused.widest_value() == 4 &&
+                     tiled.fused.steps.size() <= kManySteps / 4 &&
                      std::min(space[-1], space[-2]) > kWarp;
-  const std::int64_t side = knob("K_SIDE", large ? 2 * kWarp : kWarp);
-  tiled.tiling.threads = knob("K_TTHREADS", kThreads); //KNOB
+  const std::int64_t side = large ? 2 * kWarp : kWarp;
   tiled.tiling.kind = Template::transposed;
+  // At odd sizes a large square is an eighth quicker with eight points a thread than with sixteen.
+  tiled.tiling.threads = large ? 2 * kThreads : kThreads;
   tiled.tiling.side = static_cast<int>(side);
   tiled.tiling.blocks = sub_shape(space, 0, space.rank() - 2).count() *
                         ceil_divide(space[-2], side) * ceil_divide(space[-1], side);
@@ -150,18 +153,18 @@ void tile_transposed(Tiled& tiled, int axis) {
 void tile_flat(Tiled& tiled, const std::vector<Traffic>& traffic) {
   Tiling& tiling = tiled.tiling;
   choose_width(tiled, traffic);
-  tiling.threads = knob("K_THREADS", kThreads); //KNOB
   tiling.packs = streaming_packs(tiled, traffic);
   const std::int64_t count = tiled.fused.space.count();
   tiling.ragged = count % tiling.width != 0;
-  tiling.blocks = ceil_divide<std::int64_t>(count, std::int64_t{tiling.threads} * tiling.packs * tiling.width);
+  tiling.blocks =
+      ceil_divide<std::int64_t>(count, std::int64_t{tiling.threads} * tiling.packs * tiling.width);
 }
 
 // With too few blocks to fill the device, rows are cut into parts of whole sweeps.
 void cut_into_parts(Tiled& tiled, std::int64_t sweep, int multiprocessors) {
   Tiling& tiling = tiled.tiling;
   const std::int64_t length = tiled.fused.row_length();
-  const std::int64_t wanted = knob("K_BLOCKS", kBlocksPerMultiprocessor) * multiprocessors / tiling.blocks;
+  const std::int64_t wanted = kBlocksPerMultiprocessor * multiprocessors / tiling.blocks;
   const std::int64_t parts = std::min(wanted, length / (kLeastSweepsPerPart * sweep));
   tiling.part_length = round_up(ceil_divide(length, std::max<std::int64_t>(parts, 1)), sweep);
   tiling.parts = ceil_divide(length, tiling.part_length);
@@ -175,11 +178,11 @@ void tile_rows(Tiled& tiled, const std::vector<Traffic>& traffic, int multiproce
   const std::int64_t length = tiled.fused.row_length();
   const auto row_packs = ceil_divide<std::int64_t>(length, tiling.width);
 
-  tiling.packs = one_pass ? streaming_packs(tiled, traffic) : knob("K_ROWPACKS", most_packs(tiled));
-  tiling.packs = threads_for(row_packs, tiling.packs);
-  tiling.depth = threads_for(ceil_divide<std::int64_t>(row_packs, tiling.packs),
-                             one_pass ? kThreads : kMostThreads);
-  tiling.threads = std::max(tiling.depth, knob("K_ROWTHREADS", kThreads / 2));
+  tiling.packs =
+      covering(row_packs, one_pass ? streaming_packs(tiled, traffic) : most_packs(tiled));
+  tiling.depth = covering(ceil_divide<std::int64_t>(row_packs, tiling.packs),
+                          one_pass ? kThreads : kMostThreads);
+  tiling.threads = std::max(tiling.depth, kThreads / 2);
   tiling.ragged = length % tiling.width != 0;
   const std::int64_t sweep = std::int64_t{tiling.depth} * tiling.packs * tiling.width;
   tiling.resident = length <= sweep;
@@ -194,9 +197,9 @@ void tile_columns(Tiled& tiled, const std::vector<Traffic>& traffic, int multipr
   const std::int64_t length = tiled.fused.row_length();
   const std::int64_t lanes = tiled.fused.rows() / tiling.width;
 
-  tiling.packs = threads_for(length, streaming_packs(tiled, traffic));
-  tiling.depth = threads_for(ceil_divide<std::int64_t>(length, tiling.packs),
-                             tiling.threads / threads_for(lanes, knob("K_LANES", kWarp)));
+  tiling.packs = covering(length, streaming_packs(tiled, traffic));
+  tiling.depth = covering(ceil_divide<std::int64_t>(length, tiling.packs),
+                          tiling.threads / covering(lanes, kWarp));
   tiling.blocks = ceil_divide<std::int64_t>(lanes, tiling.threads / tiling.depth);
   cut_into_parts(tiled, std::int64_t{tiling.depth} * tiling.packs, multiprocessors);
 }
@@ -205,7 +208,8 @@ bool needs_wide_indices(const Fused& fused) {
   const auto reaches_far = [&fused](const auto& access) {
     return index_range(fused.space, access.map).highest > kLargestNarrowIndex;
   };
-  return std::max(fused.rows(), fused.row_length()) > kLargestNarrowIndex / (fused.reduces() ? 2 : 1) ||
+  return std::max(fused.rows(), fused.row_length()) >
+             kLargestNarrowIndex / (fused.reduces() ? 2 : 1) ||
          std::ranges::any_of(fused.steps, reaches_far) ||
          std::ranges::any_of(fused.stores, reaches_far);
 }

@@ -19,23 +19,23 @@ struct ScalarForm;
 template <Opcode, class T>
 struct PacketForm {};
 
-#define MURICEA_SCALAR(name, expression)                                       \
-  template <>                                                                  \
-  struct ScalarForm<Opcode::name> {                                            \
-    template <class A, class T = A>                                            \
-    auto operator()([[maybe_unused]] A a, [[maybe_unused]] T b = {},           \
-                    [[maybe_unused]] T c = {}) const {                         \
-      return expression;                                                       \
-    }                                                                          \
+#define MURICEA_SCALAR(name, expression)                             \
+  template <>                                                        \
+  struct ScalarForm<Opcode::name> {                                  \
+    template <class A, class T = A>                                  \
+    auto operator()([[maybe_unused]] A a, [[maybe_unused]] T b = {}, \
+                    [[maybe_unused]] T c = {}) const {               \
+      return expression;                                             \
+    }                                                                \
   };
 
-#define MURICEA_PACKET(name, type, function)                                   \
-  template <>                                                                  \
-  struct PacketForm<Opcode::name, type> {                                      \
-    template <class P>                                                         \
-    P operator()(const P& a) const {                                           \
-      return packet::function(a);                                              \
-    }                                                                          \
+#define MURICEA_PACKET(name, type, function) \
+  template <>                                \
+  struct PacketForm<Opcode::name, type> {    \
+    template <class P>                       \
+    P operator()(const P& a) const {         \
+      return packet::function(a);            \
+    }                                        \
   };
 
 // The three kinds of line: scalar for all types; packets for f32 only; packets for both floats,

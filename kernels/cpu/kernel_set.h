@@ -35,7 +35,8 @@ using StoreLoop = void (*)(const void* block, void* target, std::int64_t stride,
 using GatherLoop = void (*)(void* block, const void* source, const std::int64_t* indices,
                             std::int64_t count);
 
-/// A block as an array [outer][length][lanes]: a stretch of `length` from each of outer × lanes rows.
+/// A block as an array [outer][length][lanes]: a stretch of `length` from each of outer × lanes
+/// rows.
 struct BlockShape {
   std::int64_t outer;
   std::int64_t length;

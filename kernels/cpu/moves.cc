@@ -12,7 +12,8 @@ void cast_loop(void* result, const void* a, const void* /*b*/, const void* /*c*/
   auto* out = static_cast<Computed<To>*>(result);
   const auto* x = static_cast<const From*>(a);
 #pragma GCC ivdep
-  for (std::int64_t i = 0; i < count; ++i) out[i] = convert<Computed<To>>(convert<Stored<To>>(x[i]));
+  for (std::int64_t i = 0; i < count; ++i)
+    out[i] = convert<Computed<To>>(convert<Stored<To>>(x[i]));
 }
 
 template <DType D>

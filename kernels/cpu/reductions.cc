@@ -35,7 +35,9 @@ typename R::State fold_in_lanes(const T* x, std::int64_t count) {
 template <class R, class T, class S>
 struct Plain {
   using State = S;
-  static State add(State state, T x, std::int64_t /*position*/) { return R::combine(state, State(x)); }
+  static State add(State state, T x, std::int64_t /*position*/) {
+    return R::combine(state, State(x));
+  }
   static T finish(State state) { return static_cast<T>(state); }
 };
 
@@ -134,13 +136,16 @@ ReduceLoops loops() {
   using State = typename R::State;
   return {
       .state_bytes = sizeof(State),
-      .start = [](void* states,
-                  std::int64_t rows) { std::fill_n(static_cast<State*>(states), rows, R::start()); },
+      .start =
+          [](void* states, std::int64_t rows) {
+            std::fill_n(static_cast<State*>(states), rows, R::start());
+          },
       .accumulate = accumulate<R, T>,
       .combine =
           [](void* states, const void* later, std::int64_t rows) {
             auto* state = static_cast<State*>(states);
-            std::transform(state, state + rows, static_cast<const State*>(later), state, R::combine);
+            std::transform(state, state + rows, static_cast<const State*>(later), state,
+                           R::combine);
           },
       .finish =
           [](void* row_values, const void* states, std::int64_t rows) {

@@ -48,7 +48,8 @@ P softplus(const P& x) {
 template <class P>
 P erf(const P& x) {
   const P limit = all<P>(6);
-  return perf(pselect(pcmp_lt(limit, x), limit, pselect(pcmp_lt(x, pnegate(limit)), pnegate(limit), x)));
+  return perf(
+      pselect(pcmp_lt(limit, x), limit, pselect(pcmp_lt(x, pnegate(limit)), pnegate(limit), x)));
 }
 
 }  // namespace muricea::cpu::packet

@@ -89,8 +89,8 @@ class ReductionTile {
   template <class R>
   __device__ auto finish(Reduction<R>& reduction, int number) const {
     using State = typename R::State;
-    auto* saved = reinterpret_cast<State*>(geometry_.part_states +
-                                           number * geometry_.parts * geometry_.rows * kLargestState);
+    auto* saved = reinterpret_cast<State*>(
+        geometry_.part_states + number * geometry_.parts * geometry_.rows * kLargestState);
     if (combining() && has_row()) {
 #pragma unroll 4
       for (int part = Layout::depth(); part < int(geometry_.parts); part += Layout::kDepth) {
@@ -104,7 +104,8 @@ class ReductionTile {
 #pragma unroll
     for (int row = 0; row < kRowWidth; ++row) {
       const State total = Layout::template pool<R>(reduction.rows[row].total());
-      if (only_a_part() && stored_rows().active) saved[blockIdx.y * geometry_.rows + row_ + row] = total;
+      if (only_a_part() && stored_rows().active)
+        saved[blockIdx.y * geometry_.rows + row_ + row] = total;
       results.values[row] = R::finish(total);
     }
     return results;

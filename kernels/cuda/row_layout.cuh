@@ -28,7 +28,8 @@ struct RowLayout {
       __syncthreads();  // an earlier reduction may still be reading
       if (threadIdx.x % kWarp == 0) of_warps[threadIdx.x / kWarp] = state;
       __syncthreads();
-      return pool_in_warp<R, kWarpsPerRow>(of_warps[lane() * kWarpsPerRow + depth() % kWarpsPerRow]);
+      return pool_in_warp<R, kWarpsPerRow>(
+          of_warps[lane() * kWarpsPerRow + depth() % kWarpsPerRow]);
     }
   }
 
@@ -41,7 +42,8 @@ struct RowLayout {
 #pragma unroll
     for (int distance = Count / 2; distance > 0; distance /= 2) {
       const auto exchange = [distance](u32 word) { return __shfl_xor_sync(~0U, word, distance); };
-      state = R::combine(state, bit_cast<decltype(state)>(map<u32>(exchange, bit_cast<Words>(state))));
+      state =
+          R::combine(state, bit_cast<decltype(state)>(map<u32>(exchange, bit_cast<Words>(state))));
     }
     return state;
   }

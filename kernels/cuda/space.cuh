@@ -1,5 +1,6 @@
 // A kernel's arguments, and the arithmetic of its index space. Sizes, strides, addresses and
-// scalars are all arguments, so one kernel serves many shapes. backends/cuda/arguments.cc packs them.
+// scalars are all arguments, so one kernel serves many shapes. backends/cuda/arguments.cc packs
+// them.
 #pragma once
 
 #include "types.cuh"
@@ -81,7 +82,8 @@ struct Space {
     return Index(access.offset) + distance<0, Kept>(geometry, access, row);
   }
 
-  __device__ static Index along_row(const Geometry& geometry, const Access& access, Index position) {
+  __device__ static Index along_row(const Geometry& geometry, const Access& access,
+                                    Index position) {
     return distance<Kept, Rank>(geometry, access, position);
   }
 };

@@ -16,7 +16,8 @@ class TransposeTile {
   static constexpr int kPacks = Side * Side / Threads;
   static constexpr bool kRagged = false;
 
-  __device__ explicit TransposeTile(const typename Space::Geometry& geometry) : geometry_(geometry) {
+  __device__ explicit TransposeTile(const typename Space::Geometry& geometry)
+      : geometry_(geometry) {
     const u32 across = u32((size(kColumns) + Side - 1) / Side);
     const u32 down = u32((size(kRows) + Side - 1) / Side);
     left_ = Index(blockIdx.x % across) * Side;
@@ -25,7 +26,9 @@ class TransposeTile {
   }
 
   __device__ bool contains(int u, int) const { return has(slow(u), fast(u)); }
-  __device__ Index index(const Access& access, int u, int) const { return at(access, slow(u), fast(u)); }
+  __device__ Index index(const Access& access, int u, int) const {
+    return at(access, slow(u), fast(u));
+  }
 
   template <class T>
   __device__ Fragment<Computed<T>, kPacks> load_turned(const Access& access) const {

@@ -30,7 +30,9 @@ struct ComplexOf {
   T re;
   T im;
 
-  __device__ bool operator==(const ComplexOf& other) const { return re == other.re && im == other.im; }
+  __device__ bool operator==(const ComplexOf& other) const {
+    return re == other.re && im == other.im;
+  }
 };
 using c64 = ComplexOf<f32>;
 using c128 = ComplexOf<f64>;

@@ -12,16 +12,22 @@ TEST_P(Debugging, TheWatchNamesTheFirstNodeToMakeANanOrAnInfinity) {
   const Expr x = input("x", f32, {1, 2});
   const Expr y = sum(sqrt(named(log(x - 1), "surprise") + 100));
   const Machine watched = machine(Graph({x}, {y}), {.watch = true});
-  const auto run = [&](float last) { return watched.run({tensor<float>({1, 2}, {2, last})})[0].item<double>(); };
+  const auto run = [&](float last) {
+    return watched.run({tensor<float>({1, 2}, {2, last})})[0].item<double>();
+  };
   EXPECT_EQ(run(2), 20);
-  EXPECT_ERROR(NumericError, "watch: surprise = log(subtract(x, 1)) f32[1,2] made a NaN at [0,1], from -1", run(0));
-  EXPECT_ERROR(NumericError, "log(subtract(x, 1)) f32[1,2] made an infinity at [0,1], from 0", run(1));
+  EXPECT_ERROR(NumericError,
+               "watch: surprise = log(subtract(x, 1)) f32[1,2] made a NaN at [0,1], from -1",
+               run(0));
+  EXPECT_ERROR(NumericError, "log(subtract(x, 1)) f32[1,2] made an infinity at [0,1], from 0",
+               run(1));
   EXPECT_ERROR(NumericError, "watch: x f32[1,2] holds a NaN at [0,1]", run(NAN));
 }
 
 TEST_P(Debugging, TheWatchLetsAMaskOfInfinitiesThrough) {
   const Expr x = input("x", f32, {2});
-  const Machine watched = machine(Graph({x}, {softmax(where(x > 0, x, -INFINITY))}), {.watch = true});
+  const Machine watched =
+      machine(Graph({x}, {softmax(where(x > 0, x, -INFINITY))}), {.watch = true});
   EXPECT_EQ(watched.run({vec({1, -1})})[0].to_vector<double>(), (Doubles{1, 0}));
   EXPECT_ERROR(NumericError, "made a NaN at [0], from -inf and -inf", watched.run({vec({-1, -1})}));
 }
@@ -31,9 +37,10 @@ TEST_P(Debugging, ATraceShowsChosenNodesEvenFusedOrRewrittenOnes) {
   const Expr shifted = x + 1;
   const Expr unused = named(transpose(x * 3), "triple");
   std::map<std::string, Tensor> seen;
-  const Machine traced = machine(Graph({x}, {log(shifted)}),
-                                 {.trace = {shifted, unused},
-                                  .on_trace = [&](const std::string& name, const Tensor& value) { seen[name] = value; }});
+  const Machine traced = machine(
+      Graph({x}, {log(shifted)}),
+      {.trace = {shifted, unused},
+       .on_trace = [&](const std::string& name, const Tensor& value) { seen[name] = value; }});
   EXPECT_EQ(traced.run({vec({0, 1e-10F})})[0].to_vector<float>(), (std::vector{0.0F, 1e-10F}));
   const Tensor first = seen.at("add(x, 1)");
   traced.run({vec({1, 2})});
@@ -49,14 +56,17 @@ TEST(Trace, PrintsToStderrByDefault) {
 }
 
 TEST(Trace, RefusesANodeOfAnotherGraph) {
-  EXPECT_ERROR(Error, "depends on z f32[], which is no input of the graph", eval(1, {.trace = {input("z", f32, {}) + 1}}));
+  EXPECT_ERROR(Error, "depends on z f32[], which is no input of the graph",
+               eval(1, {.trace = {input("z", f32, {}) + 1}}));
 }
 
 TEST(Dot, BoxesWhatIsFused) {
   const Expr x = input("x", f32, {2, 2});
   const std::string dot = to_dot(Machine(Graph({x}, {tanh(-matmul(x, x))})));
   EXPECT_TRUE(contains(dot, "n2 [label=\"neg\\nf32[2,2]\"]"));
-  EXPECT_TRUE(contains(dot, "label=\"#1 on cpu\"; fontname=Helvetica; style=filled; color=\"lightblue\";\n    n2; n3;\n"));
+  EXPECT_TRUE(contains(dot,
+                       "label=\"#1 on cpu\"; fontname=Helvetica; style=filled; "
+                       "color=\"lightblue\";\n    n2; n3;\n"));
 }
 
 }  // namespace

@@ -22,7 +22,8 @@ TEST(DiskCache, IgnoresAnEntryWithAnyByteChangedOrCut) {
   const cuda::DiskCache cache(folder);
   cache.store("key", "value");
   const fs::path entry = *fs::directory_iterator(folder / "kernels");
-  for (std::streamoff at = 0, size = static_cast<std::streamoff>(fs::file_size(entry)); at < size; ++at) {
+  for (std::streamoff at = 0, size = static_cast<std::streamoff>(fs::file_size(entry)); at < size;
+       ++at) {
     std::fstream(entry, std::ios::in | std::ios::out).seekp(at).put('#');
     EXPECT_EQ(cache.find("key"), std::nullopt) << at;
     cache.store("key", "value");

@@ -26,9 +26,11 @@ const Options kPreferCuda = {.placement = Placement::prefer_cuda};
 CustomOp doubling(const std::string& cuda_source) {
   return {.name = "twice",
           .shape_rule = [](const std::vector<TensorType>& x) { return x[0]; },
-          .cpu = [](const std::vector<Tensor>& x, const Tensor& out) {
-            for (std::int64_t i = 0; i < out.shape().count(); ++i) out.data<float>()[i] = 2 * x[0].data<float>()[i];
-          },
+          .cpu =
+              [](const std::vector<Tensor>& x, const Tensor& out) {
+                for (std::int64_t i = 0; i < out.shape().count(); ++i)
+                  out.data<float>()[i] = 2 * x[0].data<float>()[i];
+              },
           .cuda_source = cuda_source};
 }
 
@@ -74,7 +76,8 @@ TEST_F(Gpu, FallsBackFromACustomOpThatItCannotRun) {
       {doubling(""), "the op has no CUDA kernel"},
       {doubling("not C++"), "the kernel does not compile"},
       {doubling("__global__ void other() {}"), "looking for extern \"C\" __global__ void kernel"},
-      {doubling("extern \"C\" __global__ void kernel(float*, float*, int) {}"), "2 pointers and then 1 long long"},
+      {doubling("extern \"C\" __global__ void kernel(float*, float*, int) {}"),
+       "2 pointers and then 1 long long"},
       {oversized, "launching a kernel"},
   };
   for (const auto& [op, reason] : cases) {
@@ -107,7 +110,8 @@ TEST_F(Gpu, RefusesWhatIsNotItsMemory) {
 
 TEST_F(Gpu, ReportsAnAllocationThatIsTooLargeAndCarriesOn) {
   const float one = 1;
-  EXPECT_ERROR(MemoryError, "cuda:0 is out of memory", copy_to(borrow(&one, {std::int64_t{1} << 42}, {0}), Device::cuda(0)));
+  EXPECT_ERROR(MemoryError, "cuda:0 is out of memory",
+               copy_to(borrow(&one, {std::int64_t{1} << 42}, {0}), Device::cuda(0)));
   EXPECT_EQ(values(sum(vec({1, 2}))), Doubles{3});
 }
 
@@ -148,8 +152,10 @@ TEST_F(Gpu, ExitsCleanlyWithAGlobalTensor) {
 
 TEST_F(Gpu, UsesTheCpuAfterAKernelTraps) {
   const auto child = [] {
-    const Machine trapping = around(doubling("extern \"C\" __global__ void kernel(float*, float*, long long) { __trap(); }"));
-    const bool reported = throws<DeviceError>([&] { trapping.run({vec({1, 2, 3})})[0].wait(); }, "later runs use the CPU");
+    const Machine trapping = around(
+        doubling("extern \"C\" __global__ void kernel(float*, float*, long long) { __trap(); }"));
+    const bool reported = throws<DeviceError>([&] { trapping.run({vec({1, 2, 3})})[0].wait(); },
+                                              "later runs use the CPU");
     const bool right = trapping.run({vec({1, 2, 3})})[0].to_vector<double>() == Doubles{5, 7, 9};
     std::cerr << trapping.explain();
     std::exit(reported && right && !cuda_available() ? 0 : 1);

@@ -25,12 +25,14 @@ std::vector<std::string> sources(const Exprs& inputs, const Exprs& outputs) {
   const Machine machine(Graph(inputs, outputs), {.placement = Placement::cpu});
   std::vector<std::string> all;
   for (const Instruction& instruction : MachineState::of(machine).lowered.program->instructions) {
-    if (const auto* fused = std::get_if<Fused>(&instruction.operation)) all.push_back(source_of(*fused));
+    if (const auto* fused = std::get_if<Fused>(&instruction.operation))
+      all.push_back(source_of(*fused));
     if (const auto* pieces = std::get_if<Pieces>(&instruction.operation)) {
       for (const Fused& piece : pieces->pieces) all.push_back(source_of(piece));
     }
     const auto* product = std::get_if<Product>(&instruction.operation);
-    if (product != nullptr && is_exact(product->dtype)) all.push_back(source_of(as_fused(*product).value()));
+    if (product != nullptr && is_exact(product->dtype))
+      all.push_back(source_of(as_fused(*product).value()));
   }
   return all;
 }
@@ -52,7 +54,8 @@ std::set<std::string> sources_of_all_cases() {
 
 void expect_compiles(const std::string& source, int architecture) {
   try {
-    EXPECT_TRUE(cuda::build_kernel(source, architecture, cuda::DiskCache(cuda::cache_folder())).cubin.starts_with("\177ELF"));
+    EXPECT_TRUE(cuda::build_kernel(source, architecture, cuda::DiskCache(cuda::cache_folder()))
+                    .cubin.starts_with("\177ELF"));
   } catch (const DeviceError& error) {
     ADD_FAILURE() << error.what() << '\n' << source;
   }
@@ -96,8 +99,9 @@ TEST(Nvrtc, FindsAKernelInTheCacheUnlessTheArchitectureDiffers) {
 }
 
 TEST(Nvrtc, QuotesTheCompilersComplaint) {
-  EXPECT_ERROR(DeviceError, "kernel.cu(2): error: identifier \"nonsense\"",
-               cuda::build_kernel("__global__ void kernel() {\n nonsense; }", kHopper, cuda::DiskCache({})));
+  EXPECT_ERROR(
+      DeviceError, "kernel.cu(2): error: identifier \"nonsense\"",
+      cuda::build_kernel("__global__ void kernel() {\n nonsense; }", kHopper, cuda::DiskCache({})));
 }
 
 TEST(GeneratedSource, HoldsNoNamesSizesOrScalars) {

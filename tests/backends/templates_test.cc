@@ -35,57 +35,70 @@ class EachTemplate : public OnTargets {
   }
 
   void check_sum_and_argmax(const std::string& method, const Sizes& shape, int axis) {
-    check(method, {shape},
-          [axis](const Exprs& x) { return Exprs{sum(x[0], axis), argmax(x[0], axis)}; },
-          [axis](const Arrays& x) {
-            return Arrays{reference::reduce(i64, x[0], {axis}, false, [](const auto& row) { return reference::sum(row, i64); }),
-                          reference::reduce(i64, x[0], {axis}, false, [](const auto& row) {
-                            return static_cast<reference::Real>(reference::extreme_position(row, true));
-                          })};
-          });
+    check(
+        method, {shape},
+        [axis](const Exprs& x) { return Exprs{sum(x[0], axis), argmax(x[0], axis)}; },
+        [axis](const Arrays& x) {
+          return Arrays{
+              reference::reduce(i64, x[0], {axis}, false,
+                                [](const auto& row) { return reference::sum(row, i64); }),
+              reference::reduce(i64, x[0], {axis}, false, [](const auto& row) {
+                return static_cast<reference::Real>(reference::extreme_position(row, true));
+              })};
+        });
   }
 
   void check_three_passes(const Sizes& shape) {
     const auto less_extreme = [](const Array& x, bool largest) {
-      const auto pick = [largest](const auto& row) { return row[reference::extreme_position(row, largest)]; };
+      const auto pick = [largest](const auto& row) {
+        return row[reference::extreme_position(row, largest)];
+      };
       return function("subtract").expected({x, reference::reduce(i32, x, {1}, true, pick)});
     };
-    check("rows", {shape},
-          [](const Exprs& x) {
-            const Expr below = x[0] - max(x[0], 1, true);
-            return Exprs{below - min(below, 1, true)};
-          },
-          [&](const Arrays& x) { return Arrays{less_extreme(less_extreme(x[0], true), false)}; });
+    check(
+        "rows", {shape},
+        [](const Exprs& x) {
+          const Expr below = x[0] - max(x[0], 1, true);
+          return Exprs{below - min(below, 1, true)};
+        },
+        [&](const Arrays& x) { return Arrays{less_extreme(less_extreme(x[0], true), false)}; });
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(, EachTemplate, testing::Values(Target::cpu, Target::fake_gpu, Target::cuda),
+INSTANTIATE_TEST_SUITE_P(, EachTemplate,
+                         testing::Values(Target::cpu, Target::fake_gpu, Target::cuda),
                          testing::PrintToStringParamName());
 
 Array added(const Array& a, const Array& b) { return function("add").expected({a, b}); }
 
 TEST_P(EachTemplate, Elementwise) {
   for (const std::int64_t width : {131, 132}) {
-    check("elementwise", {{37, width}, {width}, {37, 1}},
-          [](const Exprs& x) { return Exprs{x[0] + x[1] + x[2]}; },
-          [](const Arrays& x) { return Arrays{added(added(x[0], x[1]), x[2])}; });
+    check(
+        "elementwise", {{37, width}, {width}, {37, 1}},
+        [](const Exprs& x) { return Exprs{x[0] + x[1] + x[2]}; },
+        [](const Arrays& x) { return Arrays{added(added(x[0], x[1]), x[2])}; });
   }
 }
 
 TEST_P(EachTemplate, Gather) {
-  check("elementwise", {{19, 7}, {333}}, [](const Exprs& x) { return Exprs{take(x[0], x[1], 0)}; },
-        [](const Arrays& x) {
-          Sizes positions;
-          for (const auto& index : x[1].values) positions.push_back(static_cast<std::int64_t>(index.real()));
-          return Arrays{reference::select(x[0], 0, positions)};
-        });
+  check(
+      "elementwise", {{19, 7}, {333}}, [](const Exprs& x) { return Exprs{take(x[0], x[1], 0)}; },
+      [](const Arrays& x) {
+        Sizes positions;
+        for (const auto& index : x[1].values)
+          positions.push_back(static_cast<std::int64_t>(index.real()));
+        return Arrays{reference::select(x[0], 0, positions)};
+      });
 }
 
 TEST_P(EachTemplate, Transposing) {
   for (const std::int64_t rows : {21, 131}) {
-    check("transposing", {{rows, 67}, {67, rows}, {67, rows}},
-          [](const Exprs& x) { return Exprs{x[0] + transpose(x[1]) + transpose(x[2])}; },
-          [](const Arrays& x) { return Arrays{added(x[0], reference::transpose(added(x[1], x[2]), {1, 0}))}; });
+    check(
+        "transposing", {{rows, 67}, {67, rows}, {67, rows}},
+        [](const Exprs& x) { return Exprs{x[0] + transpose(x[1]) + transpose(x[2])}; },
+        [](const Arrays& x) {
+          return Arrays{added(x[0], reference::transpose(added(x[1], x[2]), {1, 0}))};
+        });
   }
 }
 

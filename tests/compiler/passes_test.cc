@@ -47,7 +47,8 @@ TEST_F(Passes, FoldSmallConstantsOnly) {
 
 TEST_F(Passes, FuseElementwiseOpsAndViews) {
   EXPECT_EQ(of({sigmoid(x * w + bias)}), Strings{"multiply, add, sigmoid"});
-  EXPECT_EQ(of({reshape(tanh(transpose(slice(exp(x), 0, 0, 64, 2))), {256, 4, 8}) + 1}), Strings{"exp, tanh, add"});
+  EXPECT_EQ(of({reshape(tanh(transpose(slice(exp(x), 0, 0, 64, 2))), {256, 4, 8}) + 1}),
+            Strings{"exp, tanh, add"});
   EXPECT_EQ(of({concat({exp(x), tanh(w)})}), Strings{"exp, tanh, concat"});
   EXPECT_EQ(of({exp(take(x, cast(bias, i32), 0))}), Strings{"cast, take, exp"});
 }
@@ -91,7 +92,8 @@ TEST_F(Passes, ReuseBuffers) {
     return MachineState::of(on_cpu({x, w}, {output})).executor.plan()->memory.host.arena_bytes;
   };
   // Forty intermediate values need hardly more room than three do.
-  EXPECT_LE(arena_bytes(y), arena_bytes(tanh(matmul(tanh(matmul(x, w)), w))) + 256 * 256 * sizeof(float));
+  EXPECT_LE(arena_bytes(y),
+            arena_bytes(tanh(matmul(tanh(matmul(x, w)), w))) + 256 * 256 * sizeof(float));
 }
 
 struct Rewrite {
@@ -109,20 +111,24 @@ TEST(Rewrites, FireAndImproveTheResult) {
       {[](const Expr& x) { return -1 + exp(x); }, "expm1", 1, std::exp(1) - 1},
       {[](const Expr& x) { return log(1 + exp(x)); }, "softplus", 200, 200},
       {[](const Expr& x) { return log(sigmoid(x)); }, "neg, softplus, neg", -200, -200},
-      {[](const Expr& x) { return log(softmax(x)); }, "max, subtract, exp, sum, log, subtract", -200, -200},
+      {[](const Expr& x) { return log(softmax(x)); }, "max, subtract, exp, sum, log, subtract",
+       -200, -200},
       {[](const Expr& x) { return pow(x, 2); }, "square", -3, 9},
       {[](const Expr& x) { return pow(x, -1); }, "reciprocal", -4, -0.25},
       {[](const Expr& x) { return pow(x, 1); }, "copy", 7, 7},
       // These only look like the ones above.
       {[](const Expr& x) { return log(2 + x); }, "add, log", 1, std::log(3)},
       {[](const Expr& x) { return 1 - exp(x); }, "exp, subtract", 1, 1 - std::exp(1)},
-      {[](const Expr& x) { return log(exp(x) / sum(exp(x), 0, true)); }, "exp, sum, divide, log", 0, -std::log(2)},
+      {[](const Expr& x) { return log(exp(x) / sum(exp(x), 0, true)); }, "exp, sum, divide, log", 0,
+       -std::log(2)},
   };
   const Expr x = input("x", f32, {2});
   for (const Rewrite& rewrite : rewrites) {
     const Machine machine = on_cpu({x}, {rewrite.written(x)});
     EXPECT_EQ(instructions(machine), Strings{rewrite.becomes});
-    EXPECT_NEAR(machine.run({vec({rewrite.at, 0})})[0].to_vector<double>()[0] / rewrite.exact, 1, 3e-7) << rewrite.becomes;
+    EXPECT_NEAR(machine.run({vec({rewrite.at, 0})})[0].to_vector<double>()[0] / rewrite.exact, 1,
+                3e-7)
+        << rewrite.becomes;
   }
 }
 

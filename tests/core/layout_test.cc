@@ -14,7 +14,8 @@ using Indices = std::vector<std::int64_t>;
 Indices enumerate(const Shape& space, const IndexMap& map) {
   Indices indices;
   reference::tabulate(i64, {space.begin(), space.end()}, [&](const reference::Sizes& point) {
-    indices.push_back(std::inner_product(point.begin(), point.end(), map.strides.begin(), map.offset));
+    indices.push_back(
+        std::inner_product(point.begin(), point.end(), map.strides.begin(), map.offset));
     return 0;
   });
   return indices;
@@ -22,7 +23,9 @@ Indices enumerate(const Shape& space, const IndexMap& map) {
 
 class IndexMaps : public testing::Test {
  protected:
-  std::int64_t between(std::int64_t low, std::int64_t high) { return std::uniform_int_distribution(low, high)(random_); }
+  std::int64_t between(std::int64_t low, std::int64_t high) {
+    return std::uniform_int_distribution(low, high)(random_);
+  }
 
   Shape random_shape() {
     Shape shape;
@@ -68,9 +71,11 @@ TEST_F(IndexMaps, AreWalkedInRunsFromAnyStart) {
     const std::int64_t start = between(0, space.count() - 1);
     const std::int64_t count = between(0, space.count() - start);
     Indices walked(count);
-    for_each_run(space, map, start, count, [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t length) {
-      for (std::int64_t j = 0; j < length; ++j) walked.at(done + j) = index + j * stride;
-    });
+    for_each_run(
+        space, map, start, count,
+        [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t length) {
+          for (std::int64_t j = 0; j < length; ++j) walked.at(done + j) = index + j * stride;
+        });
     ASSERT_EQ(walked, Indices(all.begin() + start, all.begin() + start + count));
     ASSERT_EQ(index_at(space, map, start), all[start]);
   }

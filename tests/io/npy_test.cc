@@ -26,7 +26,8 @@ std::string npy(const std::string& header, const std::string& data, char version
   return "\x93NUMPY"s + version + '\0' + length + header + '\n' + data;
 }
 
-std::string dict(const std::string& dtype, const std::string& shape, const std::string& fortran = "False") {
+std::string dict(const std::string& dtype, const std::string& shape,
+                 const std::string& fortran = "False") {
   return "{'descr': '" + dtype + "', 'fortran_order': " + fortran + ", 'shape': " + shape + ", }";
 }
 
@@ -50,13 +51,16 @@ TEST_F(Npy, ReadsScalarsEmptyArraysAndOtherWritersHeaders) {
   EXPECT_TRUE(matches(load(npy(dict("|u1", "()"), "\7")), {u8, {}, {7}}));
   EXPECT_TRUE(matches(load(npy(dict("<f4", "(0,)"), "")), {f32, {0}, {}}));
   EXPECT_TRUE(matches(load(npy(dict("|i1", "(2L,)"), "\1\2")), {i8, {2}, {1, 2}}));
-  EXPECT_TRUE(matches(load(npy(R"({"shape":(1,2),"fortran_order":False,u'descr':u'u1'})", "\1\2")), {u8, {1, 2}, {1, 2}}));
+  EXPECT_TRUE(matches(load(npy(R"({"shape":(1,2),"fortran_order":False,u'descr':u'u1'})", "\1\2")),
+                      {u8, {1, 2}, {1, 2}}));
 }
 
 TEST_F(Npy, ReadsFortranOrderAndBigEndian) {
-  EXPECT_TRUE(matches(load(npy(dict("|u1", "(2, 3)", "True"), "\0\3\1\4\2\5"s)), {u8, {2, 3}, {0, 1, 2, 3, 4, 5}}));
+  EXPECT_TRUE(matches(load(npy(dict("|u1", "(2, 3)", "True"), "\0\3\1\4\2\5"s)),
+                      {u8, {2, 3}, {0, 1, 2, 3, 4, 5}}));
   EXPECT_TRUE(matches(load(npy(dict(">u2", "(1,)"), "\1\2")), {u16, {1}, {258}}));
-  EXPECT_TRUE(matches(load(npy(dict(">c8", "()"), "\x3f\x80\0\0\xc0\0\0\0"s)), {c64, {}, {{1, -2}}}));
+  EXPECT_TRUE(
+      matches(load(npy(dict(">c8", "()"), "\x3f\x80\0\0\xc0\0\0\0"s)), {c64, {}, {{1, -2}}}));
 }
 
 TEST_F(Npy, WritesWhatNumPyWrites) {
@@ -110,7 +114,8 @@ TEST_F(Npy, SaysWhatIsWrongWithAFile) {
 
 TEST_F(Npy, RefusesAFileThatIsCutAnywhere) {
   const std::string whole = npy(dict("<i2", "(2,)"), "\1\0\2\0"s);
-  for (std::size_t size = 0; size < whole.size(); ++size) EXPECT_THROW(load(whole.substr(0, size)), FileError) << size;
+  for (std::size_t size = 0; size < whole.size(); ++size)
+    EXPECT_THROW(load(whole.substr(0, size)), FileError) << size;
 }
 
 TEST_F(Npy, LeavesTheOldFileWholeWhenASaveFails) {
@@ -169,7 +174,8 @@ TEST(OtherWritersNpy, OfNpyio) {
       EXPECT_TRUE(matches(load("scalar"), {dtype, {}, {42}}));
       EXPECT_TRUE(matches(load("1x1"), {dtype, {1, 1}, {42}}));
       EXPECT_TRUE(matches(load("6x1"), counting(dtype, {6, 1})));
-      EXPECT_TRUE(matches(load("2x3"), order == "c" ? counting(dtype, {2, 3}) : Array{dtype, {2, 3}, {0, 2, 4, 1, 3, 5}}));
+      EXPECT_TRUE(matches(load("2x3"), order == "c" ? counting(dtype, {2, 3})
+                                                    : Array{dtype, {2, 3}, {0, 2, 4, 1, 3, 5}}));
     }
   }
 }

@@ -29,10 +29,13 @@ std::int64_t sweep_points() {
 template <class T>
 Tensor sweep(std::uint64_t seed) {
   std::mt19937_64 random(seed);
-  const auto uniform = [&random](double limit) { return std::uniform_real_distribution(-limit, limit)(random); };
+  const auto uniform = [&random](double limit) {
+    return std::uniform_real_distribution(-limit, limit)(random);
+  };
   using Limits = std::numeric_limits<T>;
   std::vector<T> points;
-  for (const T x : {T{0}, T{1}, Limits::denorm_min(), Limits::min(), Limits::max(), Limits::infinity()}) {
+  for (const T x :
+       {T{0}, T{1}, Limits::denorm_min(), Limits::min(), Limits::max(), Limits::infinity()}) {
     points.insert(points.end(), {x, -x});
   }
   while (std::ssize(points) < sweep_points()) {
@@ -85,7 +88,8 @@ std::vector<std::string> float_functions() {
   return names;
 }
 
-class Accuracy : public TargetTest, public testing::WithParamInterface<std::tuple<Target, std::string>> {
+class Accuracy : public TargetTest,
+                 public testing::WithParamInterface<std::tuple<Target, std::string>> {
  protected:
   Target target() const override { return std::get<0>(GetParam()); }
   static const Function& subject() { return function(std::get<1>(GetParam())); }
@@ -104,8 +108,10 @@ TEST_P(Accuracy, HoldsOverTheWholeRange) {
       if (error > worst) std::tie(worst, where) = std::pair(error, i);
     }
     RecordProperty(to_string(dtype), std::to_string(worst));
-    EXPECT_LE(worst, f.ulps) << std::hexfloat << dtype << " gives " << static_cast<double>(found[where]) << " at "
-                             << static_cast<double>(x.values[where]) << ", " << static_cast<double>(y.values[where]);
+    EXPECT_LE(worst, f.ulps) << std::hexfloat << dtype << " gives "
+                             << static_cast<double>(found[where]) << " at "
+                             << static_cast<double>(x.values[where]) << ", "
+                             << static_cast<double>(y.values[where]);
   }
 }
 
@@ -120,8 +126,10 @@ TEST_P(Accuracy, DoesNotDependOnThePlaceInATensor) {
       const Machine compiled = machine(Graph({x}, {f.apply({x, x})}));
       for (std::size_t turn = 0; turn < specials.size(); ++turn) {
         const auto special = [&](std::int64_t place) { return (place + turn) % specials.size(); };
-        const Array given = reference::tabulate(f64, {length}, [&](const auto& p) { return specials[special(p[0])]; });
-        const std::vector<Real> found = real_values(compiled.run({to_tensor(reference::cast(given, dtype))})[0]);
+        const Array given = reference::tabulate(
+            f64, {length}, [&](const auto& p) { return specials[special(p[0])]; });
+        const std::vector<Real> found =
+            real_values(compiled.run({to_tensor(reference::cast(given, dtype))})[0]);
         if (length == 1) alone.push_back(found[0]);
         for (std::int64_t place = 0; place < length; ++place) {
           const Real wanted = alone[special(place)];
@@ -134,9 +142,12 @@ TEST_P(Accuracy, DoesNotDependOnThePlaceInATensor) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Accuracy,
-                         testing::Combine(testing::Values(Target::cpu, Target::cpu_baseline, Target::cuda),
+                         testing::Combine(testing::Values(Target::cpu, Target::cpu_baseline,
+                                                          Target::cuda),
                                           testing::ValuesIn(float_functions())),
-                         [](const auto& info) { return std::get<1>(info.param) + "_" + name_of(std::get<0>(info.param)); });
+                         [](const auto& info) {
+                           return std::get<1>(info.param) + "_" + name_of(std::get<0>(info.param));
+                         });
 
 // Rows of dtype, input bits, result bits and NumPy's own allowance.
 struct Validation {
@@ -169,12 +180,15 @@ MURICEA_TEST_ON(NumPyValidation, Target::cpu, Target::cpu_baseline, Target::cuda
 TEST_P(NumPyValidation, IsWithinOurBounds) {
   const std::filesystem::path folder = reference_data("accuracy");
   if (folder.empty()) GTEST_SKIP() << "MURICEA_REFERENCE_DATA is not set";
-  for (const std::string name : {"arcsin", "arctan", "exp", "log", "log1p", "log2", "sin", "sinh", "tanh"}) {
+  for (const std::string name :
+       {"arcsin", "arctan", "exp", "log", "log1p", "log2", "sin", "sinh", "tanh"}) {
     const Function& f = function(name.starts_with("arc") ? "a" + name.substr(3) : name);
     const auto sets = read_validation(folder / ("umath-validation-set-" + name + ".csv"));
     ASSERT_EQ(sets.size(), 2) << name;
     for (const auto& [dtype, set] : sets) {
-      EXPECT_TRUE(matches(evaluate(f.apply({from_bits(set.inputs, dtype)})), to_array(from_bits(set.results, dtype)), {f.ulps})) << name;
+      EXPECT_TRUE(matches(evaluate(f.apply({from_bits(set.inputs, dtype)})),
+                          to_array(from_bits(set.results, dtype)), {f.ulps}))
+          << name;
     }
   }
 }

@@ -69,7 +69,8 @@ TEST_P(KnownFaults, ProductsAreNotSilentlyTf32) {
 TEST_P(KnownFaults, IndicesGoPastThirtyTwoBits) {
   constexpr std::int64_t kLength = (std::int64_t{1} << 31) + 2;
   const Tensor bytes = evaluate(cast(equal(arange(kLength), kLength - 1), u8));
-  const std::vector<Tensor> found = machine(Graph({}, {argmax(bytes), sum(bytes), take(bytes, -1)})).run();
+  const std::vector<Tensor> found =
+      machine(Graph({}, {argmax(bytes), sum(bytes), take(bytes, -1)})).run();
   EXPECT_EQ(found[0].item<std::int64_t>(), 2147483649);
   EXPECT_EQ(found[1].item<std::int64_t>(), 1);
   EXPECT_EQ(found[2].item<std::int64_t>(), 1);
@@ -92,7 +93,8 @@ TEST_P(KnownFaults, AnOutputIsNotReused) {
 TEST_P(KnownFaults, InputsOfOneNameAreNotMerged) {
   const Expr a = input("x", f32, {2});
   const Expr b = input("x", f32, {2});
-  EXPECT_EQ(machine(Graph({a, b}, {a * b})).run({vec({1, 2}), vec({2, 1})})[0].to_vector<double>(), (Doubles{2, 2}));
+  EXPECT_EQ(machine(Graph({a, b}, {a * b})).run({vec({1, 2}), vec({2, 1})})[0].to_vector<double>(),
+            (Doubles{2, 2}));
 }
 
 TEST_P(KnownFaults, ThousandsOfInputsFit) {

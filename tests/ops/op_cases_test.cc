@@ -16,7 +16,8 @@ std::set<std::string> case_names() {
   return names;
 }
 
-class OpCases : public TargetTest, public testing::WithParamInterface<std::tuple<Target, std::string>> {
+class OpCases : public TargetTest,
+                public testing::WithParamInterface<std::tuple<Target, std::string>> {
   Target target() const override { return std::get<0>(GetParam()); }
 };
 
@@ -39,19 +40,24 @@ TEST_P(OpCases, AgreeWithTheReference) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, OpCases,
-                         testing::Combine(testing::Values(Target::cpu, Target::cpu_baseline, Target::fake_gpu, Target::cuda),
+                         testing::Combine(testing::Values(Target::cpu, Target::cpu_baseline,
+                                                          Target::fake_gpu, Target::cuda),
                                           testing::ValuesIn(case_names())),
-                         [](const auto& info) { return std::get<1>(info.param) + "_" + name_of(std::get<0>(info.param)); });
+                         [](const auto& info) {
+                           return std::get<1>(info.param) + "_" + name_of(std::get<0>(info.param));
+                         });
 
 TEST(OpCaseList, HasEveryOpcode) {
-  for (const OpcodeInfo& op : kOpcodes) EXPECT_TRUE(case_names().contains(std::string(op.name))) << op.name;
+  for (const OpcodeInfo& op : kOpcodes)
+    EXPECT_TRUE(case_names().contains(std::string(op.name))) << op.name;
 }
 
 TEST(OpCaseList, LeavesOutOnlyDtypesThatAreRefused) {
   for (const Function& f : functions()) {
     for (const DType dtype : kAllDtypes) {
       if (f.takes(dtype)) continue;
-      EXPECT_ERROR(TypeError, f.name + ": x " + to_string(dtype), f.apply(Exprs(f.arity(), input("x", dtype, {2}))));
+      EXPECT_ERROR(TypeError, f.name + ": x " + to_string(dtype),
+                   f.apply(Exprs(f.arity(), input("x", dtype, {2}))));
     }
   }
 }

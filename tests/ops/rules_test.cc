@@ -11,10 +11,23 @@ Expr of(DType dtype) { return input("x", dtype, {2}); }
 
 TEST(Promotion, OfTensorsFollowsTheTableWhateverTheRank) {
   const std::vector<std::tuple<DType, DType, DType>> table = {
-      {boolean, boolean, boolean}, {boolean, u8, u8}, {u8, i8, i16},   {u8, i16, i16},  {u16, i8, i32},
-      {u16, u32, u32},             {u32, i32, i64},   {u32, i8, i64},  {i8, i64, i64},  {i64, f16, f16},
-      {u8, bf16, bf16},            {f16, bf16, f32},  {f16, f64, f64}, {i64, c64, c64}, {f32, c64, c64},
-      {f64, c64, c128},            {c64, c128, c128},
+      {boolean, boolean, boolean},
+      {boolean, u8, u8},
+      {u8, i8, i16},
+      {u8, i16, i16},
+      {u16, i8, i32},
+      {u16, u32, u32},
+      {u32, i32, i64},
+      {u32, i8, i64},
+      {i8, i64, i64},
+      {i64, f16, f16},
+      {u8, bf16, bf16},
+      {f16, bf16, f32},
+      {f16, f64, f64},
+      {i64, c64, c64},
+      {f32, c64, c64},
+      {f64, c64, c128},
+      {c64, c128, c128},
   };
   for (const auto& [a, b, result] : table) {
     EXPECT_EQ((of(a) + of(b)).dtype(), result) << a << " and " << b;
@@ -35,7 +48,8 @@ TEST(Numbers, TakeTheTensorsTypeIfItIsOfTheirKindOrAbove) {
 
 TEST(Numbers, KeepDoublePrecisionAmongThemselves) {
   EXPECT_EQ(eval(vec<double>({1}) * sqrt(Expr(1) / 3)).item<double>(), std::sqrt(1.0 / 3));
-  EXPECT_EQ(eval(vec({1}) * ((Expr(1) + 1e-10) - 1)).item<float>(), static_cast<float>((1 + 1e-10) - 1));
+  EXPECT_EQ(eval(vec({1}) * ((Expr(1) + 1e-10) - 1)).item<float>(),
+            static_cast<float>((1 + 1e-10) - 1));
   EXPECT_EQ(eval(Expr(0.1)).item<double>(), 0.1);
   EXPECT_EQ(eval(floor_divide(Expr(INT64_MAX) - 1, -2)).item<std::int64_t>(), -(INT64_MAX / 2));
 }
@@ -65,8 +79,10 @@ static_assert(CanBeAxes<int> && CanBeAxes<std::size_t> && !CanBeAxes<double> && 
 TEST(Errors, NameTheOpTheOperandsAndTheRule) {
   const Expr x = input("x", f32, {2, 3});
   const Expr w = input("w", f32, {4, 5});
-  EXPECT_ERROR(ShapeError, "matmul: x f32[2,3] and w f32[4,5]: the inner sizes 3 and 4 differ", matmul(x, w));
-  EXPECT_ERROR(ShapeError, "add: x f32[2,3] and f32[4,5]: the sizes 2 and 4 do not broadcast", x + tanh(w));
+  EXPECT_ERROR(ShapeError, "matmul: x f32[2,3] and w f32[4,5]: the inner sizes 3 and 4 differ",
+               matmul(x, w));
+  EXPECT_ERROR(ShapeError, "add: x f32[2,3] and f32[4,5]: the sizes 2 and 4 do not broadcast",
+               x + tanh(w));
   EXPECT_ERROR(ShapeError, "matmul: x f32[2,3] and the number 2: a scalar", matmul(x, 2));
   EXPECT_ERROR(ShapeError, "dot: x f32[2,3] and w f32[4,5]: the inner sizes 3 and 4", dot(x, w));
   EXPECT_ERROR(ShapeError, "do not both have 3 axes", tensordot(x, w, 3));
@@ -82,8 +98,10 @@ TEST(Errors, NameTheOpTheOperandsAndTheRule) {
   EXPECT_ERROR(ShapeError, "slice: x f32[2,3]: the step is 0", slice(x, 0, 0, 1, 0));
   EXPECT_ERROR(ShapeError, "axis 1 has size 3, not 1", squeeze(x, 1));
   EXPECT_ERROR(ShapeError, "would have 9 axes", expand_dims(x, {0, 1, 2, 3, 4, 5, 6}));
-  EXPECT_ERROR(ShapeError, "part 1 is [4,5] and part 0 is [2,3], but only axis 0 may differ", concat({x, w}));
-  EXPECT_ERROR(ShapeError, "stack: x f32[2,3], x f32[2,3], x f32[2,3] and 2 more: part 4", stack({x, x, x, x, w}));
+  EXPECT_ERROR(ShapeError, "part 1 is [4,5] and part 0 is [2,3], but only axis 0 may differ",
+               concat({x, w}));
+  EXPECT_ERROR(ShapeError, "stack: x f32[2,3], x f32[2,3], x f32[2,3] and 2 more: part 4",
+               stack({x, x, x, x, w}));
   EXPECT_ERROR(ShapeError, "concat: there is nothing to join", concat({}));
   EXPECT_ERROR(TypeError, "indices are integers other than u64, not f32", take(x, w, 0));
   EXPECT_ERROR(ShapeError, "the ranks differ", take_along_axis(x, arange(2), 0));
@@ -102,7 +120,8 @@ TEST(Errors, CoverImpossibleSizes) {
   EXPECT_ERROR(ShapeError, "inf is not finite", arange(INFINITY));
   EXPECT_ERROR(ShapeError, "negative size", linspace(0, 1, -1));
   EXPECT_ERROR(ShapeError, "at most 8 axes", Shape(1, 1, 1, 1, 1, 1, 1, 1, 1));
-  EXPECT_ERROR(MemoryError, "cannot allocate 16.0 PiB of host memory", eval(zeros({1LL << 52}), {.placement = Placement::cpu}));
+  EXPECT_ERROR(MemoryError, "cannot allocate 16.0 PiB of host memory",
+               eval(zeros({1LL << 52}), {.placement = Placement::cpu}));
 }
 
 TEST(CustomOps, NeedANameAShapeRuleAndACpuFunction) {

@@ -22,11 +22,14 @@ int fraction_bits(DType dtype) {
   return dtype == f16 ? 10 : dtype == bf16 ? 7 : dtype == f32 || dtype == c64 ? 23 : 52;
 }
 
-std::size_t part_bytes(DType dtype) { return size_of(dtype) / (reference::is_complex(dtype) ? 2 : 1); }
+std::size_t part_bytes(DType dtype) {
+  return size_of(dtype) / (reference::is_complex(dtype) ? 2 : 1);
+}
 
 // IEEE 754 magnitudes are consecutive integers: each binade has 2^fraction_bits of them.
 std::uint64_t encode(Real x, DType dtype) {
-  if (reference::is_integer(dtype)) return static_cast<std::uint64_t>(reference::cast(x, i64, u64).real());
+  if (reference::is_integer(dtype))
+    return static_cast<std::uint64_t>(reference::cast(x, i64, u64).real());
   const std::uint64_t sign = std::uint64_t{1} << (8 * part_bytes(dtype) - 1);
   const int fraction = fraction_bits(dtype);
   if (std::isnan(x)) return sign - 1;
@@ -41,14 +44,16 @@ std::uint64_t encode(Real x, DType dtype) {
 
 Real decode(std::uint64_t bits, DType dtype) {
   if (dtype == boolean) return static_cast<Real>(bits);
-  if (reference::is_integer(dtype)) return reference::cast(static_cast<Real>(bits), u64, dtype).real();
+  if (reference::is_integer(dtype))
+    return reference::cast(static_cast<Real>(bits), u64, dtype).real();
   const std::uint64_t sign = std::uint64_t{1} << (8 * part_bytes(dtype) - 1);
   const int fraction = fraction_bits(dtype);
   const std::uint64_t magnitude = bits & (sign - 1);
   const std::uint64_t infinity = (sign - 1) >> fraction << fraction;
   const std::uint64_t binade = std::max<std::uint64_t>(magnitude >> fraction, 1) - 1;
-  const Real finite = std::ldexp(static_cast<Real>(magnitude - (binade << fraction)) * reference::ulp(0, dtype),
-                                 static_cast<int>(binade));
+  const Real finite =
+      std::ldexp(static_cast<Real>(magnitude - (binade << fraction)) * reference::ulp(0, dtype),
+                 static_cast<int>(binade));
   const Real value = magnitude > infinity ? kNan : magnitude == infinity ? kInfinity : finite;
   return (bits & sign) != 0 ? -value : value;
 }
@@ -57,23 +62,37 @@ Real special_value(DType dtype, std::mt19937_64& random) {
   if (reference::is_integer(dtype)) {
     const std::array<Real, 6> choices = {reference::cast(-kInfinity, f64, dtype).real(),
                                          reference::cast(kInfinity, f64, dtype).real(),
-                                         0, 1, -1, static_cast<Real>(random())};
+                                         0,
+                                         1,
+                                         -1,
+                                         static_cast<Real>(random())};
     return choices[random() % choices.size()];
   }
-  const std::array<Real, 10> choices = {0, 1, 0.5, 2.5, 100, 3e9, kInfinity, kNan,
-                                        reference::ulp(0, dtype), reference::largest_finite(dtype)};
+  const std::array<Real, 10> choices = {0,
+                                        1,
+                                        0.5,
+                                        2.5,
+                                        100,
+                                        3e9,
+                                        kInfinity,
+                                        kNan,
+                                        reference::ulp(0, dtype),
+                                        reference::largest_finite(dtype)};
   return choices[random() % choices.size()] * (random() % 2 == 0 ? 1 : -1);
 }
 
 Real random_value(DType dtype, Fill fill, std::mt19937_64& random) {
   const auto between = [&random](int low, int high) {
-    return static_cast<Real>(low + static_cast<int>(random() % static_cast<unsigned>(high - low + 1)));
+    return static_cast<Real>(low +
+                             static_cast<int>(random() % static_cast<unsigned>(high - low + 1)));
   };
   if (dtype == boolean) return between(0, 1);
   if (fill == Fill::indices) return between(reference::cast(-1, i64, dtype).real() < 0 ? -3 : 0, 2);
   // Complex arithmetic on infinities is not the same in any two libraries.
-  if (fill == Fill::wild && !reference::is_complex(dtype) && random() % 3 == 0) return special_value(dtype, random);
-  if (reference::is_integer(dtype)) return fill == Fill::near_one ? 2 * between(-2, 1) + 1 : between(-9, 9);
+  if (fill == Fill::wild && !reference::is_complex(dtype) && random() % 3 == 0)
+    return special_value(dtype, random);
+  if (reference::is_integer(dtype))
+    return fill == Fill::near_one ? 2 * between(-2, 1) + 1 : between(-9, 9);
   const Real uniform = std::ldexp(static_cast<Real>(random()), -63) - 1;
   return fill == Fill::near_one ? 1 + uniform / 100 : 2 * uniform;
 }
@@ -132,7 +151,8 @@ Array random_array(DType dtype, const reference::Sizes& shape, Fill fill, std::m
 
 double ulp_error(Real actual, Real exact, DType dtype, double scale) {
   constexpr double kWrong = std::numeric_limits<double>::infinity();
-  if (std::isnan(actual) || std::isnan(exact)) return std::isnan(actual) == std::isnan(exact) ? 0 : kWrong;
+  if (std::isnan(actual) || std::isnan(exact))
+    return std::isnan(actual) == std::isnan(exact) ? 0 : kWrong;
   if (std::isinf(exact)) return actual == exact ? 0 : kWrong;
   // An overflow counts as the value after the largest.
   const Real largest = reference::largest_finite(dtype);
@@ -150,9 +170,9 @@ testing::AssertionResult matches(const Tensor& actual, const Array& expected, To
   const Array found = to_array(actual);
   for (std::size_t i = 0; i < found.values.size(); ++i) {
     if (is_close(found.values[i], expected.values.at(i), expected.dtype, tolerance)) continue;
-    return testing::AssertionFailure() << std::setprecision(20) << "element " << i << " of "
-                                       << actual.dtype() << actual.shape() << " is " << found.values[i]
-                                       << ", not " << expected.values[i];
+    return testing::AssertionFailure()
+           << std::setprecision(20) << "element " << i << " of " << actual.dtype() << actual.shape()
+           << " is " << found.values[i] << ", not " << expected.values[i];
   }
   return testing::AssertionSuccess();
 }

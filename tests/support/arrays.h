@@ -31,7 +31,8 @@ enum class Fill : std::uint8_t {
 Array random_array(DType dtype, const reference::Sizes& shape, Fill fill, std::mt19937_64& random);
 
 /// Integers have to be equal, and NaN and infinities in the same places. A float may be off by
-/// `ulps` of its own size or of `scale`, whichever is larger; with 0 it has to be correctly rounded.
+/// `ulps` of its own size or of `scale`, whichever is larger; with 0 it has to be correctly
+/// rounded.
 struct Tolerance {
   double ulps = 0;
   double scale = 0;
@@ -40,6 +41,7 @@ struct Tolerance {
 /// How far off a float is, in units in the last place.
 double ulp_error(reference::Real actual, reference::Real exact, DType dtype, double scale = 0);
 
-testing::AssertionResult matches(const Tensor& actual, const Array& expected, Tolerance tolerance = {});
+testing::AssertionResult matches(const Tensor& actual, const Array& expected,
+                                 Tolerance tolerance = {});
 
 }  // namespace muricea::test

@@ -13,7 +13,8 @@ OpCase case_of(const Function& f, DType dtype, const std::vector<Sizes>& shapes)
               [&f](const Exprs& x) { return f.apply(x); },
               [&f](const Arrays& x) { return f.expected(x); },
               {reference::is_complex(dtype) ? 4 : f.ulps}};
-  for (std::size_t i = 0; i < f.arity(); ++i) made.operands.push_back({dtype, shapes[i], Fill::wild});
+  for (std::size_t i = 0; i < f.arity(); ++i)
+    made.operands.push_back({dtype, shapes[i], Fill::wild});
   return made;
 }
 

@@ -31,7 +31,8 @@ class FakeGpu::Memory final : public Buffer {
   }
 
   ~Memory() override {
-    EXPECT_EQ(std::count(block_->data(), data(), kGarbage), kGuardBytes) << "a write before a buffer";
+    EXPECT_EQ(std::count(block_->data(), data(), kGarbage), kGuardBytes)
+        << "a write before a buffer";
     EXPECT_EQ(std::count(data() + bytes_, data() + bytes_ + kGuardBytes, kGarbage), kGuardBytes)
         << "a write past a buffer";
     const std::scoped_lock lock(gpu_->mutex_);
@@ -61,7 +62,8 @@ class FakeGpu::Memory final : public Buffer {
 
 class FakeGpu::FakeKernel final : public Kernel {
  public:
-  FakeKernel(FakeGpu& gpu, std::unique_ptr<Kernel> kernel) : gpu_(gpu), kernel_(std::move(kernel)) {}
+  FakeKernel(FakeGpu& gpu, std::unique_ptr<Kernel> kernel)
+      : gpu_(gpu), kernel_(std::move(kernel)) {}
 
   void run(const Operands& operands) const override {
     gpu_.require_alive();
@@ -90,7 +92,8 @@ class FakeGpu::FakeKernel final : public Kernel {
 FakeGpu::FakeGpu() : host_(cpu::make_backend(1)) {}
 
 Tensor FakeGpu::upload(const Tensor& tensor) {
-  Tensor copy = dense_tensor(tensor.dtype(), tensor.shape(), allocate(TensorData::of(tensor).bytes()));
+  Tensor copy =
+      dense_tensor(tensor.dtype(), tensor.shape(), allocate(TensorData::of(tensor).bytes()));
   write_elements(dense_on_host(tensor).data(), copy);
   return copy;
 }
@@ -104,7 +107,8 @@ std::size_t FakeGpu::bytes_in_use() const {
 
 Offer FakeGpu::offer(const Instruction& instruction) const {
   const auto* call = std::get_if<CustomCall>(&instruction.operation);
-  if (call != nullptr && call->op->cuda_source.empty()) return {.refusal = "the op has no CUDA kernel"};
+  if (call != nullptr && call->op->cuda_source.empty())
+    return {.refusal = "the op has no CUDA kernel"};
   return {.seconds = 5e-6 + host_->offer(instruction).seconds / 200};
 }
 
@@ -120,10 +124,13 @@ std::unique_ptr<Kernel> FakeGpu::prepare(const Operation& operation, Counters& c
 std::shared_ptr<Buffer> FakeGpu::allocate(std::size_t bytes) {
   require_alive();
   if (allocations.blows() || bytes > capacity - bytes_in_use()) throw MemoryError("out of memory");
-  return std::make_shared<Memory>(shared_from_this(), allocate_host(bytes + 2 * kGuardBytes), bytes);
+  return std::make_shared<Memory>(shared_from_this(), allocate_host(bytes + 2 * kGuardBytes),
+                                  bytes);
 }
 
-std::shared_ptr<Buffer> FakeGpu::wrap(void* /*data*/) { throw DeviceError("no caller owns its memory"); }
+std::shared_ptr<Buffer> FakeGpu::wrap(void* /*data*/) {
+  throw DeviceError("no caller owns its memory");
+}
 
 std::optional<std::string> FakeGpu::start() {
   started = true;

@@ -23,7 +23,8 @@ void require_gpu() {
   const auto reason = cuda::backend(0)->start();
   if (!reason) return;
   const char* required = std::getenv("MURICEA_REQUIRE_GPU");
-  if (required != nullptr && std::string(required) == "1") FAIL() << "a GPU is required: " << *reason;
+  if (required != nullptr && std::string(required) == "1")
+    FAIL() << "a GPU is required: " << *reason;
   GTEST_SKIP() << *reason;
 }
 
@@ -49,7 +50,8 @@ Tensor TargetTest::resident(const Tensor& tensor) {
   return copy_to(tensor, target() == Target::cuda ? Device::cuda(0) : Device::cpu());
 }
 
-Machine machine_with(const std::shared_ptr<FakeGpu>& gpu, const Graph& graph, const Options& options) {
+Machine machine_with(const std::shared_ptr<FakeGpu>& gpu, const Graph& graph,
+                     const Options& options) {
   return MachineState::make(graph, options, {.backends = {.host = {}, .device = gpu}});
 }
 

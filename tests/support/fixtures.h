@@ -19,7 +19,8 @@ class FakeGpu;
 
 enum class Target : std::uint8_t { cpu, cpu_baseline, fake_gpu, cuda };
 std::string name_of(Target target);
-void PrintTo(Target target, std::ostream* out);  // NOLINT(readability-identifier-naming): GoogleTest's
+void PrintTo(Target target,
+             std::ostream* out);  // NOLINT(readability-identifier-naming): GoogleTest's
 
 /// For SetUp: skips the test if there is no GPU, or with MURICEA_REQUIRE_GPU=1 fails it.
 void require_gpu();
@@ -44,12 +45,14 @@ class OnTargets : public TargetTest, public testing::WithParamInterface<Target> 
   Target target() const override { return GetParam(); }
 };
 
-#define MURICEA_TEST_ON(Suite, ...)                                          \
-  using Suite = OnTargets;                                                   \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn({__VA_ARGS__}), testing::PrintToStringParamName())
+#define MURICEA_TEST_ON(Suite, ...)                                   \
+  using Suite = OnTargets;                                            \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn({__VA_ARGS__}), \
+                           testing::PrintToStringParamName())
 
 /// A Machine whose accelerator is `gpu`.
-Machine machine_with(const std::shared_ptr<FakeGpu>& gpu, const Graph& graph, const Options& options);
+Machine machine_with(const std::shared_ptr<FakeGpu>& gpu, const Graph& graph,
+                     const Options& options);
 
 /// The instructions' labels.
 std::vector<std::string> instructions(const Machine& machine);
@@ -69,7 +72,8 @@ testing::AssertionResult throws(const std::function<void()>& call, const std::st
   return testing::AssertionFailure() << "it throws nothing";
 }
 
-#define EXPECT_ERROR(Type, part, ...) EXPECT_TRUE(throws<Type>([&] { static_cast<void>(__VA_ARGS__); }, part))
+#define EXPECT_ERROR(Type, part, ...) \
+  EXPECT_TRUE(throws<Type>([&] { static_cast<void>(__VA_ARGS__); }, part))
 
 /// A new empty folder for the running test.
 std::filesystem::path scratch_folder();

@@ -23,7 +23,8 @@ Real floored_rest(Real x, Real y) {
 
 Real floored_quotient(Real x, Real y) {
   if (y == 0) return x / y;
-  if (std::isinf(y) && std::isfinite(x)) return x != 0 && std::signbit(x) != std::signbit(y) ? -1 : 0;
+  if (std::isinf(y) && std::isfinite(x))
+    return x != 0 && std::signbit(x) != std::signbit(y) ? -1 : 0;
   return std::isinf(x) ? NAN : std::floor(x / y);
 }
 
@@ -119,7 +120,8 @@ DType working_dtype(Gives gives, DType dtype) {
 
 DType given_dtype(Gives gives, DType working) {
   if (gives == Gives::truth) return boolean;
-  if (gives == Gives::real_part && reference::is_complex(working)) return working == c64 ? f32 : f64;
+  if (gives == Gives::real_part && reference::is_complex(working))
+    return working == c64 ? f32 : f64;
   return working;
 }
 
@@ -142,14 +144,17 @@ reference::Array Function::expected(const std::vector<reference::Array>& operand
   if (working != operands[0].dtype) {
     for (reference::Array& x : converted) x = reference::cast(x, working);
   }
-  return reference::map(given_dtype(gives, working), converted, [&](const reference::Values& given) -> Value {
-    const Value x = given[0];
-    const Value y = given.size() > 1 ? given[1] : 0;
-    const Value z = given.size() > 2 ? given[2] : 0;
-    if (reference::is_complex(working)) return on_complex(x, y, z);
-    if (!reference::is_integer(working) || on_integers == nullptr) return on_reals(x.real(), y.real(), z.real());
-    return static_cast<Real>(static_cast<std::int64_t>(on_integers(static_cast<Wide>(x.real()), static_cast<Wide>(y.real()))));
-  });
+  return reference::map(
+      given_dtype(gives, working), converted, [&](const reference::Values& given) -> Value {
+        const Value x = given[0];
+        const Value y = given.size() > 1 ? given[1] : 0;
+        const Value z = given.size() > 2 ? given[2] : 0;
+        if (reference::is_complex(working)) return on_complex(x, y, z);
+        if (!reference::is_integer(working) || on_integers == nullptr)
+          return on_reals(x.real(), y.real(), z.real());
+        return static_cast<Real>(static_cast<std::int64_t>(
+            on_integers(static_cast<Wide>(x.real()), static_cast<Wide>(y.real()))));
+      });
 }
 
 const std::vector<Function>& functions() {

@@ -16,13 +16,15 @@ const std::vector<OpCase>& op_cases() {
 
 std::string describe(const std::vector<Operand>& operands) {
   std::string text;
-  for (const Operand& operand : operands) text += to_string(TensorType{operand.dtype, operand.shape}) + " ";
+  for (const Operand& operand : operands)
+    text += to_string(TensorType{operand.dtype, operand.shape}) + " ";
   return text;
 }
 
 Exprs inputs_for(const std::vector<Operand>& operands) {
   Exprs inputs;
-  for (const Operand& operand : operands) inputs.push_back(input("x", operand.dtype, operand.shape));
+  for (const Operand& operand : operands)
+    inputs.push_back(input("x", operand.dtype, operand.shape));
   return inputs;
 }
 

@@ -26,8 +26,12 @@ void add_matmul(std::vector<OpCase>& cases, DType dtype, const Sizes& a, const S
 
 void add_transposed(std::vector<OpCase>& cases, DType dtype, bool turn_a, bool turn_b) {
   cases.push_back({"matmul",
-                   {{dtype, turn_a ? Sizes{19, 13} : Sizes{13, 19}}, {dtype, turn_b ? Sizes{27, 19} : Sizes{19, 27}}},
-                   [=](const Exprs& x) { return matmul(turn_a ? transpose(x[0]) : x[0], turn_b ? transpose(x[1]) : x[1]); },
+                   {{dtype, turn_a ? Sizes{19, 13} : Sizes{13, 19}},
+                    {dtype, turn_b ? Sizes{27, 19} : Sizes{19, 27}}},
+                   [=](const Exprs& x) {
+                     return matmul(turn_a ? transpose(x[0]) : x[0],
+                                   turn_b ? transpose(x[1]) : x[1]);
+                   },
                    [=](const Arrays& x) {
                      return reference::matmul(turn_a ? reference::transpose(x[0], {1, 0}) : x[0],
                                               turn_b ? reference::transpose(x[1], {1, 0}) : x[1]);
@@ -54,10 +58,18 @@ void add_product_cases(std::vector<OpCase>& cases) {
     add_transposed(cases, dtype, false, true);
   }
   const std::vector<std::pair<Sizes, Sizes>> shapes = {
-      {{7}, {7}},           {{7}, {7, 40}},         {{7}, {3, 7, 4}},
-      {{3, 4, 7}, {7}},     {{5, 1}, {1, 6}},       {{1, 1}, {1, 1}},
-      {{3, 0}, {0, 4}},     {{0, 3}, {3, 4}},       {{4, 5, 6}, {6, 7}},
-      {{5, 6}, {4, 6, 7}},  {{2, 1, 5, 6}, {3, 6, 7}}, {{0, 2, 3}, {3, 2}},
+      {{7}, {7}},
+      {{7}, {7, 40}},
+      {{7}, {3, 7, 4}},
+      {{3, 4, 7}, {7}},
+      {{5, 1}, {1, 6}},
+      {{1, 1}, {1, 1}},
+      {{3, 0}, {0, 4}},
+      {{0, 3}, {3, 4}},
+      {{4, 5, 6}, {6, 7}},
+      {{5, 6}, {4, 6, 7}},
+      {{2, 1, 5, 6}, {3, 6, 7}},
+      {{0, 2, 3}, {3, 2}},
       {{230, 17}, {17, 610}},
   };
   for (const auto& [a, b] : shapes) {
@@ -68,31 +80,59 @@ void add_product_cases(std::vector<OpCase>& cases) {
   // Views that BLAS can read in place, and one that it cannot.
   for (const std::int64_t step : {1, 2, -1}) {
     const Sizes columns = step == 1 ? Sizes{3, 4, 5} : step == 2 ? Sizes{3, 5, 7} : Sizes{3, 2, 1};
-    cases.push_back({"matmul", {{f32, {5, 9}}, {f32, {3, 4}}},
-                     [=](const Exprs& x) { return matmul(slice(x[0], 1, 3, 3 + 3 * step, step), x[1]); },
-                     [=](const Arrays& x) { return reference::matmul(reference::select(x[0], 1, columns), x[1]); }, close});
+    cases.push_back(
+        {"matmul",
+         {{f32, {5, 9}}, {f32, {3, 4}}},
+         [=](const Exprs& x) { return matmul(slice(x[0], 1, 3, 3 + 3 * step, step), x[1]); },
+         [=](const Arrays& x) {
+           return reference::matmul(reference::select(x[0], 1, columns), x[1]);
+         },
+         close});
   }
-  cases.push_back({"matmul", {{f32, {2, 5, 3, 4}}, {f32, {2, 6, 3, 4}}},
-                   [](const Exprs& x) { return matmul(transpose(x[0], {0, 2, 1, 3}), transpose(x[1], {0, 2, 3, 1})); },
+  cases.push_back({"matmul",
+                   {{f32, {2, 5, 3, 4}}, {f32, {2, 6, 3, 4}}},
+                   [](const Exprs& x) {
+                     return matmul(transpose(x[0], {0, 2, 1, 3}), transpose(x[1], {0, 2, 3, 1}));
+                   },
                    [](const Arrays& x) {
-                     return reference::matmul(reference::transpose(x[0], {0, 2, 1, 3}), reference::transpose(x[1], {0, 2, 3, 1}));
-                   }, close});
-  cases.push_back({"dot", {{f32, {2, 3, 4}}, {f32, {5, 4, 6}}}, [](const Exprs& x) { return dot(x[0], x[1]); },
-                   [](const Arrays& x) {
-                     return as({2, 3, 5, 6}, reference::matmul(x[0], as({4, 30}, reference::transpose(x[1], {1, 0, 2}))));
-                   }, close});
-  cases.push_back({"dot", {{f32, {9}}, {f32, {9}}}, [](const Exprs& x) { return dot(x[0], x[1]); },
-                   [](const Arrays& x) { return reference::matmul(x[0], x[1]); }, close});
-  cases.push_back({"outer", {{f32, {2, 3}}, {f32, {5}}}, [](const Exprs& x) { return outer(x[0], x[1]); },
-                   [](const Arrays& x) { return reference::matmul(as({6, 1}, x[0]), as({1, 5}, x[1])); }, {0.51}});
-  cases.push_back({"tensordot", {{f32, {2, 3, 4}}, {f32, {3, 4, 5}}}, [](const Exprs& x) { return tensordot(x[0], x[1]); },
-                   [](const Arrays& x) { return reference::matmul(as({2, 12}, x[0]), as({12, 5}, x[1])); }, close});
-  cases.push_back({"tensordot", {{f32, {3, 2, 4}}, {f32, {4, 5, 3}}},
+                     return reference::matmul(reference::transpose(x[0], {0, 2, 1, 3}),
+                                              reference::transpose(x[1], {0, 2, 3, 1}));
+                   },
+                   close});
+  cases.push_back(
+      {"dot",
+       {{f32, {2, 3, 4}}, {f32, {5, 4, 6}}},
+       [](const Exprs& x) { return dot(x[0], x[1]); },
+       [](const Arrays& x) {
+         return as({2, 3, 5, 6},
+                   reference::matmul(x[0], as({4, 30}, reference::transpose(x[1], {1, 0, 2}))));
+       },
+       close});
+  cases.push_back({"dot",
+                   {{f32, {9}}, {f32, {9}}},
+                   [](const Exprs& x) { return dot(x[0], x[1]); },
+                   [](const Arrays& x) { return reference::matmul(x[0], x[1]); },
+                   close});
+  cases.push_back(
+      {"outer",
+       {{f32, {2, 3}}, {f32, {5}}},
+       [](const Exprs& x) { return outer(x[0], x[1]); },
+       [](const Arrays& x) { return reference::matmul(as({6, 1}, x[0]), as({1, 5}, x[1])); },
+       {0.51}});
+  cases.push_back(
+      {"tensordot",
+       {{f32, {2, 3, 4}}, {f32, {3, 4, 5}}},
+       [](const Exprs& x) { return tensordot(x[0], x[1]); },
+       [](const Arrays& x) { return reference::matmul(as({2, 12}, x[0]), as({12, 5}, x[1])); },
+       close});
+  cases.push_back({"tensordot",
+                   {{f32, {3, 2, 4}}, {f32, {4, 5, 3}}},
                    [](const Exprs& x) { return tensordot(x[0], x[1], {-1, 0}, {0, 2}); },
                    [](const Arrays& x) {
                      return reference::matmul(as({2, 12}, reference::transpose(x[0], {1, 2, 0})),
                                               as({12, 5}, reference::transpose(x[1], {0, 2, 1})));
-                   }, close});
+                   },
+                   close});
 }
 
 }  // namespace muricea::test

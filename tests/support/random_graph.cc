@@ -55,7 +55,9 @@ class Generator {
   }
 
  private:
-  int below(std::int64_t bound) { return static_cast<int>(random_() % static_cast<std::uint64_t>(bound)); }
+  int below(std::int64_t bound) {
+    return static_cast<int>(random_() % static_cast<std::uint64_t>(bound));
+  }
 
   template <class T>
   T one_of(const std::vector<T>& choices) {
@@ -71,7 +73,9 @@ class Generator {
     return {inputs_.back(), std::move(array)};
   }
 
-  Twin in_dtype(const Twin& x) const { return {cast(x.expr, dtype_), reference::cast(x.array, dtype_)}; }
+  Twin in_dtype(const Twin& x) const {
+    return {cast(x.expr, dtype_), reference::cast(x.array, dtype_)};
+  }
 
   // An earlier value that broadcasts to the shape, or else a new input.
   Twin partner(const Sizes& shape) {
@@ -79,7 +83,8 @@ class Generator {
     for (const Twin& x : values_) {
       const Sizes& own = x.array.shape;
       if (own.size() <= shape.size() &&
-          std::equal(own.rbegin(), own.rend(), shape.rbegin(), [](auto a, auto b) { return a == b || a == 1; })) {
+          std::equal(own.rbegin(), own.rend(), shape.rbegin(),
+                     [](auto a, auto b) { return a == b || a == 1; })) {
         fitting.push_back(x);
       }
     }
@@ -100,8 +105,11 @@ class Generator {
   }
 
   Twin elementwise(const Twin& x) {
-    const auto name = exact() ? one_of<std::string>({"neg", "abs", "square", "add", "subtract", "multiply", "mod", "maximum", "less", "where"})
-                              : one_of<std::string>({"tanh", "sigmoid", "sin", "square", "add", "subtract", "multiply", "minimum", "less", "where"});
+    const auto name =
+        exact() ? one_of<std::string>({"neg", "abs", "square", "add", "subtract", "multiply", "mod",
+                                       "maximum", "less", "where"})
+                : one_of<std::string>({"tanh", "sigmoid", "sin", "square", "add", "subtract",
+                                       "multiply", "minimum", "less", "where"});
     std::vector<Twin> operands = {x};
     while (operands.size() < function(name).arity()) operands.push_back(partner(x.array.shape));
     return apply(name, operands);
@@ -116,9 +124,11 @@ class Generator {
                                   : sum(x.expr, axes, keepdims);
     const auto of_row = [kind](const Values& row) -> Value {
       if (kind == 0) return row[reference::extreme_position(row, true)];
-      return kind == 1 ? static_cast<reference::Real>(reference::extreme_position(row, false)) : reference::sum(row, i64);
+      return kind == 1 ? static_cast<reference::Real>(reference::extreme_position(row, false))
+                       : reference::sum(row, i64);
     };
-    return in_dtype({expr, reference::reduce(kind == 0 ? dtype_ : i64, x.array, axes, keepdims, of_row)});
+    return in_dtype(
+        {expr, reference::reduce(kind == 0 ? dtype_ : i64, x.array, axes, keepdims, of_row)});
   }
 
   Twin transposed(const Twin& x) {
@@ -145,13 +155,16 @@ class Generator {
     const std::int64_t start = below(2) == 0 ? below(size) : step < 0 ? size - 1 : 0;
     Sizes positions;
     for (std::int64_t i = start; i >= 0 && i < size; i += step) positions.push_back(i);
-    return {slice(x.expr, axis, start, step < 0 ? -size - 1 : size, step), reference::select(x.array, axis, positions)};
+    return {slice(x.expr, axis, start, step < 0 ? -size - 1 : size, step),
+            reference::select(x.array, axis, positions)};
   }
 
   Twin taken(const Twin& x, int axis) {
     Sizes positions(1 + below(8));
-    for (std::int64_t& position : positions) position = below(2 * x.array.shape[axis]) - x.array.shape[axis];
-    return {take(x.expr, tensor<std::int64_t>({positions.size()}, positions), axis), reference::select(x.array, axis, positions)};
+    for (std::int64_t& position : positions)
+      position = below(2 * x.array.shape[axis]) - x.array.shape[axis];
+    return {take(x.expr, tensor<std::int64_t>({positions.size()}, positions), axis),
+            reference::select(x.array, axis, positions)};
   }
 
   Twin widened(const Twin& x, const Sizes& shape) const {
@@ -171,7 +184,8 @@ class Generator {
       case 6: return taken(x, axis);
       case 7: {
         const Twin other = widened(partner(x.array.shape), x.array.shape);
-        return {concat({x.expr, other.expr}, axis), reference::concat({x.array, other.array}, axis)};
+        return {concat({x.expr, other.expr}, axis),
+                reference::concat({x.array, other.array}, axis)};
       }
       case 8: {
         if (!exact()) return elementwise(x);
@@ -192,6 +206,8 @@ class Generator {
 
 }  // namespace
 
-RandomGraph random_graph(std::uint64_t seed, DType dtype) { return Generator(seed, dtype).generate(); }
+RandomGraph random_graph(std::uint64_t seed, DType dtype) {
+  return Generator(seed, dtype).generate();
+}
 
 }  // namespace muricea::test

@@ -24,7 +24,9 @@ struct Reduction {
   Value (*of_row)(const Values& row, DType dtype);
 };
 
-Value mean_of(const Values& row) { return reference::sum(row, f64) / static_cast<Real>(row.size()); }
+Value mean_of(const Values& row) {
+  return reference::sum(row, f64) / static_cast<Real>(row.size());
+}
 
 Real squares_about(const Values& row, Value centre) {
   Real total = 0;
@@ -56,9 +58,12 @@ const std::vector<Reduction>& reductions() {
          for (const Value& x : row) product = reference::multiply(product, x, dtype);
          return product;
        }},
-      {"mean", mean, floats, Fill::moderate, true, true, [](const Values& row, DType) { return mean_of(row); }},
+      {"mean", mean, floats, Fill::moderate, true, true,
+       [](const Values& row, DType) { return mean_of(row); }},
       {"var", var, floats, Fill::moderate, false, true,
-       [](const Values& row, DType) { return Value(squares_about(row, mean_of(row)) / static_cast<Real>(row.size())); }},
+       [](const Values& row, DType) {
+         return Value(squares_about(row, mean_of(row)) / static_cast<Real>(row.size()));
+       }},
       {"norm", norm, magnitude, Fill::moderate, true, true,
        [](const Values& row, DType) { return Value(std::sqrt(squares_about(row, 0))); }},
       {"logsumexp", logsumexp, floats, Fill::moderate, false, true, log_sum_exp},
@@ -67,9 +72,13 @@ const std::vector<Reduction>& reductions() {
       {"argmax", argmax, position, Fill::moderate, false, false, extreme<true, true>},
       {"argmin", argmin, position, Fill::moderate, false, false, extreme<false, true>},
       {"any", any, truth, Fill::wild, true, true,
-       [](const Values& row, DType) { return Value(std::ranges::count(row, Value(0)) < std::ssize(row) ? 1 : 0); }},
+       [](const Values& row, DType) {
+         return Value(std::ranges::count(row, Value(0)) < std::ssize(row) ? 1 : 0);
+       }},
       {"all", all, truth, Fill::wild, true, true,
-       [](const Values& row, DType) { return Value(std::ranges::count(row, Value(0)) == 0 ? 1 : 0); }},
+       [](const Values& row, DType) {
+         return Value(std::ranges::count(row, Value(0)) == 0 ? 1 : 0);
+       }},
   };
   return kAll;
 }
@@ -94,7 +103,8 @@ struct Layout {
 
   double row_length() const {
     double length = 1;
-    for (const std::int64_t axis : axes) length *= static_cast<double>(Shape(shape)[static_cast<int>(axis)]);
+    for (const std::int64_t axis : axes)
+      length *= static_cast<double>(Shape(shape)[static_cast<int>(axis)]);
     return length;
   }
 };
@@ -111,7 +121,8 @@ OpCase case_of(const Reduction& r, DType dtype, const Layout& layout, Fill fill)
           {{dtype, layout.shape, fill}},
           [&r, layout](const Exprs& x) { return r.op(x[0], layout.axes, layout.keepdims); },
           [&r, layout, dtype](const Arrays& x) {
-            return reference::reduce(dtype_given(r.result, dtype), x[0], layout.axes, layout.keepdims,
+            return reference::reduce(dtype_given(r.result, dtype), x[0], layout.axes,
+                                     layout.keepdims,
                                      [&](const Values& row) { return r.of_row(row, dtype); });
           },
           tolerance_for(r, layout)};
@@ -119,16 +130,21 @@ OpCase case_of(const Reduction& r, DType dtype, const Layout& layout, Fill fill)
 
 void add_softmax(std::vector<OpCase>& cases, DType dtype, const Layout& layout) {
   for (const bool logarithm : {false, true}) {
-    cases.push_back({logarithm ? "log_softmax" : "softmax",
-                     {{dtype, layout.shape}},
-                     [=](const Exprs& x) { return logarithm ? log_softmax(x[0], layout.axes) : softmax(x[0], layout.axes); },
-                     [=](const Arrays& x) {
-                       const Array total = reference::reduce(f64, x[0], layout.axes, true, [](const Values& row) { return log_sum_exp(row, f64); });
-                       return reference::map(dtype_given(Result::floats, dtype), {x[0], total}, [=](const Values& v) {
-                         return logarithm ? v[0] - v[1] : std::exp(v[0] - v[1]);
-                       });
-                     },
-                     {logarithm ? 4.0 : 12.0, logarithm ? 1.0 : 0.0}});
+    cases.push_back(
+        {logarithm ? "log_softmax" : "softmax",
+         {{dtype, layout.shape}},
+         [=](const Exprs& x) {
+           return logarithm ? log_softmax(x[0], layout.axes) : softmax(x[0], layout.axes);
+         },
+         [=](const Arrays& x) {
+           const Array total =
+               reference::reduce(f64, x[0], layout.axes, true,
+                                 [](const Values& row) { return log_sum_exp(row, f64); });
+           return reference::map(
+               dtype_given(Result::floats, dtype), {x[0], total},
+               [=](const Values& v) { return logarithm ? v[0] - v[1] : std::exp(v[0] - v[1]); });
+         },
+         {logarithm ? 4.0 : 12.0, logarithm ? 1.0 : 0.0}});
   }
 }
 
@@ -160,16 +176,19 @@ void add_reduction_cases(std::vector<OpCase>& cases) {
 
   for (const Reduction& r : reductions()) {
     for (const Layout& layout : layouts) {
-      if (r.takes_empty || layout.row_length() > 0) cases.push_back(case_of(r, f32, layout, r.fill));
+      if (r.takes_empty || layout.row_length() > 0)
+        cases.push_back(case_of(r, f32, layout, r.fill));
     }
     for (const DType dtype : kAllDtypes) {
       if (dtype == u64 || (reference::is_complex(dtype) && !r.takes_complex)) continue;
       const bool picks = r.result == Result::same || r.result == Result::position;
       const bool wraps = r.result == Result::counted && reference::is_integer(dtype);
-      for (const Layout& layout : small) cases.push_back(case_of(r, dtype, layout, picks || wraps ? Fill::wild : r.fill));
+      for (const Layout& layout : small)
+        cases.push_back(case_of(r, dtype, layout, picks || wraps ? Fill::wild : r.fill));
     }
     // Ties, and f64 states, across parts.
-    for (const DType dtype : {i32, f64}) cases.push_back(case_of(r, dtype, {{140001}, {0}}, r.fill));
+    for (const DType dtype : {i32, f64})
+      cases.push_back(case_of(r, dtype, {{140001}, {0}}, r.fill));
   }
   for (const Layout& layout : layouts) add_softmax(cases, f32, layout);
   for (const DType dtype : {i8, f16, bf16, f64}) add_softmax(cases, dtype, small[0]);

@@ -29,8 +29,9 @@ struct IntegerRange {
 
 IntegerRange integer_range(DType dtype) {
   static const std::map<DType, IntegerRange> kRanges = {
-      {u8, {0, 0x1p8L}},   {i8, {-0x1p7L, 0x1p8L}},    {u16, {0, 0x1p16L}}, {i16, {-0x1p15L, 0x1p16L}},
-      {u32, {0, 0x1p32L}}, {i32, {-0x1p31L, 0x1p32L}}, {u64, {0, 0x1p64L}}, {i64, {-0x1p63L, 0x1p64L}},
+      {u8, {0, 0x1p8L}},          {i8, {-0x1p7L, 0x1p8L}},    {u16, {0, 0x1p16L}},
+      {i16, {-0x1p15L, 0x1p16L}}, {u32, {0, 0x1p32L}},        {i32, {-0x1p31L, 0x1p32L}},
+      {u64, {0, 0x1p64L}},        {i64, {-0x1p63L, 0x1p64L}},
   };
   return kRanges.at(dtype);
 }
@@ -44,7 +45,8 @@ Real wrap(Real x, DType dtype) {
 Real round_to(Real x, DType dtype) {
   if (!std::isfinite(x)) return x;
   const Real rounded = std::nearbyint(x / ulp(x, dtype)) * ulp(x, dtype);
-  return std::abs(rounded) > largest_finite(dtype) ? x * std::numeric_limits<Real>::infinity() : rounded;
+  return std::abs(rounded) > largest_finite(dtype) ? x * std::numeric_limits<Real>::infinity()
+                                                   : rounded;
 }
 
 std::uint64_t bits(Value x) { return static_cast<std::uint64_t>(wrap(x.real(), u64)); }
@@ -60,7 +62,8 @@ const Value& broadcast_at(const Array& x, const Sizes& point) {
 
 Sizes broadcast_shape(Sizes a, Sizes b) {
   if (a.size() < b.size()) std::swap(a, b);
-  std::transform(b.rbegin(), b.rend(), a.rbegin(), a.rbegin(), [](auto x, auto y) { return x == 1 ? y : x; });
+  std::transform(b.rbegin(), b.rend(), a.rbegin(), a.rbegin(),
+                 [](auto x, auto y) { return x == 1 ? y : x; });
   return a;
 }
 
@@ -98,7 +101,8 @@ Value cast(Value x, DType from, DType to) {
   if (!is_integer(to)) return {round_to(x.real(), to), is_complex(to) ? round_to(x.imag(), to) : 0};
   if (is_integer(from)) return wrap(x.real(), to);
   const auto [lowest, size] = integer_range(to);
-  return std::isnan(x.real()) ? 0 : std::clamp(std::trunc(x.real()), lowest, lowest + (size - 1)) + 0;
+  return std::isnan(x.real()) ? 0
+                              : std::clamp(std::trunc(x.real()), lowest, lowest + (size - 1)) + 0;
 }
 
 Array cast(const Array& x, DType to) {
@@ -112,7 +116,8 @@ Array tabulate(DType dtype, const Sizes& shape, const std::function<Value(const 
   Sizes point(shape.size());
   for (std::int64_t left = count(shape); left > 0; --left) {
     result.values.push_back(element(point));
-    for (std::size_t axis = shape.size(); axis-- > 0 && ++point[axis] == shape[axis];) point[axis] = 0;
+    for (std::size_t axis = shape.size(); axis-- > 0 && ++point[axis] == shape[axis];)
+      point[axis] = 0;
   }
   return result;
 }
@@ -123,7 +128,8 @@ Array map(DType dtype, const std::vector<Array>& operands,
   for (const Array& x : operands) shape = broadcast_shape(shape, x.shape);
   Values arguments(operands.size());
   return tabulate(dtype, shape, [&](const Sizes& point) {
-    for (std::size_t i = 0; i < operands.size(); ++i) arguments[i] = broadcast_at(operands[i], point);
+    for (std::size_t i = 0; i < operands.size(); ++i)
+      arguments[i] = broadcast_at(operands[i], point);
     return wrap_integers(function(arguments), dtype);
   });
 }
@@ -226,11 +232,13 @@ Array matmul(const Array& a, const Array& b) {
     in_left[row + 1] = in_right[row] = 0;
     const Value* x = &broadcast_at(left, in_left);
     const Value* y = &broadcast_at(right, in_right);
-    for (std::int64_t k = 0; k < std::ssize(terms); ++k) terms[k] = multiply(x[k], y[k * shape.back()], a.dtype);
+    for (std::int64_t k = 0; k < std::ssize(terms); ++k)
+      terms[k] = multiply(x[k], y[k * shape.back()], a.dtype);
     return wrap_integers(sum(terms, a.dtype), a.dtype);
   });
   if (b.shape.size() == 1) result.shape.pop_back();
-  if (a.shape.size() == 1) result.shape.erase(result.shape.begin() + static_cast<std::ptrdiff_t>(row));
+  if (a.shape.size() == 1)
+    result.shape.erase(result.shape.begin() + static_cast<std::ptrdiff_t>(row));
   return result;
 }
 

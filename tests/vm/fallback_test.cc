@@ -20,12 +20,13 @@ Graph small_graph() {
 
 // The same, with an op in the middle that only the CPU has.
 Graph graph_with_cpu_op() {
-  const CustomOp reverse = {
-      .name = "reverse",
-      .shape_rule = [](const std::vector<TensorType>& x) { return x[0]; },
-      .cpu = [](const std::vector<Tensor>& x, const Tensor& out) {
-        std::reverse_copy(x[0].data<float>(), x[0].data<float>() + 4, out.data<float>());
-      }};
+  const CustomOp reverse = {.name = "reverse",
+                            .shape_rule = [](const std::vector<TensorType>& x) { return x[0]; },
+                            .cpu =
+                                [](const std::vector<Tensor>& x, const Tensor& out) {
+                                  std::reverse_copy(x[0].data<float>(), x[0].data<float>() + 4,
+                                                    out.data<float>());
+                                }};
   const Graph inner = small_graph();
   return {inner.inputs(), {custom(reverse, inner.outputs()) + 1}};
 }
@@ -38,7 +39,8 @@ void expect_small_result(const Machine& machine) {
 
 class Fallback : public testing::Test {
  protected:
-  void expect_fallback(std::uint64_t instructions, const std::string& reason, const Options& options = kPrefer) {
+  void expect_fallback(std::uint64_t instructions, const std::string& reason,
+                       const Options& options = kPrefer) {
     const Machine machine = machine_with(gpu, small_graph(), options);
     expect_small_result(machine);
     expect_small_result(machine);
@@ -94,7 +96,8 @@ TEST_F(Fallback, AFullCard) {
 }
 
 TEST_F(Fallback, APlanOverTheMemoryLimit) {
-  expect_fallback(3, "the plan needs", {.placement = Placement::prefer_cuda, .device_memory_limit = 100});
+  expect_fallback(3, "the plan needs",
+                  {.placement = Placement::prefer_cuda, .device_memory_limit = 100});
   EXPECT_EQ(gpu->allocations.count, 0);
 }
 
@@ -110,11 +113,13 @@ TEST_F(Fallback, AnOpWithNoKernelMovesOnlyItsOwnValues) {
   for (const std::string part : {"download", "upload", "fallback: the op has no CUDA kernel"}) {
     EXPECT_TRUE(contains(machine.explain(), part));
   }
-  for (const std::string colour : {"palegreen", "orange"}) EXPECT_TRUE(contains(to_dot(machine), colour));
+  for (const std::string colour : {"palegreen", "orange"})
+    EXPECT_TRUE(contains(to_dot(machine), colour));
 }
 
 TEST_F(Fallback, WhicheverEventFailsTheResultIsRightAndNothingLeaks) {
-  for (FakeGpu::Fuse FakeGpu::* fuse : {&FakeGpu::allocations, &FakeGpu::copies, &FakeGpu::compiles, &FakeGpu::launches}) {
+  for (FakeGpu::Fuse FakeGpu::* fuse :
+       {&FakeGpu::allocations, &FakeGpu::copies, &FakeGpu::compiles, &FakeGpu::launches}) {
     int failures = 0;
     for (bool failed = true; failed; ++failures) {
       gpu = std::make_shared<FakeGpu>();
@@ -152,11 +157,13 @@ TEST_F(Fallback, AGpuThatFailsWarnsOnceAndOneThatIsMissingNever) {
   gpu->no_compiler = "no NVRTC";
   expect_fallback(2, "no NVRTC");
   expect_fallback(2, "no NVRTC");
-  EXPECT_EQ(testing::internal::GetCapturedStderr(), "[muricea warning] work moves from cuda:99 to the CPU: no NVRTC\n");
+  EXPECT_EQ(testing::internal::GetCapturedStderr(),
+            "[muricea warning] work moves from cuda:99 to the CPU: no NVRTC\n");
 }
 
 TEST_F(Fallback, IsAnErrorUnderRequireCuda) {
-  EXPECT_ERROR(DeviceError, "require_cuda: reverse cannot run on cuda:99: the op has no CUDA kernel",
+  EXPECT_ERROR(DeviceError,
+               "require_cuda: reverse cannot run on cuda:99: the op has no CUDA kernel",
                machine_with(gpu, graph_with_cpu_op(), kRequire));
   gpu->launches.failing = 0;
   const Machine machine = machine_with(gpu, small_graph(), kRequire);
@@ -167,11 +174,13 @@ TEST_F(Fallback, IsAnErrorUnderRequireCuda) {
 }
 
 TEST_F(Fallback, DoesNotSwallowAnExceptionOfACustomOp) {
-  const CustomOp op = {.name = "angry",
-                       .shape_rule = [](const std::vector<TensorType>& x) { return x[0]; },
-                       .cpu = [](const std::vector<Tensor>&, const Tensor&) { throw DeviceError("my own"); }};
+  const CustomOp op = {
+      .name = "angry",
+      .shape_rule = [](const std::vector<TensorType>& x) { return x[0]; },
+      .cpu = [](const std::vector<Tensor>&, const Tensor&) { throw DeviceError("my own"); }};
   const Graph inner = small_graph();
-  const Machine machine = machine_with(gpu, Graph(inner.inputs(), {custom(op, inner.outputs())}), kPrefer);
+  const Machine machine =
+      machine_with(gpu, Graph(inner.inputs(), {custom(op, inner.outputs())}), kPrefer);
   EXPECT_ERROR(DeviceError, "my own", run(machine));
   EXPECT_EQ(machine.stats().fallbacks, 1);
 }
@@ -193,8 +202,11 @@ TEST_F(Placements, CpuAndSmallAutomaticWorkStartNoGpu) {
 
 TEST_F(Placements, AutomaticCountsStartUpOverTheExpectedRuns) {
   const auto uses_gpu = [this](int expected_runs) {
-    const MachineSetup setup = {.backends = {.host = {}, .device = gpu}, .expected_runs = expected_runs};
-    return MachineState(product_of(1024), {.threads = 1}, setup).executor.plan()->uses(Side::device);
+    const MachineSetup setup = {.backends = {.host = {}, .device = gpu},
+                                .expected_runs = expected_runs};
+    return MachineState(product_of(1024), {.threads = 1}, setup)
+        .executor.plan()
+        ->uses(Side::device);
   };
   EXPECT_FALSE(uses_gpu(1));
   EXPECT_TRUE(uses_gpu(1000));
@@ -213,9 +225,11 @@ TEST_F(Placements, AutomaticCountsTransfersFromWhereTheFirstInputsAre) {
 TEST_F(Placements, TheEnvironmentReplacesOnlyAutomatic) {
   setenv("MURICEA_PLACEMENT", "prefer_cuda", /*replace=*/1);
   EXPECT_EQ(run(machine_with(gpu, small_graph(), {})).device(), gpu->device());
-  EXPECT_EQ(run(machine_with(gpu, small_graph(), {.placement = Placement::cpu})).device(), Device::cpu());
+  EXPECT_EQ(run(machine_with(gpu, small_graph(), {.placement = Placement::cpu})).device(),
+            Device::cpu());
   setenv("MURICEA_PLACEMENT", "gpu", /*replace=*/1);
-  EXPECT_ERROR(Error, "MURICEA_PLACEMENT is \"gpu\", not one of", machine_with(gpu, small_graph(), {}));
+  EXPECT_ERROR(Error, "MURICEA_PLACEMENT is \"gpu\", not one of",
+               machine_with(gpu, small_graph(), {}));
   unsetenv("MURICEA_PLACEMENT");
 }
 

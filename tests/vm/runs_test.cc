@@ -27,7 +27,8 @@ TEST_P(Runs, GiveEachOutputMemoryOfItsOwn) {
   const Expr x = input("x", f32, {2});
   const Tensor given = resident(vec({1, 2}));
   const Tensor constant = resident(vec({3, 4}));
-  const std::vector<Tensor> results = machine(Graph({x}, {x, constant, -x, reshape(-x, {2, 1})})).run({given});
+  const std::vector<Tensor> results =
+      machine(Graph({x}, {x, constant, -x, reshape(-x, {2, 1})})).run({given});
   EXPECT_NE(results[0].data(), given.data());
   EXPECT_NE(results[1].data(), constant.data());
   EXPECT_NE(results[2].data(), results[3].data());
@@ -60,7 +61,8 @@ TEST_P(Runs, WhenSteadyAllocateNothingAndMoveOnlyInputsAndOutputs) {
   EXPECT_EQ(after.device_allocations, before.device_allocations);
   EXPECT_EQ(after.compiles, before.compiles);
   EXPECT_EQ(after.transfers - before.transfers, 2 * moving_runs);
-  EXPECT_EQ(after.transfer_bytes - before.transfer_bytes, sizeof(float) * (64 + 32) * 64 * moving_runs);
+  EXPECT_EQ(after.transfer_bytes - before.transfer_bytes,
+            sizeof(float) * (64 + 32) * 64 * moving_runs);
   EXPECT_EQ(after.kernels - before.kernels, 20 * instructions(compiled).size());
   EXPECT_EQ(doubles(target), Doubles(std::size_t{32} * 64, 1.0 / 64));
 }
@@ -79,7 +81,8 @@ TEST_P(Runs, ReadAndWriteStridedHostMemory) {
   const Expr x = input("x", i32, {2, 2});
   std::vector<int> in = {1, 2, 0, 3, 4, 0};
   std::vector<int> out(8, -1);
-  machine(Graph({x}, {x * 10})).run_into({borrow(in.data(), {2, 2}, {3, 1})}, {borrow(&out[1], {2, 2}, {1, 4})});
+  machine(Graph({x}, {x * 10}))
+      .run_into({borrow(in.data(), {2, 2}, {3, 1})}, {borrow(&out[1], {2, 2}, {1, 4})});
   EXPECT_EQ(in, (std::vector{1, 2, 0, 3, 4, 0}));
   EXPECT_EQ(out, (std::vector{-1, 10, 30, -1, -1, 20, 40, -1}));
 }
@@ -98,7 +101,8 @@ TEST_P(Runs, ReportAnIndexOutOfRangeAndRecover) {
   const Machine compiled = machine(Graph({table, index}, {take(table, index, 0) + 1}));
   const Tensor values = vec({10, 20, 30});
   for (const std::int64_t bad : {std::int64_t{3}, std::int64_t{-4}, INT64_MAX, INT64_MIN}) {
-    const std::string message = "take: the index " + std::to_string(bad) + " is out of range for axis 0 of table f32[3]";
+    const std::string message =
+        "take: the index " + std::to_string(bad) + " is out of range for axis 0 of table f32[3]";
     EXPECT_ERROR(IndexError, message, compiled.run({values, bad})[0].item<float>());
     EXPECT_ERROR(IndexError, message, compiled.run_into({values, bad}, {tensor(f32, {})}));
     EXPECT_EQ(compiled.run({values, -3})[0].item<float>(), 11);
@@ -106,8 +110,10 @@ TEST_P(Runs, ReportAnIndexOutOfRangeAndRecover) {
 }
 
 TEST_P(Runs, CheckEveryIndexEvenIfOnlySomeAreUsed) {
-  EXPECT_ERROR(IndexError, "the index 9", values(slice(take(vec({1, 2}), vec<int>({0, 9})), 0, 0, 1)));
-  EXPECT_ERROR(IndexError, "one_hot: the index -1 is out of range for 3 classes", values(one_hot(vec<int>({0, -1}), 3)));
+  EXPECT_ERROR(IndexError, "the index 9",
+               values(slice(take(vec({1, 2}), vec<int>({0, 9})), 0, 0, 1)));
+  EXPECT_ERROR(IndexError, "one_hot: the index -1 is out of range for 3 classes",
+               values(one_hot(vec<int>({0, -1}), 3)));
 }
 
 TEST_P(Runs, PassAnIndexErrorOnToWhatIsComputedFromIt) {
@@ -130,7 +136,8 @@ TEST_P(Runs, GiveTheSameBitsEveryTimeAndWithAnyNumberOfThreads) {
   const Machine threaded = machine(graph, {.threads = 5});
   for (int i = 0; i < 2; ++i) {
     const std::vector<Tensor> again = threaded.run();
-    for (std::size_t j = 0; j < first.size(); ++j) EXPECT_TRUE(doubles(again[j]) == doubles(first[j])) << j;
+    for (std::size_t j = 0; j < first.size(); ++j)
+      EXPECT_TRUE(doubles(again[j]) == doubles(first[j])) << j;
   }
 }
 
