@@ -34,7 +34,7 @@ void require_count(std::string_view caller, std::string_view role, std::size_t w
                    wanted == 1 ? "" : "s", given);
 }
 
-const Tensor& checked(const Slot& slot, const Tensor& tensor) {
+Tensor checked(const Slot& slot, const Tensor& tensor) {
   const TensorType given = {tensor.dtype(), tensor.shape()};
   if (given.dtype != slot.value.type.dtype) {
     slot.refuse<TypeError>("the tensor is {}, of another dtype", given);

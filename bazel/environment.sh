@@ -25,7 +25,7 @@ download() {
   elif command -v wget >/dev/null; then
     wget --quiet --output-document="$2" "$1"
   else
-    fail "downloading micromamba needs curl or wget; install one of the three"
+    fail "downloading micromamba needs curl or wget; install one, or else micromamba, mamba or conda"
   fi
 }
 

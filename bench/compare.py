@@ -6,10 +6,10 @@ A ratio is the best peer's time over Muricea's, so above 1 Muricea is ahead. Wit
 each side's best counts. An error in any line of a workload voids its ratio.
 """
 
-import fileinput
 import json
 import sys
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 Row = dict[str, Any]
@@ -38,7 +38,8 @@ def comparison(name: str, rows: list[Row], copy_rate: float | None) -> str | Non
 
 def main() -> None:
     workloads: dict[str, list[Row]] = defaultdict(list)
-    for line in fileinput.input(sys.argv[1:]):
+    lines = (line for name in sys.argv[1:] for line in Path(name).read_text().splitlines())
+    for line in lines:
         if line.startswith("{"):
             row = json.loads(line)
             workloads[row["workload"]].append(row)

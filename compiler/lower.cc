@@ -142,7 +142,7 @@ std::vector<const Node*> nodes_of(const Unit& unit) {
 }
 
 std::string label_for(std::span<const Node* const> nodes) {
-  constexpr std::size_t kMostNamed = 6;
+  constexpr std::size_t kMostNamed = 8;
   const auto name = [](const Node* node) { return literal_value(*node) ? "fill" : op_name(*node); };
   if (nodes.size() <= kMostNamed) return join(nodes, ", ", name);
   return format("{}, {} more, {}", join(nodes.first(3), ", ", name), nodes.size() - 4,

@@ -76,9 +76,9 @@ class Tensor {
  private:
   friend struct TensorData;
 
-  void* typed_data(DType dtype) const;
+  void* typed_data(DType wanted) const;
   void read(DType dtype, void* target) const;
-  void read_item(DType dtype, void* target) const;
+  void read_item(DType wanted, void* target) const;
 
   std::shared_ptr<const TensorData> data_;
 };

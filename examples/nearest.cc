@@ -102,7 +102,7 @@ void print_accuracy(const mu::Tensor& predicted, const mu::Tensor& answers) {
       mu::equal(mu::cast(predicted, mu::f64), mu::cast(mu::reshape(answers, {-1}), mu::f64));
   const auto right = mu::eval(mu::sum(same)).item<std::int64_t>();
   const std::int64_t total = predicted.shape().count();
-  std::cout << "accuracy:   " << right << " of " << total << " right (" << std::setprecision(2)
+  std::cout << "accuracy: " << right << " of " << total << " right (" << std::setprecision(2)
             << 100.0 * static_cast<double>(right) / static_cast<double>(total) << "%)\n";
 }
 
@@ -124,12 +124,15 @@ void classify(const examples::Flags& flags) {
   const auto finished = Clock::now();
 
   if (flags.has("--explain")) std::cout << machine.explain() << '\n';
-  std::cout << std::fixed << "neighbours: " << results[0] << "\nlabels:     " << results[1] << '\n';
+  const auto first_five = [](const mu::Tensor& x) { return mu::eval(mu::slice(x, 0, 0, 5)); };
+  std::cout << "the first neighbours: " << first_five(results[0]) << '\n'
+            << "and their labels:     " << first_five(results[1]) << "\n\n"
+            << std::fixed;
   if (job.answers) print_accuracy(results[1], *job.answers);
   using Milliseconds = std::chrono::duration<double, std::milli>;
-  std::cout << std::setprecision(1) << "time:       " << Milliseconds(finished - compiled).count()
+  std::cout << std::setprecision(1) << "time:     " << Milliseconds(finished - compiled).count()
             << " ms, after " << Milliseconds(compiled - started).count() << " ms to compile\n"
-            << "device:     " << results[0].device() << '\n';
+            << "device:   " << results[0].device() << '\n';
   if (const auto output = flags.path("--output")) mu::save_npy(*output, results[1]);
 }
 

@@ -40,7 +40,7 @@ std::vector<Expr> topological_order(std::span<const Expr> roots) {
 std::vector<Expr> rewrite(std::span<const Expr> roots,
                           const std::function<Expr(const Expr& node, const Node& original)>& rule) {
   std::unordered_map<const Node*, Expr> replaced;
-  const auto current = [&replaced](const Expr& x) -> const Expr& {
+  const auto current = [&replaced](const Expr& x) {
     const auto found = replaced.find(&Node::of(x));
     return found == replaced.end() ? x : found->second;
   };

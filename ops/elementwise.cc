@@ -70,7 +70,6 @@ Expr cast(const Expr& x, DType dtype) {
   return Node{op::Cast{}, dtype, node.shape, {x}}.into_expr();
 }
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 #define MURICEA_DEFINE_1(name) \
   Expr name(const Expr& x) { return elementwise(Opcode::name, {x}); }
 #define MURICEA_DEFINE_2(name) \
@@ -81,6 +80,5 @@ Expr cast(const Expr& x, DType dtype) {
   }
 #define MURICEA_DEFINE(name, arity, ...) MURICEA_DEFINE_##arity(name)
 MURICEA_ELEMENTWISE_OPS(MURICEA_DEFINE)
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 }  // namespace muricea

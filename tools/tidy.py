@@ -50,7 +50,7 @@ def sources(execution_root: Path, *config: str) -> dict[str, Source]:
     found = {}
     for action in json.loads(query)["actions"]:
         words = action["arguments"]
-        flags = [word for word in words if word.startswith(KEPT_FLAGS)]
+        flags = [word for word in words if word.startswith(KEPT_FLAGS) and "redacted" not in word]
         for word, value in zip(words, words[1:], strict=False):
             if word in KEPT_PAIRS:
                 flags += [word, value]

@@ -19,7 +19,7 @@ constexpr bool takes(Opcode opcode) {
 template <Opcode Op, class T>
 constexpr MapLoop loop_for() {
   using Form = ScalarForm<Op>;
-  static_assert(sizeof(Form) > 0);
+  static_assert(std::is_empty_v<Form>, "the op needs a line in forms.h");
   if constexpr (!takes<T>(Op)) {
     return nullptr;
   } else if constexpr (std::is_invocable_v<PacketForm<Op, T>, PacketOf<T>>) {

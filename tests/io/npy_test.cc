@@ -2,22 +2,16 @@
 
 #include <csignal>
 #include <fstream>
-#include <sstream>
 
 #include "muricea/tests/support/fixtures.h"
 #include "muricea/tests/support/op_cases.h"
+#include "muricea/tests/support/shell.h"
 
 namespace muricea::test {
 namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_literals;
-
-std::string contents(const fs::path& path) {
-  std::ostringstream text;
-  text << std::ifstream(path, std::ios::binary).rdbuf();
-  return text.str();
-}
 
 // A file put together by the format's specification.
 std::string npy(const std::string& header, const std::string& data, char version = 1) {
@@ -67,7 +61,7 @@ TEST_F(Npy, WritesWhatNumPyWrites) {
   save_npy(path, vec<std::int16_t>({1, 2}));
   std::string header = dict("<i2", "(2,)");
   header.resize(117, ' ');
-  EXPECT_EQ(contents(path), npy(header, "\1\0\2\0"s));
+  EXPECT_EQ(read_file(path), npy(header, "\1\0\2\0"s));
 }
 
 TEST_F(Npy, KeepsEveryDtypeThatNumPyHas) {

@@ -1,0 +1,16 @@
+load("//bazel:rules.bzl", "muricea_test")
+
+muricea_test(
+    name = "programs",
+    srcs = glob(["*.cc"]),
+    data = [
+        "//:README.md",
+        "//:package",
+        "//bazel:environment.sh",
+        "//bench",
+        "//examples:custom_op",
+        "//examples:nearest",
+        "//examples:quickstart",
+        "//examples:quickstart.cc",
+    ],
+)

@@ -1,0 +1,125 @@
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+#include <sstream>
+
+#include "muricea/tests/support/fixtures.h"
+#include "muricea/tests/support/shell.h"
+
+namespace muricea::test {
+namespace {
+
+testing::AssertionResult ends_with_status(const Outcome& outcome, int status,
+                                          const std::string& part) {
+  if (outcome.status == status) return contains(outcome.output, part);
+  return testing::AssertionFailure() << "the status is " << outcome.status << ":\n"
+                                     << outcome.output;
+}
+
+TEST(Quickstart, IsInTheReadmeWithItsOutput) {
+  const std::string readme = read_file("README.md");
+  EXPECT_TRUE(contains(readme, read_file("examples/quickstart.cc")));
+  // The last digits, and the lines below the table, depend on the machine.
+  const std::string output = shell("examples/quickstart").output;
+  for (const std::string& text : {readme, output})
+    EXPECT_TRUE(contains(text, "f32[2,2]\n[[0.368836"));
+  const std::size_t table = output.find('#');
+  EXPECT_TRUE(contains(readme, output.substr(table, output.find("\n\n", table) - table)));
+}
+
+TEST(Quickstart, RunsOnAProcessorWithoutAvx) {
+  if (shell("[ $(uname -m) = x86_64 ] && command -v qemu-x86_64").status != 0)
+    GTEST_SKIP() << "no qemu-x86_64";
+  const Outcome outcome = shell("qemu-x86_64 -cpu qemu64 examples/quickstart");
+  EXPECT_TRUE(ends_with_status(outcome, 0, "cpu (baseline"));
+  EXPECT_TRUE(contains(outcome.output, "[[0.368836"));
+}
+
+TEST(CustomOpExample, ShowsTheFallback) {
+  const Outcome outcome = shell("examples/custom_op");
+  EXPECT_TRUE(ends_with_status(outcome, 0, "[[ 1,  3,  9, 19],\n [ 3,  9, 33, 51]]"));
+  EXPECT_TRUE(contains(outcome.output, "fallback: "));
+}
+
+TEST(Nearest, ClassifiesFashionMnist) {
+  if (!std::filesystem::exists("/usr/share/datasets/fashion-mnist"))
+    GTEST_SKIP() << "dataset-fashion-mnist is not installed";
+  const Outcome outcome = shell("examples/nearest");
+  EXPECT_TRUE(ends_with_status(outcome, 0, "8497 of 10000 right"));
+  EXPECT_TRUE(contains(outcome.output, "[18094, 8572, 285, 8903, 21043]"));
+}
+
+class NearestOnOwnData : public testing::Test {
+ protected:
+  void SetUp() override {
+    // So far from the origin that f32 distances would cancel to nothing.
+    save_npy(folder / "points.npy", tensor<float>({3, 2}, {1e6, 0, 1e6 + 2, 0, 1e6, 4}));
+    save_npy(folder / "labels.npy", vec<int>({7, 8, 9}));
+    save_npy(folder / "queries.npy", tensor<float>({2, 2}, {1e6 + 1.25, 0, 1e6, 3}));
+  }
+
+  Outcome nearest(const std::string& flags) const {
+    return shell("\"$root/examples/nearest\" --points points.npy --labels=labels.npy " + flags,
+                 folder);
+  }
+
+  const std::filesystem::path folder = scratch_folder();
+};
+
+TEST_F(NearestOnOwnData, SavesTheLabelsAndScoresThem) {
+  save_npy(folder / "answers.npy", tensor<double>({2, 1}, {8, 7}));
+  EXPECT_TRUE(ends_with_status(
+      nearest("--queries queries.npy --answers answers.npy --output out.npy"), 0, "1 of 2 right"));
+  EXPECT_TRUE(matches(load_npy(folder / "out.npy"), {i32, {2}, {8, 9}}));
+}
+
+TEST_F(NearestOnOwnData, SaysWhatIsWrong) {
+  EXPECT_TRUE(ends_with_status(nearest(""), 2, "takes --points, --labels and --queries"));
+  EXPECT_TRUE(ends_with_status(nearest("--queries"), 2, "--queries needs a value"));
+  EXPECT_TRUE(ends_with_status(nearest("--querys x"), 2, "there is no flag --querys"));
+  EXPECT_TRUE(ends_with_status(nearest("--queries none.npy"), 1, "none.npy: No such file"));
+  EXPECT_TRUE(ends_with_status(nearest("--queries labels.npy"), 1, "the same number of values"));
+  save_npy(folder / "nan.npy", tensor<float>({1, 2}, {0, NAN}));
+  EXPECT_TRUE(ends_with_status(nearest("--queries nan.npy"), 1, "the queries hold a NaN"));
+  save_npy(folder / "labels.npy", vec<int>({7, 8}));
+  EXPECT_TRUE(ends_with_status(nearest("--queries queries.npy"), 1, "not one for each of 3 rows"));
+}
+
+TEST(Nearest, SaysHowToGetMissingDataAndNamesADamagedFile) {
+  const std::filesystem::path folder = scratch_folder();
+  const std::string command = "\"$root/examples/nearest\" --data .";
+  EXPECT_TRUE(ends_with_status(shell(command, folder), 1, "apt install dataset-fashion-mnist"));
+  std::ofstream(folder / "train-images-idx3-ubyte.gz") << "<html>Not found</html>";
+  EXPECT_TRUE(
+      ends_with_status(shell(command, folder), 1, "train-images-idx3-ubyte.gz is not an IDX file"));
+  EXPECT_TRUE(ends_with_status(shell("examples/nearest --help"), 0, "--data DIR"));
+}
+
+TEST(Bench, ChecksAndPrintsAJsonLineForEachWorkload) {
+  const Outcome outcome = shell("bench/bench --device cpu --only tiny,softmax");
+  EXPECT_TRUE(ends_with_status(outcome, 0, R"({"workload": "softmax", "peer": "muricea", "ms": )"));
+  EXPECT_EQ(std::ranges::count(outcome.output, '\n'), 2);
+  EXPECT_TRUE(
+      ends_with_status(shell("bench/bench --device cpu --only tinny"), 2, "no workload \"tinny\""));
+}
+
+TEST(Package, IsAllThatAProgramNeedsAndExportsOnlyOurApi) {
+  const std::filesystem::path folder = scratch_folder();
+  const Outcome built = shell(
+      "tar xzf \"$root/muricea.tar.gz\" && "
+      "c++ -std=c++20 -Wall -Wextra -Werror -Iinclude \"$root/examples/quickstart.cc\" -Llib "
+      "-lmuricea && "
+      "LD_LIBRARY_PATH=lib ./a.out",
+      folder);
+  EXPECT_TRUE(ends_with_status(built, 0, "[[0.368836"));
+  EXPECT_EQ(shell("nm -DC --defined-only lib/libmuricea.so | grep -v ' muricea::'", folder).output,
+            "");
+  EXPECT_EQ(shell("readelf -d lib/libmuricea.so | grep NEEDED | grep -vE "
+                  "'lib(c|m|dl|rt|pthread|gcc_s|stdc..)\\.so|ld-linux'",
+                  folder)
+                .output,
+            "");
+}
+
+}  // namespace
+}  // namespace muricea::test
