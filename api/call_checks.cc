@@ -103,6 +103,7 @@ std::vector<Tensor> checked_inputs(std::string_view caller, const Program& progr
 }
 
 std::vector<Tensor> checked_targets(const Program& program, std::span<const Tensor> inputs,
+                                    std::span<const Tensor> constants,
                                     std::span<const Argument> given) {
   require_count("run_into", "output", program.outputs.size(), given.size());
   std::vector<Tensor> targets;
@@ -119,11 +120,7 @@ std::vector<Tensor> checked_targets(const Program& program, std::span<const Tens
     }
     require_apart(slot, *target, inputs, "input");
     require_apart(slot, *target, targets, "output");
-    for (const Value& value : program.values) {
-      if (value.constant && overlap(*target, *value.constant)) {
-        slot.refuse<Error>("its memory overlaps a constant of the graph");
-      }
-    }
+    require_apart(slot, *target, constants, "the graph's constant");
     targets.push_back(*target);
   }
   return targets;

@@ -16,6 +16,7 @@ std::vector<Tensor> checked_inputs(std::string_view caller, const Program& progr
 
 /// The tensors for `run_into` to write.
 std::vector<Tensor> checked_targets(const Program& program, std::span<const Tensor> inputs,
+                                    std::span<const Tensor> constants,
                                     std::span<const Argument> given);
 
 }  // namespace muricea

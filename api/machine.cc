@@ -36,6 +36,15 @@ Backends with_defaults(Backends backends, int threads) {
   return backends;
 }
 
+std::vector<Tensor> constants_of(const Graph& graph) {
+  std::vector<Tensor> constants;
+  for (const Expr& x : topological_order(graph.outputs())) {
+    if (const auto* constant = Node::of(x).as<op::Constant>())
+      constants.push_back(constant->tensor);
+  }
+  return constants;
+}
+
 Planner planner(std::shared_ptr<const Program> program, const PlanOptions& options,
                 const Backends& backends) {
   return [program = std::move(program), options, backends](const Experience& experience,
@@ -48,6 +57,7 @@ Planner planner(std::shared_ptr<const Program> program, const PlanOptions& optio
 
 MachineState::MachineState(const Graph& graph, const Options& options, const MachineSetup& setup)
     : inputs(graph.inputs()),
+      constants(constants_of(graph)),
       backends(with_defaults(setup.backends, options.threads)),
       lowered(compile(graph,
                       {.precision = options.precision,
@@ -92,7 +102,8 @@ void Machine::run_into(Arguments inputs, Arguments outputs) const {
   MachineState& state = MachineState::of(*this);
   const Program& program = *state.lowered.program;
   const std::vector<Tensor> given = checked_inputs("run_into", program, MachineState::list(inputs));
-  state.executor.run(given, checked_targets(program, given, MachineState::list(outputs)));
+  state.executor.run(given,
+                     checked_targets(program, given, state.constants, MachineState::list(outputs)));
 }
 
 std::string Machine::explain() const {

@@ -26,6 +26,8 @@ struct MachineState {
   static std::vector<Argument> list(const Arguments& arguments);
 
   std::vector<Expr> inputs;
+  /// Those of the graph as written; the program may have folded some away.
+  std::vector<Tensor> constants;
   Backends backends;
   Lowered lowered;
   Executor executor;

@@ -1,9 +1,9 @@
 #include "muricea/compiler/probes.h"
 
+#include <algorithm>
 #include <cmath>
 #include <complex>
 #include <iostream>
-#include <optional>
 #include <sstream>
 #include <utility>
 
@@ -26,29 +26,42 @@ void print_trace(const std::string& name, const Tensor& value) {
   std::cerr << line.str();
 }
 
-// Where a tensor first holds each kind of value that is not finite.
-struct Oddities {
-  std::optional<std::int64_t> nan;
-  std::optional<std::int64_t> infinity;
+// A node is at fault where its value is worse than its operands are.
+enum class Health : std::uint8_t { finite, infinite, nan };
 
-  explicit Oddities(const Tensor& tensor) {
-    if (is_exact(tensor.dtype())) return;
-    constexpr std::int64_t kChunk = 4096;
-    std::vector<std::complex<double>> chunk(kChunk);
-    const auto* bytes = static_cast<const std::byte*>(tensor.data());
-    const std::int64_t total = tensor.shape().count();
-    for (std::int64_t start = 0; start < total && !nan; start += kChunk) {
-      const std::int64_t count = std::min(kChunk, total - start);
-      cast_elements(tensor.dtype(), bytes + byte_size(tensor.dtype(), start), 1, c128, chunk.data(),
-                    count);
-      for (std::int64_t i = 0; i < count && !nan; ++i) {
-        const std::complex<double> z = chunk[i];
-        if (std::isnan(z.real()) || std::isnan(z.imag())) nan = start + i;
-        if (!infinity && (std::isinf(z.real()) || std::isinf(z.imag()))) infinity = start + i;
-      }
+std::vector<Health> health_of(const Tensor& tensor) {
+  constexpr std::int64_t kChunk = 4096;
+  const std::int64_t total = tensor.shape().count();
+  const auto* bytes = static_cast<const std::byte*>(tensor.data());
+  std::vector<Health> health;
+  std::vector<std::complex<double>> chunk;
+  for (std::int64_t start = 0; start < total; start += kChunk) {
+    chunk.resize(std::min(kChunk, total - start));
+    cast_elements(tensor.dtype(), bytes + byte_size(tensor.dtype(), start), 1, c128, chunk.data(),
+                  std::ssize(chunk));
+    for (const std::complex<double> z : chunk) {
+      health.push_back(std::isnan(z.real()) || std::isnan(z.imag())   ? Health::nan
+                       : std::isinf(z.real()) || std::isinf(z.imag()) ? Health::infinite
+                                                                      : Health::finite);
     }
   }
-};
+  return health;
+}
+
+// For each of `count` results, the worst that it was computed from. Unless the op is pointwise,
+// that may be any element.
+std::vector<Health> inherited_health(std::span<const Tensor> operands, std::size_t count,
+                                     bool pointwise) {
+  // A mask of -∞ in an input or a constant is no fault.
+  std::vector<Health> worst(count, operands.empty() ? Health::infinite : Health::finite);
+  for (const Tensor& operand : operands) {
+    const std::vector<Health> given = health_of(operand);
+    const Health anywhere = given.empty() ? Health::finite : std::ranges::max(given);
+    for (std::size_t i = 0; i < count; ++i)
+      worst[i] = std::max(worst[i], pointwise ? given[i] : anywhere);
+  }
+  return worst;
+}
 
 std::string position(std::int64_t index, const Shape& shape) {
   AxisList point = shape;
@@ -59,25 +72,21 @@ std::string position(std::int64_t index, const Shape& shape) {
   return shape.empty() ? "" : " at " + to_string(point);
 }
 
-// `values` are the node's, then its operands'. Earlier probes found no NaN in those, unless it is
-// a number that the graph spells out.
+// `values` are the node's, then its operands'.
 void watch(const Node& node, const std::vector<Tensor>& values) {
-  const Oddities found(values[0]);
-  if (!found.nan && !found.infinity) return;
-  bool given_nan = false;
-  bool given_infinity = node.operands.empty();  // a mask of -∞ in an input is no fault
-  for (std::size_t i = 1; i < values.size(); ++i) {
-    const Oddities given(values[i]);
-    given_nan = given_nan || given.nan;
-    given_infinity = given_infinity || given.infinity;
-  }
-  if (given_nan || (!found.nan && given_infinity)) return;
+  const std::vector<Health> found = health_of(values[0]);
+  if (std::ranges::count(found, Health::finite) == std::ssize(found)) return;
+  const bool pointwise = node.is<op::Elementwise>() || node.is<op::Cast>();
+  const std::vector<Health> given =
+      inherited_health(std::span(values).subspan(1), found.size(), pointwise);
+  const auto fault = std::ranges::mismatch(found, given, std::less_equal()).in1;
+  if (fault == found.end()) return;
 
-  const std::int64_t index = found.nan ? *found.nan : *found.infinity;
-  std::string message = format("watch: {} {} {} {}{}", formula(node), node.type(),
-                               node.operands.empty() ? "holds" : "made",
-                               found.nan ? "a NaN" : "an infinity", position(index, node.shape));
-  if (node.is<op::Elementwise>() || node.is<op::Cast>()) {
+  const std::int64_t index = fault - found.begin();
+  std::string message = format(
+      "watch: {} {} {} {}{}", formula(node), node.type(), node.operands.empty() ? "holds" : "made",
+      *fault == Health::nan ? "a NaN" : "an infinity", position(index, node.shape));
+  if (pointwise) {
     message += ", from " + join(std::span(values).subspan(1), " and ", [index](const Tensor& x) {
                  return to_string(Scalar(
                      x.dtype(), static_cast<std::byte*>(x.data()) + byte_size(x.dtype(), index)));

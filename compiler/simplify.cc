@@ -46,9 +46,10 @@ std::optional<Expr> exp_minus_one(const Node& node) {
   return expm1(Node::of(*x).operands[0]);
 }
 
+// A subtraction, since negating would make log(1) a negative zero.
 std::optional<Expr> log_of_sigmoid(const Node& node) {
   if (!node.is(Opcode::log) || !node.operand(0).is(Opcode::sigmoid)) return std::nullopt;
-  return -softplus(-node.operand(0).operands[0]);
+  return 0 - softplus(-node.operand(0).operands[0]);
 }
 
 // softmax(x) is exp(s) / sum(exp(s)) with s = x - max(x), cast back if x is narrow.

@@ -16,7 +16,13 @@ std::optional<Access> beneath_view(const Shape& space, const Access& access) {
 }  // namespace
 
 Access through_views(const Shape& space, Access access) {
-  while (const auto deeper = beneath_view(space, access)) access = *deeper;
+  // Without a limit, using every link of a long chain of views would take quadratic time.
+  constexpr int kMostViews = 64;
+  for (int depth = 0; depth < kMostViews || access.node->is<op::Reshape>(); ++depth) {
+    const auto deeper = beneath_view(space, access);
+    if (!deeper) break;
+    access = *deeper;
+  }
   return access;
 }
 

@@ -69,7 +69,7 @@ std::string describe(const Expr& x) {
 }
 
 std::string formula(const Node& node) {
-  const std::string text = term(node, 0);
+  std::string text = term(node, 0);
   if (node.name.empty() || node.operands.empty()) return text;
   return format("{} = {}", printable(node.name), text);
 }

@@ -34,8 +34,13 @@ Graph::Graph(std::vector<Expr> inputs, std::vector<Expr> outputs) {
   parts_ = std::make_shared<const Parts>(Parts{std::move(inputs), std::move(outputs)});
 }
 
-const std::vector<Expr>& Graph::inputs() const { return parts_->inputs; }
-const std::vector<Expr>& Graph::outputs() const { return parts_->outputs; }
+const Graph::Parts& Graph::parts() const {
+  if (!parts_) throw Error("a Graph is used that was moved from");
+  return *parts_;
+}
+
+const std::vector<Expr>& Graph::inputs() const { return parts().inputs; }
+const std::vector<Expr>& Graph::outputs() const { return parts().outputs; }
 
 std::string to_dot(const Graph& graph) { return draw(graph.inputs(), graph.outputs(), {}); }
 

@@ -20,6 +20,8 @@ class Graph {
 
  private:
   struct Parts;
+  const Parts& parts() const;
+
   std::shared_ptr<const Parts> parts_;
 };
 

@@ -1,5 +1,6 @@
 #include "muricea/ops/elementwise.h"
 
+#include <cmath>
 #include <limits>
 #include <utility>
 #include <vector>
@@ -53,11 +54,13 @@ Expr elementwise(Opcode opcode, const std::vector<Expr>& operands) {
         promote_to(call, infinite ? std::numeric_limits<double>::infinity() : x, dtype));
   }
   for (Expr& x : prepared) x = broadcast_to(x, shape);
+  const DType result = result_dtype(opcode, dtype);
+  // An integer whose value is not known could wrap unnoticed if it yielded to a narrower type.
   return Node{.op = op::Elementwise{opcode},
-              .dtype = result_dtype(opcode, dtype),
+              .dtype = result,
               .shape = shape,
               .operands = std::move(prepared),
-              .weak = weak}
+              .weak = weak && result != i64}
       .into_expr();
 }
 
@@ -65,7 +68,12 @@ Expr elementwise(Opcode opcode, const std::vector<Expr>& operands) {
 
 Expr cast(const Expr& x, DType dtype) {
   const Node& node = Node::of(x);
-  if (const auto* number = node.as<op::Literal>()) return literal(number->value.cast(dtype));
+  if (const auto* number = node.as<op::Literal>()) {
+    // A cast that overflows stays in the graph, for the watch to find.
+    const Scalar converted = number->value.cast(dtype);
+    if (!std::isinf(converted.as<double>()) || std::isinf(number->value.as<double>()))
+      return literal(converted);
+  }
   if (node.dtype == dtype && !node.weak) return x;
   return Node{op::Cast{}, dtype, node.shape, {x}}.into_expr();
 }

@@ -75,8 +75,8 @@ Expr matmul(const Expr& a, const Expr& b) {
   const DType dtype = common_dtype(operands);
   const bool a_is_vector = a.shape().rank() == 1;
   const bool b_is_vector = b.shape().rank() == 1;
-  const Expr left = cast(a_is_vector ? expand_dims(a, 0) : a, dtype);
-  const Expr right = cast(b_is_vector ? expand_dims(b, 1) : b, dtype);
+  const Expr left = promote_to(call, a_is_vector ? expand_dims(a, 0) : a, dtype);
+  const Expr right = promote_to(call, b_is_vector ? expand_dims(b, 1) : b, dtype);
   const std::int64_t m = left.shape()[-2];
   const std::int64_t k = left.shape()[-1];
   const std::int64_t n = right.shape()[-1];

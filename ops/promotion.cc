@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "muricea/core/integer_math.h"
 #include "muricea/ops/elementwise.h"
@@ -20,24 +21,40 @@ bool fits(const Expr& x, DType dtype) {
   return !number || number->fits(dtype);
 }
 
-std::optional<std::int64_t> integer_result(Opcode opcode, std::int64_t a, std::int64_t b,
-                                           std::int64_t c) {
+// Past the range of i64, numbers go on as doubles.
+Number unless_overflowed(std::int64_t wrapped, long double exact) {
+  if (exact >= -0x1p63L && exact < 0x1p63L) return wrapped;
+  return exact;
+}
+
+Number power(std::int64_t base, std::int64_t exponent) {
+  const long double exact = exponent < 0 ? 0 : std::pow(static_cast<long double>(base), exponent);
+  return unless_overflowed(wrapping::pow(base, exponent), exact);
+}
+
+Number product(std::int64_t a, std::int64_t b) {
+  return unless_overflowed(wrapping::multiply(a, b), static_cast<long double>(a) * b);
+}
+
+std::optional<Number> integer_result(Opcode opcode, std::int64_t a, std::int64_t b,
+                                     std::int64_t c) {
+  const auto wide = static_cast<long double>(a);
   switch (opcode) {
-    case Opcode::neg: return wrapping::subtract<std::int64_t>(0, a);
-    case Opcode::abs: return std::max(a, wrapping::subtract<std::int64_t>(0, a));
-    case Opcode::square: return wrapping::pow<std::int64_t>(a, 2);
-    case Opcode::cube: return wrapping::pow<std::int64_t>(a, 3);
+    case Opcode::neg: return product(a, -1);
+    case Opcode::abs: return product(a, a < 0 ? -1 : 1);
+    case Opcode::square: return power(a, 2);
+    case Opcode::cube: return power(a, 3);
     case Opcode::sign: return std::clamp<std::int64_t>(a, -1, 1);
     case Opcode::relu: return std::max<std::int64_t>(a, 0);
     case Opcode::ceil:
     case Opcode::floor:
     case Opcode::round: return a;
-    case Opcode::add: return wrapping::add(a, b);
-    case Opcode::subtract: return wrapping::subtract(a, b);
-    case Opcode::multiply: return wrapping::multiply(a, b);
+    case Opcode::add: return unless_overflowed(wrapping::add(a, b), wide + b);
+    case Opcode::subtract: return unless_overflowed(wrapping::subtract(a, b), wide - b);
+    case Opcode::multiply: return product(a, b);
     case Opcode::mod: return wrapping::remainder(a, b);
-    case Opcode::floor_divide: return wrapping::floor_divide(a, b);
-    case Opcode::pow: return wrapping::pow(a, b);
+    case Opcode::floor_divide: return b == -1 ? product(a, b) : wrapping::floor_divide(a, b);
+    case Opcode::pow: return power(a, b);
     case Opcode::maximum: return std::max(a, b);
     case Opcode::minimum: return std::min(a, b);
     case Opcode::clip: return std::min(std::max(a, b), c);
@@ -87,7 +104,7 @@ std::optional<Expr> fold_integer_numbers(Opcode opcode, std::span<const Expr> op
   std::array<std::int64_t, 3> values{};
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const auto number = number_value(operands[i]);
-    if (!number || !number->fits(i64)) return std::nullopt;
+    if (!number || !number->fits(i64) || !operands[i].shape().empty()) return std::nullopt;
     values.at(i) = number->as<std::int64_t>();
   }
   const auto result = integer_result(opcode, values[0], values[1], values[2]);

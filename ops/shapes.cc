@@ -9,13 +9,9 @@
 namespace muricea {
 namespace {
 
+// Numbers that are only rearranged are still numbers.
 Expr view(Op op, const Expr& x, const Shape& shape) {
-  return Node{std::move(op), x.dtype(), shape, {x}}.into_expr();
-}
-
-// A number that is given a shape is a tensor, even if that shape is its own.
-bool is_unchanged(const Expr& x, const Shape& shape) {
-  return x.shape() == shape && !Node::of(x).weak;
+  return Node{std::move(op), x.dtype(), shape, {x}, {}, Node::of(x).weak}.into_expr();
 }
 
 Shape infer_size(const Call& call, Shape shape, std::int64_t count) {
@@ -49,7 +45,7 @@ Expr reshape(const Expr& x, const Shape& shape) {
     call.refuse<ShapeError>("{} holds {} elements, not {}", target, target.count(),
                             x.shape().count());
   }
-  return is_unchanged(x, target) ? x : view(op::Reshape{}, x, target);
+  return x.shape() == target ? x : view(op::Reshape{}, x, target);
 }
 
 Expr transpose(const Expr& x) {
@@ -75,7 +71,7 @@ Expr transpose(const Expr& x, const Axes& order) {
 }
 
 Expr broadcast_to(const Expr& x, const Shape& shape) {
-  if (is_unchanged(x, shape)) return x;
+  if (x.shape() == shape) return x;
   const Call call("broadcast_to", x);
   check_shape("broadcast_to", shape);
   if (call.broadcast(x.shape(), shape) != shape) {
@@ -164,7 +160,8 @@ Expr concat(const std::vector<Expr>& parts, int axis) {
   }
   if (operands.empty()) return zeros(shape, dtype);
   if (operands.size() == 1) return operands[0];
-  return Node{op::Concat{axis}, dtype, shape, std::move(operands)}.into_expr();
+  const bool weak = dtype == f64 && all_weak(parts);
+  return Node{op::Concat{axis}, dtype, shape, std::move(operands), {}, weak}.into_expr();
 }
 
 Expr stack(const std::vector<Expr>& parts, int axis) {
@@ -180,7 +177,7 @@ Expr stack(const std::vector<Expr>& parts, int axis) {
       call.refuse<ShapeError>("part {} is {} and part 0 is {}, but all need one shape",
                               layers.size(), part.shape(), shape);
     }
-    layers.push_back(expand_dims(promote_to(call, part, dtype), axis));
+    layers.push_back(expand_dims(dtype == f64 ? part : promote_to(call, part, dtype), axis));
   }
   return concat(layers, axis);
 }

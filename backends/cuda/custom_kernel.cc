@@ -7,8 +7,6 @@
 namespace muricea::cuda {
 namespace {
 
-constexpr unsigned kDefaultSharedBytes = 48 << 10;
-
 CudaLaunch launch_for(const CustomCall& call) {
   if (call.op->cuda_launch) return call.op->cuda_launch(call.operands, call.result);
   constexpr std::int64_t kThreads = 256;
@@ -26,12 +24,7 @@ class CustomKernel final : public Kernel {
         module_(modules.get(call.op->cuda_source, counters)) {
     const Context::Scope scope(context);
     check_parameters(call.operands.size() + 1);
-    if (launch_.shared_bytes > kDefaultSharedBytes) {
-      context.check(context.driver().set_attribute(module_->function(),
-                                                   CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                                   static_cast<int>(launch_.shared_bytes)),
-                    "asking for the kernel's shared memory");
-    }
+    module_->allow_shared_bytes(launch_.shared_bytes);
   }
 
   void run(const Operands& operands) const override {

@@ -27,6 +27,17 @@ Module::~Module() {
   });
 }
 
+void Module::allow_shared_bytes(unsigned bytes) const {
+  const std::scoped_lock lock(mutex_);
+  if (bytes <= shared_bytes_) return;
+  const Context::Scope scope(context_);
+  context_.check(
+      context_.driver().set_attribute(function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                      static_cast<int>(bytes)),
+      "asking for the kernel's shared memory");
+  shared_bytes_ = bytes;
+}
+
 std::shared_ptr<const Module> Modules::get(const std::string& source, Counters& counters) {
   std::shared_ptr<Entry> entry;
   {

@@ -20,10 +20,16 @@ class Module {
 
   CUfunction function() const { return function_; }
 
+  /// Lets launches have this much dynamic shared memory. The limit never falls, since other
+  /// programs may be using the module.
+  void allow_shared_bytes(unsigned bytes) const;
+
  private:
   const Context& context_;
   CUmodule module_ = nullptr;
   CUfunction function_ = nullptr;
+  mutable std::mutex mutex_;
+  mutable unsigned shared_bytes_ = 0;
 };
 
 /// Each source is compiled once, even if several threads ask at the same time. Modules that no

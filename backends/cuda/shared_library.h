@@ -26,6 +26,7 @@ class SharedLibrary {
 };
 
 /// Declares a member that points to the function of this name in the member `library`.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration
 #define MURICEA_IMPORT(name) decltype(::name)* name = library.find<decltype(::name)>(#name)
 
 }  // namespace muricea::cuda

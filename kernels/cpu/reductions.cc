@@ -73,6 +73,33 @@ struct Prod : Plain<Prod<T>, T, T> {
   static T combine(T a, T b) { return a * b; }
 };
 
+// A part of a row may overflow or underflow though the whole does not, and 0 · ∞ is NaN. So the
+// exponent is kept apart.
+template <std::floating_point T>
+struct Prod<T> {
+  struct State {
+    double fraction;
+    std::int64_t exponent;
+  };
+  static State scaled(double fraction, std::int64_t exponent) {
+    const double size = std::abs(fraction);
+    if ((size > 0x1p-500 && size < 0x1p500) || !std::isfinite(size)) return {fraction, exponent};
+    int more = 0;
+    fraction = std::frexp(fraction, &more);
+    return {fraction, exponent + more};
+  }
+  static State start() { return {1, 0}; }
+  static State combine(State a, State b) {
+    return scaled(a.fraction * b.fraction, a.exponent + b.exponent);
+  }
+  static State add(State state, T x, std::int64_t /*position*/) {
+    return combine(state, scaled(x, 0));
+  }
+  static T finish(State state) {
+    return static_cast<T>(std::scalbln(state.fraction, state.exponent));
+  }
+};
+
 template <class T, bool Largest>
 struct Extreme : Plain<Extreme<T, Largest>, T, T> {
   static T start() {

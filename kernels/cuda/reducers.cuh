@@ -26,6 +26,34 @@ struct Prod : OnValues<T> {
   __device__ static T combine(T a, T b) { return math::multiply(a, b); }
 };
 
+/// A part of a row may overflow or underflow though the whole does not, and 0 · ∞ is NaN. So the
+/// exponent is kept apart.
+template <Real T, class Index>
+struct Prod<T, Index> {
+  struct State {
+    f64 fraction;
+    i64 exponent;
+  };
+  using Result = T;
+
+  __device__ static State scaled(f64 fraction, i64 exponent) {
+    const f64 size = fabs(fraction);
+    if ((size > 0x1p-500 && size < 0x1p500) || !isfinite(size)) return {fraction, exponent};
+    int more = 0;
+    fraction = frexp(fraction, &more);
+    return {fraction, exponent + more};
+  }
+  __device__ static State none() { return {1, 0}; }
+  __device__ static State lift(T x, Index) { return scaled(x, 0); }
+  __device__ static State combine(State a, State b) {
+    return scaled(a.fraction * b.fraction, a.exponent + b.exponent);
+  }
+  __device__ static T finish(State state) {
+    constexpr i64 kPastAnyRange = 4096;
+    return T(ldexp(state.fraction, int(max(-kPastAnyRange, min(state.exponent, kPastAnyRange)))));
+  }
+};
+
 template <class T, bool Largest>
 struct Extreme : OnValues<T> {
   __device__ static T none() {

@@ -32,6 +32,15 @@ TEST_P(Debugging, TheWatchLetsAMaskOfInfinitiesThrough) {
   EXPECT_ERROR(NumericError, "made a NaN at [0], from -inf and -inf", watched.run({vec({-1, -1})}));
 }
 
+TEST_P(Debugging, TheWatchIsNotBlindedByWhatItLetsThrough) {
+  const Tensor x = vec({1, 2});
+  const auto watched = [this](const Expr& y) { machine(Graph({}, {y}), {.watch = true}).run(); };
+  EXPECT_ERROR(NumericError, "made an infinity at [1], from 200",
+               watched(exp(where(x > 1, x * 100, -INFINITY))));
+  EXPECT_ERROR(NumericError, "made a NaN at [1], from -1", watched(sqrt(where(x > 1, x, NAN) - 3)));
+  EXPECT_ERROR(NumericError, "cast(1000000) f16[] made an infinity", watched(cast(x, f16) + 1e6));
+}
+
 TEST_P(Debugging, ATraceShowsChosenNodesEvenFusedOrRewrittenOnes) {
   const Expr x = input("x", f32, {2});
   const Expr shifted = x + 1;

@@ -47,7 +47,8 @@ TEST_F(Calls, RefuseWrongOutputsBeforeWritingAny) {
   EXPECT_ERROR(Error, "with the strides [0] its elements overlap",
                into(borrow(&memory[2], {2}, {0})));
   EXPECT_ERROR(Error, "borrowed as const", into(borrow(std::as_const(memory).data() + 2, {2})));
-  EXPECT_ERROR(Error, "overlaps a constant", Machine(Graph({}, {out + 1})).run_into({}, {out}));
+  EXPECT_ERROR(Error, "overlaps the graph's constant 0",
+               Machine(Graph({x}, {x + out * 2})).run_into({pair}, {out}));
   EXPECT_EQ(memory, std::vector<float>(4, 7));
   into(borrow(&memory[2], {2}));
   EXPECT_EQ(memory, (std::vector<float>{1, 2, 2, 3}));

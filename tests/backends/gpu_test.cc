@@ -63,6 +63,11 @@ TEST_F(Gpu, LaunchesACustomKernelAsItAsks) {
     return CudaLaunch{.block = {1, 3, 1}, .shared_bytes = 60000, .sizes = {14990, 2}};
   };
   const Machine compiled = around(op);
+  // Another use of the same source, which asks for less, must not spoil the first.
+  op.cuda_launch = [](const std::vector<TensorType>&, const TensorType&) {
+    return CudaLaunch{.block = {1, 3, 1}, .shared_bytes = 50000, .sizes = {0, 2}};
+  };
+  around(op);
   EXPECT_EQ(compiled.run({vec({1, 2, 3})})[0].to_vector<double>(), (Doubles{5, 7, 9}));
   EXPECT_EQ(compiled.stats().fallbacks, 0);
 }

@@ -85,6 +85,19 @@ TEST_F(Passes, FoldViewsIntoProducts) {
   EXPECT_EQ(of({reshape(matmul(reshape(x, {4, 64, 256}), w), {-1})}), Strings{"matmul"});
 }
 
+TEST_F(Passes, KeepTheValuesOfALongChainOfViews) {
+  const Expr start = input("start", i32, {2, 2});
+  Expr turned = start;
+  Expr total = 0;
+  for (int i = 0; i < 1000; ++i) {
+    turned = reshape(transpose(reshape(turned, {2, 2})), {4});
+    total += turned;
+  }
+  EXPECT_EQ(
+      on_cpu({start}, {total}).run({tensor<int>({2, 2}, {1, 2, 4, 8})})[0].to_vector<double>(),
+      (Doubles{1000, 3000, 3000, 8000}));
+}
+
 TEST_F(Passes, ReuseBuffers) {
   Expr y = x;
   for (int layer = 0; layer < 20; ++layer) y = tanh(matmul(y, w));
@@ -93,7 +106,7 @@ TEST_F(Passes, ReuseBuffers) {
   };
   // Forty intermediate values need hardly more room than three do.
   EXPECT_LE(arena_bytes(y),
-            arena_bytes(tanh(matmul(tanh(matmul(x, w)), w))) + 256 * 256 * sizeof(float));
+            arena_bytes(tanh(matmul(tanh(matmul(x, w)), w))) + sizeof(float) * 256 * 256);
 }
 
 struct Rewrite {
@@ -110,7 +123,7 @@ TEST(Rewrites, FireAndImproveTheResult) {
       {[](const Expr& x) { return exp(x) - 1; }, "expm1", 1e-10F, 1e-10},
       {[](const Expr& x) { return -1 + exp(x); }, "expm1", 1, std::exp(1) - 1},
       {[](const Expr& x) { return log(1 + exp(x)); }, "softplus", 200, 200},
-      {[](const Expr& x) { return log(sigmoid(x)); }, "neg, softplus, neg", -200, -200},
+      {[](const Expr& x) { return log(sigmoid(x)); }, "neg, softplus, subtract", -200, -200},
       {[](const Expr& x) { return log(softmax(x)); }, "max, subtract, exp, sum, log, subtract",
        -200, -200},
       {[](const Expr& x) { return pow(x, 2); }, "square", -3, 9},

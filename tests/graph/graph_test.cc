@@ -13,6 +13,12 @@ TEST(Graph, RefusesInputsThatAreMissingRepeatedOrComputed) {
   EXPECT_ERROR(Error, "input 0 is neg(x) f32[2], which was not made by input()", Graph({-x}, {x}));
 }
 
+TEST(Graph, ThatWasMovedFromIsAnError) {
+  Graph graph({}, {1});
+  const Graph other = std::move(graph);
+  EXPECT_ERROR(Error, "moved from", Machine(graph));  // NOLINT(bugprone-use-after-move)
+}
+
 TEST(Expr, ThatHoldsNothingIsAnError) { EXPECT_ERROR(Error, "never assigned", Expr() + 1); }
 
 TEST(Expr, PrintsItsLastOps) {

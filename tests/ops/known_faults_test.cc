@@ -56,6 +56,16 @@ TEST_P(KnownFaults, ASumDoesNotStall) {
   EXPECT_NEAR(values(sum(full({10'000'000}, 0.1, f64)))[0], 1e6, 1e-9);
 }
 
+TEST_P(KnownFaults, AProductDoesNotOverflowOnTheWay) {
+  for (const DType dtype : {f32, f64}) {
+    EXPECT_EQ(values(prod(arange(5000, dtype))), Doubles{0});
+    EXPECT_EQ(values(prod(cast(where(arange(200'000) % 2, 0.5, 2), dtype))), Doubles{1});
+    EXPECT_EQ(values(prod(full({5001}, -2, dtype))), Doubles{-kInfinity});
+    EXPECT_EQ(values(prod(full({5000}, 0.5, dtype))), Doubles{0});
+    EXPECT_TRUE(std::isnan(values(prod(cast(vec({0, kInfinity}), dtype)))[0]));
+  }
+}
+
 TEST_P(KnownFaults, VarianceDoesNotCancel) {
   EXPECT_EQ(values(var(vec({10001, 10002, 10003, 10004}))), Doubles{1.25});
 }

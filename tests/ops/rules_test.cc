@@ -54,6 +54,20 @@ TEST(Numbers, KeepDoublePrecisionAmongThemselves) {
   EXPECT_EQ(eval(floor_divide(Expr(INT64_MAX) - 1, -2)).item<std::int64_t>(), -(INT64_MAX / 2));
 }
 
+TEST(Numbers, StayNumbersWhenRearranged) {
+  EXPECT_EQ((of(f32) * broadcast_to(2.0, {2})).dtype(), f32);
+  EXPECT_EQ((of(f16) * stack({1.0, 2})).dtype(), f16);
+  EXPECT_EQ(outer(2, of(u8)).dtype(), u8);
+  EXPECT_ERROR(TypeError, "300 does not fit u8", matmul(of(u8), broadcast_to(300, {2})));
+}
+
+TEST(Numbers, NeverWrap) {
+  EXPECT_EQ(eval(pow(Expr(10), 20)).item<double>(), 1e20);
+  EXPECT_EQ(eval(-Expr(INT64_MIN)).item<double>(), 0x1p63);
+  EXPECT_EQ(eval(Expr(INT64_MAX) * 2 + 2).item<double>(), 0x1p64);
+  EXPECT_EQ(eval(vec<std::uint8_t>({1}) + where(Expr(1) < 2, 300, 1)).item<int>(), 301);
+}
+
 TEST(Numbers, ThatDoNotFitAreRefused) {
   EXPECT_ERROR(TypeError, "add: x u8[2] and the number 300: 300 does not fit u8", of(u8) + 300);
   EXPECT_ERROR(TypeError, "-1 does not fit u32", of(u32) * -1);

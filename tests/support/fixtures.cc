@@ -17,7 +17,7 @@ std::string name_of(Target target) {
   return kNames.at(static_cast<std::size_t>(target));
 }
 
-void PrintTo(Target target, std::ostream* out) { *out << name_of(target); }
+std::ostream& operator<<(std::ostream& out, Target target) { return out << name_of(target); }
 
 void require_gpu() {
   const auto reason = cuda::backend(0)->start();

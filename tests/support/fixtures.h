@@ -19,8 +19,8 @@ class FakeGpu;
 
 enum class Target : std::uint8_t { cpu, cpu_baseline, fake_gpu, cuda };
 std::string name_of(Target target);
-void PrintTo(Target target,
-             std::ostream* out);  // NOLINT(readability-identifier-naming): GoogleTest's
+using muricea::operator<<;
+std::ostream& operator<<(std::ostream& out, Target target);
 
 /// For SetUp: skips the test if there is no GPU, or with MURICEA_REQUIRE_GPU=1 fails it.
 void require_gpu();

@@ -116,8 +116,10 @@ Array tabulate(DType dtype, const Sizes& shape, const std::function<Value(const 
   Sizes point(shape.size());
   for (std::int64_t left = count(shape); left > 0; --left) {
     result.values.push_back(element(point));
-    for (std::size_t axis = shape.size(); axis-- > 0 && ++point[axis] == shape[axis];)
-      point[axis] = 0;
+    for (auto axis = std::ssize(shape) - 1; axis >= 0; --axis) {
+      point[axis] = (point[axis] + 1) % shape[axis];
+      if (point[axis] > 0) break;
+    }
   }
   return result;
 }
