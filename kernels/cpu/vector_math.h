@@ -44,6 +44,19 @@ P softplus(const P& x) {
   return padd(positive_part, log1p(pexp(pnegate(pabs(x)))));
 }
 
+/// Eigen's f64 form is over 8 ULP off just below 1, where the exponential form is at its best.
+template <class P>
+P tanh(const P& x) {
+  if constexpr (sizeof(ScalarOf<P>) == sizeof(float)) {
+    return ptanh(x);
+  } else {
+    const P one = all<P>(1);
+    const P size = pabs(x);
+    const P far = psub(one, pdiv(all<P>(2), padd(pexp(padd(size, size)), one)));
+    return pselect(pcmp_lt(one, size), pselect(pcmp_lt(x, one), pnegate(far), far), ptanh(x));
+  }
+}
+
 /// erf is ±1 to the last bit past 6, and Eigen's squares its argument.
 template <class P>
 P erf(const P& x) {

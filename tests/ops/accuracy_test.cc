@@ -38,6 +38,10 @@ Tensor sweep(std::uint64_t seed) {
        {T{0}, T{1}, Limits::denorm_min(), Limits::min(), Limits::max(), Limits::infinity()}) {
     points.insert(points.end(), {x, -x});
   }
+  // Where Eigen's asin, acos, atan, tanh and log2 are past our bounds.
+  for (const double x : {-0x1.0109dp-1, 0x1.3528dap-1, -0x1.01e25ap+0, 0x1.1a94017275dedp+4, 0x1.7122bap-1}) {
+    points.push_back(static_cast<T>(x));
+  }
   while (std::ssize(points) < sweep_points()) {
     const std::uint64_t bits = random();
     T any = 0;
@@ -107,7 +111,6 @@ TEST_P(Accuracy, HoldsOverTheWholeRange) {
       const double error = ulp_error(found[i], f.on_reals(x.values[i], y.values[i], 0), dtype);
       if (error > worst) std::tie(worst, where) = std::pair(error, i);
     }
-    RecordProperty(to_string(dtype), std::to_string(worst));
     EXPECT_LE(worst, f.ulps) << std::hexfloat << dtype << " gives "
                              << static_cast<double>(found[where]) << " at "
                              << static_cast<double>(x.values[where]) << ", "

@@ -25,7 +25,10 @@ Real floored_quotient(Real x, Real y) {
   if (y == 0) return x / y;
   if (std::isinf(y) && std::isfinite(x))
     return x != 0 && std::signbit(x) != std::signbit(y) ? -1 : 0;
-  return std::isinf(x) ? NAN : std::floor(x / y);
+  if (std::isinf(x)) return NAN;
+  // The quotient may have rounded up to a whole number.
+  const Real whole = std::floor(x / y);
+  return std::fma(-whole, y, x) / y < 0 ? whole - 1 : whole;
 }
 
 Wide integer_quotient(Wide x, Wide y) {
