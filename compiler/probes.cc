@@ -4,7 +4,9 @@
 #include <cmath>
 #include <complex>
 #include <iostream>
+#include <map>
 #include <sstream>
+#include <unordered_map>
 #include <utility>
 
 #include "muricea/core/error.h"
@@ -73,7 +75,7 @@ std::string position(std::int64_t index, const Shape& shape) {
 }
 
 // `values` are the node's, then its operands'.
-void watch(const Node& node, const std::vector<Tensor>& values) {
+void watch(const Node& node, const std::vector<Tensor>& values, const std::string& destination) {
   const std::vector<Health> found = health_of(values[0]);
   if (std::ranges::count(found, Health::finite) == std::ssize(found)) return;
   const bool pointwise = node.is<op::Elementwise>() || node.is<op::Cast>();
@@ -92,7 +94,22 @@ void watch(const Node& node, const std::vector<Tensor>& values) {
                      x.dtype(), static_cast<std::byte*>(x.data()) + byte_size(x.dtype(), index)));
                });
   }
+  if (!destination.empty()) message += ", on the way to " + printable(destination);
   throw NumericError(message);
+}
+
+// For each node, the name of the first named node that is computed from it, or "". The parts of a
+// composition such as softmax have no names of their own.
+std::unordered_map<const Node*, std::string> next_names(const std::vector<Expr>& order) {
+  std::unordered_map<const Node*, std::string> names;
+  for (auto x = order.rbegin(); x != order.rend(); ++x) {
+    const Node& node = Node::of(*x);
+    const std::string& inherited = names[&node];
+    const std::string& name = node.name.empty() ? inherited : node.name;
+    if (name.empty()) continue;
+    for (const Expr& operand : node.operands) names[&Node::of(operand)] = name;
+  }
+  return names;
 }
 
 }  // namespace
@@ -115,13 +132,26 @@ std::vector<Expr> add_traces(std::span<const Expr> roots, std::span<const Expr> 
 }
 
 std::vector<Expr> add_watch(std::span<const Expr> roots) {
+  const std::vector<Expr> order = topological_order(roots);
+  const auto destinations = next_names(order);
+  std::multimap<const Node*, Expr> traces;
+  for (const Expr& root : roots) {
+    if (Node::of(root).is<op::Probe>()) traces.emplace(&Node::of(root).operand(0), root);
+  }
+
   std::vector<Expr> result;
-  for (const Expr& x : topological_order(roots)) {
+  for (const Expr& x : order) {
     const Node& node = Node::of(x);
+    // A node's traces come first, so that a run that fails has shown all that it computed.
+    for (auto [trace, end] = traces.equal_range(&node); trace != end; ++trace)
+      result.push_back(trace->second);
     if (is_exact(node.dtype) || node.is_view() || node.is<op::Literal>()) continue;
     std::vector<Expr> shown = {x};
     shown.insert(shown.end(), node.operands.begin(), node.operands.end());
-    const auto inspect = [x](const std::vector<Tensor>& values) { watch(Node::of(x), values); };
+    const auto inspect = [x, destination = node.name.empty() ? destinations.at(&node) : ""](
+                             const std::vector<Tensor>& values) {
+      watch(Node::of(x), values, destination);
+    };
     result.push_back(probe({"watch", inspect}, std::move(shown)));
   }
   result.insert(result.end(), roots.begin(), roots.end());

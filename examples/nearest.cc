@@ -26,18 +26,18 @@ struct Job {
 
 // For each query, the index of the point at the least squared distance.
 mu::Expr nearest_points(const mu::Expr& queries, const mu::Expr& points) {
-  const auto is_wide = [](const mu::Expr& x) {
-    return mu::size_of(x.dtype()) > 2 && x.dtype() != mu::f32;
-  };
-  const mu::DType dtype = is_wide(points) || is_wide(queries) ? mu::f64 : mu::f32;
+  // Whole numbers as small as pixels add up exactly in f32. Anything else needs f64.
+  const bool bytes = mu::size_of(points.dtype()) == 1 && mu::size_of(queries.dtype()) == 1;
+  const bool short_rows = points.shape().count() <= 1024 * points.shape()[0];
+  const mu::DType dtype = bytes && short_rows ? mu::f32 : mu::f64;
   const auto as_rows = [dtype](const mu::Expr& x) {
     return mu::cast(mu::reshape(x, {x.shape()[0], -1}), dtype);
   };
 
   // |q - p|² is |p|² - 2 q·p, plus a term that is the same for every p. That cancels badly far from
-  // the origin, so the origin moves to the points' mean. Pixels stay whole numbers.
-  mu::Expr centre = mu::mean(as_rows(points), 0);
-  if (points.dtype() == mu::u8) centre = mu::round(centre);
+  // the origin, so the origin moves to the middle of the points.
+  mu::Expr centre = (mu::min(as_rows(points), 0) + mu::max(as_rows(points), 0)) / 2;
+  if (bytes) centre = mu::round(centre);
   const mu::Expr p = as_rows(points) - centre;
   const mu::Expr q = as_rows(queries) - centre;
   return mu::argmin(mu::sum(p * p, 1) - 2 * mu::matmul(q, mu::transpose(p)), 1);
@@ -71,7 +71,8 @@ void check(const Job& job) {
   const auto width = [](const mu::Tensor& x) { return x.shape().count() / x.shape()[0]; };
   if (width(job.points) != width(job.queries)) {
     throw mu::Error("the points are " + type_of(job.points) + " and the queries " +
-                    type_of(job.queries) + ", but their rows need the same number of values");
+                    type_of(job.queries) +
+                    ", but their rows need the same number of values (one query is [1,n])");
   }
   require_one_each("labels", job.labels, job.points);
   if (job.answers) require_one_each("answers", *job.answers, job.queries);
@@ -88,9 +89,10 @@ Job load(const examples::Flags& flags) {
     const auto test = examples::load_fashion_mnist(folder, "t10k");
     return {train.images, train.labels, test.images, test.labels};
   }
-  if (!points || !labels || !queries || flags.has("--data")) {
-    throw std::invalid_argument(
-        "your own data takes --points, --labels and --queries, and no --data");
+  if (flags.has("--data"))
+    throw std::invalid_argument("--data is for Fashion-MNIST, not your own data");
+  if (!points || !labels || !queries) {
+    throw std::invalid_argument("your own data takes all of --points, --labels and --queries");
   }
   Job job{mu::load_npy(*points), mu::load_npy(*labels), mu::load_npy(*queries)};
   if (answers) job.answers = mu::load_npy(*answers);
@@ -143,7 +145,9 @@ int main(int argc, char** argv) {
       {argv, argv + argc},
       "Gives each query the label of the nearest point. By default the queries are "
       "Fashion-MNIST's\n"
-      "10,000 test images, and the points its 60,000 training images.",
+      "10,000 test images, and the points its 60,000 training images.\n\n"
+      "All distances are in memory at once. Points that are closer to each other than about 1e-7\n"
+      "of the data's range may be confused.",
       {
           {"--data", "DIR",
            std::string("Fashion-MNIST's four files (") + examples::kFashionMnistFolder + ")"},

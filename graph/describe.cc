@@ -63,7 +63,9 @@ std::string describe(const Expr& x) {
   const Node& node = Node::of(x);
   if (!node.name.empty()) return format("{} {}", printable(node.name), node.type());
   if (const auto* number = node.as<op::Literal>(); number != nullptr && node.weak) {
-    return format("the number {}", number->value);
+    const std::string digits = to_string(number->value);
+    const bool looks_whole = digits.find_first_not_of("-0123456789") == std::string::npos;
+    return format("the number {}{}", digits, node.dtype == f64 && looks_whole ? ".0" : "");
   }
   return to_string(node.type());
 }

@@ -45,6 +45,11 @@ std::string draw(std::span<const Expr> inputs, std::span<const Expr> outputs,
   std::unordered_map<const Node*, std::size_t> ids;
   for (const Expr& x : topological_order(roots)) {
     const Node& node = Node::of(x);
+    // A number that is broadcast is still drawn as the one box.
+    if (node.is_view() && node.name.empty() && literal_value(node)) {
+      ids.emplace(&node, ids.at(&node.operand(0)));
+      continue;
+    }
     const std::size_t id = ids.size();
     ids.emplace(&node, id);
     dot += format("  n{} [label={}{}];\n", id, label(node),
@@ -62,7 +67,7 @@ std::string draw(std::span<const Expr> inputs, std::span<const Expr> outputs,
     dot += format("    label={}; fontname=Helvetica; style=filled; color={};\n   ",
                   quote(clusters[i].label), quote(clusters[i].colour));
     for (const Node* node : clusters[i].nodes) {
-      if (ids.contains(node)) dot += format(" n{};", ids.at(node));
+      if (ids.contains(node) && !literal_value(*node)) dot += format(" n{};", ids.at(node));
     }
     dot += "\n  }\n";
   }

@@ -25,7 +25,7 @@ class Graph {
   std::shared_ptr<const Parts> parts_;
 };
 
-/// The graph as it was written, in Graphviz's language.
+/// The graph before it is compiled, in Graphviz's language.
 std::string to_dot(const Graph& graph);
 
 }  // namespace muricea

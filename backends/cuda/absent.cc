@@ -1,6 +1,7 @@
 // The CUDA backend of a build without the toolkit: a GPU that never starts.
 #include "muricea/backends/cuda/backend.h"
 #include "muricea/core/error.h"
+#include "muricea/core/text.h"
 
 namespace muricea::cuda {
 namespace {
@@ -21,12 +22,16 @@ class Absent final : public Accelerator {
   double transfer_seconds(std::size_t /*bytes*/) const override { return 0; }
 
   std::unique_ptr<Kernel> prepare(const Operation& /*operation*/, Counters& /*counters*/) override {
-    throw DeviceError(kReason);
+    refuse();
   }
-  std::shared_ptr<Buffer> allocate(std::size_t /*bytes*/) override { throw DeviceError(kReason); }
-  std::shared_ptr<Buffer> wrap(void* /*data*/) override { throw DeviceError(kReason); }
+  std::shared_ptr<Buffer> allocate(std::size_t /*bytes*/) override { refuse(); }
+  std::shared_ptr<Buffer> wrap(void* /*data*/) override { refuse(); }
 
  private:
+  [[noreturn]] void refuse() const {
+    fail<DeviceError>("{} cannot be used: {}", device(), kReason);
+  }
+
   int index_;
 };
 

@@ -38,10 +38,23 @@ P log1p(const P& x) {
   return pselect(pcmp_eq(u, one), x, corrected);
 }
 
+/// log(1 + t) for t from 0 to 1, to about 1 ULP; Eigen's logarithm is up to 3.5 off. With
+/// s = t / (2 + t) it is 2s + 2s³/3 + 2s⁵/5 + …, and 2s is t - st, which keeps the main term exact.
+template <class P>
+P log1p_of_fraction(const P& t) {
+  constexpr int kTerms = sizeof(ScalarOf<P>) == sizeof(float) ? 7 : 16;
+  const P s = pdiv(t, padd(all<P>(2), t));
+  const P square = pmul(s, s);
+  P series = pzero(t);
+#pragma GCC unroll 16
+  for (int n = kTerms; n > 0; --n) series = pmul(square, padd(series, all<P>(2.0 / (2 * n + 1))));
+  return psub(t, pmul(s, psub(t, series)));
+}
+
 template <class P>
 P softplus(const P& x) {
   const P positive_part = pandnot(x, pcmp_lt(x, pzero(x)));
-  return padd(positive_part, log1p(pexp(pnegate(pabs(x)))));
+  return padd(positive_part, log1p_of_fraction(pexp(pnegate(pabs(x)))));
 }
 
 /// Eigen's f64 form is over 8 ULP off just below 1, where the exponential form is at its best.

@@ -57,6 +57,19 @@ TEST_P(Debugging, ATraceShowsChosenNodesEvenFusedOrRewrittenOnes) {
   EXPECT_EQ(seen.at("triple").to_vector<double>(), (Doubles{3, 6}));
 }
 
+TEST(Trace, ShowsWhatWasComputedBeforeTheWatchThrows) {
+  const Expr hidden = named(vec({1, 3}) - 2, "hidden");
+  const Expr bad = log(hidden);
+  Strings shown;
+  const Options options = {
+      .watch = true,
+      .trace = {bad, hidden},
+      .on_trace = [&](const std::string& name, const Tensor&) { shown.push_back(name); }};
+  EXPECT_ERROR(NumericError, "from -1, on the way to loss",
+               eval(named(mean(bad), "loss"), options));
+  EXPECT_EQ(shown, (Strings{"hidden", "log(hidden)"}));
+}
+
 TEST(Trace, PrintsToStderrByDefault) {
   const Expr y = named(vec({1, 2}) * 2, "y");
   testing::internal::CaptureStderr();

@@ -33,6 +33,12 @@ TEST(Expr, KeepsItsValueUnderAName) {
   EXPECT_EQ(Machine(Graph({x}, {named(x, "a") + named(x * 2, "b")})).run({3})[0].item<int>(), 9);
 }
 
+TEST(Dot, DrawsABroadcastNumberAsOneBox) {
+  const Expr x = input("x", f32, {2, 3});
+  EXPECT_TRUE(
+      contains(to_dot(Graph({x}, {x - 2})), "n1 [label=\"2\\nf32[]\"];\n  n4 [label=\"subtract"));
+}
+
 TEST(Dot, KeepsUsersTextAsText) {
   const Expr x = input("a\"]; evil [\\N &lt;\n\xff", f32, {});
   EXPECT_EQ(to_dot(Graph({x}, {-x})),

@@ -38,8 +38,9 @@ Tensor sweep(std::uint64_t seed) {
        {T{0}, T{1}, Limits::denorm_min(), Limits::min(), Limits::max(), Limits::infinity()}) {
     points.insert(points.end(), {x, -x});
   }
-  // Where Eigen's asin, acos, atan, tanh and log2 are past our bounds.
-  for (const double x : {-0x1.0109dp-1, 0x1.3528dap-1, -0x1.01e25ap+0, 0x1.1a94017275dedp+4, 0x1.7122bap-1}) {
+  // Where Eigen's asin, acos, atan, tanh and log2, and a softplus on its log, are past our bounds.
+  for (const double x : {-0x1.0109dp-1, 0x1.3528dap-1, -0x1.01e25ap+0, 0x1.1a94017275dedp+4,
+                         0x1.7122bap-1, -0x1.0a05f8p+2}) {
     points.push_back(static_cast<T>(x));
   }
   while (std::ssize(points) < sweep_points()) {

@@ -118,6 +118,7 @@ TEST(Errors, NameTheOpTheOperandsAndTheRule) {
                stack({x, x, x, x, w}));
   EXPECT_ERROR(ShapeError, "concat: there is nothing to join", concat({}));
   EXPECT_ERROR(TypeError, "indices are integers other than u64, not f32", take(x, w, 0));
+  EXPECT_ERROR(TypeError, "and the number 1.0: indices are integers", take(x, 1.0, 0));
   EXPECT_ERROR(ShapeError, "the ranks differ", take_along_axis(x, arange(2), 0));
   EXPECT_ERROR(IndexError, "axis 0 of f32[0], which is empty", take(zeros({0}), 0, 0));
   EXPECT_ERROR(TypeError, "sum: x u64[2]: u64 takes part in no arithmetic", sum(of(u64)));

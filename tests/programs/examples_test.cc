@@ -73,8 +73,15 @@ TEST_F(NearestOnOwnData, SavesTheLabelsAndScoresThem) {
   EXPECT_TRUE(matches(load_npy(folder / "out.npy"), {i32, {2}, {8, 9}}));
 }
 
+TEST_F(NearestOnOwnData, TellsNeighboursApartInClustersThatAreFarApart) {
+  save_npy(folder / "points.npy", vec<std::int16_t>({0, 1, 20000, 20001}));
+  save_npy(folder / "labels.npy", vec<int>({0, 1, 2, 3}));
+  EXPECT_TRUE(
+      ends_with_status(nearest("--queries points.npy --answers labels.npy"), 0, "4 of 4 right"));
+}
+
 TEST_F(NearestOnOwnData, SaysWhatIsWrong) {
-  EXPECT_TRUE(ends_with_status(nearest(""), 2, "takes --points, --labels and --queries"));
+  EXPECT_TRUE(ends_with_status(nearest(""), 2, "takes all of --points, --labels and --queries"));
   EXPECT_TRUE(ends_with_status(nearest("--queries"), 2, "--queries needs a value"));
   EXPECT_TRUE(ends_with_status(nearest("--querys x"), 2, "there is no flag --querys"));
   EXPECT_TRUE(ends_with_status(nearest("--queries none.npy"), 1, "none.npy: No such file"));
