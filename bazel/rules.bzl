@@ -30,7 +30,9 @@ def _joined(name, srcs):
         name = name + "_joined",
         srcs = srcs,
         outs = [name + ".joined.cc"],
-        cmd = "printf '#include \"%s\"\\n' $(SRCS) > $@",
+        cmd = """
+            for file in $(SRCS); do echo "#include \\"%s/$${file##*/}\\""; done > $@
+        """ % native.package_name(),
     )
     return {"srcs": [name + ".joined.cc"], "textual_hdrs": srcs}
 

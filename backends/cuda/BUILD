@@ -26,7 +26,7 @@ muricea_library(
 
 muricea_library(
     name = "cuda",
-    srcs = if_cuda(
+    srcs = ["costs.cc"] + if_cuda(
         [
             "backend.cc",
             "blas.cc",
@@ -40,7 +40,10 @@ muricea_library(
         ],
         without = ["absent.cc"],
     ),
-    hdrs = ["backend.h"] + if_cuda([
+    hdrs = [
+        "backend.h",
+        "costs.h",
+    ] + if_cuda([
         "blas.h",
         "context.h",
         "custom_kernel.h",

@@ -1,5 +1,6 @@
 // The CUDA backend of a build without the toolkit: a GPU that never starts.
 #include "muricea/backends/cuda/backend.h"
+#include "muricea/backends/cuda/costs.h"
 #include "muricea/core/error.h"
 #include "muricea/core/text.h"
 
@@ -14,12 +15,17 @@ class Absent final : public Accelerator {
 
   Device device() const override { return Device::cuda(index_); }
   std::string description() const override { return kReason; }
-  Offer offer(const Instruction& /*instruction*/) const override { return {.refusal = kReason}; }
   std::optional<std::string> start() override { return kReason; }
   bool lost() const override { return false; }
 
-  double startup_seconds(std::span<const Instruction> /*instructions*/) const override { return 0; }
-  double transfer_seconds(std::size_t /*bytes*/) const override { return 0; }
+  // With the usual costs, `explain()` tells which work would be worth a build with CUDA.
+  Offer offer(const Instruction& instruction) const override {
+    return {costs::of_work(instruction.work)};
+  }
+  double startup_seconds(std::span<const Instruction> instructions) const override {
+    return costs::of_startup(instructions, /*has_context=*/false, /*has_blas=*/false);
+  }
+  double transfer_seconds(std::size_t bytes) const override { return costs::of_transfer(bytes); }
 
   std::unique_ptr<Kernel> prepare(const Operation& /*operation*/, Counters& /*counters*/) override {
     refuse();

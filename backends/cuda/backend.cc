@@ -1,10 +1,10 @@
 #include "muricea/backends/cuda/backend.h"
 
-#include <algorithm>
 #include <map>
 #include <mutex>
 
 #include "muricea/backends/cuda/blas.h"
+#include "muricea/backends/cuda/costs.h"
 #include "muricea/backends/cuda/custom_kernel.h"
 #include "muricea/backends/cuda/fused_kernel.h"
 #include "muricea/backends/cuda/memory.h"
@@ -14,22 +14,6 @@
 
 namespace muricea::cuda {
 namespace {
-
-// Rough figures of a data-centre GPU, for placement, which has to decide before one is started.
-constexpr double kContextSeconds = 0.33;
-constexpr double kBlasSeconds = 0.4;
-constexpr double kCompileSeconds = 0.15;
-constexpr double kLaunchSeconds = 4e-6;
-constexpr double kBytesPerSecond = 2e12;
-constexpr double kScalarOpsPerSecond = 5e12;
-constexpr double kFlopsPerSecond = 30e12;
-constexpr double kTransferSeconds = 10e-6;
-constexpr double kTransferBytesPerSecond = 8e9;
-
-bool uses_blas(const Operation& operation) {
-  const auto* product = std::get_if<Product>(&operation);
-  return product != nullptr && !is_exact(product->dtype);
-}
 
 std::optional<std::string> refusal(const Operation& operation) {
   if (std::holds_alternative<Inspection>(operation)) return "values are inspected on the host";
@@ -68,23 +52,14 @@ class CudaBackend final : public Accelerator {
   }
 
   Offer offer(const Instruction& instruction) const override {
-    const Work& work = instruction.work;
-    const double busy =
-        std::max({static_cast<double>(work.bytes) / kBytesPerSecond,
-                  work.scalar_ops / kScalarOpsPerSecond, work.product_flops / kFlopsPerSecond});
-    return {kLaunchSeconds + busy, refusal(instruction.operation)};
+    return {costs::of_work(instruction.work), refusal(instruction.operation)};
   }
 
   double startup_seconds(std::span<const Instruction> instructions) const override {
-    const auto products = std::ranges::count_if(instructions, uses_blas, &Instruction::operation);
-    return (started_ == nullptr ? kContextSeconds : 0) +
-           (products > 0 && blas_ == nullptr ? kBlasSeconds : 0) +
-           kCompileSeconds * static_cast<double>(std::ssize(instructions) - products);
+    return costs::of_startup(instructions, started_ != nullptr, blas_ != nullptr);
   }
 
-  double transfer_seconds(std::size_t bytes) const override {
-    return kTransferSeconds + static_cast<double>(bytes) / kTransferBytesPerSecond;
-  }
+  double transfer_seconds(std::size_t bytes) const override { return costs::of_transfer(bytes); }
 
   std::unique_ptr<Kernel> prepare(const Operation& operation, Counters& counters) override {
     Started& gpu = require_started();

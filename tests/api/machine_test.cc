@@ -82,6 +82,12 @@ TEST(Explain, IsATableWithThePeakMemory) {
   EXPECT_TRUE(contains(text, ", 1 thread): peak memory "));
 }
 
+TEST(Explain, SaysWhyLargeWorkIsNotOnAGpu) {
+  const Expr x = input("x", f32, {8192, 8192});
+  const std::string text = Machine(Graph({x}, {matmul(x, x)})).explain();
+  EXPECT_TRUE(contains(text, cuda_available() ? "cuda:0  cuBLAS" : "fallback: "));
+}
+
 TEST(Borrow, SharesMemoryAndChecksItsArguments) {
   std::vector<std::int16_t> memory = {1, 2, 3, 4};
   const Tensor view = borrow(static_cast<void*>(memory.data()), i16, {2, 2}, {1, 2});
