@@ -9,6 +9,7 @@
 #include "muricea/core/tensor.h"
 #include "muricea/graph/expr.h"
 #include "muricea/graph/graph.h"
+#include "muricea/io/named_tensors.h"
 #include "muricea/io/npy.h"
 #include "muricea/ops/creation.h"
 #include "muricea/ops/custom.h"

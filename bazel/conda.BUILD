@@ -21,6 +21,12 @@ cc_library(
 )
 
 cc_library(
+    name = "json",
+    hdrs = glob(["include/nlohmann/**"]),
+    includes = ["include"],
+)
+
+cc_library(
     name = "zlib",
     srcs = ["lib/libz.a"],
     hdrs = [

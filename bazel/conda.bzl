@@ -4,6 +4,7 @@ _LINKS = [
     "include/eigen3",
     "include/fmt",
     "include/gtest",
+    "include/nlohmann",
     "include/spdlog",
     "include/zconf.h",
     "include/zlib.h",

@@ -30,7 +30,7 @@ class OutputFile {
 
   int descriptor() const { return descriptor_; }
 
-  void write(std::initializer_list<std::string_view> parts) const {
+  void write(const std::vector<std::string_view>& parts) const {
     for (std::string_view part : parts) {
       while (!part.empty()) {
         const ssize_t written = ::write(descriptor_, part.data(), part.size());
@@ -44,7 +44,7 @@ class OutputFile {
   int descriptor_;
 };
 
-void replace(const std::filesystem::path& path, std::initializer_list<std::string_view> parts) {
+void replace(const std::filesystem::path& path, const std::vector<std::string_view>& parts) {
   struct stat old = {};
   const bool exists = stat(path.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {
@@ -70,7 +70,7 @@ void replace(const std::filesystem::path& path, std::initializer_list<std::strin
 }  // namespace
 
 void write_atomically(const std::filesystem::path& path,
-                      std::initializer_list<std::string_view> parts) {
+                      const std::vector<std::string_view>& parts) {
   try {
     replace(path, parts);
   } catch (const std::system_error& error) {

@@ -16,8 +16,12 @@ std::size_t printable_length(std::string_view text) {
   for (std::size_t i = 1; i < length; ++i) {
     if ((static_cast<unsigned char>(text[i]) & 0xc0) != 0x80) return 0;
   }
-  const bool c1_control = lead == 0xc2 && static_cast<unsigned char>(text[1]) < 0xa0;
-  return c1_control ? 0 : length;
+  // The second byte's range rules out C1 controls, overlong forms, surrogates and what is past
+  // Unicode.
+  const auto second = static_cast<unsigned char>(text[1]);
+  const unsigned lowest = lead == 0xc2 || lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+  const unsigned highest = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+  return second >= lowest && second <= highest ? length : 0;
 }
 
 }  // namespace

@@ -2,7 +2,10 @@ load("//bazel:rules.bzl", "muricea_library")
 
 filegroup(
     name = "public_headers",
-    srcs = ["npy.h"],
+    srcs = [
+        "named_tensors.h",
+        "npy.h",
+    ],
     visibility = ["//:__pkg__"],
 )
 
@@ -10,6 +13,10 @@ muricea_library(
     name = "io",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    implementation_deps = [
+        "@muricea_conda//:json",
+        "@muricea_conda//:zlib",
+    ],
     visibility = [
         "//api:__pkg__",
         "//tests:__subpackages__",

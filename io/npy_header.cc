@@ -56,8 +56,8 @@ void parse_dtype(std::string_view description, NpyHeader& header) {
   }
   const auto* found = std::ranges::find(kTypeCodes, code, &TypeCode::code);
   if (found == kTypeCodes.end()) {
-    fail<FileError>("it holds {} of the dtype '{}', which a tensor cannot", kind_in_words(code),
-                    printable(description));
+    fail<UnsupportedContents>("it holds {} of the dtype '{}', which a tensor cannot",
+                              kind_in_words(code), printable(description));
   }
   header.type.dtype = found->dtype;
 }
@@ -157,7 +157,7 @@ NpyHeader parse_npy_header(std::string_view text) {
     parser.expect(":");
     if (key == "descr") {
       if (parser.accept("["))
-        throw FileError("it holds records (a structured dtype), which a tensor cannot");
+        throw UnsupportedContents("it holds records (a structured dtype), which a tensor cannot");
       description = parser.string();
     } else if (key == "fortran_order") {
       column_major = parser.truth();
@@ -178,10 +178,6 @@ NpyHeader parse_npy_header(std::string_view text) {
 
 std::string npy_header_text(const TensorType& type) {
   const auto* found = std::ranges::find(kTypeCodes, type.dtype, &TypeCode::dtype);
-  if (found == kTypeCodes.end()) {
-    fail<TypeError>("save_npy: {}: NumPy has no {}; cast it to f32, which loses nothing", type,
-                    type.dtype);
-  }
   return format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                 size_of(type.dtype) == 1 ? '|' : kNativeOrder, found->code, join(type.shape, ", "),
                 type.shape.rank() == 1 ? "," : "");

@@ -4,9 +4,15 @@
 #include <string>
 #include <string_view>
 
+#include "muricea/core/error.h"
 #include "muricea/core/tensor.h"
 
 namespace muricea {
+
+/// A sound file that holds what no tensor can.
+struct UnsupportedContents : FileError {
+  using FileError::FileError;
+};
 
 struct NpyHeader {
   TensorType type;
@@ -18,7 +24,7 @@ struct NpyHeader {
 /// Throws a FileError that says what is wrong, but not of which file.
 NpyHeader parse_npy_header(std::string_view text);
 
-/// The dict for a row-major array in this machine's byte order.
+/// The dict for a row-major array in this machine's byte order. The dtype is not bf16.
 std::string npy_header_text(const TensorType& type);
 
 }  // namespace muricea

@@ -3,4 +3,5 @@ load("//bazel:rules.bzl", "muricea_test")
 muricea_test(
     name = "io",
     srcs = glob(["*.cc"]),
+    data = ["interchange.py"],
 )

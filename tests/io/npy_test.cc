@@ -87,7 +87,7 @@ TEST_F(Npy, SaysWhatIsWrongWithAFile) {
       {"PK\3\4 and more", "such as an .npz"},
       {"\x80\4 a pickle", "Python pickle"},
       {"version https://git-lfs", "Git LFS pointer"},
-      {"1,2,3\n4,5,6\n", "not an .npy file"},
+      {"1,2,3\n4,5,6\n", "it is not an .npy file"},
       {npy(dict("<f4", "()"), "", 4), "version 4.0"},
       {"\x93NUMPY\2\0\xff\xff\xff\xff"s, "its header claims 4294967295 bytes"},
       {npy(dict("<f4", "(2,)"), "1234567"), "cut short: f32[2] takes 8 bytes, and 7 are there"},
@@ -138,11 +138,6 @@ TEST_F(Npy, SavesThroughALinkAndKeepsThePermissions) {
   save_npy(link, vec({2}));
   EXPECT_EQ(load_npy(path).item<int>(), 2);
   EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
-}
-
-Array counting(DType dtype, const reference::Sizes& shape, int modulus = 1000) {
-  int next = 0;
-  return reference::tabulate(dtype, shape, [&](const auto&) { return next++ % modulus; });
 }
 
 // The expected values are what numpy.load returns.

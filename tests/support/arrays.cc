@@ -149,6 +149,11 @@ Array random_array(DType dtype, const reference::Sizes& shape, Fill fill, std::m
   });
 }
 
+Array counting(DType dtype, const reference::Sizes& shape, int modulus) {
+  int next = 0;
+  return reference::tabulate(dtype, shape, [&](const auto&) { return next++ % modulus; });
+}
+
 double ulp_error(Real actual, Real exact, DType dtype, double scale) {
   constexpr double kWrong = std::numeric_limits<double>::infinity();
   if (std::isnan(actual) || std::isnan(exact))

@@ -30,6 +30,9 @@ enum class Fill : std::uint8_t {
 
 Array random_array(DType dtype, const reference::Sizes& shape, Fill fill, std::mt19937_64& random);
 
+/// 0, 1, 2, … in row-major order, starting again at `modulus`.
+Array counting(DType dtype, const reference::Sizes& shape, int modulus = 1000);
+
 /// Integers have to be equal, and NaN and infinities in the same places. A float may be off by
 /// `ulps` of its own size or of `scale`, whichever is larger; with 0 it has to be correctly
 /// rounded.

@@ -1,0 +1,29 @@
+// Files of several tensors by name. They load as row-major host tensors, and may be saved from any
+// strides and device. A crash or a full disk during a save leaves the old file whole.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "muricea/core/tensor.h"
+
+#pragma GCC visibility push(default)
+namespace muricea {
+
+/// Reads what `numpy.savez` and `savez_compressed` write. A member that no tensor can hold, such as
+/// an array of strings, is skipped with a warning that names it.
+std::map<std::string, Tensor> load_npz(const std::filesystem::path& path);
+
+/// Writes without compression, as `numpy.savez` does. NumPy has no bf16, so that is a TypeError.
+void save_npz(const std::filesystem::path& path, const std::map<std::string, Tensor>& tensors);
+
+/// 8-bit floats are widened to f16, which holds them exactly.
+std::map<std::string, Tensor> load_safetensors(const std::filesystem::path& path);
+
+/// The format has no c128, so that is a TypeError. Names have to be UTF-8.
+void save_safetensors(const std::filesystem::path& path,
+                      const std::map<std::string, Tensor>& tensors);
+
+}  // namespace muricea
+#pragma GCC visibility pop

@@ -1,0 +1,88 @@
+#include "muricea/io/npy_format.h"
+
+#include <algorithm>
+
+#include "muricea/core/dtype_rules.h"
+#include "muricea/core/tensor_data.h"
+#include "muricea/core/text.h"
+#include "muricea/io/npy_header.h"
+
+namespace muricea {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr std::size_t kLongestHeader = 1 << 20;
+
+// Also counts the bytes that it reads.
+NpyHeader read_header(const Source& source, std::uint64_t& consumed) {
+  constexpr std::size_t kEnoughToRecognise = 16;
+  const std::string start = source.read_some(kMagic.size());
+  if (start != kMagic)
+    refuse_other_kind(start + source.read_some(kEnoughToRecognise), "an .npy file");
+  const std::string version = source.read_exactly(2, "its header");
+  if (version[0] < 1 || version[0] > 3 || version[1] != 0) {
+    fail<FileError>("it is of version {}.{}, and only 1.0, 2.0 and 3.0 are known",
+                    +static_cast<unsigned char>(version[0]),
+                    +static_cast<unsigned char>(version[1]));
+  }
+  const std::size_t length_bytes = version[0] == 1 ? 2 : 4;
+  const std::uint64_t length = from_little_endian(source.read_exactly(length_bytes, "its header"));
+  if (length > kLongestHeader) {
+    fail<FileError>("its header claims {} bytes, and the limit is {}", length, kLongestHeader);
+  }
+  consumed = kMagic.size() + version.size() + length_bytes + length;
+  return parse_npy_header(source.read_exactly(length, "its header"));
+}
+
+void swap_bytes(const Tensor& tensor) {
+  const std::size_t part = size_of(real_dtype(tensor.dtype()));
+  auto* bytes = static_cast<std::byte*>(tensor.data());
+  const std::byte* end = bytes + TensorData::of(tensor).bytes();
+  for (; bytes != end; bytes += part) std::reverse(bytes, bytes + part);
+}
+
+Tensor from_column_major(const Tensor& raw) {
+  TensorData view = TensorData::of(raw);
+  std::int64_t stride = 1;
+  for (int axis = 0; axis < view.shape.rank(); ++axis) {
+    view.strides[axis] = stride;
+    stride *= view.shape[axis];
+  }
+  return dense_on_host(std::move(view).into_tensor());
+}
+
+}  // namespace
+
+Tensor read_npy(const Source& source) {
+  std::uint64_t consumed = 0;
+  const NpyHeader header = read_header(source, consumed);
+  check_stored_shape(header.type.shape);
+  const std::size_t bytes = byte_size(header.type.dtype, header.type.shape);
+  const auto require_bytes = [&](std::size_t present) {
+    if (present >= bytes) return;
+    fail<FileError>("it is cut short: {} takes {} bytes, and {} are there", header.type, bytes,
+                    present);
+  };
+  if (source.size) require_bytes(*source.size - std::min(consumed, *source.size));
+
+  const Tensor raw = uninitialized_tensor(header.type.dtype, header.type.shape);
+  source.in.read(static_cast<char*>(raw.data()), static_cast<std::streamsize>(bytes));
+  require_bytes(static_cast<std::size_t>(source.in.gcount()));
+  if (header.swapped) swap_bytes(raw);
+  return header.column_major ? from_column_major(raw) : raw;
+}
+
+// Version 1.0, with the header padded so that the data is aligned.
+std::string npy_preamble(const TensorType& type, std::string_view subject) {
+  if (type.dtype == bf16) {
+    fail<TypeError>("{} {}: NumPy has no bf16; cast it to f32, which loses nothing", subject, type);
+  }
+  constexpr std::size_t kBeforeHeader = kMagic.size() + 4;
+  constexpr std::size_t kAlignment = 64;
+  std::string header = npy_header_text(type);
+  header.resize(round_up(kBeforeHeader + header.size() + 1, kAlignment) - kBeforeHeader, ' ');
+  header.back() = '\n';
+  return std::string(kMagic) + '\1' + '\0' + to_little_endian(header.size(), 2) + header;
+}
+
+}  // namespace muricea

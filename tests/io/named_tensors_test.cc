@@ -1,0 +1,213 @@
+#include <cmath>
+#include <cstdlib>
+#include <fstream>
+
+#include "muricea/tests/support/fixtures.h"
+#include "muricea/tests/support/op_cases.h"
+#include "muricea/tests/support/shell.h"
+
+namespace muricea::test {
+namespace {
+
+using Tensors = std::map<std::string, Tensor>;
+
+struct Format {
+  std::string name;
+  Tensors (*load)(const std::filesystem::path&);
+  void (*save)(const std::filesystem::path&, const Tensors&);
+  DType lacking;
+};
+
+const Format kNpz = {"npz", load_npz, save_npz, bf16};
+const Format kSafetensors = {"safetensors", load_safetensors, save_safetensors, c128};
+
+using muricea::operator<<;
+std::ostream& operator<<(std::ostream& out, const Format& format) { return out << format.name; }
+
+class NamedTensors : public testing::TestWithParam<Format> {
+ protected:
+  Tensors load(const Format& format, const std::string& bytes) const {
+    std::ofstream(path, std::ios::binary) << bytes;
+    return format.load(path);
+  }
+
+  std::string saved(const Format& format, const Tensors& tensors) const {
+    format.save(path, tensors);
+    return read_file(path);
+  }
+
+  const std::filesystem::path folder = scratch_folder();
+  const std::filesystem::path path = folder / "file";
+};
+
+INSTANTIATE_TEST_SUITE_P(, NamedTensors, testing::Values(kNpz, kSafetensors),
+                         testing::PrintToStringParamName());
+
+TEST_P(NamedTensors, KeepEveryDtypeAndSaveViewsByTheirValues) {
+  std::mt19937_64 random(0);
+  const std::vector<int> memory = {0, 1, 2, 3, 4, 5};
+  std::map<std::string, Array> arrays = {{"view", {i32, {3, 2}, {0, 3, 1, 4, 2, 5}}},
+                                         {"", {f32, {0}, {}}}};
+  Tensors tensors = {{"view", borrow(memory.data(), {3, 2}, {1, 3})}, {"", Tensor()}};
+  for (const DType dtype : kAllDtypes) {
+    if (dtype == GetParam().lacking) continue;
+    arrays[to_string(dtype)] = random_array(dtype, {3, 5}, Fill::wild, random);
+    tensors[to_string(dtype)] = to_tensor(arrays[to_string(dtype)]);
+  }
+  const Tensors loaded = load(GetParam(), saved(GetParam(), tensors));
+  ASSERT_EQ(loaded.size(), arrays.size());
+  for (const auto& [name, array] : arrays) EXPECT_TRUE(matches(loaded.at(name), array)) << name;
+}
+
+TEST_P(NamedTensors, RefuseWhatTheFormatLacksAndKeepTheOldFile) {
+  const Format& format = GetParam();
+  const std::string old = saved(format, {{"x", vec({1})}});
+  EXPECT_ERROR(TypeError, "weights " + to_string(format.lacking) + "[2]",
+               format.save(path, {{"weights", tensor(format.lacking, {2})}}));
+  for (const char* name : {"caf\xe9", "\xed\xa0\x80", "\xe0\x80\x80", "two\nlines"}) {
+    EXPECT_ERROR(FileError, "not printable UTF-8", format.save(path, {{name, vec({1})}}));
+  }
+  EXPECT_EQ(read_file(path), old);
+}
+
+TEST_P(NamedTensors, RefuseAFileThatIsCutAnywhere) {
+  const std::string whole = saved(GetParam(), {{"a", vec({1, 2})}, {"b", vec<int>({3})}});
+  for (std::size_t size = 0; size < whole.size(); ++size) {
+    EXPECT_THROW(load(GetParam(), whole.substr(0, size)), FileError) << size;
+  }
+}
+
+TEST_P(NamedTensors, NameAnotherKindOfFile) {
+  const bool npz = GetParam().name == "npz";
+  EXPECT_ERROR(FileError, npz ? "it is a safetensors file" : "it is a zip archive",
+               load(GetParam(), saved(npz ? kSafetensors : kNpz, {{"x", vec({1})}})));
+  EXPECT_ERROR(FileError, "Git LFS pointer",
+               load(GetParam(), "version https://git-lfs.github.com/spec/v1"));
+  save_npy(path, vec({1}));
+  EXPECT_ERROR(FileError, "it is an .npy file", GetParam().load(path));
+}
+
+using Npz = NamedTensors;
+
+TEST_F(Npz, WithAnyByteChangedGivesTheSameValuesOrAnError) {
+  const std::string whole = saved(kNpz, {{"a", vec({1, 2})}});
+  int refused = 0;
+  for (std::size_t at = 0; at < whole.size(); ++at) {
+    std::string changed = whole;
+    changed[at] ^= 0x10;
+    try {
+      const Tensors loaded = load(kNpz, changed);
+      ASSERT_EQ(loaded.size(), 1) << at;
+      EXPECT_TRUE(matches(loaded.at("a"), {f32, {2}, {1, 2}})) << at;
+    } catch (const FileError&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, 136);  // every byte of the member, and more
+}
+
+using Safetensors = NamedTensors;
+
+std::string with_header(const std::string& json, const std::string& data) {
+  return static_cast<char>(json.size()) + std::string(7, '\0') + json + data;
+}
+
+std::string entry(const std::string& name, const std::string& dtype, const std::string& shape,
+                  const std::string& offsets) {
+  return '"' + name + R"(":{"dtype":")" + dtype + R"(","shape":)" + shape + R"(,"data_offsets":)" +
+         offsets + "}";
+}
+
+// Each format's extremes, as the ml_dtypes package gives them.
+TEST_F(Safetensors, WidenEightBitFloats) {
+  const auto widened = [this](const std::string& dtype, const std::string& data) {
+    return load(kSafetensors, with_header("{" + entry("x", dtype, "[5]", "[0,5]") + "}", data))
+        .at("x");
+  };
+  EXPECT_TRUE(matches(widened("F8_E4M3", "\x7e\x08\x01\xb8\xff"),
+                      {f16, {5}, {448, 0x1p-6, 0x1p-9, -1, NAN}}));
+  EXPECT_TRUE(matches(widened("F8_E5M2", "\x7b\x04\x01\xfc\x7e"),
+                      {f16, {5}, {57344, 0x1p-14, 0x1p-16, -INFINITY, NAN}}));
+}
+
+TEST_F(Safetensors, SayWhatIsWrongWithAHeader) {
+  const std::vector<std::pair<std::string, std::string>> headers = {
+      {"\"x\":", "not valid JSON"},
+      {"\"x\":7", "x: it has no \"dtype\""},
+      {entry("x", "F4", "[8]", "[0,4]"), "x: no tensor can hold its dtype F4"},
+      {entry("x", "U8", "[-4]", "[0,4]"), "\"shape\" is not a list of sizes"},
+      {entry("x", "U8", "[1,1,1,1,1,1,1,1,4]", "[0,4]"), "more than 8 axes"},
+      {entry("x", "U8", "[4294967296,4294967296]", "[0,4]"), "too many elements"},
+      {entry("x", "F32", "[2]", "[0,4]"), "not the ends of the 8 bytes"},
+      {entry("x", "U8", "[9000000000000]", "[0,9000000000000]"), "and 4 are there"},
+      {entry("x", "U8", "[3]", "[0,3]") + "," + entry("y", "U8", "[2]", "[2,4]"),
+       "y: its data overlaps"},
+  };
+  for (const auto& header : headers) {
+    EXPECT_ERROR(FileError, header.second,
+                 load(kSafetensors, with_header("{" + header.first + "}", "1234")));
+  }
+  EXPECT_ERROR(FileError, "is reserved", save_safetensors(path, {{"__metadata__", vec({1})}}));
+}
+
+class Interchange : public NamedTensors {
+ protected:
+  void SetUp() override {
+    if (std::getenv("MURICEA_PYTHON") == nullptr) GTEST_SKIP() << "MURICEA_PYTHON is not set";
+    const Outcome written = python("write");
+    ASSERT_EQ(written.status, 0) << written.output;
+  }
+
+  Outcome python(const std::string& arguments) const {
+    return shell("\"$MURICEA_PYTHON\" \"$root/tests/io/interchange.py\" " + arguments, folder);
+  }
+};
+
+TEST_F(Interchange, NumPyAndTheSafetensorsPackageGetBackWhatTheyWrote) {
+  const Strings files = {"stored.npz", "deflated.npz",      "streamed.npz",
+                         "empty.npz",  "model.safetensors", "empty.safetensors"};
+  for (const std::string& file : files) {
+    const Format& format = file.ends_with("npz") ? kNpz : kSafetensors;
+    format.save(folder / (file + ".ours"), format.load(folder / file));
+  }
+  const Outcome checked = python("check .ours");
+  for (const std::string& file : files) EXPECT_TRUE(contains(checked.output, "same: " + file));
+}
+
+TEST_F(Interchange, MembersThatNoTensorCanHoldAreSkippedByName) {
+  testing::internal::CaptureStderr();
+  const Tensors loaded = load_npz(folder / "mixed.zip");
+  const std::string warnings = testing::internal::GetCapturedStderr();
+  EXPECT_EQ(loaded.size(), 1);
+  EXPECT_TRUE(matches(loaded.at("kept"), {i64, {1}, {1}}));
+  for (const std::string name : {"words", "objects", "rows"})
+    EXPECT_TRUE(contains(warnings, name + ".npy is skipped"));
+}
+
+// The expected values are what numpy.load and the safetensors package return.
+TEST(OtherWritersArchives, Load) {
+  if (reference_data("libnpy").empty()) GTEST_SKIP() << "MURICEA_REFERENCE_DATA is not set";
+  const Tensors npyio = load_npz(reference_data("npyio") / "data_float64_corder.npz");
+  EXPECT_TRUE(matches(npyio.at("arr0"), counting(f64, {2, 3})));
+  EXPECT_TRUE(matches(npyio.at("arr1"), counting(f64, {6, 1})));
+  const Tensors libnpy = load_npz(reference_data("libnpy") / "test.npz");
+  EXPECT_EQ(libnpy.size(), 2);
+  EXPECT_TRUE(matches(libnpy.at("color"), counting(u8, {5, 5, 3})));
+  EXPECT_TRUE(matches(libnpy.at("depth"), counting(f32, {5, 5})));
+
+  const Tensors counted =
+      load_safetensors(reference_data("safetensors") / "model.numpy.safetensors");
+  EXPECT_EQ(counted.size(), 27);
+  EXPECT_TRUE(matches(counted.at("float16_357"), counting(f16, {3, 5, 7})));
+  EXPECT_TRUE(matches(counted.at("int64_35"), counting(i64, {3, 5})));
+  EXPECT_TRUE(matches(counted.at("bool_3"), counting(boolean, {3}, 2)));
+  const Tensors drawn =
+      load_safetensors(reference_data("safetensors") / "model.with_metadata.safetensors");
+  EXPECT_EQ(drawn.size(), 36);
+  EXPECT_TRUE(matches(drawn.at("bfloat16_3"), {bf16, {3}, {-0.82421875, -0.373046875, 0.84375}}));
+  EXPECT_TRUE(matches(drawn.at("float8_e4m3fn_3"), {f16, {3}, {-0.4375, -0.28125, -1}}));
+  EXPECT_TRUE(matches(drawn.at("float8_e5m2_3"), {f16, {3}, {-0.75, -0.1875, -0.75}}));
+}
+
+}  // namespace
+}  // namespace muricea::test
