@@ -14,6 +14,7 @@ filegroup(
         "//core:public_headers",
         "//graph:public_headers",
         "//io:public_headers",
+        "//nn:public_headers",
         "//ops:public_headers",
     ],
 )

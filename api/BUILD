@@ -4,6 +4,7 @@ filegroup(
     name = "public_headers",
     srcs = [
         "devices.h",
+        "jit.h",
         "machine.h",
         "options.h",
     ],
@@ -38,6 +39,7 @@ muricea_library(
         "//backends/cuda",
         "//compiler",
         "//io",
+        "//nn",
     ],
     alwayslink = True,
 )

@@ -105,7 +105,7 @@ std::vector<Tensor> checked_inputs(std::string_view caller, const Program& progr
 std::vector<Tensor> checked_targets(const Program& program, std::span<const Tensor> inputs,
                                     std::span<const Tensor> constants,
                                     std::span<const Argument> given) {
-  require_count("run_into", "output", program.outputs.size(), given.size());
+  require_count("run_into", "output", program.result_count(), given.size());
   std::vector<Tensor> targets;
   targets.reserve(given.size());
   for (const Argument& argument : given) {

@@ -38,7 +38,7 @@ Backends with_defaults(Backends backends, int threads) {
 
 std::vector<Tensor> constants_of(const Graph& graph) {
   std::vector<Tensor> constants;
-  for (const Expr& x : topological_order(graph.outputs())) {
+  for (const Expr& x : topological_order(roots_of(graph.outputs(), graph.updates()))) {
     if (const auto* constant = Node::of(x).as<op::Constant>())
       constants.push_back(constant->tensor);
   }
@@ -51,6 +51,17 @@ Planner planner(std::shared_ptr<const Program> program, const PlanOptions& optio
                                                            Counters& counters) {
     return make_plan(*program, options, backends, experience, counters);
   };
+}
+
+std::vector<Tensor> eval_for(std::string_view caller, const std::vector<Expr>& xs,
+                             const Options& options) {
+  for (const Expr& x : topological_order(xs)) {
+    if (Node::of(x).is<op::Input>()) {
+      fail<Error>("{}: the input {} has no value; put it in a Graph, and run that", caller,
+                  describe(x));
+    }
+  }
+  return MachineState::make(Graph({}, xs), options, {.expected_runs = 1}).run();
 }
 
 }  // namespace
@@ -120,27 +131,29 @@ Stats Machine::stats() const {
           .transfer_bytes = counters.transfer_bytes,
           .compiles = counters.compiles,
           .fallbacks = executor.plan()->fallbacks(),
-          .device_allocations = counters.device_allocations};
+          .device_allocations = counters.device_allocations,
+          .graph_captures = counters.graph_captures,
+          .graph_launches = counters.graph_launches};
 }
 
 std::ostream& operator<<(std::ostream& out, const Stats& stats) {
   return out << format(
              "runs {}, kernels {}, transfers {} ({}), compiles {}, fallbacks {}, device "
-             "allocations {}",
+             "allocations {}, graph captures {}, graph launches {}",
              stats.runs, stats.kernels, stats.transfers, format_bytes(stats.transfer_bytes),
-             stats.compiles, stats.fallbacks, stats.device_allocations);
+             stats.compiles, stats.fallbacks, stats.device_allocations, stats.graph_captures,
+             stats.graph_launches);
 }
 
 Tensor eval(const Expr& x, const Options& options) { return eval(std::vector{x}, options)[0]; }
 
 std::vector<Tensor> eval(const std::vector<Expr>& xs, const Options& options) {
-  for (const Expr& x : topological_order(xs)) {
-    if (Node::of(x).is<op::Input>()) {
-      fail<Error>("eval: the input {} has no value; put it in a Graph, and run that", describe(x));
-    }
-  }
-  return MachineState::make(Graph({}, xs), options, {.expected_runs = 1}).run();
+  return eval_for("eval", xs, options);
 }
+
+// It is here, and not with the rest of its class, because it runs a graph.
+Variable::Variable(const Expr& value, std::string name)
+    : Variable(eval_for("Variable", {value}, {})[0], std::move(name)) {}
 
 std::string to_dot(const Machine& machine) {
   const MachineState& state = MachineState::of(machine);

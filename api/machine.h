@@ -51,6 +51,9 @@ struct Stats {
   std::uint64_t fallbacks = 0;
   /// Blocks of GPU memory taken from the system.
   std::uint64_t device_allocations = 0;
+  /// CUDA Graphs recorded, and runs that were one launch of such a graph.
+  std::uint64_t graph_captures = 0;
+  std::uint64_t graph_launches = 0;
 };
 
 std::ostream& operator<<(std::ostream& out, const Stats& stats);
@@ -61,7 +64,7 @@ class Machine {
   explicit Machine(const Graph& graph, const Options& options = {});
 
   /// One new tensor for each output, on the device that computed it. There it may still be in
-  /// flight; reading it waits.
+  /// flight; reading it waits. Runs that update the same Variable take turns.
   std::vector<Tensor> run(Arguments inputs = {}) const;
 
   /// Writes into `outputs`, which may have any strides and be on any device. None may overlap an

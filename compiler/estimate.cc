@@ -10,9 +10,12 @@ namespace {
 double seconds_per_run(const Program& program, const Backends& backends,
                        std::span<const Side> input_sides, int expected_runs, Side preferred) {
   std::vector<BySide<bool>> present(program.values.size());
+  const auto variables = snapshot(program.variables);
+  const auto side_of = [](Device device) { return device.is_cpu() ? Side::host : Side::device; };
   for (ValueId id = 0; id < program.values.size(); ++id) {
-    const auto& constant = program.values[id].constant;
-    if (constant) present[id][constant->device().is_cpu() ? Side::host : Side::device] = true;
+    const Value& value = program.values[id];
+    if (value.constant) present[id][side_of(value.constant->device())] = true;
+    if (value.variable) present[id][side_of(variables[*value.variable]->origin())] = true;
     if (id < program.input_count) present[id][input_sides[id]] = true;
   }
   const bool data_is_on_host = std::ranges::none_of(present, &BySide<bool>::device);
@@ -23,7 +26,8 @@ double seconds_per_run(const Program& program, const Backends& backends,
   const auto bring = [&](ValueId id, Side side) {
     if (std::exchange(present[id][side], true)) return;
     const Value& value = program.values[id];
-    (value.constant ? once : each_run) += backends.device->transfer_seconds(value.bytes());
+    (value.constant || value.variable ? once : each_run) +=
+        backends.device->transfer_seconds(value.bytes());
   };
   for (const Instruction& instruction : program.instructions) {
     const Side side = backends[preferred].offer(instruction).refusal ? Side::host : preferred;
@@ -31,8 +35,8 @@ double seconds_per_run(const Program& program, const Backends& backends,
     for (const ValueId input : instruction.inputs) bring(input, side);
     for (const ValueId output : instruction.outputs) present[output][side] = true;
   }
-  // Results are wanted where the user keeps the data.
-  for (const ValueId output : program.outputs) {
+  // Results are wanted where the user keeps the data. Variables stay where they are.
+  for (const ValueId output : std::span(program.outputs).first(program.result_count())) {
     bring(output, data_is_on_host ? Side::host : Side::device);
   }
   return each_run + once / expected_runs;

@@ -18,7 +18,7 @@ constexpr std::int64_t kMostFoldedElements = 64;
 bool is_foldable(const Node& node) {
   if (node.shape.count() > kMostFoldedElements) return false;
   if (const auto* constant = node.as<op::Constant>()) return constant->tensor.device().is_cpu();
-  return !node.is<op::Input>() && !node.is<op::Gather>() && !node.is<op::Custom>() &&
+  return !node.is_given() && !node.is<op::Gather>() && !node.is<op::Custom>() &&
          !node.is<op::Probe>();
 }
 
@@ -51,7 +51,7 @@ std::vector<Expr> largest_foldable(std::span<const Expr> roots) {
 }
 
 std::vector<Tensor> evaluate(std::span<const Expr> values, const Backends& backends) {
-  const auto program = lower({}, values, fuse(values, true), Precision::full).program;
+  const auto program = lower({}, values, {}, fuse(values, true), Precision::full).program;
   const Planner on_the_host = [&](const Experience& experience, Counters& counters) {
     return make_plan(*program, {.placement = Placement::cpu}, backends, experience, counters);
   };

@@ -51,9 +51,11 @@ struct Demand {
 
 bool is_generated(const Node& node) { return node.is<op::Literal>() || node.is<op::Range>(); }
 
+bool is_guarded_window(const Node& node) { return node.is<op::Window>() && !node.is_view(); }
+
 bool is_fusable(const Node& node) {
   return node.is<op::Elementwise>() || node.is<op::Cast>() || node.is<op::Gather>() ||
-         node.is<op::Reduce>();
+         node.is<op::Reduce>() || node.is<op::Philox>() || is_guarded_window(node);
 }
 
 Shape without_unit_axes(const Shape& shape) {
@@ -109,7 +111,7 @@ class Fuser {
   void visit(const Node& node) {
     Demand& demand = demands_[&node];
     if (demand.uses.empty() && demand.in_memory == kNever) return;
-    if (node.is<op::Input>() || node.is<op::Constant>()) return;
+    if (node.is_given()) return;
     if (node.shape.count() == 0 && !node.is<op::Probe>()) return;
 
     if (node.is<op::Concat>()) {
@@ -191,7 +193,8 @@ class Fuser {
   // Beneath a broadcast a node is computed again at each point, unless it is a row's own value.
   static bool is_worth_computing(const Node& node, const Demand& demand, const Use& use) {
     const Shape& space = use.by->group.space;
-    if (!use.broadcast || node.is<op::Cast>() || node.is<op::Gather>()) return true;
+    if (!use.broadcast || node.is<op::Cast>() || node.is<op::Gather>() || node.is<op::Window>())
+      return true;
     if (demand.follows_reduction && leading_axes(space, use.map)) return true;
     return space.count() <= kSmallSpace;
   }
@@ -209,6 +212,8 @@ class Fuser {
       if (!add_reduction(member, at)) return false;
     } else if (node.is<op::Gather>()) {
       if (!add_gather(member, at)) return false;
+    } else if (is_guarded_window(node)) {
+      if (!add_window(member, at)) return false;
     } else if (node.is_view()) {
       member.operands = {use(open, member.access, false)};
     } else {
@@ -242,11 +247,32 @@ class Fuser {
     const auto source_map = compose(space, at.map, node.shape, to_source);
     // A group that read only a part of it would leave indices unchecked.
     if (!source_map || !visits_each_once(space, at.map, node.shape.count())) return false;
-    member.source_map = *source_map;
     member.operands = {use(*at.by, {&node.operand(1), at.map}, at.broadcast)};
-    need_in_memory(node.operand(0), at.by->time);
-    ++at.by->operands;
+    read_from_memory(member, {&node.operand(0), *source_map}, *at.by);
     return true;
+  }
+
+  bool add_window(Member& member, const Use& at) {
+    const Node& node = *member.access.node;
+    const op::Window& window = *node.as<op::Window>();
+    const Shape& space = at.by->group.space;
+    const Shape& whole = node.operand(0).shape;
+    for (int axis = 0; axis < whole.rank(); ++axis) {
+      if (!window.guarded[axis]) continue;
+      const auto coordinate = compose(space, at.map, node.shape, window.coordinates[axis]);
+      if (!coordinate) return false;
+      member.bounds.push_back({*coordinate, whole[axis]});
+    }
+    const Access source = through_views(whole, {&node.operand(0), IndexMap::dense(whole)});
+    const auto map = compose(space, at.map, node.shape, window_map(window, source.map));
+    if (map) read_from_memory(member, {source.node, *map}, *at.by);
+    return map.has_value();
+  }
+
+  void read_from_memory(Member& member, const Access& source, OpenGroup& open) {
+    member.source = source;
+    need_in_memory(*source.node, open.time);
+    ++open.operands;
   }
 
   // Records that the group reads these elements, and returns where it finds them.

@@ -13,8 +13,14 @@ struct Member {
   Access access;
   /// What it is computed from: other members, numbers, ranges, or values in memory.
   std::vector<Access> operands = {};
-  /// For a gather: the map to its source, with the gathered axis at 0.
-  IndexMap source_map = {};
+  /// What a gather reads, with the gathered axis at 0, or what a window reads.
+  Access source = {};
+  /// A window reads only where each of these coordinates is at least 0 and below its size.
+  struct Bound {
+    IndexMap coordinate;
+    std::int64_t size;
+  };
+  std::vector<Bound> bounds = {};
   bool stored = false;
 };
 

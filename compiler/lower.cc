@@ -22,17 +22,20 @@ class Values {
   }
 
   ValueId define(const Node& node) {
-    const auto* constant = node.as<op::Constant>();
-    program.values.push_back(
-        {node.type(), node.name,
-         constant != nullptr ? std::optional(constant->tensor) : std::nullopt});
+    Value& value = program.values.emplace_back(Value{node.type(), node.name});
+    if (const auto* constant = node.as<op::Constant>()) value.constant = constant->tensor;
+    if (const auto* variable = node.as<op::Variable>()) {
+      value.variable = program.variables.size();
+      program.variables.push_back(variable->state);
+    }
     return ids_[&node] = program.values.size() - 1;
   }
 
   ValueId of(const Node& node) {
     const Node& base = through_reshapes(node);
     if (const auto found = ids_.find(&base); found != ids_.end()) return found->second;
-    if (base.is<op::Constant>() || base.shape.count() == 0) return define(base);
+    if (base.is<op::Constant>() || base.is<op::Variable>() || base.shape.count() == 0)
+      return define(base);
     if (base.is<op::Input>()) {
       fail<Error>("Options::trace: a traced node depends on {} {}, which is no input of the graph",
                   formula(base), base.type());
@@ -70,12 +73,7 @@ class KernelWriter {
     return static_cast<int>(fused_.steps.size()) - 1;
   }
 
-  int input_number(const Node& node) {
-    const ValueId value = values_.of(node);
-    std::vector<ValueId>& inputs = instruction_.inputs;
-    if (std::ranges::find(inputs, value) == inputs.end()) inputs.push_back(value);
-    return static_cast<int>(std::ranges::find(inputs, value) - inputs.begin());
-  }
+  int input_number(const Node& node) { return instruction_.input_number(values_.of(node)); }
 
   // An operand: a member, or else something generated or loaded.
   int fetch(const Access& access) {
@@ -108,13 +106,32 @@ class KernelWriter {
       return add({step::Reduce{op->reducer}, node.dtype, arguments});
     }
     if (const auto* op = node.as<op::Gather>()) {
-      return add({gather(*op, node.operand(0)), node.dtype, arguments, member.source_map});
+      return add({gather(*op, node.operand(0)), node.dtype, arguments, member.source.map});
     }
+    if (const auto* op = node.as<op::Philox>()) {
+      return add({step::Philox{op->part}, node.dtype, arguments});
+    }
+    if (!member.bounds.empty()) return window(member);
     if (node.is<op::Cast>()) return add({step::Cast{}, node.dtype, arguments});
     return node.is_view() ? arguments[0] : fetch(member.access);
   }
 
+  int window(const Member& member) {
+    std::optional<int> inside;
+    for (const auto& [coordinate, size] : member.bounds) {
+      const int within = add({step::Within{size}, boolean, {}, coordinate});
+      inside =
+          inside ? add({step::Apply{Opcode::logical_and}, boolean, {*inside, within}}) : within;
+    }
+    const Node& node = *member.access.node;
+    return add({step::LoadIf{input_number(*member.source.node), node.as<op::Window>()->fill},
+                node.dtype,
+                {inside.value()},
+                member.source.map});
+  }
+
   step::Gather gather(const op::Gather& op, const Node& source) {
+    instruction_.checks_indices = true;
     std::vector<IndexCheck>& checks = values_.program.index_checks;
     checks.push_back({op.caller, op.indexed});
     return {.input = input_number(source),
@@ -163,26 +180,42 @@ Instruction lower_product(Values& values, const Node& node, Precision precision)
   return {simplified(product), {values.of(*a.node), values.of(*b.node)}, {values.define(node)}, {}};
 }
 
-Instruction lower_call(Values& values, const Node& node) {
-  Instruction instruction;
+Lines lines_along(const Node& node, int axis) {
+  const Shape& shape = node.shape;
+  return {node.dtype, sub_shape(shape, 0, axis).count(), shape[axis],
+          sub_shape(shape, axis + 1, shape.rank()).count()};
+}
+
+// For a node that takes its operands whole and dense.
+Operation dense_operation(const Node& node) {
+  if (const auto* scan = node.as<op::Scan>()) return Scan{lines_along(node, scan->axis)};
+  if (const auto* sort = node.as<op::Sort>()) {
+    return Sort{lines_along(node.operand(0), node.shape.rank() - 1), node.shape[-1],
+                sort->descending};
+  }
+  if (node.is<op::SumByKey>()) {
+    const IndexMap keys = IndexMap::dense(node.operand(1).shape);
+    return SumByKey{lines_along(node.operand(0), 1), node.shape[1], keys.strides[0],
+                    keys.strides[1]};
+  }
   std::vector<TensorType> types;
-  for (const Expr& x : node.operands) {
-    instruction.inputs.push_back(values.of(Node::of(x)));
-    types.push_back(Node::of(x).type());
-  }
-  if (const auto* probe = node.as<op::Probe>()) {
-    instruction.operation = Inspection{probe->inspect, types};
-  } else {
-    instruction.operation = CustomCall{node.as<op::Custom>()->definition, types, node.type()};
-    instruction.outputs = {values.define(node)};
-  }
+  types.reserve(node.operands.size());
+  for (const Expr& x : node.operands) types.push_back(Node::of(x).type());
+  if (const auto* probe = node.as<op::Probe>()) return Inspection{probe->inspect, types};
+  return CustomCall{std::get<op::Custom>(node.op).definition, types, node.type()};
+}
+
+Instruction lower_dense(Values& values, const Node& node) {
+  Instruction instruction{dense_operation(node), {}, {}, {}};
+  for (const Expr& x : node.operands) instruction.inputs.push_back(values.of(Node::of(x)));
+  if (!node.is<op::Probe>()) instruction.outputs = {values.define(node)};
   return instruction;
 }
 
 Instruction lower_unit(Values& values, const Unit& unit, Precision precision) {
   if (unit.groups.empty()) {
     return unit.node->is<op::MatMul>() ? lower_product(values, *unit.node, precision)
-                                       : lower_call(values, *unit.node);
+                                       : lower_dense(values, *unit.node);
   }
   Instruction instruction;
   std::vector<Fused> kernels;
@@ -214,7 +247,7 @@ ValueId add_copy(Program& program, ValueId source) {
 }  // namespace
 
 Lowered lower(std::span<const Expr> inputs, std::span<const Expr> roots,
-              const std::vector<Unit>& units, Precision precision) {
+              std::span<const Expr> updated, const std::vector<Unit>& units, Precision precision) {
   Lowered lowered;
   Values values(inputs);
   Program& program = values.program;
@@ -229,7 +262,7 @@ Lowered lower(std::span<const Expr> inputs, std::span<const Expr> roots,
     const Node& node = Node::of(root);
     if (node.is<op::Probe>()) continue;
     ValueId value = values.of(node);
-    if (value < inputs.size() || program.values[value].constant || !taken.insert(value).second) {
+    if (program.is_given(value) || !taken.insert(value).second) {
       value = add_copy(program, value);
     }
     if (!node.name.empty()) program.values[value].name = node.name;
@@ -238,11 +271,16 @@ Lowered lower(std::span<const Expr> inputs, std::span<const Expr> roots,
     lowered.outputs.push_back(root);
   }
 
+  for (const ValueId value : std::span(program.outputs).last(updated.size())) {
+    program.updated.push_back(state_of(updated[program.updated.size()]));
+    program.values[value].name = program.updated.back()->name();
+  }
+
   for (Instruction& instruction : program.instructions) {
     instruction.work = measure(program, instruction);
   }
   lowered.nodes.resize(program.instructions.size());
-  lowered.program = std::make_shared<const Program>(std::move(program));
+  lowered.program = std::make_shared<Program>(std::move(program));
   return lowered;
 }
 

@@ -10,7 +10,7 @@
 namespace muricea {
 
 struct Lowered {
-  std::shared_ptr<const Program> program;
+  std::shared_ptr<Program> program;
   /// The graph that it came from, and for each instruction the nodes that it computes.
   std::vector<Expr> outputs;
   std::vector<std::vector<const Node*>> nodes;
@@ -20,9 +20,9 @@ struct Lowered {
 ///
 ///     { add, tanh }   →   load a; load b; add; tanh; store
 ///
-/// The roots that are not probes are the outputs. One that is an input, a constant or another
-/// output is copied, so that every result has memory of its own.
+/// The roots that are not probes are the outputs, and the last of them the new values of `updated`.
+/// One that is given, or is another output, is copied, so that each has memory of its own.
 Lowered lower(std::span<const Expr> inputs, std::span<const Expr> roots,
-              const std::vector<Unit>& units, Precision precision);
+              std::span<const Expr> updated, const std::vector<Unit>& units, Precision precision);
 
 }  // namespace muricea

@@ -2,27 +2,43 @@
 
 #include <utility>
 
+#include "muricea/compiler/dependencies.h"
+#include "muricea/compiler/draws.h"
 #include "muricea/compiler/fold_constants.h"
 #include "muricea/compiler/fuse.h"
+#include "muricea/compiler/guard_updates.h"
+#include "muricea/compiler/merge_updates.h"
 #include "muricea/compiler/plan_memory.h"
 #include "muricea/compiler/share.h"
 #include "muricea/compiler/simplify.h"
 #include "muricea/compiler/transfers.h"
 #include "muricea/core/text.h"
+#include "muricea/graph/traversal.h"
+#include "muricea/graph/unwrap.h"
+#include "muricea/vm/replay.h"
 
 namespace muricea {
 
 Lowered compile(const Graph& graph, const CompileOptions& options, const Backends& backends) {
-  // Each pass visits only what the roots need, so dead code falls away by itself.
-  std::vector<Expr> roots = add_traces(graph.outputs(), options.traced, options.on_trace);
+  // The roots are the probes, then the outputs, then the new values of `updated`. Each pass visits
+  // only what they need, so dead code falls away by itself.
+  std::vector<Expr> updated;
+  for (const Update& update : graph.updates()) updated.push_back(update.variable);
+  std::vector<Expr> roots = roots_of(graph.outputs(), graph.updates());
+  roots = add_traces(roots, options.traced, options.on_trace);
+  roots = without_derivatives(roots);
+  number_draws(roots, updated);
+  roots = guard_updates(roots, updated);
   roots = share_subexpressions(roots);
   roots = simplify(roots);
   if (options.watch) {
     roots = add_watch(roots);
-  } else if (!graph.inputs().empty()) {  // without inputs, all the work would count as constant
+  } else if (!graph.inputs().empty() || !updated.empty()) {  // else all would count as constant
     roots = fold_constants(roots, backends);
   }
-  Lowered lowered = lower(graph.inputs(), roots, fuse(roots, options.fuse), options.precision);
+  Lowered lowered =
+      lower(graph.inputs(), roots, updated, fuse(roots, options.fuse), options.precision);
+  if (options.fuse) merge_updates(lowered);
   verify(*lowered.program);
   return lowered;
 }
@@ -32,7 +48,10 @@ Plan make_plan(const Program& program, const PlanOptions& options, const Backend
   const auto plan_with = [&](const Experience& known) {
     Plan plan = place(program, options, backends, known, counters);
     add_transfers(program, plan);
-    plan_memory(program, plan);
+    const bool replayed = is_replayable(plan);
+    plan_memory(program, plan,
+                /*keep_branches_apart=*/replayed && options.device_memory_limit == 0);
+    if (replayed) find_dependencies(program, plan);
     return plan;
   };
   Plan plan = plan_with(experience);

@@ -13,6 +13,10 @@ namespace {
 // What cuBLAS likes best, and a multiple of every cache line.
 constexpr std::size_t kAlignment = 256;
 
+// An instruction that moves no more than this leaves room on a GPU for others.
+constexpr std::size_t kSmallWorkBytes = std::size_t{8} << 20;
+constexpr std::size_t kIdleActions = 16;
+
 // Hands out ranges of an arena that grows only when no gap fits.
 class Arena {
  public:
@@ -80,7 +84,7 @@ std::vector<ValueId> touched(const Program& program, const Action& action, Side 
   return values;
 }
 
-SideMemory plan_side(const Program& program, Plan& plan, Side side) {
+SideMemory plan_side(const Program& program, Plan& plan, Side side, bool keep_branches_apart) {
   SideMemory memory;
   std::unordered_map<ValueId, std::size_t> last_use;
   for (std::size_t i = 0; i < plan.actions.size(); ++i) {
@@ -95,27 +99,38 @@ SideMemory plan_side(const Program& program, Plan& plan, Side side) {
 
   Arena arena;
   std::unordered_map<ValueId, std::size_t> living;
+  // Ranges that are no longer needed, by the action from which on others may have them.
+  std::multimap<std::size_t, std::pair<std::size_t, std::size_t>> idle;
   for (std::size_t i = 0; i < plan.actions.size(); ++i) {
+    while (const auto range = idle.extract(i)) {
+      arena.give_back(range.mapped().first, range.mapped().second);
+    }
     const std::vector<ValueId> values = touched(program, plan.actions[i], side);
     for (const ValueId id : values) {
       const Value& value = program.values[id];
       if (value.bytes() == 0 || !placed.insert(id).second) continue;
-      if (id < program.input_count || value.constant) {
-        (value.constant ? memory.constants : memory.inputs).push_back(id);
+      if (program.is_given(id)) {
+        (value.constant   ? memory.constants
+         : value.variable ? memory.variables
+                          : memory.inputs)
+            .push_back(id);
         memory.peak_bytes += value.bytes();
       } else {
         living[id] = arena.take(value.bytes());
         memory.intermediates.emplace_back(id, living[id]);
       }
     }
+    std::size_t free_from = i + 1;
     if (auto* compute = std::get_if<Compute>(&plan.actions[i]);
         compute != nullptr && compute->side == side) {
+      const bool small = program.instructions[compute->instruction].work.bytes <= kSmallWorkBytes;
+      if (keep_branches_apart && small) free_from += kIdleActions;
       compute->scratch_offset = arena.take(compute->kernel->scratch_bytes());
-      arena.give_back(compute->scratch_offset, compute->kernel->scratch_bytes());
+      idle.insert({free_from, {compute->scratch_offset, compute->kernel->scratch_bytes()}});
     }
     for (const ValueId id : values) {
       if (last_use[id] != i || !living.contains(id)) continue;
-      arena.give_back(living.extract(id).mapped(), program.values[id].bytes());
+      idle.insert({free_from, {living.extract(id).mapped(), program.values[id].bytes()}});
     }
   }
   memory.arena_bytes = arena.size();
@@ -125,9 +140,9 @@ SideMemory plan_side(const Program& program, Plan& plan, Side side) {
 
 }  // namespace
 
-void plan_memory(const Program& program, Plan& plan) {
+void plan_memory(const Program& program, Plan& plan, bool keep_branches_apart) {
   for (const Side side : {Side::host, Side::device}) {
-    plan.memory[side] = plan_side(program, plan, side);
+    plan.memory[side] = plan_side(program, plan, side, keep_branches_apart);
   }
 }
 

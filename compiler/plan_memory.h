@@ -8,6 +8,9 @@ namespace muricea {
 /// no longer needed makes room for what comes later.
 ///
 ///     a = f(x); b = g(a); c = h(b)   →   a at 0; b after it; c at 0 again
-void plan_memory(const Program& program, Plan& plan);
+///
+/// Instructions that share memory cannot run side by side. So with `keep_branches_apart`, what a
+/// small one has used on the accelerator lies idle for the next few.
+void plan_memory(const Program& program, Plan& plan, bool keep_branches_apart);
 
 }  // namespace muricea

@@ -121,9 +121,7 @@ std::vector<Expr> add_traces(std::span<const Expr> roots, std::span<const Expr> 
     const Node& node = Node::of(x);
     const auto inspect = [name = node.name.empty() ? formula(node) : node.name,
                           sink = sink ? sink : print_trace](const std::vector<Tensor>& values) {
-      const Tensor copy = uninitialized_tensor(values[0].dtype(), values[0].shape());
-      read_elements(values[0], copy.dtype(), copy.data());
-      sink(name, copy);
+      sink(name, host_copy(values[0]));
     };
     result.push_back(probe({"trace", inspect}, {x}));
   }

@@ -21,6 +21,9 @@ class Key {
     for (const Expr& operand : node.operands) add(&Node::of(operand));
     std::visit(Overloaded{
                    [&](const op::Input&) { add(&node); },
+                   [&](const op::Variable&) { add(&node); },
+                   [&](const op::Draw&) { add(&node); },
+                   [&](const op::Derived&) { add(&node); },
                    [&](const op::Custom&) { add(&node); },
                    [&](const op::Probe&) { add(&node); },
                    [&](const op::Constant& op) { add(&TensorData::of(op.tensor)); },
@@ -31,6 +34,13 @@ class Key {
                    [&](const op::Concat& op) { add(op.axis); },
                    [&](const op::Gather& op) { add(op.axis, op.from_end); },
                    [&](const op::Reduce& op) { add(op.reducer, op.axes.to_ulong()); },
+                   [&](const op::Window& op) {
+                     add(op.fill.bits());
+                     for (const IndexMap& coordinate : op.coordinates) add(coordinate);
+                   },
+                   [&](const op::Scan& op) { add(op.axis); },
+                   [&](const op::Sort& op) { add(op.descending); },
+                   [&](const op::Philox& op) { add(op.part); },
                    []<class Plain>(const Plain&) {
                      static_assert(std::is_empty_v<Plain>, "this op's fields belong in its key");
                    },

@@ -78,8 +78,16 @@ std::optional<Expr> small_power(const Node& node) {
   return std::nullopt;
 }
 
-constexpr std::array<Rule, 5> kRules = {log_of_one_plus, exp_minus_one, log_of_sigmoid,
-                                        log_of_softmax, small_power};
+// A gradient starts as ones, so these are common.
+std::optional<Expr> times_one(const Node& node) {
+  if (!node.is(Opcode::multiply)) return std::nullopt;
+  if (is_number(node.operand(0), 1)) return node.operands[1];
+  if (is_number(node.operand(1), 1)) return node.operands[0];
+  return std::nullopt;
+}
+
+constexpr std::array<Rule, 6> kRules = {log_of_one_plus, exp_minus_one, log_of_sigmoid,
+                                        log_of_softmax,  small_power,   times_one};
 
 }  // namespace
 

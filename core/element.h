@@ -97,4 +97,10 @@ auto visit_dtype(DType dtype, const Visitor& visitor) {
   throw TypeError("this number is not one of the dtypes");
 }
 
+/// Calls `visitor.operator()<T>()` with the C++ type in which `dtype` is computed.
+template <class Visitor>
+auto visit_computed(DType dtype, const Visitor& visitor) {
+  return visit_dtype(dtype, [&]<DType D>() { return visitor.template operator()<Computed<D>>(); });
+}
+
 }  // namespace muricea

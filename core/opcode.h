@@ -1,4 +1,4 @@
-// The elementwise ops and the reductions: their names and type rules.
+// The elementwise ops and the reductions: their names, type rules and derivatives.
 #pragma once
 
 #include <array>
@@ -24,66 +24,68 @@ enum class TypeRule : std::uint8_t {
 /// The highest kind of dtype that an op takes.
 enum class Domain : std::uint8_t { real, complex };
 
-// Each line also defines the public function of that name, which ops/elementwise.h declares.
+// Name, arity, type rule and domain. Each line also defines the public function of that name, which
+// ops/elementwise.h declares. The rest is for ops/elementwise_derivatives.cc: the gradient of each
+// operand a, b, c, given the result y and its gradient g.
 // clang-format off
-#define MURICEA_ELEMENTWISE_OPS(OP)           \
-  OP(neg,           1, no_boolean, complex)   \
-  OP(abs,           1, part,       complex)   \
-  OP(sign,          1, no_boolean, real)      \
-  OP(ceil,          1, same,       real)      \
-  OP(floor,         1, same,       real)      \
-  OP(round,         1, same,       real)      \
-  OP(square,        1, counting,   complex)   \
-  OP(cube,          1, counting,   complex)   \
-  OP(sqrt,          1, floating,   real)      \
-  OP(rsqrt,         1, floating,   real)      \
-  OP(reciprocal,    1, floating,   complex)   \
-  OP(exp,           1, floating,   real)      \
-  OP(expm1,         1, floating,   real)      \
-  OP(log,           1, floating,   real)      \
-  OP(log2,          1, floating,   real)      \
-  OP(log10,         1, floating,   real)      \
-  OP(log1p,         1, floating,   real)      \
-  OP(sin,           1, floating,   real)      \
-  OP(cos,           1, floating,   real)      \
-  OP(tan,           1, floating,   real)      \
-  OP(asin,          1, floating,   real)      \
-  OP(acos,          1, floating,   real)      \
-  OP(atan,          1, floating,   real)      \
-  OP(sinh,          1, floating,   real)      \
-  OP(cosh,          1, floating,   real)      \
-  OP(tanh,          1, floating,   real)      \
-  OP(erf,           1, floating,   real)      \
-  OP(erfc,          1, floating,   real)      \
-  OP(sigmoid,       1, floating,   real)      \
-  OP(softplus,      1, floating,   real)      \
-  OP(relu,          1, same,       real)      \
-  OP(isnan,         1, predicate,  complex)   \
-  OP(isfinite,      1, predicate,  complex)   \
-  OP(logical_not,   1, logical,    complex)   \
-  OP(conj,          1, same,       complex)   \
-  OP(real,          1, part,       complex)   \
-  OP(imag,          1, part,       complex)   \
-  OP(add,           2, same,       complex)   \
-  OP(subtract,      2, no_boolean, complex)   \
-  OP(multiply,      2, same,       complex)   \
-  OP(divide,        2, floating,   complex)   \
-  OP(mod,           2, counting,   real)      \
-  OP(floor_divide,  2, counting,   real)      \
-  OP(pow,           2, counting,   real)      \
-  OP(atan2,         2, floating,   real)      \
-  OP(maximum,       2, same,       real)      \
-  OP(minimum,       2, same,       real)      \
-  OP(equal,         2, predicate,  complex)   \
-  OP(not_equal,     2, predicate,  complex)   \
-  OP(less,          2, predicate,  real)      \
-  OP(less_equal,    2, predicate,  real)      \
-  OP(greater,       2, predicate,  real)      \
-  OP(greater_equal, 2, predicate,  real)      \
-  OP(logical_and,   2, logical,    complex)   \
-  OP(logical_or,    2, logical,    complex)   \
-  OP(where,         3, selection,  complex)   \
-  OP(clip,          3, same,       real)
+#define MURICEA_ELEMENTWISE_OPS(OP)                                                         \
+  OP(neg,           1, no_boolean, complex, -g)                                             \
+  OP(abs,           1, part,       complex, g * direction(a))                               \
+  OP(sign,          1, no_boolean, real,    none)                                           \
+  OP(ceil,          1, same,       real,    none)                                           \
+  OP(floor,         1, same,       real,    none)                                           \
+  OP(round,         1, same,       real,    none)                                           \
+  OP(square,        1, counting,   complex, g * (2 * adjoint(a)))                           \
+  OP(cube,          1, counting,   complex, g * (3 * square(adjoint(a))))                   \
+  OP(sqrt,          1, floating,   real,    g / (2 * y))                                    \
+  OP(rsqrt,         1, floating,   real,    g * (-0.5 * cube(y)))                           \
+  OP(reciprocal,    1, floating,   complex, -g * square(adjoint(y)))                        \
+  OP(exp,           1, floating,   real,    g * y)                                          \
+  OP(expm1,         1, floating,   real,    g * exp(a))                                     \
+  OP(log,           1, floating,   real,    g / a)                                          \
+  OP(log2,          1, floating,   real,    g / (a * ln2))                                  \
+  OP(log10,         1, floating,   real,    g / (a * ln10))                                 \
+  OP(log1p,         1, floating,   real,    g / (1 + a))                                    \
+  OP(sin,           1, floating,   real,    g * cos(a))                                     \
+  OP(cos,           1, floating,   real,    -g * sin(a))                                    \
+  OP(tan,           1, floating,   real,    g * (1 + square(y)))                            \
+  OP(asin,          1, floating,   real,    g * rsqrt((1 - a) * (1 + a)))                   \
+  OP(acos,          1, floating,   real,    -g * rsqrt((1 - a) * (1 + a)))                  \
+  OP(atan,          1, floating,   real,    g / (1 + square(a)))                            \
+  OP(sinh,          1, floating,   real,    g * cosh(a))                                    \
+  OP(cosh,          1, floating,   real,    g * sinh(a))                                    \
+  OP(tanh,          1, floating,   real,    g * (1 - square(y)))                            \
+  OP(erf,           1, floating,   real,    g * bell(a))                                    \
+  OP(erfc,          1, floating,   real,    -g * bell(a))                                   \
+  OP(sigmoid,       1, floating,   real,    g * (y * (1 - y)))                              \
+  OP(softplus,      1, floating,   real,    g * sigmoid(a))                                 \
+  OP(relu,          1, same,       real,    where(y <= 0, 0, g))                            \
+  OP(isnan,         1, predicate,  complex, none)                                           \
+  OP(isfinite,      1, predicate,  complex, none)                                           \
+  OP(logical_not,   1, logical,    complex, none)                                           \
+  OP(conj,          1, same,       complex, conj(g))                                        \
+  OP(real,          1, part,       complex, cast(g, a.dtype()))                             \
+  OP(imag,          1, part,       complex, imaginary(g, a))                                \
+  OP(add,           2, same,       complex, g, g)                                           \
+  OP(subtract,      2, no_boolean, complex, g, -g)                                          \
+  OP(multiply,      2, same,       complex, g * adjoint(b), g * adjoint(a))                 \
+  OP(divide,        2, floating,   complex, g / adjoint(b), -(g / adjoint(b)) * adjoint(y)) \
+  OP(mod,           2, counting,   real,    g, -g * floor_divide(a, b))                     \
+  OP(floor_divide,  2, counting,   real,    none, none)                                     \
+  OP(pow,           2, counting,   real,    by_base(g, a, b), by_exponent(g, a, b, y))      \
+  OP(atan2,         2, floating,   real,    g * by_side(b, a), -g * by_side(a, b))          \
+  OP(maximum,       2, same,       real,    unless_less(g, a, b), unless_less(g, b, a))     \
+  OP(minimum,       2, same,       real,    unless_less(g, b, a), unless_less(g, a, b))     \
+  OP(equal,         2, predicate,  complex, none, none)                                     \
+  OP(not_equal,     2, predicate,  complex, none, none)                                     \
+  OP(less,          2, predicate,  real,    none, none)                                     \
+  OP(less_equal,    2, predicate,  real,    none, none)                                     \
+  OP(greater,       2, predicate,  real,    none, none)                                     \
+  OP(greater_equal, 2, predicate,  real,    none, none)                                     \
+  OP(logical_and,   2, logical,    complex, none, none)                                     \
+  OP(logical_or,    2, logical,    complex, none, none)                                     \
+  OP(where,         3, selection,  complex, none, where(a, g, 0), where(a, 0, g))           \
+  OP(clip,          3, same,       real,    if_within(g, a, b, c), if_low(g, a, b, c), if_high(g, a, b, c))
 // clang-format on
 
 enum class Opcode : std::uint8_t {
@@ -100,7 +102,7 @@ struct OpcodeInfo {
 };
 
 inline constexpr std::array kOpcodes = {
-#define MURICEA_INFO(name, arity, rule, domain) \
+#define MURICEA_INFO(name, arity, rule, domain, ...) \
   OpcodeInfo{#name, arity, TypeRule::rule, Domain::domain},
     MURICEA_ELEMENTWISE_OPS(MURICEA_INFO)
 #undef MURICEA_INFO

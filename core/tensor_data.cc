@@ -78,11 +78,15 @@ void write_elements(const void* source, const Tensor& tensor) {
                });
 }
 
-Tensor dense_on_host(const Tensor& tensor) {
-  if (tensor.device().is_cpu() && TensorData::of(tensor).is_contiguous()) return tensor;
+Tensor host_copy(const Tensor& tensor) {
   Tensor copy = uninitialized_tensor(tensor.dtype(), tensor.shape());
   read_elements(tensor, tensor.dtype(), copy.data());
   return copy;
+}
+
+Tensor dense_on_host(const Tensor& tensor) {
+  const bool already = tensor.device().is_cpu() && TensorData::of(tensor).is_contiguous();
+  return already ? tensor : host_copy(tensor);
 }
 
 }  // namespace muricea

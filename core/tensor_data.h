@@ -37,6 +37,9 @@ void read_elements(const Tensor& tensor, DType dtype, void* target);
 /// Copies dense host memory into a tensor of any strides, on any device.
 void write_elements(const void* source, const Tensor& tensor);
 
+/// A row-major copy on the host.
+Tensor host_copy(const Tensor& tensor);
+
 /// The tensor itself if it is dense and on the host, else such a copy.
 Tensor dense_on_host(const Tensor& tensor);
 

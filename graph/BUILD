@@ -3,8 +3,10 @@ load("//bazel:rules.bzl", "muricea_library")
 filegroup(
     name = "public_headers",
     srcs = [
+        "derivative.h",
         "expr.h",
         "graph.h",
+        "variable.h",
     ],
     visibility = ["//:__pkg__"],
 )

@@ -1,5 +1,7 @@
 #include "muricea/graph/describe.h"
 
+#include <span>
+
 #include "muricea/core/overloaded.h"
 #include "muricea/core/text.h"
 
@@ -23,11 +25,11 @@ std::string term(const Node& node, int depth) {
   if (!node.name.empty() && (depth > 0 || node.operands.empty())) return printable(node.name);
   if (const auto* number = node.as<op::Literal>()) return to_string(number->value);
   if (node.operands.empty()) return op_name(node);
-  if (depth == kFormulaDepth || node.operands.size() > kFormulaOperands) {
-    return op_name(node) + "(...)";
-  }
+  std::span<const Expr> shown = node.operands;
+  if (node.is<op::Derived>() && shown.size() > 1) shown = shown.subspan(1);
+  if (depth == kFormulaDepth || shown.size() > kFormulaOperands) return op_name(node) + "(...)";
   std::string operands;
-  for (const Expr& operand : node.operands) {
+  for (const Expr& operand : shown) {
     if (!operands.empty()) operands += ", ";
     operands += term(skip_implicit_views(Node::of(operand)), depth + 1);
   }
@@ -41,6 +43,7 @@ std::string op_name(const Node& node) {
   return std::visit(Overloaded{
                         [](const op::Input&) -> Name { return "input"; },
                         [](const op::Constant&) -> Name { return "constant"; },
+                        [](const op::Variable&) -> Name { return "variable"; },
                         [](const op::Literal&) -> Name { return "number"; },
                         [](const op::Range&) -> Name { return "range"; },
                         [](const op::Elementwise& op) { return Name(info(op.opcode).name); },
@@ -49,10 +52,17 @@ std::string op_name(const Node& node) {
                         [](const op::Broadcast&) -> Name { return "broadcast"; },
                         [](const op::Transpose&) -> Name { return "transpose"; },
                         [](const op::Slice&) -> Name { return "slice"; },
+                        [](const op::Window&) -> Name { return "window"; },
                         [](const op::Concat&) -> Name { return "concat"; },
                         [](const op::Gather& op) { return op.caller; },
                         [](const op::Reduce& op) { return Name(name_of(op.reducer)); },
                         [](const op::MatMul&) -> Name { return "matmul"; },
+                        [](const op::Scan&) -> Name { return "cumsum"; },
+                        [](const op::Sort&) -> Name { return "sort"; },
+                        [](const op::SumByKey&) -> Name { return "scatter_add"; },
+                        [](const op::Draw&) -> Name { return "draw"; },
+                        [](const op::Philox&) -> Name { return "random"; },
+                        [](const op::Derived& op) { return printable(op.caller); },
                         [](const op::Custom& op) { return printable(op.definition->name); },
                         [](const op::Probe& op) { return op.label; },
                     },

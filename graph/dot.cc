@@ -28,7 +28,8 @@ std::string label(const Node& node) {
   const auto* number = node.as<op::Literal>();
   std::string what = number != nullptr ? to_string(number->value) : op_name(node);
   if (!node.name.empty()) {
-    what = node.is<op::Input>() ? printable(node.name) : printable(node.name) + " = " + what;
+    what = node.is<op::Input>() || node.is<op::Variable>() ? printable(node.name)
+                                                           : printable(node.name) + " = " + what;
   }
   return quote(format("{}\n{}", what, node.type()));
 }
@@ -36,7 +37,7 @@ std::string label(const Node& node) {
 }  // namespace
 
 std::string draw(std::span<const Expr> inputs, std::span<const Expr> outputs,
-                 std::span<const Cluster> clusters) {
+                 const VariableStates& updated, std::span<const Cluster> clusters) {
   std::vector<Expr> roots(inputs.begin(), inputs.end());
   roots.insert(roots.end(), outputs.begin(), outputs.end());
 
@@ -53,13 +54,18 @@ std::string draw(std::span<const Expr> inputs, std::span<const Expr> outputs,
     const std::size_t id = ids.size();
     ids.emplace(&node, id);
     dot += format("  n{} [label={}{}];\n", id, label(node),
-                  node.is<op::Input>() ? ", shape=ellipse" : "");
+                  node.is<op::Input>()      ? ", shape=ellipse"
+                  : node.is<op::Variable>() ? ", shape=cylinder"
+                                            : "");
     for (const Expr& operand : node.operands) {
       dot += format("  n{} -> n{};\n", ids.at(&Node::of(operand)), id);
     }
   }
+  const std::size_t results = outputs.size() - updated.size();
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    dot += format("  out{0} [label=\"output {0}\", shape=ellipse];\n  n{1} -> out{0};\n", i,
+    const std::string role =
+        i < results ? format("output {}", i) : "update " + printable(updated[i - results]->name());
+    dot += format("  out{0} [label={1}, shape=ellipse];\n  n{2} -> out{0};\n", i, quote(role),
                   ids.at(&Node::of(outputs[i])));
   }
   for (std::size_t i = 0; i < clusters.size(); ++i) {

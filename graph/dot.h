@@ -15,8 +15,8 @@ struct Cluster {
   std::vector<const Node*> nodes;
 };
 
-/// A graph in Graphviz's language.
+/// A graph in Graphviz's language. The last outputs are the new values of `updated`.
 std::string draw(std::span<const Expr> inputs, std::span<const Expr> outputs,
-                 std::span<const Cluster> clusters);
+                 const VariableStates& updated, std::span<const Cluster> clusters);
 
 }  // namespace muricea

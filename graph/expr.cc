@@ -27,10 +27,12 @@ Expr input(std::string name, DType dtype, const Shape& shape) {
 
 Expr named(const Expr& x, std::string name) {
   Node copy = Node::of(x);
-  // These two are known by their address: a copy would be another input, or a second call.
-  if (copy.is<op::Input>() || copy.is<op::Custom>()) {
+  // These are known by their address: a copy would be another input, or a second call.
+  if (copy.is<op::Input>() || copy.is<op::Variable>() || copy.is<op::Custom>()) {
     copy.op = op::Reshape{};
     copy.operands = {x};
+  } else if (Node::is_absent(copy.original)) {
+    copy.original = x;
   }
   copy.name = std::move(name);
   return std::move(copy).into_expr();

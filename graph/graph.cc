@@ -8,15 +8,40 @@
 #include "muricea/graph/describe.h"
 #include "muricea/graph/dot.h"
 #include "muricea/graph/traversal.h"
+#include "muricea/graph/unwrap.h"
 
 namespace muricea {
+
+namespace {
+
+void check_updates(const std::vector<Update>& updates) {
+  std::unordered_set<const VariableState*> updated;
+  for (const auto& [variable, value] : updates) {
+    const VariableState& state = *state_of(variable);
+    if (!updated.insert(&state).second) {
+      fail<Error>("Graph: {} has two updates", state.description());
+    }
+    if (value.dtype() != variable.dtype()) {
+      fail<TypeError>("Graph: the update of {} is {}, of another dtype", state.description(),
+                      Node::of(value).type());
+    }
+    if (value.shape() != variable.shape()) {
+      fail<ShapeError>("Graph: the update of {} is {}, of another shape", state.description(),
+                       Node::of(value).type());
+    }
+  }
+}
+
+}  // namespace
 
 struct Graph::Parts {
   std::vector<Expr> inputs;
   std::vector<Expr> outputs;
+  std::vector<Update> updates;
 };
 
-Graph::Graph(std::vector<Expr> inputs, std::vector<Expr> outputs) {
+Graph::Graph(std::vector<Expr> inputs, std::vector<Expr> outputs, std::vector<Update> updates) {
+  check_updates(updates);
   std::unordered_set<const Node*> listed;
   for (const Expr& x : inputs) {
     const Node& node = Node::of(x);
@@ -26,12 +51,13 @@ Graph::Graph(std::vector<Expr> inputs, std::vector<Expr> outputs) {
     }
     if (!listed.insert(&node).second) fail<Error>("Graph: {} is listed twice", describe(x));
   }
-  for (const Expr& x : topological_order(outputs)) {
+  for (const Expr& x : topological_order(roots_of(outputs, updates))) {
     if (Node::of(x).is<op::Input>() && !listed.contains(&Node::of(x))) {
-      fail<Error>("Graph: the outputs depend on {}, which is not among the inputs", describe(x));
+      fail<Error>("Graph: the results depend on {}, which is not among the inputs", describe(x));
     }
   }
-  parts_ = std::make_shared<const Parts>(Parts{std::move(inputs), std::move(outputs)});
+  parts_ = std::make_shared<const Parts>(
+      Parts{std::move(inputs), std::move(outputs), std::move(updates)});
 }
 
 const Graph::Parts& Graph::parts() const {
@@ -41,7 +67,13 @@ const Graph::Parts& Graph::parts() const {
 
 const std::vector<Expr>& Graph::inputs() const { return parts().inputs; }
 const std::vector<Expr>& Graph::outputs() const { return parts().outputs; }
+const std::vector<Update>& Graph::updates() const { return parts().updates; }
 
-std::string to_dot(const Graph& graph) { return draw(graph.inputs(), graph.outputs(), {}); }
+std::string to_dot(const Graph& graph) {
+  VariableStates updated;
+  for (const Update& update : graph.updates()) updated.push_back(state_of(update.variable));
+  return draw(graph.inputs(), without_derivatives(roots_of(graph.outputs(), graph.updates())),
+              updated, {});
+}
 
 }  // namespace muricea

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "muricea/graph/expr.h"
+#include "muricea/graph/variable.h"
 
 #pragma GCC visibility push(default)
 namespace muricea {
@@ -12,11 +13,13 @@ namespace muricea {
 /// A function from inputs to outputs, ready for a Machine. Copies are cheap.
 class Graph {
  public:
-  /// `inputs` are made by `input`, and include all that `outputs` depend on.
-  Graph(std::vector<Expr> inputs, std::vector<Expr> outputs);
+  /// `inputs` are made by `input`, and include all that the rest depends on. Outputs and updates
+  /// all read the values that Variables had before the run.
+  Graph(std::vector<Expr> inputs, std::vector<Expr> outputs, std::vector<Update> updates = {});
 
   const std::vector<Expr>& inputs() const;
   const std::vector<Expr>& outputs() const;
+  const std::vector<Update>& updates() const;
 
  private:
   struct Parts;

@@ -51,6 +51,7 @@ IndexMap view_map(const Node& view) {
   if (view.is<op::Reshape>()) return IndexMap::dense(view.shape);
   // A broadcast needs nothing more, since the operand's axes of size 1 have stride 0.
   const IndexMap source = IndexMap::dense(view.operand(0).shape);
+  if (const auto* window = view.as<op::Window>()) return window_map(*window, source);
   IndexMap map = source;
   if (const auto* transpose = view.as<op::Transpose>()) {
     for (int axis = 0; axis < view.shape.rank(); ++axis) {
@@ -61,6 +62,22 @@ IndexMap view_map(const Node& view) {
     map.strides[slice->axis] *= slice->step;
   }
   return map;
+}
+
+IndexMap window_map(const op::Window& window, const IndexMap& source) {
+  IndexMap map{.offset = source.offset};
+  for (std::size_t axis = 0; axis < window.coordinates.size(); ++axis) {
+    const IndexMap& coordinate = window.coordinates[axis];
+    map.offset += source.strides[axis] * coordinate.offset;
+    for (int along = 0; along < kMaxRank; ++along) {
+      map.strides[along] += source.strides[axis] * coordinate.strides[along];
+    }
+  }
+  return map;
+}
+
+const std::shared_ptr<VariableState>& state_of(const Expr& variable) {
+  return std::get<op::Variable>(Node::of(variable).op).state;
 }
 
 }  // namespace muricea

@@ -13,6 +13,8 @@
 #include "muricea/core/layout.h"
 #include "muricea/core/opcode.h"
 #include "muricea/core/scalar.h"
+#include "muricea/core/variable_state.h"
+#include "muricea/graph/derivative.h"
 #include "muricea/graph/expr.h"
 
 namespace muricea {
@@ -25,6 +27,10 @@ struct Input {};
 
 struct Constant {
   Tensor tensor;
+};
+
+struct Variable {
+  std::shared_ptr<VariableState> state;
 };
 
 /// A constant of rank 0, which kernels take as an argument.
@@ -55,6 +61,14 @@ struct Slice {
   std::int64_t step;
 };
 
+/// Takes each point to coordinates in the operand, which is not empty. Along the `guarded` axes
+/// they may lie outside it, and then the value is `fill`. With none, it is a fifth view.
+struct Window {
+  std::vector<IndexMap> coordinates;
+  AxisSet guarded;
+  Scalar fill;
+};
+
 /// No operand is empty.
 struct Concat {
   int axis;
@@ -78,6 +92,41 @@ struct Reduce {
 /// Operands […, m, k] and […, k, n], with the same batch axes and k > 0.
 struct MatMul {};
 
+/// Running sums along an axis. The dtype is a compute type.
+struct Scan {
+  int axis;
+};
+
+/// The i64 positions that put each line along the last axis in order, as many as the node's shape
+/// has room for. NaN is largest, and equal values keep their order. The operand has a compute type.
+struct Sort {
+  bool descending;
+};
+
+/// Operands: values [outer, n, inner] of a compute type; their keys [outer or 1, inner or 1, n],
+/// which are valid i64 positions; and the positions that sort those. Element [o, k, i] is the sum
+/// of the values [o, j, i] whose key is k.
+struct SumByKey {};
+
+/// Which of a generator's streams one draw uses. The operand is the generator's state, and the
+/// compiler replaces the node once it knows all the draws of a run.
+struct Draw {
+  /// Grows with each draw that is made.
+  std::uint64_t serial;
+};
+
+/// Operands: an i64 key, stream and position, of the node's shape. It gives half number `part` of
+/// their Philox block: for i64 as it is, and for f32 and f64 its top bits as a fraction in [0, 1).
+struct Philox {
+  int part;
+};
+
+/// The value of operand 0. Gradients go to the other operands instead, by `derivative`.
+struct Derived {
+  std::string caller;
+  Derivative derivative;
+};
+
 struct Custom {
   std::shared_ptr<const CustomOp> definition;
 };
@@ -90,9 +139,11 @@ struct Probe {
 
 }  // namespace op
 
-using Op = std::variant<op::Input, op::Constant, op::Literal, op::Range, op::Elementwise, op::Cast,
-                        op::Reshape, op::Broadcast, op::Transpose, op::Slice, op::Concat,
-                        op::Gather, op::Reduce, op::MatMul, op::Custom, op::Probe>;
+using Op =
+    std::variant<op::Input, op::Constant, op::Variable, op::Literal, op::Range, op::Elementwise,
+                 op::Cast, op::Reshape, op::Broadcast, op::Transpose, op::Slice, op::Window,
+                 op::Concat, op::Gather, op::Reduce, op::MatMul, op::Scan, op::Sort, op::SumByKey,
+                 op::Draw, op::Philox, op::Derived, op::Custom, op::Probe>;
 
 struct Node {
   Op op;
@@ -102,9 +153,12 @@ struct Node {
   std::string name = {};
   /// Made of C++ numbers alone, so that it yields to the dtype of a tensor that it meets.
   bool weak = false;
+  /// If `named` made it: the node that it is a copy of, which `grad` takes for the same value.
+  Expr original = {};
 
   /// Throws if `x` holds nothing.
   static const Node& of(const Expr& x);
+  static bool is_absent(const Expr& x) { return !x.node_; }
   /// Checks nothing: the builders in ops/ do.
   Expr into_expr() &&;
 
@@ -120,8 +174,11 @@ struct Node {
     return is<op::Elementwise>() && as<op::Elementwise>()->opcode == opcode;
   }
   bool is_view() const {
-    return is<op::Reshape>() || is<op::Broadcast>() || is<op::Transpose>() || is<op::Slice>();
+    return is<op::Reshape>() || is<op::Broadcast>() || is<op::Transpose>() || is<op::Slice>() ||
+           (is<op::Window>() && as<op::Window>()->guarded.none());
   }
+  /// Whether its value is in memory before a run starts.
+  bool is_given() const { return is<op::Input>() || is<op::Constant>() || is<op::Variable>(); }
   const Node& operand(std::size_t i) const { return of(operands[i]); }
   TensorType type() const { return {dtype, shape}; }
 
@@ -136,5 +193,11 @@ std::optional<Scalar> literal_value(const Node& node);
 
 /// For a view: takes its points to the row-major indices of its operand.
 IndexMap view_map(const Node& view);
+
+/// A window's points to wherever `source` takes the coordinates of its operand.
+IndexMap window_map(const op::Window& window, const IndexMap& source);
+
+/// Of an Expr that a Variable converted to.
+const std::shared_ptr<VariableState>& state_of(const Expr& variable);
 
 }  // namespace muricea

@@ -10,6 +10,12 @@
 
 namespace muricea {
 
+std::vector<Expr> roots_of(std::span<const Expr> outputs, std::span<const Update> updates) {
+  std::vector<Expr> roots(outputs.begin(), outputs.end());
+  for (const Update& update : updates) roots.push_back(update.value);
+  return roots;
+}
+
 std::vector<Expr> topological_order(std::span<const Expr> roots) {
   struct Visit {
     const Expr* expr;

@@ -6,8 +6,12 @@
 #include <vector>
 
 #include "muricea/graph/node.h"
+#include "muricea/graph/variable.h"
 
 namespace muricea {
+
+/// The outputs, and then the updates' values.
+std::vector<Expr> roots_of(std::span<const Expr> outputs, std::span<const Update> updates);
 
 /// Every node that `roots` depend on, once, after its operands. What no root needs is not there,
 /// which is all that removing dead code takes. Earlier roots come first.

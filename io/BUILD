@@ -3,6 +3,7 @@ load("//bazel:rules.bzl", "muricea_library")
 filegroup(
     name = "public_headers",
     srcs = [
+        "checkpoint.h",
         "named_tensors.h",
         "npy.h",
     ],
@@ -21,6 +22,6 @@ muricea_library(
         "//api:__pkg__",
         "//tests:__subpackages__",
     ],
-    deps = ["//core"],
+    deps = ["//ops"],
     alwayslink = True,
 )

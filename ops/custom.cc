@@ -1,8 +1,10 @@
 #include "muricea/ops/custom.h"
 
 #include <memory>
+#include <utility>
 
 #include "muricea/ops/checks.h"
+#include "muricea/ops/derivatives.h"
 
 namespace muricea {
 
@@ -21,6 +23,11 @@ Expr custom(const CustomOp& op, const std::vector<Expr>& operands) {
   return Node{op::Custom{std::make_shared<const CustomOp>(op)}, result.dtype, result.shape,
               operands}
       .into_expr();
+}
+
+Expr custom(const CustomOp& op, const std::vector<Expr>& operands, Derivative derivative) {
+  const Expr value = custom(op, operands);
+  return derivative ? derived(op.name, value, operands, std::move(derivative)) : value;
 }
 
 }  // namespace muricea

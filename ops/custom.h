@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "muricea/core/custom_op.h"
+#include "muricea/graph/derivative.h"
 #include "muricea/graph/expr.h"
 
 #pragma GCC visibility push(default)
@@ -11,6 +12,9 @@ namespace muricea {
 /// Applies an op of your own. Without a CUDA kernel it runs on the CPU, even in the middle of a
 /// graph that is otherwise on the GPU.
 Expr custom(const CustomOp& op, const std::vector<Expr>& operands);
+
+/// The same, with a derivative for `grad`. It may use any ops, this one too.
+Expr custom(const CustomOp& op, const std::vector<Expr>& operands, Derivative derivative);
 
 }  // namespace muricea
 #pragma GCC visibility pop

@@ -7,6 +7,8 @@
 #include "muricea/ops/checks.h"
 #include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
+#include "muricea/ops/promotion.h"
+#include "muricea/ops/scatter.h"
 #include "muricea/ops/shapes.h"
 
 namespace muricea {
@@ -18,12 +20,21 @@ void require_indices(const Call& call, const Expr& indices) {
   }
 }
 
-Expr gather(const Call& call, op::Gather op, const Expr& source, const Expr& indices) {
-  if (source.shape()[op.axis] == 0 && indices.shape().count() > 0) {
+// The lookup of indices of this shape in `source`, in the name of the call.
+op::Gather lookup_in(const Call& call, op::Gather op, const Expr& source, const Shape& indices) {
+  if (source.shape()[op.axis] == 0 && indices.count() > 0) {
     call.refuse<IndexError>("every index is out of range for {}, which is empty", op.indexed);
   }
   op.caller = call.name();
-  return Node{std::move(op), source.dtype(), indices.shape(), {source, indices}}.into_expr();
+  return op;
+}
+
+Expr gather(const Call& call, op::Gather op, const Expr& source, const Expr& indices) {
+  return Node{lookup_in(call, std::move(op), source, indices.shape()),
+              source.dtype(),
+              indices.shape(),
+              {source, indices}}
+      .into_expr();
 }
 
 op::Gather along(int axis, std::string indexed) {
@@ -75,6 +86,39 @@ Expr take_along_axis(const Expr& x, const Expr& indices, int axis) {
   others[axis] = 1;
   return gather(call, along(axis, format("axis {} of {}", axis, describe(x))), x,
                 broadcast_to(indices, call.broadcast(others, indices.shape())));
+}
+
+Expr scatter_add(const Expr& x, const Expr& indices, const Expr& updates, int axis) {
+  const std::array operands = {x, indices, updates};
+  const Call call("scatter_add", operands);
+  require_indices(call, indices);
+  call.require_arithmetic(Domain::complex);
+  const int rank = x.shape().rank();
+  axis = call.axis(axis, rank);
+  Shape placed = indices.shape();
+  if (placed.rank() != rank) {
+    if (placed.rank() > 1) call.refuse<ShapeError>("the indices' rank is not 0, 1 or {}", rank);
+    placed = std::vector<int>(rank, 1);
+    placed[axis] = indices.shape().count();
+  }
+  Shape shape = x.shape();
+  shape[axis] = placed[axis];
+  if (call.broadcast(shape, placed) != shape) {
+    call.refuse<ShapeError>("the indices do not broadcast to {}", shape);
+  }
+  Shape taken;
+  for (int i = 0; i < rank; ++i) {
+    if (i != axis || !indices.shape().empty()) taken.push_back(shape[i]);
+  }
+  if (call.broadcast(taken, updates.shape()) != taken) {
+    call.refuse<ShapeError>("the updates do not broadcast to {}", taken);
+  }
+
+  const Expr values = promote_to(call, updates, common_dtype(std::array{x, updates}));
+  const op::Gather lookup =
+      lookup_in(call, along(axis, format("axis {} of {}", axis, describe(x))), x, shape);
+  return x + scatter(lookup, reshape(indices, placed), reshape(broadcast_to(values, taken), shape),
+                     x.shape()[axis]);
 }
 
 Expr one_hot(const Expr& indices, std::int64_t classes, DType dtype) {

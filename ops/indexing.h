@@ -19,6 +19,11 @@ Expr take(const Expr& x, const Expr& indices);
 /// other axes. Negative indices count from the end.
 Expr take_along_axis(const Expr& x, const Expr& indices, int axis);
 
+/// x with `updates` added at `indices` along `axis`; where indices repeat, all are added. Indices
+/// of rank 0 or 1 name whole slices, as for `take`, and those of x's rank single elements, as for
+/// `take_along_axis`. The updates broadcast to the shape that those would give.
+Expr scatter_add(const Expr& x, const Expr& indices, const Expr& updates, int axis = 0);
+
 /// Adds a last axis of size `classes`, which is 1 at each index (0 to classes - 1) and 0 elsewhere.
 Expr one_hot(const Expr& indices, std::int64_t classes, DType dtype = f32);
 

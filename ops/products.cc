@@ -18,6 +18,14 @@ Shape with_matrix(Shape batch, std::int64_t rows, std::int64_t columns) {
 
 Shape batch_of(const Expr& x) { return sub_shape(x.shape(), 0, x.shape().rank() - 2); }
 
+bool is_in_row_major_order(const Node& node) { return !node.is_view() || node.is<op::Reshape>(); }
+
+Expr batched_product(const Expr& a, const Expr& b) {
+  return Node{
+      op::MatMul{}, a.dtype(), with_matrix(batch_of(a), a.shape()[-2], b.shape()[-1]), {a, b}}
+      .into_expr();
+}
+
 void require_equal_inner(const Call& call, std::int64_t a, std::int64_t b) {
   if (a != b) call.refuse<ShapeError>("the inner sizes {} and {} differ", a, b);
 }
@@ -88,12 +96,12 @@ Expr matmul(const Expr& a, const Expr& b) {
   if (!b_is_vector) shape.push_back(n);
   check_shape("matmul", shape);
   if (k == 0) return zeros(shape, dtype);
-  return reshape(Node{op::MatMul{},
-                      dtype,
-                      with_matrix(batch, m, n),
-                      {broadcast_to(left, with_matrix(batch, m, k)),
-                       broadcast_to(right, with_matrix(batch, k, n))}}
-                     .into_expr(),
+  // As one tall matrix, the gradient of `right` is one product rather than a sum of many.
+  if (batch_of(right).empty() && is_in_row_major_order(Node::of(left))) {
+    return reshape(batched_product(reshape(left, {batch.count() * m, k}), right), shape);
+  }
+  return reshape(batched_product(broadcast_to(left, with_matrix(batch, m, k)),
+                                 broadcast_to(right, with_matrix(batch, k, n))),
                  shape);
 }
 

@@ -4,7 +4,9 @@
 
 #include "muricea/ops/checks.h"
 #include "muricea/ops/creation.h"
+#include "muricea/ops/derivatives.h"
 #include "muricea/ops/elementwise.h"
+#include "muricea/ops/gradients.h"
 #include "muricea/ops/shapes.h"
 
 namespace muricea {
@@ -88,10 +90,16 @@ Expr logical(std::string_view name, Reducer reducer, const Expr& x, const Axes& 
                      keepdims);
 }
 
-// The operand less its largest element, so that no exponential of it overflows.
+// The operand less its largest element, so that no exponential of it overflows. No result depends
+// on the shift, so no gradient need pass through it.
 Expr below_peak(const Reduction& over) {
   const Expr wide = over.widened();
-  return over.length() == 0 ? wide : wide - over(Reducer::max, wide);
+  return over.length() == 0 ? wide : wide - stop_gradient(over(Reducer::max, wide));
+}
+
+// At 0 it is 0, where going through the square root would give NaN.
+std::vector<Expr> norm_derivative(const std::vector<Expr>& x, const Expr& length, const Expr& g) {
+  return {g * (x[0] / where(equal(length, 0), 1, length))};
 }
 
 }  // namespace
@@ -145,8 +153,9 @@ Expr norm(const Expr& x, const Axes& axes, bool keepdims) {
   const Expr wide = over.widened();
   const Expr squares =
       kind_of(x.dtype()) == Kind::complex ? square(real(wide)) + square(imag(wide)) : square(wide);
-  return over.finish(cast(sqrt(over(Reducer::sum, squares)), real_dtype(over.float_result())),
-                     keepdims);
+  const Expr length =
+      derived("norm", sqrt(over(Reducer::sum, squares)), {&wide, 1}, norm_derivative);
+  return over.finish(cast(length, real_dtype(over.float_result())), keepdims);
 }
 
 Expr logsumexp(const Expr& x, const Axes& axes, bool keepdims) {
@@ -156,7 +165,7 @@ Expr logsumexp(const Expr& x, const Axes& axes, bool keepdims) {
                        keepdims);
   }
   const Expr wide = over.widened();
-  const Expr peak = over(Reducer::max, wide);
+  const Expr peak = stop_gradient(over(Reducer::max, wide));
   const Expr shift = where(isfinite(peak), peak, 0);  // ∞ - ∞ would be NaN
   const Expr result = log(over(Reducer::sum, exp(wide - shift))) + shift;
   return over.finish(cast(result, over.float_result()), keepdims);

@@ -26,6 +26,13 @@ struct Counters {
   std::atomic<std::uint64_t> transfer_bytes = 0;
   std::atomic<std::uint64_t> compiles = 0;
   std::atomic<std::uint64_t> device_allocations = 0;
+  std::atomic<std::uint64_t> graph_captures = 0;
+  std::atomic<std::uint64_t> graph_launches = 0;
+
+  void count_transfer(std::size_t bytes) {
+    ++transfers;
+    transfer_bytes += bytes;
+  }
 };
 
 /// The addresses for one run of a kernel, all on its device.
@@ -47,11 +54,29 @@ class Kernel {
   virtual std::string method() const = 0;
   virtual std::size_t scratch_bytes() const { return 0; }
   virtual int launches() const { return 1; }
+  /// Whether a Recording can give it other addresses. That is not so for a library's kernels.
+  virtual bool rebindable() const { return true; }
 };
 
-/// Prepares each piece, and runs them one after another on the same operands.
-std::unique_ptr<Kernel> in_sequence(
-    const Pieces& pieces, const std::function<std::unique_ptr<Kernel>(const Fused&)>& prepare);
+/// One kernel's part in a Recording.
+struct Launch {
+  const Kernel* kernel;
+  Operands operands;
+  /// The earlier launches that it waits for. It may run beside any others.
+  std::span<const std::size_t> after;
+};
+
+/// Launches that an accelerator can start all at once, again and again. The kernels have to outlive
+/// it. Its functions throw a DeviceError or a MemoryError.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+
+  /// For a kernel that is `rebindable`. Work that is in flight is not affected.
+  virtual void rebind(std::size_t launch, const Operands& operands) = 0;
+  /// If it throws, it has enqueued nothing.
+  virtual void launch() = 0;
+};
 
 /// "I can, in about this time", or "I cannot, because…".
 struct Offer {
@@ -85,6 +110,9 @@ class Accelerator : public Backend {
 
   /// Its memory that the caller owns. Throws a DeviceError.
   virtual std::shared_ptr<Buffer> wrap(void* data) = 0;
+
+  /// Runs nothing.
+  virtual std::unique_ptr<Recording> record(std::span<const Launch> launches) = 0;
 
   /// What is still to be paid before these could run: start-up, libraries and compiles.
   virtual double startup_seconds(std::span<const Instruction> instructions) const = 0;

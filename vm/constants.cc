@@ -53,8 +53,9 @@ std::shared_ptr<const Tensor> resident_constant(const Tensor& constant, Side sid
   const std::shared_ptr<Copy> shared = copies->find_or_add(constant, backend);
   const std::scoped_lock lock(shared->filling);
   if (!shared->copy) {
-    const Tensor copy = dense_tensor(constant.dtype(), constant.shape(),
-                                     allocate(backend, TensorData::of(constant).bytes(), counters));
+    const Tensor copy =
+        dense_tensor(constant.dtype(), constant.shape(),
+                     allocator(backend, counters)(TensorData::of(constant).bytes()));
     copy_tensor(constant, copy, *backends.device, counters);
     shared->copy = copy;
   }

@@ -14,8 +14,8 @@ namespace muricea {
 using Planner = std::function<Plan(const Experience& experience, Counters& counters)>;
 
 /// Runs a program, and falls back: when the accelerator fails, it asks for a plan without the part
-/// that failed and starts the run again, which is safe because a run changes nothing but its
-/// results. Any number of threads may use it at once.
+/// that failed and starts the run again, which is safe because a failed run has changed no
+/// variable. Any number of threads may use it at once.
 class Executor {
  public:
   /// Plans for inputs on the host. If those of the first run are not, it plans once more.

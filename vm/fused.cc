@@ -22,7 +22,7 @@ const IndexMap* main_load(const Fused& fused) {
   const IndexMap* main = nullptr;
   std::size_t most = 0;
   for (const Step& step : fused.steps) {
-    if (step.is<step::Index>() || !fused.varies_along_row(step.map)) continue;
+    if (step.input() == nullptr || !fused.varies_along_row(step.map)) continue;
     const std::size_t bytes = byte_size(step.dtype, distinct_indices(fused.space, step.map));
     if (bytes > most) main = &step.map;
     most = std::max(most, bytes);
@@ -58,10 +58,11 @@ std::vector<int> reading_order(const Fused& fused) {
 
 }  // namespace
 
-std::optional<int> Step::input() const {
-  if (const auto* load = as<step::Load>()) return load->input;
-  if (const auto* gather = as<step::Gather>()) return gather->input;
-  return std::nullopt;
+int* Step::input() {
+  if (auto* load = std::get_if<step::Load>(&what)) return &load->input;
+  if (auto* load = std::get_if<step::LoadIf>(&what)) return &load->input;
+  if (auto* gather = std::get_if<step::Gather>(&what)) return &gather->input;
+  return nullptr;
 }
 
 int Fused::widest_value() const {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <variant>
 #include <vector>
@@ -25,6 +24,18 @@ struct Load {
   int input;
 };
 
+/// The same where the boolean argument is true. Elsewhere it is `fill`, and the map may lead
+/// anywhere.
+struct LoadIf {
+  int input;
+  Scalar fill;
+};
+
+/// Whether the step's map is at least 0 and below `size`.
+struct Within {
+  std::int64_t size;
+};
+
 /// The step's map itself, as an i64.
 struct Index {};
 
@@ -44,6 +55,12 @@ struct Apply {
 
 struct Cast {};
 
+/// One half of the Philox block of the arguments key, stream and position: for i64 as it is, and
+/// for a float its top bits as a fraction.
+struct Philox {
+  int part;
+};
+
 /// Combines the argument over a whole row.
 struct Reduce {
   Reducer reducer;
@@ -54,8 +71,8 @@ struct Reduce {
 /// One scalar value at each point. It is held in its dtype's compute type, wrapped or rounded to
 /// its dtype.
 struct Step {
-  std::variant<step::Constant, step::Load, step::Index, step::Gather, step::Apply, step::Cast,
-               step::Reduce>
+  std::variant<step::Constant, step::Load, step::LoadIf, step::Within, step::Index, step::Gather,
+               step::Apply, step::Cast, step::Philox, step::Reduce>
       what;
   DType dtype;
   /// Earlier steps.
@@ -71,8 +88,9 @@ struct Step {
     return std::holds_alternative<T>(what);
   }
 
-  /// The instruction's input that it reads, if any.
-  std::optional<int> input() const;
+  /// The instruction's input that it reads, or null.
+  int* input();
+  const int* input() const { return const_cast<Step*>(this)->input(); }
 };
 
 struct Store {

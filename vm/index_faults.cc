@@ -1,35 +1,100 @@
 #include "muricea/vm/index_faults.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "muricea/core/error.h"
+#include "muricea/core/log.h"
 #include "muricea/core/tensor_data.h"
 #include "muricea/core/text.h"
 
 namespace muricea {
+namespace {
+
+std::string fault_message(const IndexFault& fault, const std::vector<IndexCheck>& checks) {
+  const IndexCheck& check = checks.at(static_cast<std::size_t>(fault.check_plus_one - 1));
+  return format("{}: the index {} is out of range for {}", check.caller, fault.index,
+                check.indexed);
+}
+
+}  // namespace
 
 void throw_if_faulted(const IndexFault& fault, const std::vector<IndexCheck>& checks) {
-  if (fault.check_plus_one == 0) return;
-  const IndexCheck& check = checks.at(static_cast<std::size_t>(fault.check_plus_one - 1));
-  fail<IndexError>("{}: the index {} is out of range for {}", check.caller, fault.index,
-                   check.indexed);
+  if (fault.check_plus_one != 0) throw IndexError(fault_message(fault, checks));
 }
 
-DeviceFault::DeviceFault(std::shared_ptr<Buffer> record,
-                         std::shared_ptr<const std::vector<IndexCheck>> checks)
-    : record_(std::move(record)), checks_(std::move(checks)) {
-  const IndexFault none;
-  record_->write(&none, record_->data(), sizeof none);
+class FaultPage {
+ public:
+  static constexpr std::size_t kSlots = 256;
+  using Records = std::array<IndexFault, kSlots>;
+
+  FaultPage(std::shared_ptr<Buffer> memory, std::shared_ptr<const Program> program)
+      : memory_(std::move(memory)), program_(std::move(program)) {
+    const Records none{};
+    memory_->write(none.data(), memory_->data(), sizeof none);
+  }
+  FaultPage(const FaultPage&) = delete;
+  FaultPage& operator=(const FaultPage&) = delete;
+
+  ~FaultPage() {
+    try {
+      if (!program_->updated.empty()) warn_of_unread();
+    } catch (const std::exception& error) {
+      log_message(LogLevel::info, error.what());
+    }
+  }
+
+  IndexFault* address(std::size_t slot) const {
+    return reinterpret_cast<IndexFault*>(memory_->data()) + slot;
+  }
+
+  void verify(std::size_t slot) {
+    IndexFault fault;
+    memory_->read(reinterpret_cast<std::byte*>(address(slot)), &fault, sizeof fault);
+    if (fault.check_plus_one != 0) thrown_[slot] = true;
+    throw_if_faulted(fault, program_->index_checks);
+  }
+
+ private:
+  void warn_of_unread() const {
+    Records records;
+    memory_->read(memory_->data(), records.data(), sizeof records);
+    for (std::size_t slot = 0; slot < kSlots; ++slot) {
+      if (records[slot].check_plus_one == 0 || thrown_[slot]) continue;
+      log_message(LogLevel::warn,
+                  "a run whose results were never read has failed, and made no updates: " +
+                      fault_message(records[slot], program_->index_checks));
+      return;
+    }
+  }
+
+  std::shared_ptr<Buffer> memory_;
+  std::shared_ptr<const Program> program_;
+  std::array<std::atomic<bool>, kSlots> thrown_{};
+};
+
+FaultRecords::FaultRecords(std::shared_ptr<const Program> program)
+    : program_(std::move(program)),
+      pool_(std::make_shared<BufferPool>(sizeof(FaultPage::Records))) {}
+
+std::shared_ptr<DeviceFault> FaultRecords::next(const Allocator& allocate) {
+  const std::scoped_lock lock(mutex_);
+  if (!page_ || used_ == FaultPage::kSlots) {
+    // The last result still holds a page when the next is needed, so the first comes with a spare.
+    const std::shared_ptr<Buffer> spare = page_ ? nullptr : pool_->take(allocate);
+    page_ = std::make_shared<FaultPage>(pool_->take(allocate), program_);
+    used_ = 0;
+  }
+  return std::make_shared<DeviceFault>(page_, used_++);
 }
 
-IndexFault* DeviceFault::address() const { return reinterpret_cast<IndexFault*>(record_->data()); }
+DeviceFault::DeviceFault(std::shared_ptr<FaultPage> page, std::size_t slot)
+    : page_(std::move(page)), slot_(slot) {}
 
-void DeviceFault::verify_so_far() const {
-  IndexFault fault;
-  record_->read(record_->data(), &fault, sizeof fault);
-  throw_if_faulted(fault, *checks_);
-}
+IndexFault* DeviceFault::address() const { return page_->address(slot_); }
+
+void DeviceFault::verify_so_far() const { page_->verify(slot_); }
 
 void DeviceFault::verify() {
   if (passed_) return;

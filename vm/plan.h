@@ -24,6 +24,8 @@ struct Compute {
   bool fell_back = false;
   /// In its side's arena.
   std::size_t scratch_offset = 0;
+  /// In a plan that can be replayed: the earlier actions that it has to wait for.
+  std::vector<std::size_t> after = {};
 };
 
 /// Copies a value that one side computed to the other.
@@ -38,10 +40,11 @@ using Action = std::variant<Compute, Transfer>;
 struct SideMemory {
   std::vector<ValueId> inputs;
   std::vector<ValueId> constants;
+  std::vector<ValueId> variables;
   /// Intermediate values, with their offsets in an arena where the dead make room for the living.
   std::vector<std::pair<ValueId, std::size_t>> intermediates;
   std::size_t arena_bytes = 0;
-  /// The arena, the inputs, the constants and the outputs.
+  /// The arena, and the inputs, constants, variables and outputs.
   std::size_t peak_bytes = 0;
 };
 

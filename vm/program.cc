@@ -1,6 +1,7 @@
 #include "muricea/vm/program.h"
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "muricea/core/error.h"
@@ -34,8 +35,8 @@ void verify_fused(const Program& program, const Instruction& instruction, const 
             "reaches outside a value");
   };
   for (const Step& step : fused.steps) {
-    const auto input = step.input();
-    if (!input) continue;
+    const int* input = step.input();
+    if (input == nullptr || step.is<step::LoadIf>()) continue;
     const auto* gather = step.as<step::Gather>();
     check(instruction.inputs.at(*input), step.dtype, step.map,
           gather != nullptr ? (gather->size - 1) * gather->stride : 0);
@@ -47,6 +48,11 @@ void verify_fused(const Program& program, const Instruction& instruction, const 
 
 }  // namespace
 
+int Instruction::input_number(ValueId value) {
+  if (std::ranges::find(inputs, value) == inputs.end()) inputs.push_back(value);
+  return static_cast<int>(std::ranges::find(inputs, value) - inputs.begin());
+}
+
 Work measure(const Program& program, const Instruction& instruction) {
   Work work;
   const std::span<const Fused> parts = fused_parts(instruction.operation);
@@ -55,7 +61,7 @@ Work measure(const Program& program, const Instruction& instruction) {
     work.scalar_ops +=
         static_cast<double>(fused.space.count()) * static_cast<double>(fused.steps.size());
     for (const Step& step : fused.steps) {
-      if (const auto input = step.input()) loaded[*input] += bytes_loaded(fused, step);
+      if (const int* input = step.input()) loaded[*input] += bytes_loaded(fused, step);
     }
   }
   for (std::size_t i = 0; i < loaded.size(); ++i) {
@@ -69,14 +75,18 @@ Work measure(const Program& program, const Instruction& instruction) {
     work.product_flops = per_term * static_cast<double>(product->k) *
                          static_cast<double>(product->batch.count() * product->m * product->n);
   }
+  if (const auto* sort = std::get_if<Sort>(&instruction.operation)) {
+    constexpr double kOpsPerComparison = 16;
+    work.scalar_ops = kOpsPerComparison * std::log2(sort->wanted + 1) *
+                      static_cast<double>(sort->lines.outer * sort->lines.length);
+  }
   return work;
 }
 
 void verify(const Program& program) {
   std::vector<bool> defined(program.values.size());
   for (ValueId id = 0; id < defined.size(); ++id) {
-    const Value& value = program.values[id];
-    defined[id] = id < program.input_count || value.constant || value.bytes() == 0;
+    defined[id] = program.is_given(id) || program.values[id].bytes() == 0;
   }
   for (const Instruction& instruction : program.instructions) {
     for (const ValueId input : instruction.inputs) {

@@ -11,6 +11,8 @@
 #include <vector>
 
 #include "muricea/core/custom_op.h"
+#include "muricea/core/lines.h"
+#include "muricea/core/variable_state.h"
 #include "muricea/vm/fused.h"
 #include "muricea/vm/product.h"
 
@@ -23,11 +25,13 @@ struct Value {
   TensorType type;
   std::string name = {};
   std::optional<Tensor> constant = {};
+  /// Which of the program's variables it is the old value of.
+  std::optional<std::size_t> variable = {};
 
   std::size_t bytes() const { return byte_size(type.dtype, type.shape); }
 };
 
-/// Kernels that each fill a part of one output, as in a concatenation.
+/// Kernels that do not depend on each other: the parts of a concatenation, or merged updates.
 struct Pieces {
   std::vector<Fused> pieces;
 };
@@ -44,7 +48,8 @@ struct Inspection {
   std::vector<TensorType> operands;
 };
 
-using Operation = std::variant<Fused, Pieces, Product, CustomCall, Inspection>;
+using Operation =
+    std::variant<Fused, Pieces, Product, Scan, Sort, SumByKey, CustomCall, Inspection>;
 
 /// What an instruction costs, in units that each backend prices for itself.
 struct Work {
@@ -60,6 +65,10 @@ struct Instruction {
   /// The ops that it stands for, such as "add, tanh".
   std::string label;
   Work work = {};
+  bool checks_indices = false;
+
+  /// The value's place among the inputs, where it is added if need be.
+  int input_number(ValueId value);
 };
 
 /// What a kernel leaves behind when an index is out of range. All zeros means that none was.
@@ -74,15 +83,25 @@ struct IndexCheck {
   std::string indexed;
 };
 
-/// Each value but the inputs, the constants and the empty ones is written by one instruction,
-/// before any reads it. No two outputs share a value, and none is an input or a constant.
+/// Each value that is neither given nor empty is written by one instruction, before any reads it.
+/// No two outputs share a value, and none is given.
 struct Program {
   /// The first `input_count` are the inputs.
   std::vector<Value> values;
   std::size_t input_count = 0;
   std::vector<Instruction> instructions;
+  /// The results, and then the new values of `updated`.
   std::vector<ValueId> outputs;
   std::vector<IndexCheck> index_checks;
+  /// Those that it reads, and those that it replaces.
+  VariableStates variables;
+  VariableStates updated;
+
+  std::size_t result_count() const { return outputs.size() - updated.size(); }
+  /// Whether the value is there before a run: an input, a constant or a variable.
+  bool is_given(ValueId id) const {
+    return id < input_count || values[id].constant || values[id].variable;
+  }
 };
 
 /// Counts each byte that the instruction reads or writes once.

@@ -3,71 +3,62 @@
 #include <utility>
 
 #include "muricea/core/tensor_data.h"
-#include "muricea/vm/constants.h"
-#include "muricea/vm/index_faults.h"
+#include "muricea/vm/replay.h"
 #include "muricea/vm/transfer.h"
 
 namespace muricea {
 
-// Where a value is during a run.
-struct Runner::Place {
-  Buffer* buffer = nullptr;
-  std::byte* address = nullptr;
-
-  static Place of(const Tensor& tensor) {
-    Buffer* buffer = TensorData::of(tensor).buffer.get();
-    return {buffer, buffer->data()};
-  }
-};
-
-// The memory that one run has to itself on one side.
-struct Runner::Frame {
-  std::shared_ptr<Buffer> arena;
-  std::vector<Place> places;
-  std::vector<std::shared_ptr<const Tensor>> constants;
-  /// For each input, room for a copy. It is allocated when an input first cannot be used in place.
-  std::vector<std::optional<Tensor>> staging;
-};
-
 struct Runner::Workspace {
-  BySide<Frame> frames;
-  bool ready = false;
+  BySide<std::optional<Frame>> frames;
+  std::optional<Replay> replay;
   std::vector<std::byte*> addresses;
 };
 
 class Runner::Run {
  public:
-  Run(Runner& runner, Workspace& workspace)
+  Run(Runner& runner, Workspace& workspace, const Turn& turn)
       : runner_(runner),
         program_(*runner.program_),
         plan_(runner.plan_),
         counters_(runner.counters_),
-        workspace_(workspace) {}
+        workspace_(workspace),
+        turn_(turn),
+        variables_(snapshot(program_.variables)) {}
 
   std::vector<Tensor> operator()(std::span<const Tensor> inputs, std::span<const Tensor> targets) {
     for (const Side side : {Side::host, Side::device}) {
       on(side, std::nullopt, [&] {
-        if (!workspace_.ready) set_up(side);
+        if (!workspace_.frames[side]) {
+          workspace_.frames[side].emplace(program_, plan_.memory[side], side, runner_.backends_,
+                                          counters_);
+        }
         bind_inputs(side, inputs);
+        bind_variables(side);
       });
     }
-    workspace_.ready = true;
-    std::vector<Tensor> results = bind_outputs(targets);
+    std::vector<Tensor> outputs(program_.outputs.size());
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      on(plan_.output_sides[i], std::nullopt, [&] { outputs[i] = bind_output(i, targets); });
+    }
     on(Side::device, std::nullopt, [&] { open_device_checks(inputs); });
 
-    for (const Action& action : plan_.actions) {
-      std::visit([this](const auto& each) { perform(each); }, action);
+    if (!replayed()) {
+      for (const Action& action : plan_.actions) {
+        std::visit([this](const auto& each) { perform(each); }, action);
+      }
     }
 
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      on(plan_.output_sides[i], std::nullopt, [&] {
-        attach_checks(results[i]);
-        if (targets.empty() || targets[i].data() == results[i].data()) return;
-        copy_tensor(results[i], targets[i], *runner_.backends_.device, counters_);
-        attach_checks(targets[i]);
-      });
+    const std::size_t results = program_.result_count();
+    for (std::size_t i = 0; i < results; ++i) {
+      on(plan_.output_sides[i], std::nullopt,
+         [&] { outputs[i] = deliver(i, outputs[i], targets); });
     }
-    return targets.empty() ? results : std::vector<Tensor>(targets.begin(), targets.end());
+    // With no result to carry an IndexError, it has to be thrown now.
+    if (results == 0 && device_fault_)
+      on(Side::device, std::nullopt, [&] { device_fault_->verify(); });
+    turn_.commit(std::span(outputs).subspan(results));
+    outputs.resize(results);
+    return outputs;
   }
 
  private:
@@ -85,70 +76,87 @@ class Runner::Run {
     }
   }
 
-  void set_up(Side side) {
-    const SideMemory& memory = plan_.memory[side];
-    Frame& frame = workspace_.frames[side];
-    frame.places.resize(program_.values.size());
-    frame.staging.resize(program_.input_count);
-    if (memory.arena_bytes > 0) {
-      frame.arena = allocate(runner_.backends_[side], memory.arena_bytes, counters_);
-    }
-    for (const auto& [value, offset] : memory.intermediates) {
-      frame.places[value] = {frame.arena.get(), frame.arena->data() + offset};
-    }
-    for (const ValueId value : memory.constants) {
-      frame.constants.push_back(resident_constant(program_.values[value].constant.value(), side,
-                                                  runner_.backends_, counters_));
-      frame.places[value] = Place::of(*frame.constants.back());
-    }
+  Frame& frame(Side side) const { return *workspace_.frames[side]; }
+  Backend& backend(Side side) const { return runner_.backends_[side]; }
+  Allocator allocator_on(Side side) const { return allocator(backend(side), counters_); }
+  IndexFault* fault_address() const { return device_fault_ ? device_fault_->address() : nullptr; }
+
+  void copy(const Tensor& from, const Tensor& to) const {
+    copy_tensor(from, to, *runner_.backends_.device, counters_);
   }
 
-  void bind_inputs(Side side, std::span<const Tensor> inputs) {
-    Backend& backend = runner_.backends_[side];
-    Frame& frame = workspace_.frames[side];
+  bool serves_in_place(const Tensor& tensor, ValueId value, Side side) const {
+    return usable_in_place(tensor, backend(side)) &&
+           !(workspace_.replay && workspace_.replay->needs_staging(value, tensor.data()));
+  }
+
+  void bind_inputs(Side side, std::span<const Tensor> inputs) const {
     for (const ValueId value : plan_.memory[side].inputs) {
       const Tensor& given = inputs[value];
-      if (usable_in_place(given, backend)) {
-        frame.places[value] = Place::of(given);
-        continue;
-      }
-      std::optional<Tensor>& staged = frame.staging[value];
-      if (!staged) {
-        staged = dense_tensor(given.dtype(), given.shape(),
-                              allocate(backend, program_.values[value].bytes(), counters_));
-      }
-      copy_tensor(given, *staged, *runner_.backends_.device, counters_);
-      frame.places[value] = Place::of(*staged);
+      const Tensor& used = serves_in_place(given, value, side) ? given : frame(side).staging(value);
+      if (&used != &given) copy(given, used);
+      frame(side).bind(value, used);
     }
   }
 
-  std::vector<Tensor> bind_outputs(std::span<const Tensor> targets) {
-    std::vector<Tensor> results(program_.outputs.size());
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      const ValueId output = program_.outputs[i];
-      const TensorType& type = program_.values[output].type;
-      const Side side = plan_.output_sides[i];
-      Backend& backend = runner_.backends_[side];
-      if (!targets.empty() && usable_in_place(targets[i], backend)) {
-        results[i] = targets[i];
-      } else {
-        on(side, std::nullopt, [&] {
-          results[i] = dense_tensor(type.dtype, type.shape,
-                                    runner_.output_pools_[i]->take(backend, counters_));
-        });
-      }
-      workspace_.frames[side].places[output] = Place::of(results[i]);
+  void bind_variables(Side side) const {
+    for (const ValueId id : plan_.memory[side].variables) {
+      const Value& value = program_.values[id];
+      const std::size_t number = value.variable.value();
+      bool copied = false;
+      frame(side).bind(id,
+                       variables_[number]->on(backend(side).device(), *program_.variables[number],
+                                              allocator_on(side), copied));
+      if (copied) counters_.count_transfer(value.bytes());
     }
-    return results;
+  }
+
+  Tensor new_result(std::size_t i) const {
+    const TensorType& type = program_.values[program_.outputs[i]].type;
+    return dense_tensor(type.dtype, type.shape,
+                        runner_.result_pools_[i]->take(allocator_on(plan_.output_sides[i])));
+  }
+
+  // Returns the tensor that the output belongs in, or for a target that kernels cannot write, one
+  // to copy it from. Kernels write there, unless it is staged.
+  Tensor bind_output(std::size_t i, std::span<const Tensor> targets) const {
+    const ValueId value = program_.outputs[i];
+    const Side side = plan_.output_sides[i];
+    if (i >= program_.result_count()) {
+      Tensor next = program_.updated[i - program_.result_count()]->new_tensor(
+          backend(side).device(), allocator_on(side));
+      frame(side).bind(value, next);
+      return next;
+    }
+    Tensor result =
+        !targets.empty() && usable_in_place(targets[i], backend(side)) ? targets[i] : new_result(i);
+    frame(side).bind(value,
+                     serves_in_place(result, value, side) ? result : frame(side).staging(value));
+    return result;
+  }
+
+  Tensor deliver(std::size_t i, const Tensor& result, std::span<const Tensor> targets) const {
+    const ValueId value = program_.outputs[i];
+    Frame& made_in = frame(plan_.output_sides[i]);
+    if (made_in.address(value) != result.data()) copy(made_in.staging(value), result);
+    attach_checks(result);
+    if (targets.empty()) return result;
+    if (targets[i].data() != result.data()) {
+      copy(result, targets[i]);
+      attach_checks(targets[i]);
+    }
+    return targets[i];
   }
 
   void open_device_checks(std::span<const Tensor> inputs) {
     if (!runner_.uses_device_) return;
     inherited_checks_ = open_checks(inputs);
+    // Updates must not be made from what an earlier run got wrong.
+    if (!program_.updated.empty()) {
+      for (const auto& check : std::exchange(inherited_checks_, {})) check->verify();
+    }
     if (program_.index_checks.empty()) return;
-    device_fault_ = std::make_shared<DeviceFault>(
-        runner_.fault_pool_->take(*runner_.backends_.device, counters_),
-        std::shared_ptr<const std::vector<IndexCheck>>(runner_.program_, &program_.index_checks));
+    device_fault_ = runner_.faults_.next(allocator_on(Side::device));
   }
 
   void attach_checks(const Tensor& result) const {
@@ -158,45 +166,41 @@ class Runner::Run {
     TensorData::of(result).buffer->set_checks(std::move(checks));
   }
 
-  void perform(const Compute& compute) {
-    const Instruction& instruction = program_.instructions[compute.instruction];
-    const Frame& frame = workspace_.frames[compute.side];
-    std::vector<std::byte*>& addresses = workspace_.addresses;
-    addresses.clear();
-    for (const ValueId value : instruction.inputs) addresses.push_back(frame.places[value].address);
-    for (const ValueId value : instruction.outputs)
-      addresses.push_back(frame.places[value].address);
+  bool replayed() const {
+    bool done = false;
+    on(Side::device, std::nullopt, [&] {
+      done = workspace_.replay && workspace_.replay->run(frame(Side::device), fault_address());
+    });
+    return done;
+  }
 
+  void perform(const Compute& compute) {
     IndexFault host_fault;
-    const Operands operands{
-        .inputs = std::span(addresses).first(instruction.inputs.size()),
-        .outputs = std::span(addresses).last(instruction.outputs.size()),
-        .scratch = frame.arena ? frame.arena->data() + compute.scratch_offset : nullptr,
-        .fault = compute.side == Side::host ? &host_fault
-                 : device_fault_            ? device_fault_->address()
-                                            : nullptr,
-    };
+    const Operands operands =
+        frame(compute.side)
+            .operands(compute, compute.side == Side::host ? &host_fault : fault_address(),
+                      workspace_.addresses);
     on(compute.side, compute.instruction, [&] { compute.kernel->run(operands); });
     counters_.kernels += static_cast<std::uint64_t>(compute.kernel->launches());
     throw_if_faulted(host_fault, program_.index_checks);
   }
 
   void perform(const Transfer& transfer) {
-    const Place& host = workspace_.frames.host.places[transfer.value];
-    const Place& device = workspace_.frames.device.places[transfer.value];
+    std::byte* on_host = frame(Side::host).address(transfer.value);
+    std::byte* on_device = frame(Side::device).address(transfer.value);
+    Buffer& buffer = frame(Side::device).buffer(transfer.value);
     const std::size_t bytes = program_.values[transfer.value].bytes();
     on(Side::device, std::nullopt, [&] {
       if (transfer.to == Side::device) {
-        device.buffer->write(host.address, device.address, bytes);
+        buffer.write(on_host, on_device, bytes);
         return;
       }
       // The host is never shown a value that came from a bad index.
       for (const auto& check : inherited_checks_) check->verify();
       if (device_fault_) device_fault_->verify_so_far();
-      device.buffer->read(device.address, host.address, bytes);
+      buffer.read(on_device, on_host, bytes);
     });
-    ++counters_.transfers;
-    counters_.transfer_bytes += bytes;
+    counters_.count_transfer(bytes);
   }
 
   Runner& runner_;
@@ -204,6 +208,8 @@ class Runner::Run {
   const Plan& plan_;
   Counters& counters_;
   Workspace& workspace_;
+  const Turn& turn_;
+  std::vector<std::shared_ptr<VariableValue>> variables_;
   DeferredChecks inherited_checks_;
   std::shared_ptr<DeviceFault> device_fault_;
 };
@@ -215,25 +221,33 @@ Runner::Runner(std::shared_ptr<const Program> program, Plan plan, Backends backe
       backends_(std::move(backends)),
       counters_(counters),
       uses_device_(plan_.uses(Side::device)),
-      fault_pool_(std::make_shared<BufferPool>(sizeof(IndexFault))) {
-  for (const ValueId output : program_->outputs) {
-    output_pools_.push_back(std::make_shared<BufferPool>(program_->values[output].bytes()));
+      faults_(program_) {
+  for (const ValueId output : std::span(program_->outputs).first(program_->result_count())) {
+    result_pools_.push_back(std::make_shared<BufferPool>(program_->values[output].bytes()));
   }
 }
 
 Runner::~Runner() = default;
 
 std::unique_ptr<Runner::Workspace> Runner::lease() {
-  const std::scoped_lock lock(mutex_);
-  if (idle_.empty()) return std::make_unique<Workspace>();
-  std::unique_ptr<Workspace> workspace = std::move(idle_.back());
-  idle_.pop_back();
+  std::unique_lock lock(mutex_);
+  if (!idle_.empty()) {
+    std::unique_ptr<Workspace> workspace = std::move(idle_.back());
+    idle_.pop_back();
+    return workspace;
+  }
+  lock.unlock();
+  auto workspace = std::make_unique<Workspace>();
+  if (is_replayable(plan_))
+    workspace->replay.emplace(*program_, plan_, *backends_.device, counters_);
   return workspace;
 }
 
 std::vector<Tensor> Runner::run(std::span<const Tensor> inputs, std::span<const Tensor> targets) {
+  // Waiting comes before the lease, so that runs that take turns share one workspace.
+  const Turn turn(program_->updated);
   std::unique_ptr<Workspace> workspace = lease();
-  std::vector<Tensor> results = Run(*this, *workspace)(inputs, targets);
+  std::vector<Tensor> results = Run(*this, *workspace, turn)(inputs, targets);
   // Work may still be in flight in it, but the accelerator does the next run's work after that.
   const std::scoped_lock lock(mutex_);
   idle_.push_back(std::move(workspace));

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "muricea/core/error.h"
-#include "muricea/vm/buffer_pool.h"
+#include "muricea/vm/index_faults.h"
 #include "muricea/vm/plan.h"
 
 namespace muricea {
@@ -35,11 +35,10 @@ class Runner {
 
   /// `inputs` have the program's types. So have `targets`, which are filled and returned, unless
   /// there are none: then the results are new tensors. Throws a Setback if the accelerator fails.
+  /// Updates are committed last of all, so a run that throws has made none.
   std::vector<Tensor> run(std::span<const Tensor> inputs, std::span<const Tensor> targets);
 
  private:
-  struct Place;
-  struct Frame;
   struct Workspace;
   class Run;
 
@@ -50,8 +49,8 @@ class Runner {
   Backends backends_;
   Counters& counters_;
   bool uses_device_;
-  std::vector<std::shared_ptr<BufferPool>> output_pools_;
-  std::shared_ptr<BufferPool> fault_pool_;
+  std::vector<std::shared_ptr<BufferPool>> result_pools_;
+  FaultRecords faults_;
 
   std::mutex mutex_;
   std::vector<std::unique_ptr<Workspace>> idle_;

@@ -48,16 +48,15 @@ void copy_tensor(const Tensor& from, const Tensor& to, Accelerator& accelerator,
   } else {
     write_elements(dense_on_host(from).data(), to);
   }
-  if (!from.device().is_cpu() || !to.device().is_cpu()) {
-    ++counters.transfers;
-    counters.transfer_bytes += target.bytes();
-  }
+  if (!from.device().is_cpu() || !to.device().is_cpu()) counters.count_transfer(target.bytes());
 }
 
-std::shared_ptr<Buffer> allocate(Backend& backend, std::size_t bytes, Counters& counters) {
-  auto buffer = backend.allocate(bytes);
-  if (!backend.device().is_cpu()) ++counters.device_allocations;
-  return buffer;
+Allocator allocator(Backend& backend, Counters& counters) {
+  return [&backend, &counters](std::size_t bytes) {
+    auto buffer = backend.allocate(bytes);
+    if (!backend.device().is_cpu()) ++counters.device_allocations;
+    return buffer;
+  };
 }
 
 }  // namespace muricea

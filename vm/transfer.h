@@ -1,6 +1,7 @@
 // Moving whole tensors, of any strides, between and within devices.
 #pragma once
 
+#include "muricea/core/buffer_pool.h"
 #include "muricea/vm/backend.h"
 
 namespace muricea {
@@ -12,7 +13,7 @@ bool usable_in_place(const Tensor& tensor, const Backend& backend);
 void copy_tensor(const Tensor& from, const Tensor& to, Accelerator& accelerator,
                  Counters& counters);
 
-/// Counts the allocation if it is on an accelerator.
-std::shared_ptr<Buffer> allocate(Backend& backend, std::size_t bytes, Counters& counters);
+/// It counts the allocations that are on an accelerator.
+Allocator allocator(Backend& backend, Counters& counters);
 
 }  // namespace muricea

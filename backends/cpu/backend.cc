@@ -5,6 +5,7 @@
 
 #include "muricea/backends/cpu/fused_kernel.h"
 #include "muricea/backends/cpu/host_calls.h"
+#include "muricea/backends/cpu/line_kernels.h"
 #include "muricea/backends/cpu/product_kernel.h"
 #include "muricea/backends/cpu/thread_pool.h"
 #include "muricea/core/overloaded.h"
@@ -41,11 +42,11 @@ class CpuBackend final : public Backend {
   }
 
   std::unique_ptr<Kernel> prepare(const Operation& operation, Counters& /*counters*/) override {
-    const auto fused = [this](const Fused& each) { return fused_kernel(each, kernels_, threads_); };
     return std::visit(
         Overloaded{
-            fused,
-            [&](const Pieces& pieces) { return in_sequence(pieces, fused); },
+            [this](const Fused& fused) { return fused_kernel(fused, kernels_, threads_); },
+            [this](const Pieces& pieces) { return fused_kernel(pieces, kernels_, threads_); },
+            [this](const LineOperation auto& op) { return line_kernel(op, threads_); },
             [this](const Product& product) { return product_kernel(product, kernels_, threads_); },
             [](const CustomCall& call) { return host_call(call); },
             [](const Inspection& inspection) { return host_call(inspection); },

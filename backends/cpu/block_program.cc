@@ -112,9 +112,19 @@ class Translator {
       program_.constants.push_back({program_.register_count, constant->value});
       return program_.register_count++;
     }
-    if (const auto* load = step.as<step::Load>()) {
-      return emit({call::Load{kernels_.load(step.dtype), load->input, ElementSizes(step.dtype),
-                              !is_narrow(step.dtype), where}});
+    const auto load_of = [&](int input) {
+      return call::Load{kernels_.load(step.dtype), input, ElementSizes(step.dtype),
+                        !is_narrow(step.dtype), where};
+    };
+    if (const auto* load = step.as<step::Load>()) return emit({load_of(load->input)});
+    if (const auto* load = step.as<step::LoadIf>()) {
+      return emit({call::LoadIf{load_of(load->input), load->fill}, kNoRegister, arguments});
+    }
+    if (const auto* within = step.as<step::Within>())
+      return emit({call::Within{within->size, where}});
+    if (const auto* philox = step.as<step::Philox>()) {
+      return map(kernels_.philox(step.dtype, philox->part), arguments[0], arguments[1],
+                 arguments[2]);
     }
     if (const auto* gather = step.as<step::Gather>()) {
       arguments[0] = convert(arguments[0], from, i64);

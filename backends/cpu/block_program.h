@@ -29,6 +29,17 @@ struct Load {
   Walk walk;
 };
 
+/// Loads where its argument is true.
+struct LoadIf {
+  Load load;
+  Scalar fill;
+};
+
+struct Within {
+  std::int64_t size;
+  Walk walk;
+};
+
 struct Store {
   StoreLoop loop;
   int output;
@@ -73,8 +84,8 @@ struct Finish {
 inline constexpr int kNoRegister = -1;
 
 struct BlockCall {
-  std::variant<call::Load, call::Store, call::Index, call::Locate, call::Gather, call::Map,
-               call::Spread, call::Accumulate, call::Finish>
+  std::variant<call::Load, call::LoadIf, call::Within, call::Store, call::Index, call::Locate,
+               call::Gather, call::Map, call::Spread, call::Accumulate, call::Finish>
       what;
   int result = kNoRegister;
   std::array<int, 3> arguments = {kNoRegister, kNoRegister, kNoRegister};

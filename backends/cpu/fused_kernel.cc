@@ -5,6 +5,7 @@
 
 #include "muricea/backends/cpu/interpreter.h"
 #include "muricea/backends/cpu/thread_pool.h"
+#include "muricea/core/text.h"
 
 namespace muricea::cpu {
 namespace {
@@ -104,7 +105,34 @@ class FusedKernel final : public Kernel {
   int threads_;
 };
 
+class Sequence final : public Kernel {
+ public:
+  Sequence(const Pieces& pieces, const KernelSet& kernels, int threads) {
+    for (const Fused& piece : pieces.pieces) pieces_.emplace_back(piece, kernels, threads);
+  }
+
+  void run(const Operands& operands) const override {
+    for (const FusedKernel& piece : pieces_) piece.run(operands);
+  }
+
+  std::string method() const override { return format("{} pieces", pieces_.size()); }
+  int launches() const override { return static_cast<int>(pieces_.size()); }
+
+  std::size_t scratch_bytes() const override {
+    std::size_t most = 0;
+    for (const FusedKernel& piece : pieces_) most = std::max(most, piece.scratch_bytes());
+    return most;
+  }
+
+ private:
+  std::vector<FusedKernel> pieces_;
+};
+
 }  // namespace
+
+std::unique_ptr<Kernel> fused_kernel(const Pieces& pieces, const KernelSet& kernels, int threads) {
+  return std::make_unique<Sequence>(pieces, kernels, threads);
+}
 
 std::unique_ptr<Kernel> fused_kernel(const Fused& fused, const KernelSet& kernels, int threads) {
   return std::make_unique<FusedKernel>(fused, kernels, threads);

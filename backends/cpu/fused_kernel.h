@@ -11,4 +11,7 @@ namespace muricea::cpu {
 /// and the cost of interpreting is spread over a block.
 std::unique_ptr<Kernel> fused_kernel(const Fused& fused, const KernelSet& kernels, int threads);
 
+/// One piece after another.
+std::unique_ptr<Kernel> fused_kernel(const Pieces& pieces, const KernelSet& kernels, int threads);
+
 }  // namespace muricea::cpu

@@ -88,6 +88,37 @@ void Interpreter::perform(const call::Load& load, const BlockCall& call) {
                });
 }
 
+void Interpreter::perform(const call::LoadIf& guarded, const BlockCall& call) {
+  const call::Load& load = guarded.load;
+  const auto* inside = static_cast<const std::int32_t*>(argument(call, 0));
+  std::byte* block = fill(call.result);
+  const std::byte* source = operands_.inputs[load.input];
+  load.loop(block, guarded.fill.bits().data(), 0, shape_.count());
+  for_each_run(load.walk.space, load.walk.map, first_, shape_.count(),
+               [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t count) {
+                 const std::int32_t* run = inside + done;
+                 for (std::int64_t begin = 0, end = 0; end < count;) {
+                   begin = std::find(run + end, run + count, 1) - run;
+                   end = std::find(run + begin, run + count, 0) - run;
+                   if (begin == end) break;
+                   load.loop(block + (done + begin) * load.sizes.computed,
+                             source + (index + begin * stride) * load.sizes.stored, stride,
+                             end - begin);
+                 }
+               });
+}
+
+void Interpreter::perform(const call::Within& within, const BlockCall& call) {
+  auto* block = reinterpret_cast<std::int32_t*>(fill(call.result));
+  const auto size = static_cast<std::uint64_t>(within.size);
+  for_each_run(within.walk.space, within.walk.map, first_, shape_.count(),
+               [&](std::int64_t done, std::int64_t first, std::int64_t stride, std::int64_t count) {
+                 for (std::int64_t i = 0; i < count; ++i) {
+                   block[done + i] = static_cast<std::uint64_t>(first + i * stride) < size ? 1 : 0;
+                 }
+               });
+}
+
 void Interpreter::perform(const call::Store& store, const BlockCall& call) {
   const auto* block = static_cast<const std::byte*>(argument(call, 0));
   std::byte* target = operands_.outputs[store.output];

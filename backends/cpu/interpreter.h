@@ -28,6 +28,8 @@ class Interpreter {
  private:
   void run(const std::vector<BlockCall>& calls);
   void perform(const call::Load& load, const BlockCall& call);
+  void perform(const call::LoadIf& guarded, const BlockCall& call);
+  void perform(const call::Within& within, const BlockCall& call);
   void perform(const call::Store& store, const BlockCall& call);
   void perform(const call::Index& index, const BlockCall& call);
   void perform(const call::Locate& locate, const BlockCall& call);

@@ -28,9 +28,10 @@ Arguments::Arguments(const Tiled& tiled) {
   add_geometry(tiled);
 
   for (const Step& step : fused.steps) {
-    if (const auto input = step.input()) inputs_.push_back({words_.size(), *input});
-    step_accesses_.push_back(step.input() || step.is<step::Index>() ? add_access(step.map, rank)
-                                                                    : -1);
+    if (const int* input = step.input()) inputs_.push_back({words_.size(), *input});
+    const bool has_map =
+        step.input() != nullptr || step.is<step::Index>() || step.is<step::Within>();
+    step_accesses_.push_back(has_map ? add_access(step.map, rank) : -1);
   }
   first_store_access_ = access_count_;
   for (const Store& store : fused.stores) {
@@ -42,8 +43,11 @@ Arguments::Arguments(const Tiled& tiled) {
   for (const Step& step : fused.steps) {
     step_words_.push_back(static_cast<int>(words_.size() - first_word));
     if (const auto* constant = step.as<step::Constant>()) {
-      words_.push_back(constant->value.bits()[0]);
-      if (step.dtype == c128) words_.push_back(constant->value.bits()[1]);
+      add_value(constant->value);
+    } else if (const auto* load = step.as<step::LoadIf>()) {
+      add_value(load->fill);
+    } else if (const auto* within = step.as<step::Within>()) {
+      add(within->size);
     } else if (const auto* gather = step.as<step::Gather>()) {
       add(gather->size);
       add(gather->stride);
@@ -77,14 +81,20 @@ int Arguments::add_access(const IndexMap& map, int rank) {
   return access_count_++;
 }
 
-std::vector<std::uint64_t> Arguments::bind(const Operands& operands, bool combining) const {
-  std::vector<std::uint64_t> words = words_;
+void Arguments::add_value(const Scalar& value) {
+  words_.push_back(value.bits()[0]);
+  if (value.dtype() == c128) words_.push_back(value.bits()[1]);
+}
+
+void Arguments::append_to(std::vector<std::uint64_t>& launch, const Operands& operands,
+                          bool combining) const {
+  launch.insert(launch.end(), words_.begin(), words_.end());
+  const std::span words = std::span(launch).last(words_.size());
   words[launch_fields_] = combining ? 1 : 0;
   words[launch_fields_ + 1] = address(operands.scratch);
   words[launch_fields_ + 2] = address(operands.fault);
   for (const auto& [word, input] : inputs_) words[word] = address(operands.inputs[input]);
   for (const auto& [word, output] : outputs_) words[word] = address(operands.outputs[output]);
-  return words;
 }
 
 }  // namespace muricea::cuda

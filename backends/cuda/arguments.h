@@ -24,8 +24,11 @@ class Arguments {
   /// Room for the states of the rows' parts.
   std::size_t scratch_bytes() const { return scratch_bytes_; }
 
-  /// The words for one launch.
-  std::vector<std::uint64_t> bind(const Operands& operands, bool combining) const;
+  /// How many words there are.
+  std::size_t size() const { return words_.size(); }
+  /// Appends them, for one launch.
+  void append_to(std::vector<std::uint64_t>& launch, const Operands& operands,
+                 bool combining) const;
 
  private:
   /// Where an operand's address goes.
@@ -36,6 +39,7 @@ class Arguments {
 
   void add_geometry(const Tiled& tiled);
   int add_access(const IndexMap& map, int rank);
+  void add_value(const Scalar& value);
   void add(std::int64_t word) { words_.push_back(static_cast<std::uint64_t>(word)); }
 
   std::vector<std::uint64_t> words_;

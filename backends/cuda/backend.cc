@@ -7,6 +7,8 @@
 #include "muricea/backends/cuda/costs.h"
 #include "muricea/backends/cuda/custom_kernel.h"
 #include "muricea/backends/cuda/fused_kernel.h"
+#include "muricea/backends/cuda/graph.h"
+#include "muricea/backends/cuda/line_kernel.h"
 #include "muricea/backends/cuda/memory.h"
 #include "muricea/core/log.h"
 #include "muricea/core/overloaded.h"
@@ -65,12 +67,18 @@ class CudaBackend final : public Accelerator {
     Started& gpu = require_started();
     if (const auto reason = refusal(operation)) throw DeviceError(*reason);
     const auto fused = [&](const Fused& each) {
-      return fused_kernel(each, gpu.context, gpu.modules, counters);
+      return fused_kernel({&each, 1}, gpu.context, gpu.modules, counters);
     };
     return std::visit(
         Overloaded{
             fused,
-            [&](const Pieces& pieces) { return in_sequence(pieces, fused); },
+            [&](const Pieces& pieces) {
+              return fused_kernel(pieces.pieces, gpu.context, gpu.modules, counters);
+            },
+            [&](const LineOperation auto& op) {
+              return line_kernel(line_launches(op, gpu.context.multiprocessors()), gpu.context,
+                                 gpu.modules, counters);
+            },
             [&](const Product& product) {
               return uses_blas(operation) ? blas(gpu.context).kernel(product)
                                           : fused(as_fused(product).value());
@@ -81,6 +89,10 @@ class CudaBackend final : public Accelerator {
             [](const Inspection&) { return std::unique_ptr<Kernel>(); },  // refused above
         },
         operation);
+  }
+
+  std::unique_ptr<Recording> record(std::span<const Launch> launches) override {
+    return record_graph(require_started().context, launches);
   }
 
   std::shared_ptr<Buffer> allocate(std::size_t bytes) override {

@@ -2,17 +2,28 @@
 
 #include <cublas_v2.h>
 
+#include <algorithm>
 #include <mutex>
 
-#include "muricea/backends/cuda/memory.h"
+#include "muricea/backends/cuda/queue.h"
 #include "muricea/backends/cuda/shared_library.h"
 #include "muricea/core/text.h"
 
 namespace muricea::cuda {
 namespace {
 
-// What NVIDIA recommends for Hopper.
-constexpr std::size_t kWorkspaceBytes = std::size_t{32} << 20;
+// Each product has a workspace of its own, so that several can run at once. A large one gets what
+// NVIDIA recommends for Hopper, and a small one room to split k sixteen ways.
+std::size_t workspace_bytes(const Product& product) {
+  constexpr std::size_t kMebibyte = std::size_t{1} << 20;
+  constexpr double kLargeTerms = 5e8;
+  const std::int64_t results = product.batch.count() * product.m * product.n;
+  if (static_cast<double>(results) * static_cast<double>(product.k) >= kLargeTerms) {
+    return 32 * kMebibyte;
+  }
+  return std::clamp(16 * byte_size(compute_dtype(product.dtype), results), kMebibyte / 4,
+                    4 * kMebibyte);
+}
 
 cudaDataType data_type(DType dtype) {
   switch (dtype) {
@@ -52,30 +63,34 @@ struct Blas::Session {
   MURICEA_IMPORT(cublasGemmEx_64);
   MURICEA_IMPORT(cublasGemmStridedBatchedEx_64);
 
-  std::shared_ptr<Buffer> workspace = allocate_device(context, kWorkspaceBytes);
   cublasHandle_t handle = nullptr;
-  /// One product may be several launches that share the workspace, so they must not interleave.
+  /// The handle holds one product's stream and workspace at a time.
   std::mutex mutex = {};
 
   void check(cublasStatus_t status) const {
     if (status == CUBLAS_STATUS_SUCCESS) return;
-    context.synchronize();  // throws if the cause is a fault that killed the context
+    // This throws if the cause is a fault that killed the context.
+    context.synchronize();
     fail<DeviceError>("cuBLAS: {}", cublasGetStatusString(status));
   }
 };
 
-class Blas::ProductKernel final : public Kernel {
+class Blas::ProductKernel final : public QueuedKernel {
  public:
   ProductKernel(Session& session, const Product& product)
-      : session_(session),
+      : QueuedKernel(session.context),
+        session_(session),
         product_(product),
         calls_(sub_shape(product.batch, 0, std::max(product.batch.rank() - 1, 0)).count()),
         one_(Scalar(1).cast(compute_dtype(product.dtype))) {}
 
   // cuBLAS takes one batch axis, so the others are a loop.
-  void run(const Operands& operands) const override {
-    const Context::Scope scope(session_.context);
+  void enqueue(const Operands& operands, Queue& queue) const override {
     const std::scoped_lock lock(session_.mutex);
+    // Setting the stream resets the workspace, so it comes first.
+    session_.check(session_.cublasSetStream_v2(session_.handle, queue.stream()));
+    session_.check(
+        session_.cublasSetWorkspace_v2(session_.handle, operands.scratch, scratch_bytes()));
     const Product& p = product_;
     const auto size = static_cast<std::int64_t>(size_of(p.dtype));
     const std::int64_t per_call = p.batch.count() / calls_;
@@ -87,6 +102,8 @@ class Blas::ProductKernel final : public Kernel {
   }
 
   std::string method() const override { return "cuBLAS"; }
+  std::size_t scratch_bytes() const override { return workspace_bytes(product_); }
+  bool rebindable() const override { return false; }
   int launches() const override { return static_cast<int>(calls_); }
 
  private:
@@ -120,10 +137,6 @@ Blas::Blas(const Context& context) : session_(new Session{context}) {
   const Context::Scope scope(context);
   Session& session = *session_;
   session.check(session.cublasCreate_v2(&session.handle));
-  // Setting the stream resets the workspace, so it comes first.
-  session.check(session.cublasSetStream_v2(session.handle, context.stream()));
-  session.check(
-      session.cublasSetWorkspace_v2(session.handle, session.workspace->data(), kWorkspaceBytes));
   session.check(
       session.cublasSetMathMode(session.handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
 }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "muricea/core/log.h"
@@ -71,6 +72,7 @@ Driver::Driver() {
   find(get_parameter, "cuFuncGetParamInfo", 12040);
   find(set_attribute, "cuFuncSetAttribute", 9000);
   find(launch, "cuLaunchKernel", 4000);
+  find(set_node, "cuGraphExecKernelNodeSetParams", 12000);
   find(error_text, "cuGetErrorString", 6000);
 }
 
@@ -145,13 +147,5 @@ void Context::fail_with(int code, const char* text, std::string_view doing) cons
 }
 
 void Context::synchronize() const { check(cudaStreamSynchronize(stream_), "waiting for the GPU"); }
-
-void Context::launch(CUfunction function, std::array<unsigned, 3> grid,
-                     std::array<unsigned, 3> block, unsigned shared_bytes,
-                     void** parameters) const {
-  check(driver().launch(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-                        shared_bytes, stream_, parameters, nullptr),
-        "launching a kernel");
-}
 
 }  // namespace muricea::cuda

@@ -6,7 +6,6 @@
 #include <cudaTypedefs.h>
 #include <cuda_runtime_api.h>
 
-#include <array>
 #include <atomic>
 #include <functional>
 #include <optional>
@@ -33,6 +32,7 @@ struct Driver {
   PFN_cuFuncGetParamInfo_v12040 get_parameter;
   PFN_cuFuncSetAttribute_v9000 set_attribute;
   PFN_cuLaunchKernel_v4000 launch;
+  PFN_cuGraphExecKernelNodeSetParams_v12000 set_node;
   PFN_cuGetErrorString_v6000 error_text;
 };
 
@@ -78,10 +78,8 @@ class Context {
   void check(cudaError_t status, std::string_view doing) const;
   void check(CUresult status, std::string_view doing) const;
 
-  /// These two need a Scope.
+  /// Needs a Scope.
   void synchronize() const;
-  void launch(CUfunction function, std::array<unsigned, 3> grid, std::array<unsigned, 3> block,
-              unsigned shared_bytes, void** parameters) const;
 
  private:
   [[noreturn]] void fail_with(int code, const char* text, std::string_view doing) const;

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "muricea/backends/cuda/queue.h"
 #include "muricea/core/text.h"
 
 namespace muricea::cuda {
@@ -16,18 +17,18 @@ CudaLaunch launch_for(const CustomCall& call) {
           .sizes = {count}};
 }
 
-class CustomKernel final : public Kernel {
+class CustomKernel final : public QueuedKernel {
  public:
   CustomKernel(const CustomCall& call, const Context& context, Modules& modules, Counters& counters)
-      : context_(context),
+      : QueuedKernel(context),
         launch_(launch_for(call)),
         module_(modules.get(call.op->cuda_source, counters)) {
     const Context::Scope scope(context);
-    check_parameters(call.operands.size() + 1);
+    check_parameters(context, call.operands.size() + 1);
     module_->allow_shared_bytes(launch_.shared_bytes);
   }
 
-  void run(const Operands& operands) const override {
+  void enqueue(const Operands& operands, Queue& queue) const override {
     std::vector<std::byte*> pointers(operands.inputs.begin(), operands.inputs.end());
     pointers.push_back(operands.outputs[0]);
     std::vector<std::int64_t> sizes = launch_.sizes;
@@ -35,21 +36,20 @@ class CustomKernel final : public Kernel {
     parameters.reserve(pointers.size() + sizes.size());
     for (std::byte*& pointer : pointers) parameters.push_back(static_cast<void*>(&pointer));
     for (std::int64_t& size : sizes) parameters.push_back(&size);
-    const Context::Scope scope(context_);
-    context_.launch(module_->function(), launch_.grid, launch_.block, launch_.shared_bytes,
-                    parameters.data());
+    queue.launch({module_->function(), launch_.grid, launch_.block, launch_.shared_bytes,
+                  parameters.data()});
   }
 
   std::string method() const override { return "custom kernel"; }
 
  private:
   // The driver reads as many parameters as the kernel declares, whatever it is given.
-  void check_parameters(std::size_t pointers) const {
+  void check_parameters(const Context& context, std::size_t pointers) const {
     std::size_t count = 0;
     std::size_t offset = 0;
     std::size_t bytes = 0;
     bool all_eight_bytes = true;
-    while (context_.driver().get_parameter(module_->function(), count, &offset, &bytes) ==
+    while (context.driver().get_parameter(module_->function(), count, &offset, &bytes) ==
            CUDA_SUCCESS) {
       all_eight_bytes = all_eight_bytes && bytes == 8;
       ++count;
@@ -60,7 +60,6 @@ class CustomKernel final : public Kernel {
     }
   }
 
-  const Context& context_;
   CudaLaunch launch_;
   std::shared_ptr<const Module> module_;
 };

@@ -1,61 +1,84 @@
 #include "muricea/backends/cuda/fused_kernel.h"
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
-#include "muricea/backends/cuda/source.h"
+#include "muricea/backends/cuda/batches.h"
+#include "muricea/backends/cuda/queue.h"
 #include "muricea/core/text.h"
 
 namespace muricea::cuda {
 namespace {
 
-class FusedKernel final : public Kernel {
+class FusedKernel final : public QueuedKernel {
  public:
-  FusedKernel(const Tiled& tiled, const Context& context, Modules& modules, Counters& counters)
-      : context_(context),
-        tiling_(tiled.tiling),
-        arguments_(tiled),
-        module_(modules.get(kernel_source(tiled, arguments_), counters)) {}
+  FusedKernel(std::span<const Fused> pieces, const Context& context, Modules& modules,
+              Counters& counters)
+      : QueuedKernel(context), piece_count_(pieces.size()) {
+    for (Batch& batch : make_batches(pieces, context.multiprocessors())) {
+      unsigned blocks = 0;
+      for (const Piece& piece : batch.pieces) {
+        blocks = std::max(blocks, grid_size(piece.tiling.blocks));
+        scratch_bytes_ = std::max(scratch_bytes_, piece.arguments.scratch_bytes());
+      }
+      auto module = modules.get(batch.source, counters);
+      loaded_.push_back({std::move(batch), std::move(module), blocks});
+      launches_ += loaded_.back().tiling().parts > 1 ? 2 : 1;
+    }
+  }
 
-  void run(const Operands& operands) const override {
-    const Context::Scope scope(context_);
-    launch(operands, false);
-    if (tiling_.parts > 1) launch(operands, true);
+  void enqueue(const Operands& operands, Queue& queue) const override {
+    for (const Loaded& each : loaded_) {
+      each.launch(operands, false, queue);
+      if (each.tiling().parts > 1) each.launch(operands, true, queue);
+    }
   }
 
   std::string method() const override {
+    if (piece_count_ > 1) {
+      return format("{} pieces in {} launch{}", piece_count_, launches_, launches_ > 1 ? "es" : "");
+    }
     constexpr std::array kNames = {"elementwise", "transposing", "rows", "columns"};
-    const std::string name = kNames.at(static_cast<std::size_t>(tiling_.kind));
-    return tiling_.parts > 1 ? format("{}, {} parts", name, tiling_.parts) : name;
+    const Tiling& tiling = loaded_[0].tiling();
+    const std::string name = kNames.at(static_cast<std::size_t>(tiling.kind));
+    return tiling.parts > 1 ? format("{}, {} parts", name, tiling.parts) : name;
   }
 
-  std::size_t scratch_bytes() const override { return arguments_.scratch_bytes(); }
-  int launches() const override { return tiling_.parts > 1 ? 2 : 1; }
+  std::size_t scratch_bytes() const override { return scratch_bytes_; }
+  int launches() const override { return launches_; }
 
  private:
-  void launch(const Operands& operands, bool combining) const {
-    std::vector<std::uint64_t> words = arguments_.bind(operands, combining);
-    void* parameter = words.data();
-    context_.launch(module_->function(),
-                    {static_cast<unsigned>(tiling_.blocks),
-                     combining ? 1 : static_cast<unsigned>(tiling_.parts), 1},
-                    {static_cast<unsigned>(tiling_.threads), 1, 1}, 0, &parameter);
-  }
+  struct Loaded {
+    Batch batch;
+    std::shared_ptr<const Module> module;
+    unsigned blocks;
 
-  const Context& context_;
-  Tiling tiling_;
-  Arguments arguments_;
-  std::shared_ptr<const Module> module_;
+    const Tiling& tiling() const { return batch.pieces[0].tiling; }
+
+    void launch(const Operands& operands, bool combining, Queue& queue) const {
+      std::vector<std::uint64_t> words = batch.bind(operands, combining);
+      void* parameter = words.data();
+      queue.launch({.function = module->function(),
+                    .grid = {blocks, combining ? 1 : static_cast<unsigned>(tiling().parts),
+                             static_cast<unsigned>(batch.pieces.size())},
+                    .block = {static_cast<unsigned>(tiling().threads), 1, 1},
+                    .shared_bytes = 0,
+                    .parameters = &parameter});
+    }
+  };
+
+  std::size_t piece_count_;
+  std::vector<Loaded> loaded_;
+  std::size_t scratch_bytes_ = 0;
+  int launches_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> fused_kernel(const Fused& fused, const Context& context, Modules& modules,
-                                     Counters& counters) {
-  const Tiled tiled = choose_tiling(fused, context.multiprocessors());
-  if (tiled.tiling.blocks > INT32_MAX)
-    throw DeviceError("the work needs too many blocks for a grid");
-  return std::make_unique<FusedKernel>(tiled, context, modules, counters);
+std::unique_ptr<Kernel> fused_kernel(std::span<const Fused> pieces, const Context& context,
+                                     Modules& modules, Counters& counters) {
+  return std::make_unique<FusedKernel>(pieces, context, modules, counters);
 }
 
 }  // namespace muricea::cuda

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "muricea/backends/cuda/modules.h"
 
 namespace muricea::cuda {
 
-std::unique_ptr<Kernel> fused_kernel(const Fused& fused, const Context& context, Modules& modules,
-                                     Counters& counters);
+/// For one fused kernel, or for several that do not depend on each other.
+std::unique_ptr<Kernel> fused_kernel(std::span<const Fused> pieces, const Context& context,
+                                     Modules& modules, Counters& counters);
 
 }  // namespace muricea::cuda

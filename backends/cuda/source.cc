@@ -45,13 +45,12 @@ class Printer {
         arguments_(arguments),
         schedule_(make_schedule(fused_, tiled.tiling.resident)) {}
 
-  std::string print() && {
+  std::string print(std::size_t capacity) && {
     text_ = format("#include \"{}\"\nusing namespace mu;\nusing Tile = {};\n\n",
                    header(tiled_.tiling.kind), tile_type(tiled_));
     text_ += format("extern \"C\" __global__ void __launch_bounds__({}) {}(\n",
                     tiled_.tiling.threads, kKernelName);
-    text_ += format("    const __grid_constant__ Arguments<{}, {}, {}> args) {{\n",
-                    fused_.space.rank(), arguments_.access_count(), arguments_.word_count());
+    print_parameter(capacity);
     line("Tile tile(args.geometry);");
     for (const Pass& pass : schedule_.passes) print_pass(pass);
     if (tiled_.tiling.parts > 1) line("if (tile.only_a_part()) return;");
@@ -62,6 +61,18 @@ class Printer {
 
  private:
   void line(std::string_view code) { text_ += format("{:{}}{}\n", "", indent_, code); }
+
+  void print_parameter(std::size_t capacity) {
+    const std::string type = format("Arguments<{}, {}, {}>", fused_.space.rank(),
+                                    arguments_.access_count(), arguments_.word_count());
+    if (capacity == 1) {
+      text_ += format("    const __grid_constant__ {} args) {{\n", type);
+      return;
+    }
+    text_ += format("    const __grid_constant__ Batch<{}, {}> batch) {{\n", type, capacity);
+    line("if (blockIdx.x >= batch.blocks[blockIdx.z]) return;");
+    line("const auto& args = batch.pieces[blockIdx.z];");
+  }
 
   void print_pass(const Pass& pass) {
     print_steps(pass.row_steps);
@@ -127,6 +138,15 @@ class Printer {
               return format("load<{}, Pattern::{}>({})", step.dtype,
                             step.map.varies(0) ? pattern(step.map, per_row) : "uniform", points);
             },
+            [&](const step::LoadIf&) {
+              return format("load_if<{}>({}, {}, {})", step.dtype, points, operands, words);
+            },
+            [&](const step::Within&) { return format("within({}, {})", points, words); },
+            [&](const step::Philox& philox) {
+              return format(
+                  "map<{0}>([](i64 a, i64 b, i64 c) {{ return philox<{0}, {1}>(a, b, c); }}, {2})",
+                  step.dtype, philox.part, operands);
+            },
             [&](const step::Gather&) {
               return format("gather<{}>({}, {}, {}, args.geometry.fault)", step.dtype, points,
                             operands, words);
@@ -183,8 +203,8 @@ class Printer {
 
 }  // namespace
 
-std::string kernel_source(const Tiled& tiled, const Arguments& arguments) {
-  return Printer(tiled, arguments).print();
+std::string kernel_source(const Tiled& tiled, const Arguments& arguments, std::size_t capacity) {
+  return Printer(tiled, arguments).print(capacity);
 }
 
 }  // namespace muricea::cuda

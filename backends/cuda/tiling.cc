@@ -35,20 +35,24 @@ struct Traffic {
   /// Distinct elements.
   std::int64_t count;
   bool is_store;
+  /// Whether each point decides for itself if it loads.
+  bool guarded;
 };
 
 // The loads and stores that happen at each point.
 std::vector<Traffic> traffic_of(const Fused& fused) {
   std::vector<Traffic> traffic;
-  const auto add = [&](const IndexMap& map, DType dtype, bool is_store) {
+  const auto add = [&](const IndexMap& map, DType dtype, bool is_store, bool guarded) {
     if (!map.varies(fused.reduces() ? fused.kept : 0)) return;
-    traffic.push_back(
-        {&map, static_cast<int>(size_of(dtype)), distinct_indices(fused.space, map), is_store});
+    traffic.push_back({&map, static_cast<int>(size_of(dtype)), distinct_indices(fused.space, map),
+                       is_store, guarded});
   };
   for (const Step& step : fused.steps) {
-    if (step.is<step::Load>()) add(step.map, step.dtype, false);
+    const bool guarded = step.is<step::LoadIf>();
+    if (guarded || step.is<step::Load>()) add(step.map, step.dtype, false, guarded);
   }
-  for (const Store& store : fused.stores) add(store.map, fused.steps[store.step].dtype, true);
+  for (const Store& store : fused.stores)
+    add(store.map, fused.steps[store.step].dtype, true, false);
   return traffic;
 }
 
@@ -88,7 +92,8 @@ void choose_width(Tiled& tiled, const std::vector<Traffic>& traffic) {
     std::int64_t balance = 0;
     bool stores_are_whole = true;
     for (const Traffic& each : traffic) {
-      const bool whole = is_dense(tiled, *each.map) || is_packed(tiled, *each.map);
+      const bool whole =
+          !each.guarded && (is_dense(tiled, *each.map) || is_packed(tiled, *each.map));
       balance += (whole ? 1 : -1) * each.count * each.element_bytes;
       stores_are_whole = stores_are_whole && (whole || !each.is_store);
     }
@@ -121,7 +126,7 @@ std::optional<int> turned_axis(const Fused& fused, const std::vector<Traffic>& t
   const int last = fused.space.rank() - 1;
   if (fused.space[last] < kShortestTurnedAxis) return std::nullopt;
   for (const Traffic& each : traffic) {
-    if (each.is_store || std::abs(each.map->strides[last]) <= 1) continue;
+    if (each.is_store || each.guarded || std::abs(each.map->strides[last]) <= 1) continue;
     for (int axis = 0; axis < last; ++axis) {
       if (std::abs(each.map->strides[axis]) == 1 && fused.space[axis] >= kShortestTurnedAxis) {
         return axis;
@@ -206,11 +211,17 @@ void tile_columns(Tiled& tiled, const std::vector<Traffic>& traffic, int multipr
 
 bool needs_wide_indices(const Fused& fused) {
   const auto reaches_far = [&fused](const auto& access) {
-    return index_range(fused.space, access.map).highest > kLargestNarrowIndex;
+    const IndexRange range = index_range(fused.space, access.map);
+    return range.highest - std::min<std::int64_t>(range.lowest, 0) > kLargestNarrowIndex ||
+           range.lowest < -kLargestNarrowIndex;
+  };
+  const auto has_wide_bound = [](const Step& step) {
+    return step.is<step::Within>() && step.as<step::Within>()->size > kLargestNarrowIndex;
   };
   return std::max(fused.rows(), fused.row_length()) >
              kLargestNarrowIndex / (fused.reduces() ? 2 : 1) ||
          std::ranges::any_of(fused.steps, reaches_far) ||
+         std::ranges::any_of(fused.steps, has_wide_bound) ||
          std::ranges::any_of(fused.stores, reaches_far);
 }
 

@@ -44,7 +44,11 @@ cc_library(
 
 muricea_library(
     name = "cpu",
-    srcs = ["choose.cc"],
+    srcs = [
+        "choose.cc",
+        "lines.cc",
+    ],
+    hdrs = ["lines.h"],
     visibility = [
         "//backends/cpu:__pkg__",
         "//tests:__subpackages__",

@@ -13,6 +13,7 @@ def instruction_set(name, copts = [], **kwargs):
             "entry.cc",
             "gemm.cc",
             "moves.cc",
+            "random.cc",
             "reductions.cc",
         ],
         copts = copts + [

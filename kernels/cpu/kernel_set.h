@@ -88,6 +88,7 @@ struct KernelSet {
   ReduceLoops (*reduce)(Reducer reducer, DType operand);
   GemmLoop (*gemm)(DType operands);
 
+  MapLoop (*philox)(DType result, int part);
   MapLoop (*cast)(DType from, DType to);
   LoadLoop (*load)(DType dtype);
   StoreLoop (*store)(DType dtype);

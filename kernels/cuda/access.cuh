@@ -8,6 +8,7 @@
 #pragma once
 
 #include "fragment.cuh"
+#include "random.cuh"
 #include "space.cuh"
 
 namespace mu {
@@ -118,6 +119,34 @@ __device__ FragmentOf<Tile, i64> indices(const Tile& tile, const Access& access)
 #pragma unroll
   for (int i = 0; i < result.kSize; ++i) {
     result.values[i] = tile.index(access, i / Tile::kWidth, i % Tile::kWidth);
+  }
+  return result;
+}
+
+template <class Tile, class Access>
+__device__ FragmentOf<Tile, i32> within(const Tile& tile, const Access& access, const u64* size) {
+  FragmentOf<Tile, i32> result;
+#pragma unroll
+  for (int i = 0; i < result.kSize; ++i) {
+    // Unsigned, a negative coordinate is a huge one.
+    const auto coordinate = math::wrapping(tile.index(access, i / Tile::kWidth, i % Tile::kWidth));
+    result.values[i] = coordinate < decltype(coordinate)(*size);
+  }
+  return result;
+}
+
+template <class T, class Tile, class Access, class Conditions>
+__device__ auto load_if(const Tile& tile, const Access& access, const Conditions& conditions,
+                        const u64* fill) {
+  FragmentOf<Tile, Computed<T>> result;
+#pragma unroll
+  for (int i = 0; i < result.kSize; ++i) {
+    const int u = i / Tile::kWidth;
+    const int v = i % Tile::kWidth;
+    result.values[i] =
+        conditions[i] != 0 && tile.contains(u, v)
+            ? widen(read(static_cast<const T*>(access.data) + tile.index(access, u, v)))
+            : constant<T>(fill)[0];
   }
   return result;
 }

@@ -47,6 +47,13 @@ struct Arguments {
   u64 words[Words];
 };
 
+/// The arguments of several pieces, one for each layer of the grid, and how many blocks each needs.
+template <class PieceArguments, int Capacity>
+struct Batch {
+  i64 blocks[Capacity];
+  PieceArguments pieces[Capacity];
+};
+
 /// `IndexType` is i32 wherever that holds every index: 64-bit division is many times slower.
 template <class IndexType, int Rank, int Kept>
 struct Space {

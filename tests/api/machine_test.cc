@@ -65,7 +65,8 @@ TEST_F(Calls, AreCounted) {
   std::ostringstream text;
   text << machine.stats();
   EXPECT_EQ(text.str(),
-            "runs 2, kernels 2, transfers 0 (0 B), compiles 0, fallbacks 0, device allocations 0");
+            "runs 2, kernels 2, transfers 0 (0 B), compiles 0, fallbacks 0, device allocations 0, "
+            "graph captures 0, graph launches 0");
 }
 
 TEST(Explain, IsATableWithThePeakMemory) {

@@ -5,7 +5,9 @@
 #include <set>
 
 #include "muricea/api/machine_state.h"
-#include "muricea/backends/cuda/source.h"
+#include "muricea/backends/cuda/batches.h"
+#include "muricea/backends/cuda/line_launches.h"
+#include "muricea/core/overloaded.h"
 #include "muricea/tests/support/fixtures.h"
 #include "muricea/tests/support/op_cases.h"
 
@@ -15,24 +17,38 @@ namespace {
 constexpr int kHopper = 90;
 constexpr int kOldest = 75;
 constexpr int kBatches = 8;
+constexpr int kMultiprocessors = 132;
 
-std::string source_of(const Fused& fused) {
-  const cuda::Tiled tiled = cuda::choose_tiling(fused, /*multiprocessors=*/132);
-  return cuda::kernel_source(tiled, cuda::Arguments(tiled));
+std::vector<std::string> sources_of(std::span<const Fused> pieces) {
+  std::vector<std::string> all;
+  for (const cuda::Batch& batch : cuda::make_batches(pieces, kMultiprocessors)) {
+    all.push_back(batch.source);
+  }
+  return all;
 }
 
-std::vector<std::string> sources(const Exprs& inputs, const Exprs& outputs) {
-  const Machine machine(Graph(inputs, outputs), {.placement = Placement::cpu});
+std::vector<std::string> sources_of(const Operation& operation) {
+  return std::visit(Overloaded{
+                        [](const Fused& fused) { return sources_of(std::span(&fused, 1)); },
+                        [](const Pieces& pieces) { return sources_of(std::span(pieces.pieces)); },
+                        [](const Product& product) {
+                          return is_exact(product.dtype) ? sources_of(as_fused(product).value())
+                                                         : Strings{};
+                        },
+                        [](const LineOperation auto& op) {
+                          return Strings{cuda::line_launches(op, kMultiprocessors).source};
+                        },
+                        [](const auto&) { return Strings{}; },
+                    },
+                    operation);
+}
+
+std::vector<std::string> sources(const Exprs& inputs, const Exprs& outputs,
+                                 const std::vector<Update>& updates = {}) {
+  const Machine machine(Graph(inputs, outputs, updates), {.placement = Placement::cpu});
   std::vector<std::string> all;
   for (const Instruction& instruction : MachineState::of(machine).lowered.program->instructions) {
-    if (const auto* fused = std::get_if<Fused>(&instruction.operation))
-      all.push_back(source_of(*fused));
-    if (const auto* pieces = std::get_if<Pieces>(&instruction.operation)) {
-      for (const Fused& piece : pieces->pieces) all.push_back(source_of(piece));
-    }
-    const auto* product = std::get_if<Product>(&instruction.operation);
-    if (product != nullptr && is_exact(product->dtype))
-      all.push_back(source_of(as_fused(*product).value()));
+    std::ranges::copy(sources_of(instruction.operation), std::back_inserter(all));
   }
   return all;
 }
@@ -84,6 +100,24 @@ TEST(Nvrtc, CompilesEachTemplateForTheOldestGpuAndWithWideIndices) {
       }
     }
   }
+}
+
+TEST(Nvrtc, CompilesDrawsAndATrainingStep) {
+  const Random rng(1);
+  const nn::Module model(rng);
+  nn::Context context(nn::Mode::training, rng);
+  const Expr x = input("x", f32, {6, 2, 9, 9});
+  const Expr labels = input("labels", u8, {6});
+  Expr y = nn::Conv2d(model / "conv", 2, 4, 3, {.stride = 2, .padding = 1})(x);
+  y = nn::max_pool2d(nn::BatchNorm(model / "norm", 4)(y, context), 2);
+  y = nn::dropout(reshape(y, {6, -1}), 0.5, context);
+  for (const char* name : {"a", "b", "c"}) y = nn::Linear(model / name, 16, 16)(y);
+  const Expr loss = nn::cross_entropy(y, labels);
+  const Exprs outputs = {loss, normal(rng, {9}, f64), uniform(rng, {9}, f16), permutation(rng, 99)};
+  const Strings all = sources({x, labels}, outputs, nn::Adam(model.parameters()).minimize(loss));
+  EXPECT_TRUE(
+      std::ranges::any_of(all, [](const auto& each) -> bool { return contains(each, "Batch<"); }));
+  for (const std::string& source : all) expect_compiles(source, kOldest);
 }
 
 TEST(Nvrtc, FindsAKernelInTheCacheUnlessTheArchitectureDiffers) {

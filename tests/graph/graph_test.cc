@@ -7,7 +7,7 @@ namespace {
 
 TEST(Graph, RefusesInputsThatAreMissingRepeatedOrComputed) {
   const Expr x = input("x", f32, {2});
-  EXPECT_ERROR(Error, "the outputs depend on x f32[2], which is not among the inputs",
+  EXPECT_ERROR(Error, "the results depend on x f32[2], which is not among the inputs",
                Graph({}, {x + 1}));
   EXPECT_ERROR(Error, "x f32[2] is listed twice", Graph({x, x}, {x}));
   EXPECT_ERROR(Error, "input 0 is neg(x) f32[2], which was not made by input()", Graph({-x}, {x}));

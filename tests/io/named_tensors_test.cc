@@ -21,9 +21,6 @@ struct Format {
 const Format kNpz = {"npz", load_npz, save_npz, bf16};
 const Format kSafetensors = {"safetensors", load_safetensors, save_safetensors, c128};
 
-using muricea::operator<<;
-std::ostream& operator<<(std::ostream& out, const Format& format) { return out << format.name; }
-
 class NamedTensors : public testing::TestWithParam<Format> {
  protected:
   Tensors load(const Format& format, const std::string& bytes) const {
@@ -41,7 +38,7 @@ class NamedTensors : public testing::TestWithParam<Format> {
 };
 
 INSTANTIATE_TEST_SUITE_P(, NamedTensors, testing::Values(kNpz, kSafetensors),
-                         testing::PrintToStringParamName());
+                         [](const auto& info) { return info.param.name; });
 
 TEST_P(NamedTensors, KeepEveryDtypeAndSaveViewsByTheirValues) {
   std::mt19937_64 random(0);

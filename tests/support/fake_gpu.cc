@@ -62,8 +62,8 @@ class FakeGpu::Memory final : public Buffer {
 
 class FakeGpu::FakeKernel final : public Kernel {
  public:
-  FakeKernel(FakeGpu& gpu, std::unique_ptr<Kernel> kernel)
-      : gpu_(gpu), kernel_(std::move(kernel)) {}
+  FakeKernel(FakeGpu& gpu, std::unique_ptr<Kernel> kernel, bool is_library_call)
+      : gpu_(gpu), kernel_(std::move(kernel)), is_library_call_(is_library_call) {}
 
   void run(const Operands& operands) const override {
     gpu_.require_alive();
@@ -83,10 +83,59 @@ class FakeGpu::FakeKernel final : public Kernel {
 
   std::string method() const override { return kernel_->method(); }
   std::size_t scratch_bytes() const override { return kernel_->scratch_bytes(); }
+  bool rebindable() const override { return !is_library_call_; }
 
  private:
   FakeGpu& gpu_;
   std::unique_ptr<Kernel> kernel_;
+  bool is_library_call_;
+};
+
+// It always runs the latest launch that is free to go, so a missing dependency gives wrong values.
+class FakeGpu::FakeRecording final : public Recording {
+ public:
+  explicit FakeRecording(std::span<const Launch> list) {
+    for (const Launch& each : list) {
+      nodes_.push_back({each.kernel, {each.after.begin(), each.after.end()}});
+      nodes_.back().bind(each.operands);
+    }
+  }
+
+  void rebind(std::size_t launch, const Operands& operands) override {
+    EXPECT_TRUE(nodes_.at(launch).kernel->rebindable());
+    nodes_.at(launch).bind(operands);
+  }
+
+  void launch() override {
+    std::vector<bool> done(nodes_.size());
+    const auto is_done = [&done](std::size_t i) -> bool { return done[i]; };
+    for (std::size_t left = nodes_.size(); left > 0; --left) {
+      std::size_t next = nodes_.size() - 1;
+      while (done.at(next) || !std::ranges::all_of(nodes_[next].after, is_done)) --next;
+      const Node& node = nodes_[next];
+      node.kernel->run({node.inputs, node.outputs, node.scratch, node.fault});
+      done[next] = true;
+    }
+  }
+
+ private:
+  struct Node {
+    const Kernel* kernel;
+    std::vector<std::size_t> after;
+    std::vector<std::byte*> inputs = {};
+    std::vector<std::byte*> outputs = {};
+    std::byte* scratch = nullptr;
+    IndexFault* fault = nullptr;
+
+    void bind(const Operands& operands) {
+      inputs.assign(operands.inputs.begin(), operands.inputs.end());
+      outputs.assign(operands.outputs.begin(), operands.outputs.end());
+      scratch = operands.scratch;
+      fault = operands.fault;
+    }
+  };
+
+  std::vector<Node> nodes_;
 };
 
 FakeGpu::FakeGpu() : host_(cpu::make_backend(1)) {}
@@ -114,11 +163,18 @@ Offer FakeGpu::offer(const Instruction& instruction) const {
 
 std::unique_ptr<Kernel> FakeGpu::prepare(const Operation& operation, Counters& counters) {
   require_alive();
-  const auto& lacking = std::holds_alternative<Product>(operation) ? no_products : no_compiler;
+  const bool is_product = std::holds_alternative<Product>(operation);
+  const auto& lacking = is_product ? no_products : no_compiler;
   if (lacking) throw DeviceError(*lacking);
   if (compiles.blows()) throw DeviceError("the compile failed");
   ++counters.compiles;
-  return std::make_unique<FakeKernel>(*this, host_->prepare(operation, counters));
+  return std::make_unique<FakeKernel>(*this, host_->prepare(operation, counters), is_product);
+}
+
+std::unique_ptr<Recording> FakeGpu::record(std::span<const Launch> list) {
+  require_alive();
+  if (recordings.blows()) throw DeviceError("the capture failed");
+  return std::make_unique<FakeRecording>(list);
 }
 
 std::shared_ptr<Buffer> FakeGpu::allocate(std::size_t bytes) {

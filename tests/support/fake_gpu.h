@@ -40,6 +40,7 @@ class FakeGpu final : public Accelerator, public std::enable_shared_from_this<Fa
   Fuse copies;
   Fuse compiles;
   Fuse launches;
+  Fuse recordings;
   /// Whether the launch that fails takes the memory with it.
   bool launch_failure_is_fatal = false;
 
@@ -51,6 +52,7 @@ class FakeGpu final : public Accelerator, public std::enable_shared_from_this<Fa
   std::unique_ptr<Kernel> prepare(const Operation& operation, Counters& counters) override;
   std::shared_ptr<Buffer> allocate(std::size_t bytes) override;
   std::shared_ptr<Buffer> wrap(void* data) override;
+  std::unique_ptr<Recording> record(std::span<const Launch> list) override;
   std::optional<std::string> start() override;
   bool lost() const override { return lost_; }
   double startup_seconds(std::span<const Instruction> instructions) const override;
@@ -59,6 +61,7 @@ class FakeGpu final : public Accelerator, public std::enable_shared_from_this<Fa
  private:
   class Memory;
   class FakeKernel;
+  class FakeRecording;
 
   bool owns(const void* address) const;
   void require_alive() const;

@@ -1,8 +1,6 @@
-#include "muricea/vm/buffer_pool.h"
+#include "muricea/core/buffer_pool.h"
 
 #include <utility>
-
-#include "muricea/vm/transfer.h"
 
 namespace muricea {
 namespace {
@@ -15,7 +13,7 @@ constexpr std::size_t kSpareBytes = std::size_t{16} << 20;
 
 }  // namespace
 
-std::shared_ptr<Buffer> BufferPool::take(Backend& backend, Counters& counters) {
+std::shared_ptr<Buffer> BufferPool::take(const Allocator& allocate) {
   std::shared_ptr<Buffer> buffer;
   {
     const std::scoped_lock lock(mutex_);
@@ -24,7 +22,7 @@ std::shared_ptr<Buffer> BufferPool::take(Backend& backend, Counters& counters) {
       spare_.pop_back();
     }
   }
-  if (!buffer) buffer = allocate(backend, bytes_, counters);
+  if (!buffer) buffer = allocate(bytes_);
   return {buffer.get(), [pool = weak_from_this(), buffer](Buffer*) mutable {
             if (const auto alive = pool.lock()) alive->give_back(std::move(buffer));
           }};

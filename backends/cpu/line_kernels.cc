@@ -1,0 +1,84 @@
+#include "muricea/backends/cpu/line_kernels.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+#include "muricea/backends/cpu/thread_pool.h"
+#include "muricea/kernels/cpu/lines.h"
+
+namespace muricea::cpu {
+namespace {
+
+constexpr std::int64_t kLineElementsPerTask = 32768;
+
+std::int64_t* as_positions(std::byte* address) { return reinterpret_cast<std::int64_t*>(address); }
+
+class LineKernel final : public Kernel {
+ public:
+  using Loop = std::function<void(const Bundle&, const Operands&, std::byte* room)>;
+
+  /// Each thread has `room_bytes` to itself.
+  LineKernel(const Lines& lines, std::size_t room_bytes, int threads, Loop loop)
+      : lines_(lines),
+        room_bytes_(room_bytes),
+        loop_(std::move(loop)),
+        bundles_per_task_(ceil_divide(kLineElementsPerTask,
+                                      lines.length * std::min(lines.inner, Bundle::kMostLines))),
+        threads_(static_cast<int>(std::min<std::int64_t>(threads, task_count()))) {}
+
+  void run(const Operands& operands) const override {
+    parallel_for(task_count(), threads_, [&](std::int64_t task, int worker) {
+      const std::int64_t end = std::min(bundle_count(), (task + 1) * bundles_per_task_);
+      for (std::int64_t number = task * bundles_per_task_; number < end; ++number) {
+        const std::int64_t begin = number % bundles_across() * Bundle::kMostLines;
+        loop_(
+            {number / bundles_across(), begin, std::min(lines_.inner, begin + Bundle::kMostLines)},
+            operands, operands.scratch + static_cast<std::size_t>(worker) * room_bytes_);
+      }
+    });
+  }
+
+  std::string method() const override { return "lines"; }
+  std::size_t scratch_bytes() const override {
+    return static_cast<std::size_t>(threads_) * room_bytes_;
+  }
+
+ private:
+  std::int64_t bundles_across() const { return ceil_divide(lines_.inner, Bundle::kMostLines); }
+  std::int64_t bundle_count() const { return lines_.outer * bundles_across(); }
+  std::int64_t task_count() const { return ceil_divide(bundle_count(), bundles_per_task_); }
+
+  Lines lines_;
+  std::size_t room_bytes_;
+  Loop loop_;
+  std::int64_t bundles_per_task_;
+  int threads_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> line_kernel(const Scan& op, int threads) {
+  return std::make_unique<LineKernel>(op.lines, 0, threads,
+                                      [op](const Bundle& bundle, const Operands& x, std::byte*) {
+                                        scan(op, bundle, x.inputs[0], x.outputs[0]);
+                                      });
+}
+
+std::unique_ptr<Kernel> line_kernel(const Sort& op, int threads) {
+  return std::make_unique<LineKernel>(
+      op.lines, byte_size(i64, op.lines.length), threads,
+      [op](const Bundle& bundle, const Operands& x, std::byte* room) {
+        sort(op, bundle.outer, x.inputs[0], as_positions(x.outputs[0]), as_positions(room));
+      });
+}
+
+std::unique_ptr<Kernel> line_kernel(const SumByKey& op, int threads) {
+  return std::make_unique<LineKernel>(
+      op.lines, 0, threads, [op](const Bundle& bundle, const Operands& x, std::byte*) {
+        sum_by_key(op, bundle, x.inputs[0], as_positions(x.inputs[1]), as_positions(x.inputs[2]),
+                   x.outputs[0]);
+      });
+}
+
+}  // namespace muricea::cpu

@@ -1,0 +1,45 @@
+#include "muricea/backends/cuda/line_kernel.h"
+
+#include <utility>
+
+#include "muricea/backends/cuda/queue.h"
+
+namespace muricea::cuda {
+namespace {
+
+class LineKernel final : public QueuedKernel {
+ public:
+  LineKernel(LineLaunches plan, const Context& context, Modules& modules, Counters& counters)
+      : QueuedKernel(context),
+        plan_(std::move(plan)),
+        module_(modules.get(plan_.source, counters)) {}
+
+  void enqueue(const Operands& operands, Queue& queue) const override {
+    for (const auto& [threads, bind] : plan_.launches) {
+      std::vector<std::int64_t> words = bind(operands);
+      void* parameter = words.data();
+      queue.launch({.function = module_->function(),
+                    .grid = {grid_size(ceil_divide<std::int64_t>(threads, kLineThreads)), 1, 1},
+                    .block = {kLineThreads, 1, 1},
+                    .shared_bytes = 0,
+                    .parameters = &parameter});
+    }
+  }
+
+  std::string method() const override { return plan_.method; }
+  std::size_t scratch_bytes() const override { return plan_.scratch_bytes; }
+  int launches() const override { return static_cast<int>(plan_.launches.size()); }
+
+ private:
+  LineLaunches plan_;
+  std::shared_ptr<const Module> module_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> line_kernel(LineLaunches plan, const Context& context, Modules& modules,
+                                    Counters& counters) {
+  return std::make_unique<LineKernel>(std::move(plan), context, modules, counters);
+}
+
+}  // namespace muricea::cuda

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "muricea/backends/cuda/line_launches.h"
+#include "muricea/backends/cuda/modules.h"
+
+namespace muricea::cuda {
+
+std::unique_ptr<Kernel> line_kernel(LineLaunches plan, const Context& context, Modules& modules,
+                                    Counters& counters);
+
+}  // namespace muricea::cuda

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "muricea/vm/plan.h"
+
+namespace muricea {
+
+/// For a plan that can be replayed: says which earlier actions each has to wait for, because it
+/// reads what they write or reuses their memory. The others may run beside it.
+///
+///     a = f(x); b = g(x); c = h(a, b)   →   f and g at once; h after both
+void find_dependencies(const Program& program, Plan& plan);
+
+}  // namespace muricea

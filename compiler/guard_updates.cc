@@ -1,0 +1,56 @@
+#include "muricea/compiler/guard_updates.h"
+
+#include <optional>
+#include <ranges>
+#include <unordered_set>
+
+#include "muricea/graph/traversal.h"
+#include "muricea/ops/elementwise.h"
+#include "muricea/ops/reductions.h"
+
+namespace muricea {
+namespace {
+
+Expr indices_are_valid(const Node& gather) {
+  const Expr* indices = &gather.operands[1];
+  while (Node::of(*indices).is<op::Broadcast>() || Node::of(*indices).is<op::Reshape>()) {
+    indices = Node::of(*indices).operands.data();
+  }
+  const op::Gather& op = *gather.as<op::Gather>();
+  const std::int64_t size = gather.operand(0).shape[op.axis];
+  return all(logical_and(*indices >= (op.from_end ? -size : 0), *indices < size));
+}
+
+// Nothing if the run checks no index. What only an empty value needs is never computed.
+std::optional<Expr> all_indices_are_valid(std::span<const Expr> roots) {
+  std::unordered_set<const Node*> needed;
+  for (const Expr& root : roots) needed.insert(&Node::of(root));
+  std::optional<Expr> valid;
+  const std::vector<Expr> order = topological_order(roots);
+  for (const Expr& x : std::views::reverse(order)) {
+    const Node& node = Node::of(x);
+    if (!needed.contains(&node) || node.shape.count() == 0) continue;
+    for (const Expr& operand : node.operands) needed.insert(&Node::of(operand));
+    if (!node.is<op::Gather>()) continue;
+    valid = valid ? logical_and(*valid, indices_are_valid(node)) : indices_are_valid(node);
+  }
+  return valid;
+}
+
+}  // namespace
+
+std::vector<Expr> guard_updates(std::vector<Expr> roots, std::span<const Expr> variables) {
+  if (variables.empty()) return roots;
+  const std::optional<Expr> valid = all_indices_are_valid(roots);
+  if (!valid) return roots;
+  const std::span<Expr> updates = std::span(roots).last(variables.size());
+  for (std::size_t i = 0; i < updates.size(); ++i) {
+    // u64 takes part in no arithmetic, but its bits pass through i64 whole.
+    const DType dtype = variables[i].dtype();
+    const DType held = dtype == u64 ? i64 : dtype;
+    updates[i] = cast(where(*valid, cast(updates[i], held), cast(variables[i], held)), dtype);
+  }
+  return roots;
+}
+
+}  // namespace muricea

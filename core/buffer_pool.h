@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "muricea/core/buffer.h"
+
+namespace muricea {
+
+using Allocator = std::function<std::shared_ptr<Buffer>(std::size_t bytes)>;
+
+/// Buffers of one size on one device. One that its last holder has dropped comes back, so a steady
+/// run allocates nothing and yet overwrites no value that is still held.
+class BufferPool : public std::enable_shared_from_this<BufferPool> {
+ public:
+  explicit BufferPool(std::size_t bytes) : bytes_(bytes) {}
+
+  /// Calls `allocate` if none is spare. The buffer may outlive the pool.
+  std::shared_ptr<Buffer> take(const Allocator& allocate);
+
+ private:
+  void give_back(std::shared_ptr<Buffer> buffer);
+
+  std::size_t bytes_;
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<Buffer>> spare_;
+};
+
+}  // namespace muricea

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "muricea/graph/expr.h"
+
+namespace muricea {
+
+/// Given the gradient with respect to an op's result, gives that with respect to each operand, of
+/// the operand's dtype and shape. An `Expr()` stands for zeros.
+using Derivative = std::function<std::vector<Expr>(const std::vector<Expr>& operands,
+                                                   const Expr& result, const Expr& gradient)>;
+
+}  // namespace muricea

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+
+#include "muricea/graph/expr.h"
+
+#pragma GCC visibility push(default)
+namespace muricea {
+
+/// A value that outlives runs, such as a weight. Graphs read it as an Expr and change it by
+/// updates, and it stays on the device that last computed it. Copies are handles to the same one.
+class Variable {
+ public:
+  /// Holds nothing, and is an error to use until another is assigned to it.
+  Variable() = default;
+
+  /// Starts as a copy of `value`. Messages show the name, and checkpoints store it.
+  explicit Variable(const Tensor& value, std::string name = {});
+  /// Starts as the value of an expression without inputs, which is computed at once.
+  explicit Variable(const Expr& value, std::string name = {});
+
+  DType dtype() const;
+  const Shape& shape() const;
+  const std::string& name() const;
+
+  /// A copy on the host. Waits for the device.
+  Tensor value() const;
+  /// Copies a tensor of the same dtype and shape. Waits for runs that are updating the variable.
+  void assign(const Tensor& value) const;
+
+  /// Its value at the start of each run.
+  operator Expr() const;
+
+ private:
+  Expr node_;
+};
+
+/// Gives a Variable a new value, of the same dtype and shape, at the end of each run.
+struct Update {
+  Variable variable;
+  Expr value;
+};
+
+}  // namespace muricea
+#pragma GCC visibility pop

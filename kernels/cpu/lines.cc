@@ -1,0 +1,114 @@
+#include "muricea/kernels/cpu/lines.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "muricea/core/element.h"
+
+namespace muricea::cpu {
+namespace {
+
+// What a long chain of additions is carried in: a wider float, or bits that wrap.
+template <class T>
+auto total_for() {
+  if constexpr (std::integral<T>) {
+    return std::uint64_t{};
+  } else if constexpr (Complex<T>) {
+    return std::complex<decltype(total_for<typename T::value_type>())>{};
+  } else {
+    return std::conditional_t<std::same_as<T, float>, double, long double>{};
+  }
+}
+template <class T>
+using Total = decltype(total_for<T>());
+
+template <class T>
+class Totals {
+ public:
+  explicit Totals(std::int64_t count) : count_(count) {}
+
+  void clear() { std::fill_n(totals_.begin(), count_, Total<T>{}); }
+  void add(const T* values) {
+    for (std::int64_t i = 0; i < count_; ++i) totals_[i] += static_cast<Total<T>>(values[i]);
+  }
+  void write(T* sums) const {
+    for (std::int64_t i = 0; i < count_; ++i) sums[i] = static_cast<T>(totals_[i]);
+  }
+
+ private:
+  std::int64_t count_;
+  std::array<Total<T>, Bundle::kMostLines> totals_;
+};
+
+template <class T>
+void scan_lines(const Lines& lines, const Bundle& bundle, const T* values, T* sums) {
+  Totals<T> totals(bundle.end - bundle.begin);
+  totals.clear();
+  for (std::int64_t i = 0; i < lines.length; ++i) {
+    const std::int64_t first = (bundle.outer * lines.length + i) * lines.inner + bundle.begin;
+    totals.add(values + first);
+    totals.write(sums + first);
+  }
+}
+
+template <class T>
+void sort_line(const Sort& op, const T* values, std::int64_t* room) {
+  const auto is_less = [](T a, T b) { return a < b || (a == a && b != b); };
+  const auto comes_first = [&](std::int64_t a, std::int64_t b) {
+    if (is_less(values[a], values[b])) return !op.descending;
+    return is_less(values[b], values[a]) ? op.descending : a < b;
+  };
+  std::iota(room, room + op.lines.length, 0);
+  std::nth_element(room, room + op.wanted - 1, room + op.lines.length, comes_first);
+  std::sort(room, room + op.wanted, comes_first);
+}
+
+// The bundle's lines all have these keys.
+template <class T>
+void sum_lines(const SumByKey& op, const Bundle& bundle, const T* values, const std::int64_t* keys,
+               const std::int64_t* order, T* sums) {
+  const Lines& lines = op.lines;
+  values += bundle.outer * lines.length * lines.inner + bundle.begin;
+  sums += bundle.outer * op.size * lines.inner + bundle.begin;
+  Totals<T> totals(bundle.end - bundle.begin);
+  for (std::int64_t key = 0, next = 0; key < op.size; ++key) {
+    totals.clear();
+    for (; next < lines.length && keys[order[next]] == key; ++next) {
+      totals.add(values + order[next] * lines.inner);
+    }
+    totals.write(sums + key * lines.inner);
+  }
+}
+
+}  // namespace
+
+void scan(const Scan& op, const Bundle& bundle, const void* values, void* sums) {
+  visit_computed(op.lines.dtype, [&]<class T>() {
+    scan_lines(op.lines, bundle, static_cast<const T*>(values), static_cast<T*>(sums));
+  });
+}
+
+void sort(const Sort& op, std::int64_t line, const void* values, std::int64_t* positions,
+          std::int64_t* room) {
+  visit_computed(op.lines.dtype, [&]<class T>() {
+    if constexpr (!Complex<T>) {
+      sort_line(op, static_cast<const T*>(values) + line * op.lines.length, room);
+    }
+  });
+  std::copy_n(room, op.wanted, positions + line * op.wanted);
+}
+
+void sum_by_key(const SumByKey& op, const Bundle& bundle, const void* values,
+                const std::int64_t* keys, const std::int64_t* order, void* sums) {
+  const std::int64_t together = op.inner_stride == 0 ? bundle.end - bundle.begin : 1;
+  visit_computed(op.lines.dtype, [&]<class T>() {
+    for (std::int64_t i = bundle.begin; i < bundle.end; i += together) {
+      const std::int64_t first = bundle.outer * op.outer_stride + i * op.inner_stride;
+      sum_lines(op, {bundle.outer, i, i + together}, static_cast<const T*>(values), keys + first,
+                order + first, static_cast<T*>(sums));
+    }
+  });
+}
+
+}  // namespace muricea::cpu

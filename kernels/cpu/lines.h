@@ -1,0 +1,29 @@
+// The loops for core/lines.h. They wait on memory and on branches, so one copy serves every
+// instruction set.
+#pragma once
+
+#include <cstdint>
+
+#include "muricea/core/lines.h"
+
+namespace muricea::cpu {
+
+/// Lines that are worked on side by side: those from `begin` up to `end` along the inner axis.
+struct Bundle {
+  static constexpr std::int64_t kMostLines = 256;
+
+  std::int64_t outer;
+  std::int64_t begin;
+  std::int64_t end;
+};
+
+void scan(const Scan& op, const Bundle& bundle, const void* values, void* sums);
+
+/// `room` has an i64 for each element of a line.
+void sort(const Sort& op, std::int64_t line, const void* values, std::int64_t* positions,
+          std::int64_t* room);
+
+void sum_by_key(const SumByKey& op, const Bundle& bundle, const void* values,
+                const std::int64_t* keys, const std::int64_t* order, void* sums);
+
+}  // namespace muricea::cpu

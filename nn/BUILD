@@ -1,0 +1,22 @@
+load("//bazel:rules.bzl", "muricea_library")
+
+filegroup(
+    name = "public_headers",
+    srcs = glob(
+        ["*.h"],
+        exclude = [
+            "optimizer_rule.h",
+            "support.h",
+        ],
+    ),
+    visibility = ["//:__pkg__"],
+)
+
+muricea_library(
+    name = "nn",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//api:__pkg__"],
+    deps = ["//ops"],
+    alwayslink = True,
+)

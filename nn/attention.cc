@@ -1,0 +1,110 @@
+#include "muricea/nn/attention.h"
+
+#include <array>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "muricea/nn/initializers.h"
+#include "muricea/nn/support.h"
+#include "muricea/ops/creation.h"
+#include "muricea/ops/elementwise.h"
+#include "muricea/ops/products.h"
+#include "muricea/ops/reductions.h"
+#include "muricea/ops/shapes.h"
+
+namespace muricea::nn {
+namespace {
+
+constexpr double kHidden = -std::numeric_limits<double>::infinity();
+
+Expr swap_axes(const Expr& x, int first, int second) {
+  Axes order = axis_range(0, x.shape().rank());
+  std::swap(order[first], order[second]);
+  return transpose(x, order);
+}
+
+Expr masked_scores(const Call& call, Expr scores, const AttentionOptions& options) {
+  const Shape shape = scores.shape();
+  if (const auto& mask = options.mask) {
+    if (call.broadcast(mask->shape(), shape) != shape) {
+      call.refuse<ShapeError>("the mask {} does not broadcast to the scores {}", mask->shape(),
+                              shape);
+    }
+    if (mask->dtype() != boolean && kind_of(mask->dtype()) != Kind::floating) {
+      call.refuse<TypeError>("the mask is {}; it has to be boolean, or floats to add",
+                             mask->dtype());
+    }
+    scores = mask->dtype() == boolean ? where(*mask, scores, kHidden)
+                                      : scores + cast(*mask, scores.dtype());
+  }
+  if (!options.causal) return scores;
+  return where(arange(shape[-1]) <= expand_dims(arange(shape[-2]), 1), scores, kHidden);
+}
+
+// A row that is all hidden is kept from softmax, whose NaN would reach the gradient too.
+Expr softmax_or_zeros(const Expr& scores) {
+  const Expr blind = all(equal(scores, kHidden), -1, true);
+  return where(blind, 0, softmax(where(blind, 0, scores)));
+}
+
+std::int64_t dividing_heads(std::int64_t width, std::int64_t heads) {
+  constexpr std::string_view kLayer = "MultiheadAttention";
+  check_shape(kLayer, {3, positive_size(kLayer, "width", width)});
+  if (width % positive_size(kLayer, "heads", heads) != 0) {
+    fail<ShapeError>("{}: a width of {} does not divide into {} heads", kLayer, width, heads);
+  }
+  return heads;
+}
+
+}  // namespace
+
+Expr attention(const Expr& q, const Expr& k, const Expr& v, const AttentionOptions& options) {
+  const std::array operands = {q, k, v};
+  const Call call("attention", operands);
+  for (const Expr& x : operands) {
+    require_floats(call, x);
+    if (x.shape().rank() < 2) call.refuse<ShapeError>("each needs a length and a width");
+  }
+  if (q.shape()[-1] != k.shape()[-1]) call.refuse<ShapeError>("q and k differ in width");
+  if (k.shape()[-2] != v.shape()[-2]) call.refuse<ShapeError>("k and v differ in length");
+
+  const Expr products = matmul(q, swap_axes(k, -2, -1));
+  const double scale = options.scale.value_or(1 / std::sqrt(q.shape()[-1]));
+  const Expr scores = masked_scores(call, widened(call, products) * scale, options);
+  return matmul(cast(options.mask ? softmax_or_zeros(scores) : softmax(scores), products.dtype()),
+                v);
+}
+
+MultiheadAttention::MultiheadAttention(const Module& module, std::int64_t width, std::int64_t heads)
+    : heads(dividing_heads(width, heads)),
+      in_proj_weight(module.parameter(
+          "in_proj_weight", glorot_uniform(module.rng(), {3 * width, width}, module.dtype()))),
+      in_proj_bias(module.parameter("in_proj_bias", zeros(3 * width, module.dtype()))),
+      out_proj(module / "out_proj", width, width) {
+  if (out_proj.bias) out_proj.bias->assign(tensor(module.dtype(), width));
+}
+
+Expr MultiheadAttention::operator()(const Expr& q, const Expr& k, const Expr& v,
+                                    const AttentionOptions& options) const {
+  const std::int64_t width = in_proj_weight.shape()[1];
+  const auto by_head = [&](const Expr& x, int part) {
+    if (x.shape().rank() < 2 || x.shape()[-1] != width) {
+      Call("MultiheadAttention", x).refuse<ShapeError>("it has to end in [length, {}]", width);
+    }
+    const auto rows = [&](const Expr& all) {
+      return slice(all, 0, part * width, (part + 1) * width);
+    };
+    Shape split = x.shape();
+    split[-1] = heads;
+    split.push_back(width / heads);
+    return swap_axes(reshape(linear(x, rows(in_proj_weight), rows(in_proj_bias)), split), -3, -2);
+  };
+  const Expr mixed =
+      swap_axes(attention(by_head(q, 0), by_head(k, 1), by_head(v, 2), options), -3, -2);
+  Shape joined = sub_shape(mixed.shape(), 0, mixed.shape().rank() - 1);
+  joined[-1] = width;
+  return out_proj(reshape(mixed, joined));
+}
+
+}  // namespace muricea::nn

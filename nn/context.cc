@@ -1,0 +1,49 @@
+#include "muricea/nn/context.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "muricea/nn/support.h"
+#include "muricea/ops/elementwise.h"
+
+namespace muricea::nn {
+namespace {
+
+template <class Updates>
+auto find_update(Updates& updates, const Variable& variable) {
+  return std::ranges::find(updates, state_of(variable),
+                           [](const Update& each) { return state_of(each.variable); });
+}
+
+}  // namespace
+
+Context::Context(Mode mode, std::optional<Random> rng) : mode_(mode), rng_(std::move(rng)) {}
+
+const Random& Context::rng() const {
+  if (!rng_) throw Error("a layer draws random numbers, and its Context was given no Random");
+  return *rng_;
+}
+
+Expr Context::latest(const Variable& variable) const {
+  const auto found = find_update(updates_, variable);
+  return found == updates_.end() ? Expr(variable) : found->value;
+}
+
+void Context::update(const Variable& variable, const Expr& value) {
+  const auto found = find_update(updates_, variable);
+  (found == updates_.end() ? updates_.emplace_back() : *found) = {variable, value};
+}
+
+void Context::update(const std::vector<Update>& updates) {
+  for (const auto& [variable, value] : updates) update(variable, value);
+}
+
+Expr dropout(const Expr& x, double p, const Context& context) {
+  const Call call("dropout", x);
+  require_floats(call, x);
+  if (!(p >= 0 && p <= 1)) call.refuse<Error>("the probability {} is not from 0 to 1", p);
+  if (context.mode() == Mode::evaluation || p == 0) return x;
+  return where(bernoulli(context.rng(), x.shape(), p), 0, p < 1 ? x * (1 / (1 - p)) : x);
+}
+
+}  // namespace muricea::nn

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "muricea/graph/variable.h"
+#include "muricea/ops/random.h"
+
+#pragma GCC visibility push(default)
+namespace muricea::nn {
+
+enum class Mode : std::uint8_t { evaluation, training };
+
+/// What layers need to know while one graph is built, and the updates that they add to it.
+class Context {
+ public:
+  explicit Context(Mode mode = Mode::evaluation, std::optional<Random> rng = std::nullopt);
+
+  Mode mode() const { return mode_; }
+  /// An error if it was given none.
+  const Random& rng() const;
+
+  /// The Variable's value after the updates so far, so that a layer can be applied twice.
+  Expr latest(const Variable& variable) const;
+  /// Adds an update, in place of an earlier one of the same Variable.
+  void update(const Variable& variable, const Expr& value);
+  /// Adds several, such as an optimiser's.
+  void update(const std::vector<Update>& updates);
+
+  /// For the Graph.
+  const std::vector<Update>& updates() const { return updates_; }
+
+ private:
+  Mode mode_;
+  std::optional<Random> rng_;
+  std::vector<Update> updates_;
+};
+
+/// In training, zeroes each element with the probability `p` and scales the rest by 1 / (1 - p).
+Expr dropout(const Expr& x, double p, const Context& context);
+
+}  // namespace muricea::nn
+#pragma GCC visibility pop

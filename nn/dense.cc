@@ -1,0 +1,43 @@
+#include "muricea/nn/dense.h"
+
+#include <array>
+
+#include "muricea/nn/support.h"
+#include "muricea/ops/elementwise.h"
+#include "muricea/ops/indexing.h"
+#include "muricea/ops/products.h"
+#include "muricea/ops/shapes.h"
+
+namespace muricea::nn {
+
+Expr linear(const Expr& x, const Expr& weight, const std::optional<Expr>& bias) {
+  const std::array operands = {x, weight};
+  const Call call("linear", operands);
+  if (weight.shape().rank() != 2) call.refuse<ShapeError>("the weight is not [outputs, inputs]");
+  if (x.shape().empty() || x.shape()[-1] != weight.shape()[1]) {
+    call.refuse<ShapeError>("the last axis has to hold {} inputs", weight.shape()[1]);
+  }
+  if (bias && bias->shape() != Shape{weight.shape()[0]}) {
+    call.refuse<ShapeError>("the bias {} is not one value for each output", bias->shape());
+  }
+  const Expr product = matmul(x, transpose(weight));
+  return bias ? product + *bias : product;
+}
+
+Linear::Linear(const Module& module, std::int64_t inputs, std::int64_t outputs,
+               const LinearOptions& options)
+    : weight(default_parameter(
+          module, "weight",
+          {positive_size("Linear", "outputs", outputs), positive_size("Linear", "inputs", inputs)},
+          inputs)),
+      bias(default_bias(module, options.bias, outputs, inputs)) {}
+
+Embedding::Embedding(const Module& module, std::int64_t count, std::int64_t width)
+    : weight(module.parameter("weight", normal(module.rng(),
+                                               {positive_size("Embedding", "count", count),
+                                                positive_size("Embedding", "width", width)},
+                                               module.dtype()))) {}
+
+Expr Embedding::operator()(const Expr& indices) const { return take(weight, indices, 0); }
+
+}  // namespace muricea::nn

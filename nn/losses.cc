@@ -1,0 +1,90 @@
+#include "muricea/nn/losses.h"
+
+#include <array>
+#include <utility>
+
+#include "muricea/nn/support.h"
+#include "muricea/ops/elementwise.h"
+#include "muricea/ops/gradients.h"
+#include "muricea/ops/indexing.h"
+#include "muricea/ops/reductions.h"
+#include "muricea/ops/shapes.h"
+
+namespace muricea::nn {
+namespace {
+
+Expr reduced(const Expr& losses, Reduction reduction) {
+  if (reduction == Reduction::none) return losses;
+  return reduction == Reduction::sum ? sum(losses) : mean(losses);
+}
+
+// Both in the dtype that the loss is worked out in. Broadcasting [n,1] with [n] would train
+// without complaint and learn the wrong thing.
+std::pair<Expr, Expr> paired(std::string_view name, const Expr& x, const Expr& targets) {
+  const std::array operands = {x, targets};
+  const Call call(name, operands);
+  call.require_arithmetic(Domain::real);
+  if (x.shape() != targets.shape()) call.refuse<ShapeError>("the shapes differ");
+  const Expr wide = widened(call, x);
+  return {wide, cast(targets, wide.dtype())};
+}
+
+// Whether each place of the logits is its item's class.
+Expr is_target(const Call& call, const Shape& logits, const Expr& targets, int class_axis) {
+  Shape wanted;
+  Axes order;
+  for (int axis = 0; axis < logits.rank(); ++axis) {
+    order.push_back(axis == class_axis ? logits.rank() - 1 : wanted.rank());
+    if (axis != class_axis) wanted.push_back(logits[axis]);
+  }
+  if (targets.shape() != wanted) {
+    call.refuse<ShapeError>("the classes lie along axis {}, so the targets have to be {}",
+                            class_axis, wanted);
+  }
+  return transpose(one_hot(targets, logits[class_axis], boolean), order);
+}
+
+}  // namespace
+
+Expr cross_entropy(const Expr& logits, const Expr& targets, Reduction reduction) {
+  const std::array operands = {logits, targets};
+  const Call call("cross_entropy", operands);
+  if (logits.shape().empty()) call.refuse<ShapeError>("the logits have no axis of classes");
+  const int axis = logits.shape().rank() == 1 ? 0 : 1;
+  const Expr surprise = -log_softmax(widened(call, logits), axis);
+  if (is_exact(targets.dtype())) {
+    const Expr chosen = is_target(call, logits.shape(), targets, axis);
+    return reduced(sum(where(chosen, surprise, 0), axis), reduction);
+  }
+  if (targets.shape() != logits.shape()) {
+    call.refuse<ShapeError>(
+        "float targets are probabilities, and need the logits' shape; cast "
+        "classes to an integer type");
+  }
+  return reduced(sum(surprise * cast(targets, surprise.dtype()), axis), reduction);
+}
+
+Expr binary_cross_entropy(const Expr& probabilities, const Expr& targets, Reduction reduction) {
+  const auto [p, t] = paired("binary_cross_entropy", probabilities, targets);
+  const Expr log_yes = maximum(log(p), -100);
+  const Expr log_no = maximum(log1p(-p), -100);
+  // Through the logarithms, the gradient at 0 and at 1 would be NaN.
+  const auto derivative = [=](const std::vector<Expr>& x, const Expr&, const Expr& g) {
+    return std::vector{g * (x[0] - x[1]) / maximum(x[0] * (1 - x[0]), 1e-12),
+                       g * (log_no - log_yes)};
+  };
+  return reduced(with_derivative((t - 1) * log_no - t * log_yes, {p, t}, derivative), reduction);
+}
+
+Expr binary_cross_entropy_with_logits(const Expr& logits, const Expr& targets,
+                                      Reduction reduction) {
+  const auto [x, t] = paired("binary_cross_entropy_with_logits", logits, targets);
+  return reduced(t * softplus(-x) + (1 - t) * softplus(x), reduction);
+}
+
+Expr mse_loss(const Expr& predictions, const Expr& targets, Reduction reduction) {
+  const auto [x, t] = paired("mse_loss", predictions, targets);
+  return reduced(square(x - t), reduction);
+}
+
+}  // namespace muricea::nn

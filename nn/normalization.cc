@@ -1,0 +1,130 @@
+#include "muricea/nn/normalization.h"
+
+#include "muricea/nn/support.h"
+#include "muricea/ops/creation.h"
+#include "muricea/ops/elementwise.h"
+#include "muricea/ops/reductions.h"
+#include "muricea/ops/shapes.h"
+
+namespace muricea::nn {
+namespace {
+
+// The statistics keep their axes, with size 1.
+struct Moments {
+  Moments(const Expr& x, const Axes& axes)
+      : centre(mean(x, axes, true)),
+        centred(x - centre),
+        variance(mean(square(centred), axes, true)) {}
+
+  Expr standardised(double eps) const { return centred * rsqrt(variance + eps); }
+
+  Expr centre;
+  Expr centred;
+  Expr variance;
+};
+
+// The result has the dtype that x and the weight promote to.
+Expr affine(const Expr& x, const Expr& standardised, const Expr& weight, const Expr& bias) {
+  return cast(standardised * weight + bias, promote(x.dtype(), weight.dtype()));
+}
+
+Expr affine_by_channel(const Expr& x, const Expr& standardised, const Expr& weight,
+                       const Expr& bias) {
+  const int rank = x.shape().rank();
+  return affine(x, standardised, along_channels(weight, rank), along_channels(bias, rank));
+}
+
+void require_channels(const Call& call, const Shape& shape, std::int64_t channels) {
+  if (shape.rank() < 2 || shape[1] != channels) {
+    call.refuse<ShapeError>("axis 1 has to hold {} channels", channels);
+  }
+}
+
+const NormOptions& checked(std::string_view layer, const NormOptions& options) {
+  if (!(options.eps >= 0))
+    fail<Error>("{}: eps is {}, and has to be 0 or more", layer, options.eps);
+  if (!(options.momentum >= 0 && options.momentum <= 1)) {
+    fail<Error>("{}: the momentum {} is not from 0 to 1", layer, options.momentum);
+  }
+  return options;
+}
+
+std::int64_t dividing_groups(std::int64_t groups, std::int64_t channels) {
+  if (positive_size("GroupNorm", "channels", channels) %
+          positive_size("GroupNorm", "groups", groups) !=
+      0) {
+    fail<ShapeError>("GroupNorm: {} channels do not divide into {} groups", channels, groups);
+  }
+  return groups;
+}
+
+}  // namespace
+
+BatchNorm::BatchNorm(const Module& module, std::int64_t channels, const NormOptions& options)
+    : weight(module.parameter(
+          "weight", ones(positive_size("BatchNorm", "channels", channels), module.dtype()))),
+      bias(module.parameter("bias", zeros(channels, module.dtype()))),
+      running_mean(module.buffer("running_mean", zeros(channels, compute_dtype(module.dtype())))),
+      running_var(module.buffer("running_var", ones(channels, compute_dtype(module.dtype())))),
+      num_batches_tracked(module.buffer("num_batches_tracked", zeros({}, i64))),
+      options(checked("BatchNorm", options)) {}
+
+Expr BatchNorm::operator()(const Expr& x, Context& context) const {
+  const Call call("BatchNorm", x);
+  require_channels(call, x.shape(), weight.shape()[0]);
+  const Expr wide = widened(call, x);
+  const int rank = x.shape().rank();
+  if (context.mode() == Mode::evaluation) {
+    const Expr scale = along_channels(rsqrt(running_var + options.eps), rank);
+    return affine_by_channel(x, (wide - along_channels(running_mean, rank)) * scale, weight, bias);
+  }
+
+  const auto count = static_cast<double>(x.shape().count()) / static_cast<double>(x.shape()[1]);
+  if (count < 2) call.refuse<ShapeError>("training needs more than one value for each channel");
+  Axes others = axis_range(1, rank);
+  others[0] = 0;
+  const Moments batch(wide, others);
+  const auto track = [&](const Variable& running, const Expr& value) {
+    const Expr blend = (1 - options.momentum) * context.latest(running) +
+                       options.momentum * reshape(value, running.shape());
+    context.update(running, cast(blend, running.dtype()));
+  };
+  track(running_mean, batch.centre);
+  track(running_var, batch.variance * (count / (count - 1)));
+  context.update(num_batches_tracked, context.latest(num_batches_tracked) + 1);
+  return affine_by_channel(x, batch.standardised(options.eps), weight, bias);
+}
+
+LayerNorm::LayerNorm(const Module& module, const Shape& shape, const NormOptions& options)
+    : weight(module.parameter("weight", ones(shape, module.dtype()))),
+      bias(module.parameter("bias", zeros(shape, module.dtype()))),
+      options(checked("LayerNorm", options)) {}
+
+Expr LayerNorm::operator()(const Expr& x) const {
+  const Call call("LayerNorm", x);
+  const int rank = x.shape().rank();
+  const int first = rank - weight.shape().rank();
+  if (first < 0 || sub_shape(x.shape(), first, rank) != weight.shape()) {
+    call.refuse<ShapeError>("the last axes have to be {}", weight.shape());
+  }
+  const Moments moments(widened(call, x), axis_range(first, rank));
+  return affine(x, moments.standardised(options.eps), weight, bias);
+}
+
+GroupNorm::GroupNorm(const Module& module, std::int64_t groups, std::int64_t channels,
+                     const NormOptions& options)
+    : groups(dividing_groups(groups, channels)),
+      weight(module.parameter("weight", ones(channels, module.dtype()))),
+      bias(module.parameter("bias", zeros(channels, module.dtype()))),
+      options(checked("GroupNorm", options)) {}
+
+Expr GroupNorm::operator()(const Expr& x) const {
+  const Call call("GroupNorm", x);
+  const Shape& shape = x.shape();
+  require_channels(call, shape, weight.shape()[0]);
+  const Shape grouped = {shape[0], groups, sub_shape(shape, 1, shape.rank()).count() / groups};
+  const Moments moments(reshape(widened(call, x), grouped), -1);
+  return affine_by_channel(x, reshape(moments.standardised(options.eps), shape), weight, bias);
+}
+
+}  // namespace muricea::nn

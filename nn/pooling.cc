@@ -1,0 +1,120 @@
+#include "muricea/nn/pooling.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "muricea/nn/support.h"
+#include "muricea/ops/creation.h"
+#include "muricea/ops/elementwise.h"
+#include "muricea/ops/gradients.h"
+#include "muricea/ops/reductions.h"
+#include "muricea/ops/shapes.h"
+#include "muricea/ops/windows.h"
+
+namespace muricea::nn {
+namespace {
+
+Expr pool_windows(const Call& call, int spatial, const Expr& x, const Shape& given,
+                  const PoolOptions& options, double fill) {
+  const Shape size = window_size(call.name(), given, spatial);
+  const bool padded = std::ranges::any_of(options.padding, [](auto width) { return width > 0; });
+  const Expr all = windows(x, size,
+                           {.stride = options.stride.empty() ? size : options.stride,
+                            .padding = options.padding,
+                            .fill = padded ? fill : 0});
+  for (int axis = 0; axis < spatial; ++axis) {
+    if (2 * options.padding[options.padding.rank() == 1 ? 0 : axis] > size[axis]) {
+      call.refuse<ShapeError>("the padding {} is over half the window {}", options.padding, size);
+    }
+  }
+  return all;
+}
+
+// Over the last `count` axes.
+Expr first_max(const Expr& x, int count) {
+  const int rank = x.shape().rank();
+  const Axes axes = axis_range(rank - count, rank);
+  const Shape window = sub_shape(x.shape(), rank - count, rank);
+  // The winners wait in memory for the backward pass, so they are as small as can be.
+  const DType place = window.count() <= 256 ? u8 : i64;
+  const Expr is_winner =
+      equal(cast(argmax(x, axes, true), place), reshape(arange(window.count(), place), window));
+  return with_derivative(max(x, axes), {x}, [=](const auto&, const Expr&, const Expr& g) {
+    return std::vector{where(is_winner, expand_dims(g, axes), 0)};
+  });
+}
+
+Expr max_pool(const Call& call, int spatial, const Expr& x, const Shape& size,
+              const PoolOptions& options) {
+  constexpr double kLowest = -std::numeric_limits<double>::infinity();
+  return first_max(pool_windows(call, spatial, x, size, options, kLowest), spatial);
+}
+
+int spatial_axes(const Call& call, const Expr& x) {
+  if (x.shape().rank() < 3) call.refuse<ShapeError>("it is not [batch, channels, spatial axes]");
+  return x.shape().rank() - 2;
+}
+
+// `between(lines, factor)` makes [outer, length, factor, inner] of [outer, length, 1, inner].
+template <class Between>
+Expr upsample(const Call& call, Expr x, const Shape& given, const Between& between) {
+  const Shape factors = window_size(call.name(), given, spatial_axes(call, x));
+  Shape shape = x.shape();
+  for (int axis = 2; axis < shape.rank(); ++axis) {
+    const Expr lines = reshape(x, {sub_shape(shape, 0, axis).count(), shape[axis], 1,
+                                   sub_shape(shape, axis + 1, shape.rank()).count()});
+    const Expr finer = between(lines, factors[axis - 2]);
+    shape[axis] *= factors[axis - 2];
+    x = reshape(finer, shape);
+  }
+  return x;
+}
+
+}  // namespace
+
+Expr max_pool1d(const Expr& x, const Shape& size, const PoolOptions& options) {
+  return max_pool(Call("max_pool1d", x), 1, x, size, options);
+}
+
+Expr max_pool2d(const Expr& x, const Shape& size, const PoolOptions& options) {
+  return max_pool(Call("max_pool2d", x), 2, x, size, options);
+}
+
+Expr avg_pool1d(const Expr& x, const Shape& size, const PoolOptions& options) {
+  return mean(pool_windows(Call("avg_pool1d", x), 1, x, size, options, 0), -1);
+}
+
+Expr avg_pool2d(const Expr& x, const Shape& size, const PoolOptions& options) {
+  return mean(pool_windows(Call("avg_pool2d", x), 2, x, size, options, 0), {-2, -1});
+}
+
+Expr global_max_pool(const Expr& x) {
+  return first_max(x, spatial_axes(Call("global_max_pool", x), x));
+}
+
+Expr global_avg_pool(const Expr& x) {
+  return mean(x, axis_range(2, 2 + spatial_axes(Call("global_avg_pool", x), x)));
+}
+
+Expr upsample_nearest(const Expr& x, const Shape& factor) {
+  return upsample(Call("upsample_nearest", x), x, factor, [](const Expr& lines, std::int64_t n) {
+    Shape shape = lines.shape();
+    shape[2] = n;
+    return broadcast_to(lines, shape);
+  });
+}
+
+Expr upsample_linear(const Expr& x, const Shape& factor) {
+  const Call call("upsample_linear", x);
+  const auto blend = [](const Expr& lines, std::int64_t n) {
+    const std::int64_t length = lines.shape()[1];
+    const Expr before = concat({slice(lines, 1, 0, 1), slice(lines, 1, 0, -1)}, 1);
+    const Expr after = concat({slice(lines, 1, 1, length), slice(lines, 1, -1, length)}, 1);
+    // How far each new centre is from the old one.
+    const Expr offset = reshape((arange(n, lines.dtype()) + 0.5) / n - 0.5, {n, 1});
+    return (1 - abs(offset)) * lines + abs(offset) * where(offset < 0, before, after);
+  };
+  return cast(upsample(call, widened(call, x), factor, blend), x.dtype());
+}
+
+}  // namespace muricea::nn

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+#include "muricea/nn/module.h"
+
+#pragma GCC visibility push(default)
+namespace muricea::nn {
+
+/// One step of an LSTM. The rows of its parameters hold the input, forget, cell and output gates,
+/// in that order.
+struct LSTMCell {
+  /// Each is […, hidden].
+  struct State {
+    Expr h;
+    Expr c;
+  };
+
+  LSTMCell(const Module& module, std::int64_t inputs, std::int64_t hidden);
+
+  /// x is […, inputs].
+  State operator()(const Expr& x, const State& state) const;
+  /// The first step, from a state of zeros.
+  State operator()(const Expr& x) const;
+
+  Variable weight_ih;  ///< [4 · hidden, inputs]
+  Variable weight_hh;  ///< [4 · hidden, hidden]
+  Variable bias_ih;
+  Variable bias_hh;
+};
+
+}  // namespace muricea::nn
+#pragma GCC visibility pop

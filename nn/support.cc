@@ -1,0 +1,60 @@
+#include "muricea/nn/support.h"
+
+#include <cmath>
+
+#include "muricea/ops/elementwise.h"
+#include "muricea/ops/shapes.h"
+
+namespace muricea::nn {
+
+std::int64_t positive_size(std::string_view layer, std::string_view what, std::int64_t size) {
+  if (size < 1) fail<ShapeError>("{}: {} is {}, and has to be at least 1", layer, what, size);
+  return size;
+}
+
+Shape window_size(std::string_view layer, const Shape& given, int axes) {
+  if (given.rank() != 1 && given.rank() != axes) {
+    fail<ShapeError>("{}: the size {} is not one number, nor one for each spatial axis", layer,
+                     given);
+  }
+  Shape size;
+  for (int axis = 0; axis < axes; ++axis) {
+    size.push_back(positive_size(layer, "a size", given[given.rank() == 1 ? 0 : axis]));
+  }
+  return size;
+}
+
+void require_floats(const Call& call, const Expr& x) {
+  if (kind_of(x.dtype()) != Kind::floating) {
+    call.refuse<TypeError>("it takes floats, not {}", x.dtype());
+  }
+}
+
+Expr widened(const Call& call, const Expr& x) {
+  require_floats(call, x);
+  return is_narrow(x.dtype()) ? cast(x, f32) : x;
+}
+
+Expr along_channels(const Expr& values, int rank) {
+  return expand_dims(values, axis_range(1, rank - 1));
+}
+
+Axes axis_range(int first, int last) {
+  Axes axes;
+  for (int axis = first; axis < last; ++axis) axes.push_back(axis);
+  return axes;
+}
+
+Variable default_parameter(const Module& module, const std::string& name, const Shape& shape,
+                           std::int64_t fan_in) {
+  const Expr unit = uniform(module.rng(), shape, compute_dtype(module.dtype()));
+  return module.parameter(name, cast((2 * unit - 1) / std::sqrt(fan_in), module.dtype()));
+}
+
+std::optional<Variable> default_bias(const Module& module, bool wanted, std::int64_t size,
+                                     std::int64_t fan_in) {
+  if (!wanted) return std::nullopt;
+  return default_parameter(module, "bias", {size}, fan_in);
+}
+
+}  // namespace muricea::nn

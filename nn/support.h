@@ -1,0 +1,37 @@
+// What the layers share.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "muricea/nn/module.h"
+#include "muricea/ops/checks.h"
+
+namespace muricea::nn {
+
+/// Throws a ShapeError unless the size is at least 1.
+std::int64_t positive_size(std::string_view layer, std::string_view what, std::int64_t size);
+
+/// A window's size along each of `axes` axes, from that many numbers or from one for all.
+Shape window_size(std::string_view layer, const Shape& given, int axes);
+
+void require_floats(const Call& call, const Expr& x);
+
+/// f16 and bf16 as f32, and other floats as they are.
+Expr widened(const Call& call, const Expr& x);
+
+/// Shapes a value for each channel so that it lines up with axis 1 of a tensor of `rank`.
+Expr along_channels(const Expr& values, int rank);
+
+/// The axes from `first` up to `last`.
+Axes axis_range(int first, int last);
+
+/// PyTorch's default for most parameters: uniform within ±1 / √fan_in.
+Variable default_parameter(const Module& module, const std::string& name, const Shape& shape,
+                           std::int64_t fan_in);
+std::optional<Variable> default_bias(const Module& module, bool wanted, std::int64_t size,
+                                     std::int64_t fan_in);
+
+}  // namespace muricea::nn

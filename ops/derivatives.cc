@@ -1,0 +1,193 @@
+#include "muricea/ops/derivatives.h"
+
+#include <utility>
+
+#include "muricea/core/overloaded.h"
+#include "muricea/graph/describe.h"
+#include "muricea/ops/checks.h"
+#include "muricea/ops/elementwise.h"
+#include "muricea/ops/indexing.h"
+#include "muricea/ops/products.h"
+#include "muricea/ops/reductions.h"
+#include "muricea/ops/scans.h"
+#include "muricea/ops/scatter.h"
+#include "muricea/ops/shapes.h"
+#include "muricea/ops/window_adjoints.h"
+
+namespace muricea {
+namespace {
+
+using Gradients = std::vector<Expr>;
+
+// The axes along which `small` has to be broadcast to become `large`.
+Axes stretched_axes(const Shape& small, const Shape& large) {
+  Axes axes;
+  for (int axis = 0; axis < small.rank(); ++axis) {
+    if (small[axis] != large[axis]) axes.push_back(axis);
+  }
+  return axes;
+}
+
+Expr sum_to(const Expr& x, const Shape& shape) {
+  return sum(x, stretched_axes(shape, x.shape()), true);
+}
+
+Expr flipped(const Expr& x, int axis) { return slice(x, axis, -1, INT64_MIN, -1); }
+
+Expr transpose_gradient(const op::Transpose& op, const Expr& g) {
+  Axes inverse = op.order;
+  for (int axis = 0; axis < inverse.rank(); ++axis)
+    inverse[static_cast<int>(op.order[axis])] = axis;
+  return transpose(g, inverse);
+}
+
+Expr slice_gradient(const op::Slice& op, const Shape& whole, const Expr& g) {
+  if (op.step > 0) return unslice(g, op.axis, op.start, op.step, whole[op.axis]);
+  const std::int64_t lowest = op.start + (g.shape()[op.axis] - 1) * op.step;
+  return unslice(flipped(g, op.axis), op.axis, lowest, -op.step, whole[op.axis]);
+}
+
+Gradients concat_gradients(int axis, std::span<const Expr> parts, const Expr& g) {
+  Gradients gradients;
+  std::int64_t start = 0;
+  for (const Expr& part : parts) {
+    gradients.push_back(slice(g, axis, start, start + part.shape()[axis]));
+    start += part.shape()[axis];
+  }
+  return gradients;
+}
+
+Expr gather_gradient(const op::Gather& op, const Node& node, const Expr& g) {
+  // Indices that are the same for a whole slice are sorted once.
+  const Node& indices = node.operand(1);
+  const Expr& compact = indices.is<op::Broadcast>() ? indices.operands[0] : node.operands[1];
+  const Shape& source = node.operand(0).shape;
+  return sum_to(scatter(op, compact, g, source[op.axis]), source);
+}
+
+// The product of the others. Zeros are kept out of the division, and a single zero among the others
+// stays a factor, so that the second derivative is right there too.
+Expr product_of_others(const Expr& x, const Axes& axes) {
+  const Expr is_zero = equal(x, 0);
+  const Expr safe = where(is_zero, 1, x);
+  const Expr zero = where(is_zero, x, 0);
+  const Expr other_zeros = sum(is_zero, axes, true) - is_zero;
+  const Expr rest = prod(safe, axes, true) / safe;
+  return rest * where(equal(other_zeros, 0), 1,
+                      where(equal(other_zeros, 1), sum(zero, axes, true) - zero, 0));
+}
+
+Expr reduce_gradient(Reducer reducer, const Expr& x, const Expr& y, const Expr& g) {
+  if (reducer == Reducer::sum) return broadcast_to(g, x.shape());
+  const Axes axes = stretched_axes(y.shape(), x.shape());
+  if (reducer == Reducer::prod) return g * product_of_others(x, axes);
+  const Expr is_extreme = logical_or(equal(x, y), isnan(x));
+  const Expr ties = cast(sum(is_extreme, axes, true), compute_dtype(g.dtype()));
+  return where(is_extreme, cast(g / ties, g.dtype()), 0);
+}
+
+Expr swap_last_axes(const Expr& x) {
+  Axes order;
+  for (int axis = 0; axis < x.shape().rank(); ++axis) order.push_back(axis);
+  std::swap(order[-1], order[-2]);
+  return transpose(x, order);
+}
+
+// left · right, laid out as `operand` is in memory. A weight that is used transposed then gets a
+// gradient that its update can read straight through.
+Expr product_laid_out_as(const Node& operand, const Expr& left, const Expr& right) {
+  const auto* turned = operand.as<op::Transpose>();
+  if (turned == nullptr || turned->order[-2] != operand.shape.rank() - 1)
+    return matmul(left, right);
+  return swap_last_axes(matmul(swap_last_axes(right), swap_last_axes(left)));
+}
+
+Gradients matmul_gradients(const Node& node, const Expr& g) {
+  const Expr a = swap_last_axes(adjoint(node.operands[0]));
+  const Expr b = swap_last_axes(adjoint(node.operands[1]));
+  return {product_laid_out_as(node.operand(0), g, b), product_laid_out_as(node.operand(1), a, g)};
+}
+
+Gradients given_gradients(std::string_view caller, const op::Derived& op, const Expr& y,
+                          const Expr& g) {
+  const std::span<const Expr> operands = differentiated_operands(Node::of(y));
+  const Gradients gradients = op.derivative({operands.begin(), operands.end()}, y, g);
+  const std::string whose = format("{}: the derivative of {}", caller, formula(Node::of(y)));
+  if (gradients.size() != operands.size()) {
+    fail<ShapeError>("{} has to give a gradient for each operand: {}, not {}", whose,
+                     operands.size(), gradients.size());
+  }
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (Node::is_absent(gradients[i]) || is_exact(operands[i].dtype())) continue;
+    const TensorType given = Node::of(gradients[i]).type();
+    if (given.shape != operands[i].shape()) {
+      fail<ShapeError>("{} gives {} for {}, of another shape", whose, given, describe(operands[i]));
+    }
+    if (given.dtype != operands[i].dtype()) {
+      fail<TypeError>("{} gives {} for {}, of another dtype", whose, given, describe(operands[i]));
+    }
+  }
+  return gradients;
+}
+
+}  // namespace
+
+Expr adjoint(const Expr& x) { return kind_of(x.dtype()) == Kind::complex ? conj(x) : x; }
+
+Expr derived(std::string caller, const Expr& value, std::span<const Expr> operands,
+             Derivative derivative) {
+  std::vector<Expr> all = {value};
+  all.insert(all.end(), operands.begin(), operands.end());
+  return Node{.op = op::Derived{std::move(caller), std::move(derivative)},
+              .dtype = value.dtype(),
+              .shape = value.shape(),
+              .operands = std::move(all),
+              .weak = Node::of(value).weak && value.dtype() == f64}
+      .into_expr();
+}
+
+std::span<const Expr> differentiated_operands(const Node& node) {
+  return std::span(node.operands).subspan(node.is<op::Derived>() ? 1 : 0);
+}
+
+std::vector<Expr> operand_gradients(std::string_view caller, const Expr& result,
+                                    const Expr& gradient) {
+  const Node& node = Node::of(result);
+  const Expr& x = node.operands[0];
+  const Expr& g = gradient;
+  return std::visit(
+      Overloaded{
+          [&](const op::Elementwise& op) {
+            return elementwise_gradients(op.opcode, node.operands, result, g);
+          },
+          [&](const op::Cast&) { return Gradients{cast(g, x.dtype())}; },
+          [&](const op::Reshape&) { return Gradients{reshape(g, x.shape())}; },
+          [&](const op::Broadcast&) { return Gradients{sum_to(g, x.shape())}; },
+          [&](const op::Transpose& op) { return Gradients{transpose_gradient(op, g)}; },
+          [&](const op::Slice& op) { return Gradients{slice_gradient(op, x.shape(), g)}; },
+          [&](const op::Concat& op) { return concat_gradients(op.axis, node.operands, g); },
+          [&](const op::Gather& op) { return Gradients{gather_gradient(op, node, g), {}}; },
+          [&](const op::Reduce& op) {
+            return Gradients{reduce_gradient(op.reducer, x, result, g)};
+          },
+          [&](const op::MatMul&) { return matmul_gradients(node, g); },
+          [&](const op::Scan& op) {
+            return Gradients{flipped(cumsum(flipped(g, op.axis), op.axis), op.axis)};
+          },
+          [&](const op::SumByKey&) {
+            return Gradients{take_along_axis(g, transpose(node.operands[1], {0, 2, 1}), 1), {}, {}};
+          },
+          [&](const op::Derived& op) { return given_gradients(caller, op, result, g); },
+          [&](const op::Custom&) -> Gradients {
+            fail<Error>("{}: {} has no derivative; pass one to custom(), or use stop_gradient",
+                        caller, formula(node));
+          },
+          // Windows come with a derivative of their own, and the rest have no float operands.
+          [&](const auto&) -> Gradients {
+            fail<InternalError>("a gradient reached {}", formula(node));
+          },
+      },
+      node.op);
+}
+
+}  // namespace muricea

@@ -1,0 +1,50 @@
+// Reverse-mode derivatives. They are more graph, so they fuse, and can be differentiated again.
+#pragma once
+
+#include <concepts>
+#include <vector>
+
+#include "muricea/graph/derivative.h"
+#include "muricea/graph/expr.h"
+#include "muricea/graph/variable.h"
+
+#pragma GCC visibility push(default)
+namespace muricea {
+
+/// The gradient of a float of rank 0 with respect to each of `xs`: Variables, inputs or any other
+/// float or complex Exprs. It is zeros for one that the loss does not depend on.
+std::vector<Expr> grad(const Expr& loss, const std::vector<Expr>& xs);
+
+/// The vector-Jacobian product: the gradients of `xs`, given those of the `outputs`, each of its
+/// output's dtype and shape.
+std::vector<Expr> vjp(const std::vector<Expr>& outputs, const std::vector<Expr>& xs,
+                      const std::vector<Expr>& output_gradients);
+
+// These are templates so that a braced list always means the forms above.
+template <std::same_as<Variable> T>
+std::vector<Expr> grad(const Expr& loss, const std::vector<T>& xs) {
+  return grad(loss, std::vector<Expr>(xs.begin(), xs.end()));
+}
+
+template <std::same_as<Variable> T>
+std::vector<Expr> vjp(const std::vector<Expr>& outputs, const std::vector<T>& xs,
+                      const std::vector<Expr>& output_gradients) {
+  return vjp(outputs, std::vector<Expr>(xs.begin(), xs.end()), output_gradients);
+}
+
+/// The gradient with respect to a single Expr or Variable.
+template <class T>
+  requires std::same_as<T, Expr> || std::same_as<T, Variable>
+Expr grad(const Expr& loss, const T& x) {
+  return grad(loss, std::vector<Expr>(1, x))[0];
+}
+
+/// The same value, which gradients take for a constant.
+Expr stop_gradient(const Expr& x);
+
+/// The same value, whose gradient goes to `operands` by `derivative`, and not the way that it was
+/// computed.
+Expr with_derivative(const Expr& value, const std::vector<Expr>& operands, Derivative derivative);
+
+}  // namespace muricea
+#pragma GCC visibility pop

@@ -1,0 +1,80 @@
+#include "muricea/ops/random.h"
+
+#include <atomic>
+#include <numbers>
+#include <utility>
+
+#include "muricea/ops/checks.h"
+#include "muricea/ops/elementwise.h"
+#include "muricea/ops/scatter.h"
+#include "muricea/ops/shapes.h"
+
+namespace muricea {
+namespace {
+
+// One draw: a Philox block for each element.
+class Blocks {
+ public:
+  Blocks(std::string_view op, const Random& rng, const Shape& shape) {
+    check_shape(op, shape);
+    static std::atomic<std::uint64_t> draws_made = 0;
+    const Expr stream = Node{op::Draw{draws_made++}, i64, {}, {rng.state()}}.into_expr();
+    operands_ = {broadcast_to(squeeze(slice(rng.state(), 0, 0, 1)), shape),
+                 broadcast_to(stream, shape), Node{op::Range{}, i64, shape}.into_expr()};
+  }
+
+  Expr part(int number, DType dtype) const {
+    return Node{op::Philox{number}, dtype, operands_[0].shape(), operands_}.into_expr();
+  }
+
+ private:
+  std::vector<Expr> operands_;
+};
+
+void require_float(std::string_view op, DType dtype) {
+  if (kind_of(dtype) != Kind::floating) fail<TypeError>("{}: {} is not a float type", op, dtype);
+}
+
+}  // namespace
+
+Random::Random(std::uint64_t seed, std::string name)
+    : state_(tensor<std::int64_t>({2}, {static_cast<std::int64_t>(seed), 0}), std::move(name)) {}
+
+Expr uniform(const Random& rng, const Shape& shape, DType dtype) {
+  require_float("uniform", dtype);
+  const Expr wide = Blocks("uniform", rng, shape).part(0, compute_dtype(dtype));
+  if (!is_narrow(dtype)) return wide;
+  // Rounding to fewer bits could give 1.
+  const double steps = dtype == f16 ? 2048 : 256;
+  return cast(floor(wide * steps) / steps, dtype);
+}
+
+// Box and Muller's method.
+Expr normal(const Random& rng, const Shape& shape, DType dtype) {
+  require_float("normal", dtype);
+  const Blocks blocks("normal", rng, shape);
+  const Expr radius = sqrt(-2 * log(1 - blocks.part(0, compute_dtype(dtype))));
+  return cast(radius * cos(2 * std::numbers::pi * blocks.part(1, compute_dtype(dtype))), dtype);
+}
+
+Expr bernoulli(const Random& rng, const Shape& shape, const Expr& p) {
+  const Call call("bernoulli", p);
+  call.require_arithmetic(Domain::real);
+  check_shape("bernoulli", shape);
+  if (call.broadcast(p.shape(), shape) != shape) {
+    call.refuse<ShapeError>("the probabilities do not broadcast to {}", shape);
+  }
+  if (const auto number = literal_value(Node::of(p));
+      number && !(number->as<double>() >= 0 && number->as<double>() <= 1)) {
+    call.refuse<Error>("a probability is from 0 to 1");
+  }
+  const bool is_double = p.dtype() == f64 && !Node::of(p).weak;
+  return Blocks("bernoulli", rng, shape).part(0, is_double ? f64 : f32) < p;
+}
+
+// With keys of 64 bits, ties are too rare to bias it.
+Expr permutation(const Random& rng, std::int64_t count) {
+  return sorted_positions(Blocks("permutation", rng, {count}).part(0, i64), count, false);
+}
+
+}  // namespace muricea

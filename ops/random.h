@@ -1,0 +1,40 @@
+// Random values from Philox4x32-10. Each call is a draw of its own, which is fresh on every run.
+// They fuse into their users, and the uniform bits are the same on every device.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "muricea/graph/expr.h"
+#include "muricea/graph/variable.h"
+
+#pragma GCC visibility push(default)
+namespace muricea {
+
+/// A generator. A graph that draws from it also updates its state. Copies share the state.
+class Random {
+ public:
+  /// `name` is its state's, by which a checkpoint knows it.
+  explicit Random(std::uint64_t seed, std::string name = "random");
+
+  /// i64[2]: the seed, and how many draws have been run.
+  const Variable& state() const { return state_; }
+
+ private:
+  Variable state_;
+};
+
+/// Floats from 0 up to, but never, 1.
+Expr uniform(const Random& rng, const Shape& shape, DType dtype = f32);
+
+/// Floats with mean 0 and variance 1.
+Expr normal(const Random& rng, const Shape& shape, DType dtype = f32);
+
+/// Booleans that are true with the probability `p`, which broadcasts to the shape.
+Expr bernoulli(const Random& rng, const Shape& shape, const Expr& p = 0.5);
+
+/// The i64 values from 0 to `count` - 1, in random order.
+Expr permutation(const Random& rng, std::int64_t count);
+
+}  // namespace muricea
+#pragma GCC visibility pop

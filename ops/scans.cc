@@ -1,0 +1,38 @@
+#include "muricea/ops/scans.h"
+
+#include <utility>
+
+#include "muricea/ops/checks.h"
+#include "muricea/ops/elementwise.h"
+#include "muricea/ops/indexing.h"
+#include "muricea/ops/scatter.h"
+#include "muricea/ops/shapes.h"
+
+namespace muricea {
+
+Expr cumsum(const Expr& x, int axis) {
+  const Call call("cumsum", x);
+  call.require_arithmetic(Domain::complex);
+  axis = call.axis(axis, x.shape().rank());
+  const DType dtype = is_exact(x.dtype()) ? i64 : x.dtype();
+  const Expr wide = cast(x, compute_dtype(dtype));
+  return cast(Node{op::Scan{axis}, wide.dtype(), x.shape(), {wide}}.into_expr(), dtype);
+}
+
+Expr cumsum(const Expr& x) { return cumsum(reshape(x, {x.shape().count()}), 0); }
+
+TopK top_k(const Expr& x, std::int64_t k, int axis, bool largest) {
+  const Call call("top_k", x);
+  call.require_arithmetic(Domain::real);
+  axis = call.axis(axis, x.shape().rank());
+  if (k < 0 || k > x.shape()[axis]) {
+    call.refuse<ShapeError>("k is {}, and axis {} has {} elements", k, axis, x.shape()[axis]);
+  }
+  Axes swapped;
+  for (int i = 0; i < x.shape().rank(); ++i) swapped.push_back(i);
+  std::swap(swapped[axis], swapped[-1]);
+  const Expr indices = transpose(sorted_positions(transpose(x, swapped), k, largest), swapped);
+  return {take_along_axis(x, indices, axis), indices};
+}
+
+}  // namespace muricea

@@ -1,0 +1,26 @@
+// Ops that go along an axis in order.
+#pragma once
+
+#include <cstdint>
+
+#include "muricea/graph/expr.h"
+
+#pragma GCC visibility push(default)
+namespace muricea {
+
+/// The running sums along an axis: i64 for integers and booleans.
+Expr cumsum(const Expr& x, int axis);
+/// The running sums of all elements, in row-major order.
+Expr cumsum(const Expr& x);
+
+struct TopK {
+  Expr values;
+  Expr indices;  ///< i64
+};
+
+/// The k largest elements along an axis, largest first, or the k smallest, smallest first. NaN
+/// counts as larger than any number, and of equal elements the earlier comes first.
+TopK top_k(const Expr& x, std::int64_t k, int axis = -1, bool largest = true);
+
+}  // namespace muricea
+#pragma GCC visibility pop

@@ -1,0 +1,34 @@
+// Linear maps between a tensor and overlapping, padded or spaced views of it. Each is the other's
+// adjoint, or has a slice as that, so they can be differentiated to any order. Nothing is checked.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "muricea/graph/node.h"
+
+namespace muricea {
+
+/// x within a larger shape, from the point `corner` on.
+Expr embed(const Expr& x, const Shape& shape, const AxisList& corner, const Scalar& fill);
+
+/// The adjoint of a slice with a positive step: `size` zeros along the axis, with x at the slice.
+Expr unslice(const Expr& x, int axis, std::int64_t start, std::int64_t step, std::int64_t size);
+
+/// Element j of window i is at i · stride + j · dilation - before.
+struct WindowAxis {
+  std::int64_t length;  ///< of the axis that it slides along
+  std::int64_t count;   ///< of windows
+  std::int64_t size;    ///< of each
+  std::int64_t stride;
+  std::int64_t dilation;
+  std::int64_t before;
+};
+
+/// […, lengths] to […, counts, sizes].
+Expr unfold(const Expr& x, const std::vector<WindowAxis>& axes, const Scalar& fill);
+
+/// […, counts, sizes] to […, lengths]: each element is the sum over the windows that hold it.
+Expr fold(const Expr& x, const std::vector<WindowAxis>& axes);
+
+}  // namespace muricea

@@ -1,0 +1,89 @@
+#include "muricea/ops/windows.h"
+
+#include "muricea/ops/checks.h"
+#include "muricea/ops/window_adjoints.h"
+
+namespace muricea {
+namespace {
+
+// Sums and products of a few of these still fit 64 bits.
+constexpr std::int64_t kLargestWindowSetting = INT32_MAX;
+constexpr std::int64_t kWidestPadding = std::int64_t{1} << 56;
+
+Scalar fill_value(const Call& call, Number number, DType dtype) {
+  const Scalar value(number);
+  const Scalar converted = value.cast(dtype);
+  if (!value.fits(dtype) || (is_exact(dtype) && converted.as<double>() != value.as<double>())) {
+    call.refuse<TypeError>("{} does not fit {}", value, dtype);
+  }
+  return converted;
+}
+
+std::int64_t setting(const Call& call, std::string_view name, const AxisList& list, int axis,
+                     int axes, std::int64_t least) {
+  if (list.rank() != 1 && list.rank() != axes) {
+    call.refuse<ShapeError>("the {} {} is not one number, nor one for each of the window's axes",
+                            name, list);
+  }
+  const std::int64_t value = list[list.rank() == 1 ? 0 : axis];
+  if (value < least || value > kLargestWindowSetting) {
+    call.refuse<ShapeError>("the {} {} is not from {} to {}", name, list, least,
+                            kLargestWindowSetting);
+  }
+  return value;
+}
+
+}  // namespace
+
+Expr pad(const Expr& x, const std::vector<std::pair<std::int64_t, std::int64_t>>& widths,
+         Number value) {
+  const Call call("pad", x);
+  Shape shape = x.shape();
+  if (widths.size() != 1 && widths.size() != shape.size()) {
+    call.refuse<ShapeError>("there are {} widths; give one, or one for each axis", widths.size());
+  }
+  AxisList corner;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const auto [before, after] = widths[widths.size() == 1 ? 0 : axis];
+    if (std::min(before, after) < 0 || std::max(before, after) > kWidestPadding) {
+      call.refuse<ShapeError>("the width ({}, {}) is negative or beyond any memory", before, after);
+    }
+    corner.push_back(before);
+    shape[axis] += before + after;
+  }
+  check_shape("pad", shape);
+  return embed(x, shape, corner, fill_value(call, value, x.dtype()));
+}
+
+Expr windows(const Expr& x, const Shape& size, const Sliding& sliding) {
+  const Call call("windows", x);
+  const int count = size.rank();
+  if (count < 1 || count > std::min(2, x.shape().rank())) {
+    call.refuse<ShapeError>("the window {} needs one or two axes, and no more than it slides over",
+                            size);
+  }
+  call.require_rank(x.shape().rank() + count);
+  std::vector<WindowAxis> axes;
+  for (int i = 0; i < count; ++i) {
+    WindowAxis axis{.length = x.shape()[i - count],
+                    .count = 0,
+                    .size = setting(call, "size", size, i, count, 1),
+                    .stride = setting(call, "stride", sliding.stride, i, count, 1),
+                    .dilation = setting(call, "dilation", sliding.dilation, i, count, 1),
+                    .before = setting(call, "padding", sliding.padding, i, count, 0)};
+    const std::int64_t span = (axis.size - 1) * axis.dilation + 1;
+    const std::int64_t room = axis.length + 2 * axis.before;
+    if (span > room) {
+      call.refuse<ShapeError>("the window spans {} along axis {}, which has {} with its padding",
+                              span, x.shape().rank() - count + i, room);
+    }
+    axis.count = (room - span) / axis.stride + 1;
+    // Settings that have no effect take the values that make the gradient cheapest.
+    if (axis.size == 1) axis.dilation = 1;
+    if (axis.count == 1) axis.stride = axis.dilation == 1 ? axis.size : 1;
+    axes.push_back(axis);
+  }
+  return unfold(x, axes, fill_value(call, sliding.fill, x.dtype()));
+}
+
+}  // namespace muricea

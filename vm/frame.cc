@@ -1,0 +1,49 @@
+#include "muricea/vm/frame.h"
+
+#include "muricea/core/tensor_data.h"
+#include "muricea/vm/constants.h"
+#include "muricea/vm/transfer.h"
+
+namespace muricea {
+
+Frame::Frame(const Program& program, const SideMemory& memory, Side side, const Backends& backends,
+             Counters& counters)
+    : program_(program),
+      allocate_(allocator(backends[side], counters)),
+      places_(program.values.size()) {
+  if (memory.arena_bytes > 0) arena_ = allocate_(memory.arena_bytes);
+  for (const auto& [value, offset] : memory.intermediates) {
+    places_[value] = {arena_.get(), arena_->data() + offset};
+  }
+  for (const ValueId value : memory.constants) {
+    constants_.push_back(
+        resident_constant(program.values[value].constant.value(), side, backends, counters));
+    bind(value, *constants_.back());
+  }
+}
+
+void Frame::bind(ValueId value, const Tensor& tensor) {
+  Buffer* buffer = TensorData::of(tensor).buffer.get();
+  places_[value] = {buffer, buffer->data()};
+}
+
+const Tensor& Frame::staging(ValueId value) {
+  if (const auto found = staging_.find(value); found != staging_.end()) return found->second;
+  const Value& wanted = program_.values[value];
+  const Tensor room = dense_tensor(wanted.type.dtype, wanted.type.shape, allocate_(wanted.bytes()));
+  return staging_.emplace(value, room).first->second;
+}
+
+Operands Frame::operands(const Compute& compute, IndexFault* fault,
+                         std::vector<std::byte*>& addresses) const {
+  const Instruction& instruction = program_.instructions[compute.instruction];
+  addresses.clear();
+  for (const ValueId value : instruction.inputs) addresses.push_back(address(value));
+  for (const ValueId value : instruction.outputs) addresses.push_back(address(value));
+  return {.inputs = std::span(addresses).first(instruction.inputs.size()),
+          .outputs = std::span(addresses).last(instruction.outputs.size()),
+          .scratch = arena_ ? arena_->data() + compute.scratch_offset : nullptr,
+          .fault = instruction.checks_indices ? fault : nullptr};
+}
+
+}  // namespace muricea
