@@ -52,6 +52,14 @@ TEST_F(Gpu, RunsACustomKernel) {
   EXPECT_TRUE(contains(compiled.explain(), "custom kernel"));
 }
 
+TEST_F(Gpu, ReplaysACustomKernelAtNewAddresses) {
+  const Machine compiled = around(doubling(kDoublingKernel));
+  std::vector<Tensor> held;
+  for (const float x : {0, 1, 2, 3}) held.push_back(compiled.run({resident(vec({x, x, x}))})[0]);
+  for (int i = 0; i < 4; ++i) EXPECT_EQ(held[i].to_vector<double>(), Doubles(3, 2 * i + 3));
+  EXPECT_EQ(compiled.stats().graph_launches, 3);
+}
+
 TEST_F(Gpu, LaunchesACustomKernelAsItAsks) {
   CustomOp op = doubling(R"(
     extern "C" __global__ void kernel(const float* x, float* out, long long last, long long factor) {
@@ -166,6 +174,22 @@ TEST_F(Gpu, UsesTheCpuAfterAKernelTraps) {
     std::exit(reported && right && !cuda_available() ? 0 : 1);
   };
   EXPECT_EXIT(child(), testing::ExitedWithCode(0), "fallback: the CUDA context was lost");
+}
+
+TEST_F(Gpu, LosesVariablesWithTheContextUntilTheyAreAssigned) {
+  const auto child = [] {
+    const Variable w(vec({1, 2, 3}), "w");
+    const Machine step(Graph({}, {}, {{w, w + 1}}), kPreferCuda);
+    step.run();
+    const Machine trapping = around(
+        doubling("extern \"C\" __global__ void kernel(float*, float*, long long) { __trap(); }"));
+    const bool lost = throws<DeviceError>([&] { trapping.run({vec({1, 2, 3})})[0].wait(); }, "") &&
+                      throws<DeviceError>([&] { w.value(); }, "the Variable w");
+    w.assign(vec({5, 6, 7}));
+    step.run();
+    std::exit(lost && w.value().to_vector<double>() == Doubles{6, 7, 8} ? 0 : 1);
+  };
+  EXPECT_EXIT(child(), testing::ExitedWithCode(0), "");
 }
 
 TEST_F(Gpu, CompilesNothingInASecondProcess) {

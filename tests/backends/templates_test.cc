@@ -1,4 +1,4 @@
-// One small, ragged case for each way of running a fused kernel. tools/bundled/sanitize runs these
+// One small, ragged case for each kernel template. tools/bundled/sanitize runs these
 // under compute-sanitizer.
 #include "muricea/tests/support/fixtures.h"
 #include "muricea/tests/support/functions.h"
@@ -32,6 +32,24 @@ class EachTemplate : public OnTargets {
     if (GetParam() == Target::cuda) {
       EXPECT_TRUE(contains(compiled.explain(), method));
     }
+  }
+
+  // For ops whose CPU form the list of op cases compares with the reference.
+  void check_as_the_cpu(const std::string& method, const Sizes& shape,
+                        const std::function<Expr(const Expr&)>& build) {
+    std::mt19937_64 random(shape.size());
+    const Tensor given = to_tensor(random_array(i32, shape, Fill::moderate, random));
+    const Expr x = input("x", i32, shape);
+    const Machine compiled = machine(Graph({x}, {build(x)}));
+    const Array expected = to_array(eval(build(given), {.placement = Placement::cpu}));
+    EXPECT_TRUE(matches(compiled.run({resident(given)})[0], expected));
+    if (GetParam() == Target::cuda) {
+      EXPECT_TRUE(contains(compiled.explain(), method));
+    }
+  }
+
+  static std::function<Expr(const Expr&)> cumsum_along(int axis) {
+    return [axis](const Expr& x) { return cumsum(x, axis); };
   }
 
   void check_sum_and_argmax(const std::string& method, const Sizes& shape, int axis) {
@@ -108,6 +126,50 @@ TEST_P(EachTemplate, ResidentRows) { check_three_passes({5, 1001}); }
 TEST_P(EachTemplate, RowsTooLongToBeResident) { check_three_passes({2, 20004}); }
 TEST_P(EachTemplate, Columns) { check_sum_and_argmax("columns", {37, 132}, 0); }
 TEST_P(EachTemplate, ColumnsInParts) { check_sum_and_argmax("parts", {2001, 37}, 0); }
+
+TEST_P(EachTemplate, GuardedWindows) {
+  check(
+      "elementwise", {{3, 131}},
+      [](const Exprs& x) { return Exprs{pad(x[0], {{0, 0}, {2, 1}}, 5)}; },
+      [](const Arrays& x) {
+        const auto fives = [](std::int64_t width) {
+          return reference::tabulate(i32, {3, width}, [](const Sizes&) { return 5.0L; });
+        };
+        return Arrays{reference::concat({fives(2), x[0], fives(1)}, 1)};
+      });
+}
+
+TEST_P(EachTemplate, ScanAlongRows) { check_as_the_cpu("scan", {5, 77}, cumsum_along(1)); }
+TEST_P(EachTemplate, ScanOfARowInParts) { check_as_the_cpu("parts", {5003}, cumsum_along(0)); }
+TEST_P(EachTemplate, ScanOfColumnsInParts) {
+  check_as_the_cpu("parts", {1501, 3}, cumsum_along(0));
+}
+
+TEST_P(EachTemplate, Sort) {
+  check_as_the_cpu("merge sort", {3, 301}, [](const Expr& x) { return top_k(x, 45).indices; });
+}
+
+TEST_P(EachTemplate, SumByKey) {
+  check_as_the_cpu("sums by key", {3, 77},
+                   [](const Expr& x) { return scatter_add(zeros({3, 10}, i32), x, x, 1); });
+}
+
+TEST_P(EachTemplate, PiecesInOneLaunch) {
+  const Random rng(1);
+  std::vector<Update> updates;
+  for (const std::int64_t size : {5, 3001, 77}) {
+    const Variable count(arange(size));
+    updates.push_back({count, count + bernoulli(rng, {size}, 1.0)});
+  }
+  const Machine step = machine(Graph({}, {}, updates));
+  for (int run = 0; run < 3; ++run) step.run();
+  for (const Update& update : updates) {
+    EXPECT_EQ(update.variable.value().to_vector<double>(),
+              values(arange(3, 3 + update.value.shape()[0])));
+  }
+  EXPECT_TRUE(
+      contains(step.explain(), GetParam() == Target::cuda ? "3 pieces in 1 launch" : "3 pieces"));
+}
 
 }  // namespace
 }  // namespace muricea::test

@@ -1,4 +1,6 @@
 // Small inputs that tensor engines are known to get wrong. The values are NumPy's and SciPy's.
+#include <algorithm>
+#include <array>
 #include <climits>
 #include <cmath>
 #include <limits>
@@ -36,6 +38,69 @@ TEST_P(KnownFaults, SoftplusDoesNotOverflow) {
   EXPECT_EQ(found[2], 100);
 }
 
+TEST_P(KnownFaults, GradientsDoNotOverflow) {
+  const Expr x = vec({-100, 0, 100});
+  const Doubles slopes = values(grad(sum(softplus(x)), x));
+  EXPECT_NEAR(slopes[0], 0, 1e-40);
+  EXPECT_EQ(slopes[1], 0.5);
+  EXPECT_EQ(slopes[2], 1);
+  const Expr far = vec({-200, 0, 200});
+  EXPECT_EQ(values(grad(sum(sigmoid(far)), far)), (Doubles{0, 0.25, 0}));
+}
+
+TEST_P(KnownFaults, ABroadcastsGradientHasTheOperandsShape) {
+  const Expr a = tensor(f32, {3, 1});
+  const Expr b = tensor(f32, {1, 4});
+  const std::vector<Expr> g = grad(sum(a + b), {a, b});
+  EXPECT_TRUE(matches(evaluate(g[0]), {f32, {3, 1}, {4, 4, 4}}));
+  EXPECT_TRUE(matches(evaluate(g[1]), {f32, {1, 4}, {3, 3, 3, 3}}));
+}
+
+TEST_P(KnownFaults, AGuardIsNotOptimisedAway) {
+  const Expr x = input("x", f32, {});
+  const Machine slope = machine(Graph({x}, {grad(where(x > 0, sqrt(where(x > 0, x, 1)), 0), x)}));
+  EXPECT_EQ(slope.run({0})[0].item<double>(), 0);
+  EXPECT_EQ(slope.run({4})[0].item<double>(), 0.25);
+}
+
+TEST_P(KnownFaults, AnUpdateDoesNotReadItself) {
+  const Variable a(tensor<float>({2, 2}, {1, 2, 3, 4}));
+  machine(Graph({}, {}, {{a, a + transpose(a)}})).run();
+  EXPECT_EQ(a.value().to_vector<double>(), (Doubles{2, 5, 5, 8}));
+}
+
+TEST_P(KnownFaults, AStencilDoesNotRaceWithItself) {
+  constexpr std::int64_t kLength = 1'000'000;
+  Doubles expected(kLength);
+  for (std::int64_t i = 0; i < kLength; ++i) expected[i] = static_cast<double>(i * i % 101);
+  const Variable u(vec<double>(expected));
+  const Expr p = pad(u, {{1, 1}});
+  const Machine step =
+      machine(Graph({}, {}, {{u, slice(p, 0, 0, -2) + u + slice(p, 0, 2, kLength + 2)}}));
+  for (int round = 0; round < 3; ++round) {
+    step.run();
+    const Doubles old = expected;
+    for (std::int64_t i = 1; i < kLength; ++i) {
+      expected[i] += old[i - 1];
+      expected[i - 1] += old[i];
+    }
+  }
+  EXPECT_TRUE(u.value().to_vector<double>() == expected);
+}
+
+TEST_P(KnownFaults, RandomNodesAreNeitherMergedNorFolded) {
+  const auto two_runs = [this] {
+    const Random rng(7);
+    const Expr first = uniform(rng, {4});
+    const Machine compiled = machine(Graph({}, {first - uniform(rng, {4})}));
+    return std::array{compiled.run()[0].to_vector<double>(), compiled.run()[0].to_vector<double>()};
+  };
+  const auto runs = two_runs();
+  EXPECT_EQ(std::ranges::count(runs[0], 0), 0);
+  EXPECT_NE(runs[0], runs[1]);
+  EXPECT_EQ(runs, two_runs());
+}
+
 TEST_P(KnownFaults, IntegerDivisionIsFlooredAndNeverTraps) {
   const Tensor a = ints({-7, 7, INT_MIN, 1});
   const Tensor b = ints({2, -2, -1, 0});
@@ -51,6 +116,7 @@ TEST_P(KnownFaults, ASumDoesNotStall) {
   const Tensor many = evaluate(ones({20'000'000, 2}));
   EXPECT_EQ(values(sum(many, 0)), (Doubles{2e7, 2e7}));
   EXPECT_EQ(values(sum(many)), Doubles{4e7});
+  EXPECT_EQ(values(take(cumsum(many, 0), -1, 0)), (Doubles{2e7, 2e7}));
   EXPECT_EQ(values(mean(ones({100'000}, f16))), Doubles{1});
   // Plain f64 addition would be off by 1e-10 of this.
   EXPECT_NEAR(values(sum(full({10'000'000}, 0.1, f64)))[0], 1e6, 1e-9);
@@ -119,7 +185,9 @@ TEST_P(KnownFaults, ADeepGraphRunsAndIsDestroyed) {
   const Expr x = input("x", f32, {});
   Expr y = x;
   for (int i = 0; i < 300'000; ++i) y = y + 1;
-  EXPECT_EQ(machine(Graph({x}, {y})).run({0})[0].item<double>(), 300'000);
+  const std::vector<Tensor> found = machine(Graph({x}, {y, grad(y, x)})).run({0});
+  EXPECT_EQ(found[0].item<double>(), 300'000);
+  EXPECT_EQ(found[1].item<double>(), 1);
 }
 
 TEST_P(KnownFaults, NothingIsContractedToAFusedMultiplyAdd) {

@@ -1,8 +1,5 @@
 #include "muricea/tests/support/op_cases.h"
 
-#include <set>
-#include <tuple>
-
 #include "muricea/core/opcode.h"
 #include "muricea/tests/support/fixtures.h"
 #include "muricea/tests/support/functions.h"
@@ -10,21 +7,12 @@
 namespace muricea::test {
 namespace {
 
-std::set<std::string> case_names() {
-  std::set<std::string> names;
-  for (const OpCase& each : op_cases()) names.insert(each.name);
-  return names;
-}
-
-class OpCases : public TargetTest,
-                public testing::WithParamInterface<std::tuple<Target, std::string>> {
-  Target target() const override { return std::get<0>(GetParam()); }
-};
+using OpCases = OnTargetsByName;
 
 TEST_P(OpCases, AgreeWithTheReference) {
   int number = 0;
   for (const OpCase& each : op_cases()) {
-    if (each.name != std::get<1>(GetParam())) continue;
+    if (each.name != name()) continue;
     std::mt19937_64 random(++number);
     Arrays arrays;
     std::vector<Tensor> tensors;
@@ -43,9 +31,7 @@ INSTANTIATE_TEST_SUITE_P(, OpCases,
                          testing::Combine(testing::Values(Target::cpu, Target::cpu_baseline,
                                                           Target::fake_gpu, Target::cuda),
                                           testing::ValuesIn(case_names())),
-                         [](const auto& info) {
-                           return std::get<1>(info.param) + "_" + name_of(std::get<0>(info.param));
-                         });
+                         OnTargetsByName::label);
 
 TEST(OpCaseList, HasEveryOpcode) {
   for (const OpcodeInfo& op : kOpcodes)

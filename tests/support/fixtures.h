@@ -9,6 +9,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "muricea/tests/support/arrays.h"
@@ -43,6 +44,19 @@ class TargetTest : public testing::Test {
 
 class OnTargets : public TargetTest, public testing::WithParamInterface<Target> {
   Target target() const override { return GetParam(); }
+};
+
+/// For a list of named cases on each target.
+class OnTargetsByName : public TargetTest,
+                        public testing::WithParamInterface<std::tuple<Target, std::string>> {
+ public:
+  static std::string label(const testing::TestParamInfo<ParamType>& info) {
+    return std::get<1>(info.param) + "_" + name_of(std::get<0>(info.param));
+  }
+
+ protected:
+  static const std::string& name() { return std::get<1>(GetParam()); }
+  Target target() const override { return std::get<0>(GetParam()); }
 };
 
 #define MURICEA_TEST_ON(Suite, ...)                                   \

@@ -9,9 +9,17 @@ const std::vector<OpCase>& op_cases() {
     add_reduction_cases(cases);
     add_shape_cases(cases);
     add_product_cases(cases);
+    add_line_cases(cases);
+    add_window_cases(cases);
     return cases;
   }();
   return kAll;
+}
+
+std::set<std::string> case_names() {
+  std::set<std::string> names;
+  for (const OpCase& each : op_cases()) names.insert(each.name);
+  return names;
 }
 
 std::string describe(const std::vector<Operand>& operands) {

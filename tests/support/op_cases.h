@@ -1,7 +1,9 @@
-// The one list of op cases. It drives every device, and the kernels' compile test.
+// The one list of op cases. It drives every device, the finite differences, and the kernels'
+// compile test.
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -29,6 +31,7 @@ struct OpCase {
 };
 
 const std::vector<OpCase>& op_cases();
+std::set<std::string> case_names();
 
 /// Such as "f32[2,3] i64[4]".
 std::string describe(const std::vector<Operand>& operands);
@@ -42,5 +45,7 @@ void add_elementwise_cases(std::vector<OpCase>& cases);
 void add_reduction_cases(std::vector<OpCase>& cases);
 void add_shape_cases(std::vector<OpCase>& cases);
 void add_product_cases(std::vector<OpCase>& cases);
+void add_line_cases(std::vector<OpCase>& cases);
+void add_window_cases(std::vector<OpCase>& cases);
 
 }  // namespace muricea::test

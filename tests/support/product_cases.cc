@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "muricea/tests/support/op_cases.h"
+#include "muricea/tests/support/case_writing.h"
 
 namespace muricea::test {
 namespace {
@@ -37,11 +37,6 @@ void add_transposed(std::vector<OpCase>& cases, DType dtype, bool turn_a, bool t
                                               turn_b ? reference::transpose(x[1], {1, 0}) : x[1]);
                    },
                    for_sums_of(19, dtype)});
-}
-
-Array as(const Sizes& shape, Array x) {
-  x.shape = shape;
-  return x;
 }
 
 }  // namespace
@@ -104,8 +99,9 @@ void add_product_cases(std::vector<OpCase>& cases) {
        {{f32, {2, 3, 4}}, {f32, {5, 4, 6}}},
        [](const Exprs& x) { return dot(x[0], x[1]); },
        [](const Arrays& x) {
-         return as({2, 3, 5, 6},
-                   reference::matmul(x[0], as({4, 30}, reference::transpose(x[1], {1, 0, 2}))));
+         return reshaped(
+             reference::matmul(x[0], reshaped(reference::transpose(x[1], {1, 0, 2}), {4, 30})),
+             {2, 3, 5, 6});
        },
        close});
   cases.push_back({"dot",
@@ -113,24 +109,27 @@ void add_product_cases(std::vector<OpCase>& cases) {
                    [](const Exprs& x) { return dot(x[0], x[1]); },
                    [](const Arrays& x) { return reference::matmul(x[0], x[1]); },
                    close});
-  cases.push_back(
-      {"outer",
-       {{f32, {2, 3}}, {f32, {5}}},
-       [](const Exprs& x) { return outer(x[0], x[1]); },
-       [](const Arrays& x) { return reference::matmul(as({6, 1}, x[0]), as({1, 5}, x[1])); },
-       {0.51}});
-  cases.push_back(
-      {"tensordot",
-       {{f32, {2, 3, 4}}, {f32, {3, 4, 5}}},
-       [](const Exprs& x) { return tensordot(x[0], x[1]); },
-       [](const Arrays& x) { return reference::matmul(as({2, 12}, x[0]), as({12, 5}, x[1])); },
-       close});
+  cases.push_back({"outer",
+                   {{f32, {2, 3}}, {f32, {5}}},
+                   [](const Exprs& x) { return outer(x[0], x[1]); },
+                   [](const Arrays& x) {
+                     return reference::matmul(reshaped(x[0], {6, 1}), reshaped(x[1], {1, 5}));
+                   },
+                   {0.51}});
+  cases.push_back({"tensordot",
+                   {{f32, {2, 3, 4}}, {f32, {3, 4, 5}}},
+                   [](const Exprs& x) { return tensordot(x[0], x[1]); },
+                   [](const Arrays& x) {
+                     return reference::matmul(reshaped(x[0], {2, 12}), reshaped(x[1], {12, 5}));
+                   },
+                   close});
   cases.push_back({"tensordot",
                    {{f32, {3, 2, 4}}, {f32, {4, 5, 3}}},
                    [](const Exprs& x) { return tensordot(x[0], x[1], {-1, 0}, {0, 2}); },
                    [](const Arrays& x) {
-                     return reference::matmul(as({2, 12}, reference::transpose(x[0], {1, 2, 0})),
-                                              as({12, 5}, reference::transpose(x[1], {0, 2, 1})));
+                     return reference::matmul(
+                         reshaped(reference::transpose(x[0], {1, 2, 0}), {2, 12}),
+                         reshaped(reference::transpose(x[1], {0, 2, 1}), {12, 5}));
                    },
                    close});
 }

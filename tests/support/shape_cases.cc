@@ -1,6 +1,6 @@
 #include <muricea/muricea.h>
 
-#include "muricea/tests/support/op_cases.h"
+#include "muricea/tests/support/case_writing.h"
 
 namespace muricea::test {
 namespace {
@@ -8,22 +8,6 @@ namespace {
 using reference::Real;
 using reference::Sizes;
 using reference::Value;
-
-Array reshaped(Array x, const Sizes& shape) {
-  x.shape = shape;
-  return x;
-}
-
-Sizes whole_numbers(const Array& x) {
-  Sizes numbers;
-  for (const Value& value : x.values) numbers.push_back(static_cast<std::int64_t>(value.real()));
-  return numbers;
-}
-
-// The engine's side and the reference's, as expressions in the operands x.
-#define BOTH(built, wanted)                               \
-  [=]([[maybe_unused]] const Exprs& x) { return built; }, \
-      [=]([[maybe_unused]] const Arrays& x) { return wanted; }
 
 void add_transpose(std::vector<OpCase>& cases, DType dtype, const Sizes& shape,
                    const Sizes& order) {
