@@ -193,8 +193,10 @@ class Fuser {
   // Beneath a broadcast a node is computed again at each point, unless it is a row's own value.
   static bool is_worth_computing(const Node& node, const Demand& demand, const Use& use) {
     const Shape& space = use.by->group.space;
-    if (!use.broadcast || node.is<op::Cast>() || node.is<op::Gather>() || node.is<op::Window>())
-      return true;
+    // A cast to fewer bytes is better made first, so that less waits in memory.
+    const bool widens =
+        node.is<op::Cast>() && size_of(node.dtype) >= size_of(node.operand(0).dtype);
+    if (!use.broadcast || widens || node.is<op::Gather>() || node.is<op::Window>()) return true;
     if (demand.follows_reduction && leading_axes(space, use.map)) return true;
     return space.count() <= kSmallSpace;
   }

@@ -5,6 +5,7 @@ SUITES = [
     "core",
     "graph",
     "io",
+    "nn",
     "ops",
     "vm",
 ]

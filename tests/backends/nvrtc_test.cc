@@ -111,7 +111,9 @@ TEST(Nvrtc, CompilesDrawsAndATrainingStep) {
   Expr y = nn::Conv2d(model / "conv", 2, 4, 3, {.stride = 2, .padding = 1})(x);
   y = nn::max_pool2d(nn::BatchNorm(model / "norm", 4)(y, context), 2);
   y = nn::dropout(reshape(y, {6, -1}), 0.5, context);
-  for (const char* name : {"a", "b", "c"}) y = nn::Linear(model / name, 16, 16)(y);
+  for (const int width : {20, 24, 28}) {
+    y = nn::Linear(model / std::to_string(width), y.shape()[1], width)(y);
+  }
   const Expr loss = nn::cross_entropy(y, labels);
   const Exprs outputs = {loss, normal(rng, {9}, f64), uniform(rng, {9}, f16), permutation(rng, 99)};
   const Strings all = sources({x, labels}, outputs, nn::Adam(model.parameters()).minimize(loss));

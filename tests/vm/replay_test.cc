@@ -49,9 +49,9 @@ TEST_P(Replays, StopCapturingWhenAProductsOwnOperandsKeepMoving) {
   EXPECT_EQ(compiled.stats().graph_launches, 19);
 }
 
-class Training {
+class SmallModel {
  public:
-  Training() {
+  SmallModel() {
     const Expr x = sin(reshape(arange(32 * 20, f32), {32, 20}));
     Expr y = eval(x, {.placement = Placement::cpu});
     for (const char* name : {"a", "b", "c"}) y = tanh(nn::Linear(model_ / name, 20, 20)(y));
@@ -68,11 +68,11 @@ class Training {
 };
 
 TEST_P(Replays, OfATrainingStepGiveTheBitsOfRunsKernelByKernel) {
-  const Training replayed;
-  const Training direct;
+  const SmallModel replayed;
+  const SmallModel direct;
   const Machine step = machine(*replayed.graph);
   for (int run = 0; run < 12; ++run) {
-    for (const Training* each : {&replayed, &direct})
+    for (const SmallModel* each : {&replayed, &direct})
       each->optimizer->set_learning_rate(0.1 / (run + 1));
     // A Machine's first run is never a replay.
     EXPECT_EQ(step.run()[0].item<double>(), machine(*direct.graph).run()[0].item<double>());

@@ -1,0 +1,204 @@
+// Layers and optimisers against the values that pytorch_values.py has from PyTorch.
+#include <map>
+#include <set>
+
+#include "muricea/tests/support/fixtures.h"
+
+namespace muricea::test {
+namespace {
+
+using namespace nn;
+using Exprs = std::vector<Expr>;
+using Tensors = std::map<std::string, Tensor>;
+using Variables = std::vector<Variable>;
+
+const Tensors& pytorch_values() {
+  static const Tensors kAll = load_safetensors("tests/nn/pytorch_values.safetensors");
+  return kAll;
+}
+
+template <class Cases>
+std::set<std::string> names_of(const Cases& cases) {
+  std::set<std::string> names;
+  for (const auto& each : cases) names.insert(each.first);
+  return names;
+}
+
+class AsPyTorch : public OnTargetsByName {
+ protected:
+  static Tensors group(const std::string& group) {
+    const std::string prefix = name() + "/" + group + "/";
+    Tensors found;
+    for (const auto& [key, tensor] : pytorch_values()) {
+      if (key.starts_with(prefix)) found[key.substr(prefix.size())] = tensor;
+    }
+    return found;
+  }
+
+  void SetUp() override {
+    OnTargetsByName::SetUp();
+    for (const auto& [number, given] : group("inputs")) {
+      inputs.push_back(input(number, given.dtype(), given.shape()));
+      arguments.push_back(given);
+    }
+  }
+
+  static void expect_close(const Tensor& found, const Tensor& expected, const std::string& what) {
+    EXPECT_TRUE(matches(found, to_array(expected), {.ulps = 1000, .scale = 1})) << what;
+  }
+
+  void expect_state_after() const {
+    const Tensors after = group("after");
+    EXPECT_EQ(model.variables().size(), after.size());
+    for (const Variable& each : model.variables()) {
+      expect_close(each.value(), after.at(each.name()), each.name());
+    }
+  }
+
+  const Module model{Random(0), f64};
+  Exprs inputs;
+  std::vector<Tensor> arguments;
+};
+
+using Layer = std::function<Expr(const Module&, Context&, const Exprs&)>;
+
+#define LAYER(name, ...)                                                          \
+  {#name, []([[maybe_unused]] const Module& m, [[maybe_unused]] Context& context, \
+             const Exprs& x) { return __VA_ARGS__; }}
+
+Expr two_lstm_steps(const LSTMCell& cell, const Exprs& x) {
+  const LSTMCell::State last = cell(x[1], cell(x[0]));
+  return stack({last.h, last.c});
+}
+
+Expr applied_twice(const BatchNorm& norm, const Expr& x, Context& context) {
+  return norm(tanh(norm(x, context)), context);
+}
+
+Expr evaluated(const BatchNorm& norm, const Expr& x) {
+  Context evaluation;
+  return norm(x, evaluation);
+}
+
+const std::map<std::string, Layer> kLayers = {
+    LAYER(linear, Linear(m, 4, 3)(x[0])),
+    LAYER(linear_no_bias, Linear(m, 4, 3, {.bias = false})(x[0])),
+    LAYER(embedding, Embedding(m, 5, 3)(x[0])),
+    LAYER(lstm, two_lstm_steps(LSTMCell(m, 3, 2), x)),
+    LAYER(conv1d, Conv1d(m, 2, 3, 3, {.stride = 2, .padding = 2, .dilation = 2})(x[0])),
+    LAYER(conv2d, Conv2d(m, 2, 3, 3, {.padding = 1})(x[0])),
+    LAYER(conv2d_uneven, Conv2d(m, 2, 2, {2, 3}, {{2, 1}, {0, 2}, {1, 2}, false})(x[0])),
+    LAYER(conv2d_wide, Conv2d(m, 2, 5, 2)(x[0])),
+    LAYER(max_pool1d, max_pool1d(x[0], 3, {.stride = 2, .padding = 1})),
+    LAYER(max_pool2d_ties, max_pool2d(x[0], 2)),
+    LAYER(max_pool2d_overlapping, max_pool2d(x[0], {3, 2}, {.stride = {2, 1}, .padding = 1})),
+    LAYER(avg_pool1d, avg_pool1d(x[0], 3)),
+    LAYER(avg_pool2d, avg_pool2d(x[0], 3, {.stride = 2, .padding = 1})),
+    LAYER(global_max_pool, global_max_pool(x[0])),
+    LAYER(global_avg_pool, global_avg_pool(x[0])),
+    LAYER(upsample_nearest, upsample_nearest(x[0], {2, 3})),
+    LAYER(upsample_linear, upsample_linear(x[0], {2, 3})),
+    LAYER(batch_norm_twice, applied_twice(BatchNorm(m, 3, {.momentum = 0.3}), x[0], context)),
+    LAYER(batch_norm_evaluation, evaluated(BatchNorm(m, 3), x[0])),
+    LAYER(layer_norm, LayerNorm(m, {2, 3}, {.eps = 1e-3})(x[0])),
+    LAYER(group_norm, GroupNorm(m, 2, 6)(x[0])),
+    LAYER(attention_causal, attention(x[0], x[1], x[2], {.causal = true})),
+    LAYER(attention_masked, attention(x[0], x[1], x[2], {.mask = x[3]})),
+    LAYER(attention_biased, attention(x[0], x[1], x[2], {.mask = x[3], .scale = 0.3})),
+    LAYER(multihead_attention, MultiheadAttention(m, 4, 2)(x[0], x[1], x[1], {.mask = x[2]})),
+    LAYER(leaky_relu, leaky_relu(x[0], 0.2)),
+    LAYER(gelu, gelu(x[0])),
+    LAYER(gelu_tanh, gelu_tanh(x[0])),
+    LAYER(silu, silu(x[0])),
+    LAYER(mish, mish(x[0])),
+    LAYER(cross_entropy, cross_entropy(x[0], x[1])),
+    LAYER(cross_entropy_map, cross_entropy(x[0], x[1], Reduction::none)),
+    LAYER(cross_entropy_soft, cross_entropy(x[0], x[1], Reduction::sum)),
+    LAYER(binary_cross_entropy, binary_cross_entropy(x[0], x[1])),
+    LAYER(binary_cross_entropy_with_logits, binary_cross_entropy_with_logits(x[0], x[1])),
+    LAYER(mse_loss, mse_loss(x[0], x[1])),
+};
+
+using Layers = AsPyTorch;
+
+TEST_P(Layers, GivePyTorchsValuesGradientsAndState) {
+  Context context(Mode::training);
+  const Expr y = kLayers.at(name())(model, context, inputs);
+  Checkpoint(model.variables()).assign(group("before"));
+
+  std::map<std::string, Expr> by_name;
+  for (std::size_t i = 0; i < inputs.size(); ++i) by_name[std::to_string(i)] = inputs[i];
+  for (const Variable& parameter : model.parameters()) by_name[parameter.name()] = parameter;
+  const Tensors gradients = group("gradients");
+  Exprs varying;
+  for (const auto& each : gradients) varying.push_back(by_name.at(each.first));
+  Exprs outputs = vjp({y}, varying, {group("result").at("w")});
+  outputs.push_back(y);
+
+  const std::vector<Tensor> found =
+      machine(Graph(inputs, outputs, context.updates())).run(arguments);
+  expect_close(found.back(), group("result").at("y"), "the result");
+  for (auto next = found.begin(); const auto& [key, expected] : gradients) {
+    expect_close(*next++, expected, "the gradient of " + key);
+  }
+  expect_state_after();
+}
+
+struct Recipe {
+  std::function<Optimizer(const Variables&)> make;
+  Exprs (*clip)(const Exprs&, double) = nullptr;
+};
+
+#define OPTIMIZER(...) [](const Variables& p) -> Optimizer { return __VA_ARGS__; }
+
+const std::map<std::string, Recipe> kRecipes = {
+    {"sgd", {OPTIMIZER(SGD(p))}},
+    {"sgd_momentum", {OPTIMIZER(SGD(p, {.momentum = 0.9, .weight_decay = 0.1}))}},
+    {"sgd_nesterov", {OPTIMIZER(SGD(p, {.momentum = 0.8, .nesterov = true}))}},
+    {"sgd_clipped_norm", {OPTIMIZER(SGD(p)), clip_grad_norm}},
+    {"sgd_clipped_values", {OPTIMIZER(SGD(p)), clip_grad_value}},
+    {"adagrad", {OPTIMIZER(AdaGrad(p, {.weight_decay = 0.1}))}},
+    {"rmsprop", {OPTIMIZER(RMSProp(p))}},
+    {"rmsprop_momentum",
+     {OPTIMIZER(RMSProp(p, {.alpha = 0.9, .weight_decay = 0.1, .momentum = 0.5}))}},
+    {"adam", {OPTIMIZER(Adam(p))}},
+    {"adam_decay",
+     {OPTIMIZER(Adam(p, {.beta1 = 0.8, .beta2 = 0.9, .eps = 1e-3, .weight_decay = 0.1}))}},
+    {"adamw", {OPTIMIZER(AdamW(p))}},
+};
+
+using Optimizers = AsPyTorch;
+
+TEST_P(Optimizers, TakePyTorchsStepsAtARateThatChanges) {
+  const Recipe& recipe = kRecipes.at(name());
+  const Expr loss = mse_loss(Linear(model, 3, 2)(inputs[0]), inputs[1]);
+  Checkpoint(model.variables()).assign(group("before"));
+  const Optimizer optimizer = recipe.make(model.parameters());
+  Exprs gradients = grad(loss, model.parameters());
+  if (recipe.clip != nullptr) gradients = recipe.clip(gradients, 0.4);
+  const Machine step = machine(Graph(inputs, {}, optimizer.step(gradients)));
+  const std::uint64_t compiles = step.stats().compiles;
+  for (const double rate : {0.1, 0.1, 0.1, 0.03, 0.03, 0.03}) {
+    optimizer.set_learning_rate(rate);
+    step.run(arguments);
+  }
+  expect_state_after();
+  EXPECT_EQ(step.stats().compiles, compiles);
+}
+
+const auto kTargets = testing::Values(Target::cpu, Target::fake_gpu, Target::cuda);
+INSTANTIATE_TEST_SUITE_P(, Layers, testing::Combine(kTargets, testing::ValuesIn(names_of(kLayers))),
+                         OnTargetsByName::label);
+INSTANTIATE_TEST_SUITE_P(, Optimizers,
+                         testing::Combine(kTargets, testing::ValuesIn(names_of(kRecipes))),
+                         OnTargetsByName::label);
+
+TEST(PyTorchValues, AreAllUsed) {
+  for (const auto& each : pytorch_values()) {
+    const std::string name = each.first.substr(0, each.first.find('/'));
+    EXPECT_TRUE(kLayers.contains(name) || kRecipes.contains(name)) << name;
+  }
+}
+
+}  // namespace
+}  // namespace muricea::test
