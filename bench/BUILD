@@ -9,10 +9,16 @@ cc_library(
     name = "workloads",
     srcs = [
         "data.cc",
+        "formula.cc",
+        "reference_network.cc",
+        "training.cc",
         "workloads.cc",
     ],
     hdrs = [
         "data.h",
+        "formula.h",
+        "reference_network.h",
+        "training.h",
         "workloads.h",
     ],
     copts = COPTS,

@@ -4,10 +4,8 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <cmath>
 #include <iomanip>
 #include <iostream>
-#include <random>
 #include <sstream>
 #include <stdexcept>
 
@@ -42,49 +40,25 @@ double steady_ms(const mu::Machine& machine, const std::vector<mu::Tensor>& inpu
   return times[times.size() / 2];
 }
 
-// The first and the last element, and others at random.
-void check(const Workload& workload, const Arrays& arrays, const mu::Tensor& result) {
-  constexpr std::int64_t kSamples = 32;
-  const std::vector<float> values = result.to_vector<float>();
-  const std::int64_t count = result.shape().count();
-  std::mt19937_64 random(static_cast<std::uint64_t>(count));
-  for (std::int64_t sample = 0; sample < std::min(kSamples, count); ++sample) {
-    const std::int64_t index =
-        sample < 2 ? sample * (count - 1) : static_cast<std::int64_t>(random() % values.size());
-    const double error = std::abs(workload.error(arrays, index, values[index]));
-    if (error <= workload.tolerance) continue;
-    std::ostringstream message;
-    message << "element " << index << " is off by " << error << ", over " << workload.tolerance;
-    throw std::runtime_error(message.str());
-  }
-}
-
 std::size_t bytes_of(const mu::Tensor& tensor) {
   return mu::size_of(tensor.dtype()) * static_cast<std::size_t>(tensor.shape().count());
 }
 
 // The fields of its JSON line.
 std::string measure(const Workload& workload, mu::Device device) {
-  Arrays arrays = workload.inputs(device.is_cpu() ? 16 : 1);
+  const Job job = workload.prepare(device.is_cpu() ? 16 : 1);
   std::vector<mu::Tensor> resident;
-  std::vector<mu::Expr> inputs;
-  for (Array& array : arrays) {
-    const mu::Tensor rounded =
-        mu::eval(mu::cast(array.tensor(), workload.dtype), {.placement = mu::Placement::cpu});
-    array.values = rounded.to_vector<float>();
-    resident.push_back(mu::copy_to(rounded, device));
-    inputs.push_back(mu::input("x" + std::to_string(inputs.size()), workload.dtype, array.shape));
-  }
+  resident.reserve(job.inputs.size());
+  for (const mu::Tensor& input : job.inputs) resident.push_back(mu::copy_to(input, device));
 
   const auto start = Clock::now();
   const mu::Machine machine(
-      mu::Graph(inputs, {workload.graph(inputs)}),
-      {.placement = device.is_cpu() ? mu::Placement::cpu : mu::Placement::require_cuda});
-  const mu::Tensor result = machine.run(resident)[0];
-  result.wait();
+      job.graph, {.placement = device.is_cpu() ? mu::Placement::cpu : mu::Placement::require_cuda});
+  const std::vector<mu::Tensor> results = machine.run(resident);
+  results[0].wait();
   const double first_ms = milliseconds_since(start);
   const mu::Stats first_run = machine.stats();
-  check(workload, arrays, result);
+  job.check(results);
 
   const double ms = steady_ms(machine, resident);
   std::ostringstream fields;
@@ -92,7 +66,7 @@ std::string measure(const Workload& workload, mu::Device device) {
          << first_ms << R"(, "kernels": )" << first_run.kernels << R"(, "compiles": )"
          << first_run.compiles;
   if (workload.reports_rate) {
-    std::size_t bytes = bytes_of(result);
+    std::size_t bytes = bytes_of(results[0]);
     for (const mu::Tensor& input : resident) bytes += bytes_of(input);
     fields << R"(, "gb_per_s": )" << std::setprecision(1) << static_cast<double>(bytes) / ms / 1e6;
   }

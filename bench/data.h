@@ -1,9 +1,10 @@
-// The benchmark's inputs.
+// The benchmark's inputs, and what its checks share.
 #pragma once
 
 #include <muricea/muricea.h>
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 namespace bench {
@@ -22,5 +23,11 @@ struct Array {
 
 /// Normal values with mean 0. Each call draws new ones, from a fixed sequence of seeds.
 Array normal(const muricea::Shape& shape, float deviation = 1);
+Array uniform(const muricea::Shape& shape, float low, float high);
+
+using Arrays = std::vector<Array>;
+
+/// Throws, and says what is off, unless the error is at most the tolerance in size.
+void require_small(const std::string& what, double error, double tolerance);
 
 }  // namespace bench

@@ -5,7 +5,7 @@
 
 Prints one JSON object a line: workload, peer, ms (steady state), first_ms (first call).
 Inputs live on the device. A timing is the median of seven batches of calls, each batch
-closed by one synchronisation. float32 products are true float32 (no TF32).
+closed by one synchronisation. float32 products and convolutions are true float32 (no TF32).
 `graph` replays `compile` as a CUDA graph. `tuned` adds max-autotune, which takes minutes, so it
 is off by default. first_ms depends on the peers' caches and on what ran before it in the process.
 """
@@ -30,11 +30,14 @@ Timed = tuple[Callable[[], Any], Callable[[Any], Any]]
 
 WORKLOADS = (
     "copy,chain,greeks,softmax,layernorm,nearest,gemm_1024,gemm_4096,gemm_bf16,dense,"
-    "stencil1d,heat2d,hist_10,hist_256,tiny,mlp_step"
+    "stencil1d,heat2d,hist_10,hist_256,tiny,mlp_step,convnet_step"
 )
 REPLAYED = {"graph", "tuned"}
 GPU_ONLY = {"gemm_4096", "gemm_bf16"}
 MLP_LAYERS = [(784, 256), (256, 128), (128, 10)]
+CONVNET_FILTERS = [(32, 1, 3, 3), (64, 32, 3, 3)]
+CONVNET_LAYERS = [(3136, 128), (128, 10)]
+TRAINING = {"mlp_step", "convnet_step"}
 HEAT_STEPS = 64
 
 
@@ -47,6 +50,12 @@ def inputs(name: str, shrink: int) -> list[Array]:
 
     def uniform(low: float, high: float, n: int) -> Array:
         return low + np.float32(high - low) * rng.random(n, dtype=np.float32)
+
+    def layer(shape: tuple[int, ...], fan_in: int, outputs: int) -> list[Array]:
+        return [normal(*shape, scale=fan_in**-0.5), normal(outputs, scale=0.01)]
+
+    def dense(sizes: list[tuple[int, int]]) -> list[Array]:
+        return [p for shape in sizes for p in layer(shape, *shape)]
 
     side = math.isqrt(shrink)
     rows = 32768 // shrink
@@ -69,14 +78,13 @@ def inputs(name: str, shrink: int) -> list[Array]:
         "hist_10": lambda: [uniform(-4, 4, 2**27 // shrink)],
         "hist_256": lambda: [normal(2**27 // shrink)],
         "tiny": lambda: [normal(32, 32), normal(32, 32, scale=0.2)],
-        "mlp_step": lambda: (
-            [normal(128, 784), rng.integers(0, 10, 128)]
-            + [
-                p
-                for i, o in MLP_LAYERS
-                for p in (normal(i, o, scale=i**-0.5), normal(o, scale=0.01))
-            ]
-        ),
+        "mlp_step": lambda: [normal(128, 784), rng.integers(0, 10, 128), *dense(MLP_LAYERS)],
+        "convnet_step": lambda: [
+            normal(128, 1, 28, 28),
+            rng.integers(0, 10, 128),
+            *(p for shape in CONVNET_FILTERS for p in layer(shape, math.prod(shape[1:]), shape[0])),
+            *dense(CONVNET_LAYERS),
+        ],
     }
     return makers[name]()
 
@@ -103,9 +111,15 @@ def adam(xp: Module, p: Array, g: Array, m: Array, v: Array, t: Array) -> tuple[
     return p - 1e-3 * (m / (1 - 0.9**t)) / (xp.sqrt(v / (1 - 0.999**t)) + 1e-8), m, v
 
 
-def logits(relu: Callable[[Array], Array], params: list[Array], x: Array) -> Array:
-    w1, b1, w2, b2, w3, b3 = params
-    return relu(relu(x @ w1 + b1) @ w2 + b2) @ w3 + b3
+def logits(
+    relu: Callable[[Array], Array],
+    convolve_and_pool: Callable[[Array, Array, Array], Array],
+    params: list[Array],
+    x: Array,
+) -> Array:
+    for w, b in zip(params[:-2:2], params[1:-2:2], strict=True):
+        x = convolve_and_pool(x, w, b) if w.ndim == 4 else relu(x.reshape(len(x), -1) @ w + b)
+    return x @ params[-2] + params[-1]
 
 
 def nearest(queries: Array, points: Array) -> Array:
@@ -122,6 +136,8 @@ def torch_call(name: str, arrays: list[Array], device: str, peer: str) -> Timed:
     import torch
     import torch.nn.functional as F
 
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
     args = [torch.from_numpy(a).to(device, copy=True) for a in arrays]
     if name == "gemm_bf16":
         args = [a.bfloat16() for a in args]
@@ -141,6 +157,9 @@ def torch_call(name: str, arrays: list[Array], device: str, peer: str) -> Timed:
         p = F.pad(x, (1, 1))
         return p[:-2] + x + p[2:]
 
+    def convolve_and_pool(x: Array, w: Array, b: Array) -> Array:
+        return F.max_pool2d(torch.relu(F.conv2d(x, w, b, padding=1)), 2)
+
     if name == "heat2d":
         step = jit(lambda u: heat_step(u, F.pad(u, (1, 1, 1, 1))))
 
@@ -149,11 +168,13 @@ def torch_call(name: str, arrays: list[Array], device: str, peer: str) -> Timed:
             for _ in range(HEAT_STEPS):
                 u = step(u)
             return u
-    elif name == "mlp_step":
+    elif name in TRAINING:
         x, labels, *params = args
         params = [p.requires_grad_() for p in params]
         optimiser = torch.optim.Adam(params, fused=True, capturable=replayed)
-        loss = jit(lambda: F.cross_entropy(logits(torch.relu, params, x), labels))
+        loss = jit(
+            lambda: F.cross_entropy(logits(torch.relu, convolve_and_pool, params, x), labels)
+        )
 
         def call() -> Any:
             optimiser.zero_grad()
@@ -222,18 +243,22 @@ def jax_call(name: str, arrays: list[Array], device: str) -> Timed:
         p = jnp.pad(x, 1)
         return p[:-2] + x + p[2:]
 
+    def convolve_and_pool(x: Array, w: Array, b: Array) -> Array:
+        y = jax.nn.relu(jax.lax.conv(x, w, (1, 1), "SAME") + b[:, None, None])
+        return jax.lax.reduce_window(y, -np.inf, jax.lax.max, (1, 1, 2, 2), (1, 1, 2, 2), "VALID")
+
     def train(state: Any, x: Array, labels: Array) -> Any:
         params, ms, vs, t = state
 
         def loss(ps: list[Array]) -> Array:
-            scores = jax.nn.log_softmax(logits(jax.nn.relu, ps, x))
+            scores = jax.nn.log_softmax(logits(jax.nn.relu, convolve_and_pool, ps, x))
             return -jnp.take_along_axis(scores, labels[:, None], 1).mean()
 
         rows = zip(params, jax.grad(loss)(params), ms, vs, strict=True)
         new = [adam(jnp, p, g, m, v, t + 1) for p, g, m, v in rows]
         return (*map(list, zip(*new, strict=True)), t + 1)
 
-    if name == "mlp_step":
+    if name in TRAINING:
         x, labels, *params = args
         ms, vs = ([jnp.zeros_like(p) for p in params] for _ in range(2))
         state = [(params, ms, vs, jnp.float32(0))]

@@ -1,8 +1,14 @@
 #include "muricea/bench/workloads.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
+#include <numbers>
+#include <tuple>
+
+#include "muricea/bench/formula.h"
+#include "muricea/bench/training.h"
 
 namespace bench {
 namespace {
@@ -29,23 +35,61 @@ double product_at(const Array& a, const Array& b, Index index) {
   return total(a.shape[1], [&](Index k) { return a.at(row, k) * b.at(k, column); });
 }
 
-Workload chain() {
-  return {"chain",
-          [](int shrink) {
-            const mu::Shape shape = {(1 << 26) / shrink};
-            return Arrays{normal(shape), normal(shape), normal(shape)};
-          },
-          [](const Exprs& x) { return mu::sigmoid(x[0] * x[1] + x[2]) * mu::tanh(x[0] - x[2]); },
-          [](const Arrays& x, Index i, double result) {
-            return result -
-                   std::tanh(x[0][i] - x[2][i]) / (1 + std::exp(-(x[0][i] * x[1][i] + x[2][i])));
-          },
-          2e-6};
+Formula chain() {
+  return {
+      "chain",
+      [](int shrink) {
+        const mu::Shape shape = {(1 << 26) / shrink};
+        return Arrays{normal(shape), normal(shape), normal(shape)};
+      },
+      [](const Exprs& x) { return Exprs{mu::sigmoid(x[0] * x[1] + x[2]) * mu::tanh(x[0] - x[2])}; },
+      [](const Arrays& x, Index i, double result) {
+        return result -
+               std::tanh(x[0][i] - x[2][i]) / (1 + std::exp(-(x[0][i] * x[1][i] + x[2][i])));
+      },
+      2e-6};
 }
 
-Workload softmax() {
+// The price of a call, and its gradients by the spot, the years and the volatility.
+Formula greeks() {
+  static constexpr double kRate = 0.03;
+  return {
+      "greeks",
+      [](int shrink) {
+        const mu::Shape shape = {(1 << 24) / shrink};
+        return Arrays{uniform(shape, 50, 150), uniform(shape, 50, 150), uniform(shape, 0.1F, 2),
+                      uniform(shape, 0.1F, 0.5F)};
+      },
+      [](const Exprs& x) {
+        const auto& [spot, strike, years, vol] = std::tie(x[0], x[1], x[2], x[3]);
+        const auto cdf = [](const mu::Expr& d) { return 0.5 * (1 + mu::erf(d * std::sqrt(0.5))); };
+        const mu::Expr spread = vol * mu::sqrt(years);
+        const mu::Expr d1 = (mu::log(spot / strike) + (kRate + 0.5 * vol * vol) * years) / spread;
+        const mu::Expr price = spot * cdf(d1) - strike * mu::exp(-kRate * years) * cdf(d1 - spread);
+        const Exprs g = mu::grad(mu::sum(price), {spot, years, vol});
+        return Exprs{price, g[0], g[1], g[2]};
+      },
+      // The textbook's closed forms. All but delta grow with the spot.
+      [](const Arrays& x, Index index, double result) {
+        const Index i = index % x[0].shape.count();
+        const auto [spot, strike, years, vol] = std::array{x[0][i], x[1][i], x[2][i], x[3][i]};
+        const auto cdf = [](double d) { return std::erfc(-d * std::sqrt(0.5)) / 2; };
+        const double spread = vol * std::sqrt(years);
+        const double d1 = (std::log(spot / strike) + kRate * years) / spread + spread / 2;
+        const double paid = strike * std::exp(-kRate * years) * cdf(d1 - spread);
+        const double vega =
+            spot * std::exp(-d1 * d1 / 2) * std::sqrt(years / (2 * std::numbers::pi));
+        const std::array known = {spot * cdf(d1) - paid, cdf(d1),
+                                  vega * vol / (2 * years) + kRate * paid, vega};
+        const Index output = index / x[0].shape.count();
+        return (result - known.at(output)) / (output == 1 ? 1 : spot);
+      },
+      2e-5};
+}
+
+Formula softmax() {
   return {"softmax", [](int shrink) { return Arrays{normal({32768 / shrink, kRow})}; },
-          [](const Exprs& x) { return mu::softmax(x[0], -1); },
+          [](const Exprs& x) { return Exprs{mu::softmax(x[0], -1)}; },
           [](const Arrays& x, Index i, double result) {
             const double sum = total(kRow, [&](Index k) { return std::exp(x[0].at(i / kRow, k)); });
             return result * sum / std::exp(x[0][i]) - 1;
@@ -53,7 +97,7 @@ Workload softmax() {
           2e-6};
 }
 
-Workload layernorm() {
+Formula layernorm() {
   return {"layernorm",
           [](int shrink) {
             const mu::Shape shape = {32768 / shrink, kRow};
@@ -62,7 +106,8 @@ Workload layernorm() {
           [](const Exprs& x) {
             const mu::Expr sum = x[0] + x[1];
             const mu::Expr centred = sum - mu::mean(sum, -1, true);
-            return centred * mu::rsqrt(mu::mean(centred * centred, -1, true) + 1e-5) * x[2] + x[3];
+            return Exprs{centred * mu::rsqrt(mu::mean(centred * centred, -1, true) + 1e-5) * x[2] +
+                         x[3]};
           },
           [](const Arrays& x, Index i, double result) {
             const auto sum = [&](Index k) { return x[0].at(i / kRow, k) + x[1].at(i / kRow, k); };
@@ -76,11 +121,11 @@ Workload layernorm() {
 }
 
 template <Index Size>
-Workload gemm(const std::string& name, mu::DType dtype, double tolerance) {
+Formula gemm(const std::string& name, mu::DType dtype, double tolerance) {
   return {
       .name = name,
       .inputs = [](int) { return Arrays{normal({Size, Size}), normal({Size, Size})}; },
-      .graph = [](const Exprs& x) { return mu::matmul(x[0], x[1]); },
+      .graph = [](const Exprs& x) { return Exprs{mu::matmul(x[0], x[1])}; },
       .error = [](const Arrays& x, Index i,
                   double result) { return (result - product_at(x[0], x[1], i)) / std::sqrt(Size); },
       .tolerance = tolerance,
@@ -88,26 +133,26 @@ Workload gemm(const std::string& name, mu::DType dtype, double tolerance) {
       .gpu_only = Size > 1024};
 }
 
-Workload dense() {
+Formula dense() {
   return {"dense",
           [](int shrink) {
             return Arrays{normal({8192 / shrink, 512}), normal({512, kRow}), normal({kRow})};
           },
-          [](const Exprs& x) { return mu::relu(mu::matmul(x[0], x[1]) + x[2]); },
+          [](const Exprs& x) { return Exprs{mu::relu(mu::matmul(x[0], x[1]) + x[2])}; },
           [](const Arrays& x, Index i, double result) {
             return result - std::max(0.0, product_at(x[0], x[1], i) + x[2][i % kRow]);
           },
           2e-4};
 }
 
-Workload nearest() {
+Formula nearest() {
   return {"nearest",
           [](int shrink) {
             return Arrays{normal({side(10000, shrink), 784}), normal({side(60000, shrink), 784})};
           },
           [](const Exprs& x) {
-            return mu::argmin(mu::sum(x[1] * x[1], 1) - 2 * mu::matmul(x[0], mu::transpose(x[1])),
-                              1);
+            return Exprs{
+                mu::argmin(mu::sum(x[1] * x[1], 1) - 2 * mu::matmul(x[0], mu::transpose(x[1])), 1)};
           },
           // How much farther the chosen point is than the nearest.
           [](const Arrays& x, Index query, double chosen) {
@@ -124,14 +169,14 @@ Workload nearest() {
           1e-3};
 }
 
-Workload tiny() {
+Formula tiny() {
   static constexpr Index kSide = 32;
   static constexpr int kLayers = 32;
   return {"tiny", [](int) { return Arrays{normal({kSide, kSide}), normal({kSide, kSide}, 0.2F)}; },
           [](const Exprs& x) {
             mu::Expr state = x[0];
             for (int layer = 0; layer < kLayers; ++layer) state = mu::tanh(mu::matmul(state, x[1]));
-            return state;
+            return Exprs{state};
           },
           [](const Arrays& x, Index i, double result) {
             std::vector<double> row(kSide);
@@ -150,18 +195,18 @@ Workload tiny() {
 
 // Plain memory traffic, on a matrix of Rows × Columns.
 template <Index Rows, Index Columns>
-void add_memory_workloads(std::vector<Workload>& list, const std::string& suffix) {
+void add_memory_workloads(std::vector<Formula>& list, const std::string& suffix) {
   const auto matrix = [](int shrink) {
     return Arrays{normal({side(Rows, shrink), side(Columns, shrink)})};
   };
   const std::size_t first = list.size();
-  list.push_back({"column_sum", matrix, [](const Exprs& x) { return mu::sum(x[0], 0); },
+  list.push_back({"column_sum", matrix, [](const Exprs& x) { return Exprs{mu::sum(x[0], 0)}; },
                   [](const Arrays& x, Index i, double result) {
                     return result -
                            total(x[0].shape[0], [&](Index row) { return x[0].at(row, i); });
                   },
                   2e-4});
-  list.push_back({"whole_sum", matrix, [](const Exprs& x) { return mu::sum(x[0]); },
+  list.push_back({"whole_sum", matrix, [](const Exprs& x) { return Exprs{mu::sum(x[0])}; },
                   [](const Arrays& x, Index, double result) {
                     return result - total(x[0].shape.count(), [&](Index i) { return x[0][i]; });
                   },
@@ -171,7 +216,7 @@ void add_memory_workloads(std::vector<Workload>& list, const std::string& suffix
                     const Index columns = side(Columns, shrink);
                     return Arrays{normal({side(Rows, shrink), columns}), normal({columns})};
                   },
-                  [](const Exprs& x) { return x[0] + x[1]; },
+                  [](const Exprs& x) { return Exprs{x[0] + x[1]}; },
                   [](const Arrays& x, Index i, double result) {
                     return result - (x[0][i] + x[1][i % x[1].shape[0]]);
                   },
@@ -182,7 +227,7 @@ void add_memory_workloads(std::vector<Workload>& list, const std::string& suffix
                     const Index columns = side(Columns, shrink);
                     return Arrays{normal({rows, columns}), normal({columns, rows})};
                   },
-                  [](const Exprs& x) { return x[0] + mu::transpose(x[1]); },
+                  [](const Exprs& x) { return Exprs{x[0] + mu::transpose(x[1])}; },
                   [](const Arrays& x, Index i, double result) {
                     return result - (x[0][i] + x[1].at(i % x[0].shape[1], i / x[0].shape[1]));
                   },
@@ -196,8 +241,9 @@ void add_memory_workloads(std::vector<Workload>& list, const std::string& suffix
 }  // namespace
 
 std::vector<Workload> workloads() {
-  std::vector<Workload> list = {
+  std::vector<Formula> formulas = {
       chain(),
+      greeks(),
       softmax(),
       layernorm(),
       nearest(),
@@ -207,8 +253,12 @@ std::vector<Workload> workloads() {
       dense(),
       tiny(),
   };
-  add_memory_workloads<8192, 8192>(list, "");
-  add_memory_workloads<8191, 8189>(list, "_odd");
+  add_memory_workloads<8192, 8192>(formulas, "");
+  add_memory_workloads<8191, 8189>(formulas, "_odd");
+  std::vector<Workload> list(formulas.size());
+  std::ranges::transform(formulas, list.begin(), as_workload);
+  list.push_back(mlp_step());
+  list.push_back(convnet_step());
   return list;
 }
 

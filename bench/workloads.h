@@ -3,32 +3,29 @@
 
 #include <muricea/muricea.h>
 
-#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
 
-#include "muricea/bench/data.h"
-
 namespace bench {
 
-using Arrays = std::vector<Array>;
+struct Job {
+  muricea::Graph graph;
+  /// On the host.
+  std::vector<muricea::Tensor> inputs;
+  /// Throws unless the first run did what plain f64 loops do.
+  std::function<void(const std::vector<muricea::Tensor>& results)> check;
+};
 
 struct Workload {
   std::string name;
-  Arrays (*inputs)(int shrink);
-  muricea::Expr (*graph)(const std::vector<muricea::Expr>& inputs);
-  /// How far element `index` of a result is from what plain f64 loops give.
-  double (*error)(const Arrays& inputs, std::int64_t index, double result);
-  double tolerance;
-  /// The inputs are rounded to it.
-  muricea::DType dtype = muricea::f32;
+  /// `shrink` is 1 on a GPU and 16 on a CPU, where the large workloads are that many times smaller.
+  std::function<Job(int shrink)> prepare;
   bool gpu_only = false;
   /// Whether it only moves memory, and so is measured against the copy rate.
   bool reports_rate = false;
 };
 
-/// `shrink` is 1 on a GPU and 16 on a CPU, where the large workloads are that many times smaller.
 std::vector<Workload> workloads();
 
 }  // namespace bench

@@ -26,6 +26,36 @@ muricea_program(
     ],
 )
 
+muricea_program(
+    name = "greeks",
+    srcs = ["greeks.cc"],
+    deps = [":command_line"],
+)
+
+muricea_program(
+    name = "train",
+    srcs = ["train.cc"],
+    deps = [
+        ":command_line",
+        ":fashion_mnist",
+        ":reporting",
+    ],
+)
+
+cc_library(
+    name = "reporting",
+    srcs = [
+        "loss_curve.cc",
+        "progress_bar.cc",
+    ],
+    hdrs = [
+        "loss_curve.h",
+        "progress_bar.h",
+    ],
+    copts = COPTS,
+    include_prefix = "muricea/examples",
+)
+
 cc_library(
     name = "command_line",
     srcs = ["command_line.cc"],

@@ -1,12 +1,28 @@
 #include "muricea/examples/command_line.h"
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <cstdlib>
 #include <iomanip>
 #include <iostream>
 #include <stdexcept>
 
 namespace examples {
+namespace {
+
+template <class T, class Predicate>
+T parsed(const Flags& flags, const std::string& name, T value, const std::string& wanted,
+         const Predicate& is_valid) {
+  if (!flags.has(name)) return value;
+  const std::string text = flags.text(name, "");
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error == std::errc() && stop == end && is_valid(value)) return value;
+  throw std::invalid_argument(name + " takes " + wanted + ", not \"" + text + "\"");
+}
+
+}  // namespace
 
 Flags::Flags(const std::vector<Flag>& known, std::span<char* const> words) {
   for (std::size_t i = 0; i < words.size(); ++i) {
@@ -31,6 +47,21 @@ Flags::Flags(const std::vector<Flag>& known, std::span<char* const> words) {
 
 std::string Flags::text(const std::string& name, const std::string& otherwise) const {
   return has(name) ? given_.at(name) : otherwise;
+}
+
+double Flags::number(const std::string& name, double otherwise) const {
+  return parsed(*this, name, otherwise, "a number", [](double x) { return std::isfinite(x); });
+}
+
+double Flags::positive(const std::string& name, double otherwise) const {
+  return parsed(*this, name, otherwise, "a number above 0",
+                [](double x) { return std::isfinite(x) && x > 0; });
+}
+
+std::int64_t Flags::whole(const std::string& name, std::int64_t otherwise,
+                          std::int64_t least) const {
+  return parsed(*this, name, otherwise, "a whole number from " + std::to_string(least) + " up",
+                [least](std::int64_t x) { return x >= least; });
 }
 
 std::optional<std::filesystem::path> Flags::path(const std::string& name) const {

@@ -1,6 +1,7 @@
 // What the examples and the benchmark share: flags, help, and errors that end in a message.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -25,6 +26,10 @@ class Flags {
 
   bool has(const std::string& name) const { return given_.contains(name); }
   std::string text(const std::string& name, const std::string& otherwise) const;
+  /// These three throw `std::invalid_argument` for a value that is not what they say.
+  double number(const std::string& name, double otherwise) const;
+  double positive(const std::string& name, double otherwise) const;
+  std::int64_t whole(const std::string& name, std::int64_t otherwise, std::int64_t least) const;
   /// Relative to where the user stands, also under `bazel run`.
   std::optional<std::filesystem::path> path(const std::string& name) const;
 

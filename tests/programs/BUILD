@@ -9,8 +9,10 @@ muricea_test(
         "//bazel:environment.sh",
         "//bench",
         "//examples:custom_op",
+        "//examples:greeks",
         "//examples:nearest",
         "//examples:quickstart",
         "//examples:quickstart.cc",
+        "//examples:train",
     ],
 )

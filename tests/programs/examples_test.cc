@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <map>
 #include <sstream>
 
 #include "muricea/tests/support/fixtures.h"
@@ -8,13 +9,6 @@
 
 namespace muricea::test {
 namespace {
-
-testing::AssertionResult ends_with_status(const Outcome& outcome, int status,
-                                          const std::string& part) {
-  if (outcome.status == status) return contains(outcome.output, part);
-  return testing::AssertionFailure() << "the status is " << outcome.status << ":\n"
-                                     << outcome.output;
-}
 
 TEST(Quickstart, IsInTheReadmeWithItsOutput) {
   const std::string readme = read_file("README.md");
@@ -102,10 +96,33 @@ TEST(Nearest, SaysHowToGetMissingDataAndNamesADamagedFile) {
   EXPECT_TRUE(ends_with_status(shell("examples/nearest --help"), 0, "--data DIR"));
 }
 
+TEST(Greeks, AreTheTextbooksAndMonteCarloAgrees) {
+  const Outcome outcome = shell("examples/greeks --paths 100000");
+  std::istringstream rows(outcome.output.substr(outcome.output.find('\n')));
+  std::map<std::string, double> exact;
+  std::string name;
+  for (double simulated = 0, error = 0; rows >> name >> exact[name] >> simulated >> error;) {
+    EXPECT_NEAR(simulated, exact[name], 4 * error) << name;
+    if (name != "volga") {
+      EXPECT_LT(error, std::abs(exact[name]) / 10) << name;
+    }
+  }
+  // With d1 = 0.35 and d2 = 0.15: vanna is -vega d2 / 20, and volga is vega d1 d2 / 0.2.
+  const std::map<std::string, double> known = {{"price", 10.4505835722}, {"delta", 0.6368306512},
+                                               {"gamma", 0.0187620173},  {"vega", 37.5240346917},
+                                               {"rho", 53.2324815454},   {"theta", -6.4140275464},
+                                               {"vanna", -0.2814302602}, {"volga", 9.8500591066}};
+  EXPECT_EQ(exact, known);
+  EXPECT_TRUE(
+      ends_with_status(shell("examples/greeks --years 0"), 2, "--years takes a number above 0"));
+  EXPECT_TRUE(
+      ends_with_status(shell("examples/greeks --paths 1e6"), 2, "--paths takes a whole number"));
+}
+
 TEST(Bench, ChecksAndPrintsAJsonLineForEachWorkload) {
-  const Outcome outcome = shell("bench/bench --device cpu --only tiny,softmax");
+  const Outcome outcome = shell("bench/bench --device cpu --only tiny,softmax,greeks,mlp_step");
   EXPECT_TRUE(ends_with_status(outcome, 0, R"({"workload": "softmax", "peer": "muricea", "ms": )"));
-  EXPECT_EQ(std::ranges::count(outcome.output, '\n'), 2);
+  EXPECT_EQ(std::ranges::count(outcome.output, '\n'), 4);
   EXPECT_TRUE(
       ends_with_status(shell("bench/bench --device cpu --only tinny"), 2, "no workload \"tinny\""));
 }

@@ -8,6 +8,8 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "muricea/tests/support/fixtures.h"
+
 namespace muricea::test {
 
 Outcome shell(const std::string& command, const std::filesystem::path& folder) {
@@ -20,6 +22,13 @@ Outcome shell(const std::string& command, const std::filesystem::path& folder) {
   for (int c = std::fgetc(pipe); c != EOF; c = std::fgetc(pipe)) output += static_cast<char>(c);
   const int status = pclose(pipe);
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, output};
+}
+
+testing::AssertionResult ends_with_status(const Outcome& outcome, int status,
+                                          const std::string& part) {
+  if (outcome.status == status) return contains(outcome.output, part);
+  return testing::AssertionFailure() << "the status is " << outcome.status << ":\n"
+                                     << outcome.output;
 }
 
 std::string read_file(const std::filesystem::path& path) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <gtest/gtest.h>
+
 #include <filesystem>
 #include <string>
 
@@ -13,6 +15,10 @@ struct Outcome {
 
 /// Runs a command line in `folder`. In it, `$root` is where the test's data files are.
 Outcome shell(const std::string& command, const std::filesystem::path& folder = ".");
+
+/// Whether it has this status, and `part` in its output.
+testing::AssertionResult ends_with_status(const Outcome& outcome, int status,
+                                          const std::string& part);
 
 std::string read_file(const std::filesystem::path& path);
 
