@@ -51,6 +51,7 @@ class Jit {
   /// Takes a Tensor or a number for each of the function's parameters. Gives a Tensor if the
   /// function returns an Expr, and otherwise a vector of them.
   template <std::convertible_to<Argument>... Args>
+    requires std::invocable<Function&, detail::ExprFor<Args>...>
   auto operator()(const Args&... args) const {
     std::vector<Tensor> results = machine(args...).run({Argument(args)...});
     if constexpr (std::convertible_to<Returned<Args...>, Expr>) {
@@ -80,6 +81,8 @@ class Jit {
     } else if constexpr (std::convertible_to<decltype(returned), Expr>) {
       return {.outputs = std::vector<Expr>(1, returned)};
     } else {
+      static_assert(std::convertible_to<decltype(returned), std::vector<Expr>>,
+                    "jit: the function has to return an Expr, a vector of them, or a Traced");
       return {.outputs = std::move(returned)};
     }
   }

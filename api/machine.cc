@@ -81,7 +81,8 @@ MachineState::MachineState(const Graph& graph, const Options& options, const Mac
                planner(lowered.program,
                        {.placement = effective_placement(options.placement),
                         .expected_runs = setup.expected_runs,
-                        .device_memory_limit = options.device_memory_limit},
+                        .device_memory_limit = options.device_memory_limit,
+                        .replay = options.replay},
                        backends)) {}
 
 Machine MachineState::make(const Graph& graph, const Options& options, const MachineSetup& setup) {
@@ -151,9 +152,17 @@ std::vector<Tensor> eval(const std::vector<Expr>& xs, const Options& options) {
   return eval_for("eval", xs, options);
 }
 
-// It is here, and not with the rest of its class, because it runs a graph.
+std::vector<Tensor> eval(std::initializer_list<Expr> xs, const Options& options) {
+  return eval_for("eval", xs, options);
+}
+
+// These two are here, and not with the rest of their class, because they run a graph.
 Variable::Variable(const Expr& value, std::string name)
     : Variable(eval_for("Variable", {value}, {})[0], std::move(name)) {}
+
+void Variable::assign(const Expr& value) const {
+  assign(eval_for("assign", {yielding_to(value, dtype())}, {})[0]);
+}
 
 std::string to_dot(const Machine& machine) {
   const MachineState& state = MachineState::of(machine);

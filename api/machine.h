@@ -86,6 +86,7 @@ class Machine {
 /// Compiles and runs expressions that have no inputs.
 Tensor eval(const Expr& x, const Options& options = {});
 std::vector<Tensor> eval(const std::vector<Expr>& xs, const Options& options = {});
+std::vector<Tensor> eval(std::initializer_list<Expr> xs, const Options& options = {});
 
 /// The compiled graph in Graphviz's language, with a box round each instruction: green on the GPU,
 /// blue on the CPU, and orange where it fell back.

@@ -26,6 +26,10 @@ struct Options {
   /// Nodes whose values each run shows to `on_trace`, or without it prints to stderr.
   std::vector<Expr> trace = {};
   std::function<void(const std::string& name, const Tensor& value)> on_trace = {};
+
+  /// Whether steady runs on a GPU may be captured and replayed as a CUDA Graph. While one is being
+  /// captured, CUDA refuses `cudaDeviceSynchronize` from the program's other threads.
+  bool replay = true;
 };
 
 }  // namespace muricea

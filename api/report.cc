@@ -6,7 +6,6 @@
 
 #include "muricea/core/text.h"
 #include "muricea/graph/dot.h"
-#include "muricea/vm/replay.h"
 
 namespace muricea {
 namespace {
@@ -87,7 +86,7 @@ std::string summary(const Plan& plan, const Backends& backends) {
                    backends[side].device(), backends[side].description(),
                    format_bytes(memory.peak_bytes), format_bytes(memory.arena_bytes));
   }
-  if (is_replayable(plan)) text += "from the second on, a run is one CUDA Graph launch\n";
+  if (plan.replayed) text += "from the second on, a run is one CUDA Graph launch\n";
   if (plan.estimate && plan.estimate->device != plan.estimate->host) {
     text += format("estimated run: {} on the CPU; {} on a GPU, with transfers and start-up\n",
                    format_seconds(plan.estimate->host), format_seconds(plan.estimate->device));

@@ -64,7 +64,7 @@ std::string measure(const Workload& workload, mu::Device device) {
   std::ostringstream fields;
   fields << std::fixed << std::setprecision(4) << R"("ms": )" << ms << R"(, "first_ms": )"
          << first_ms << R"(, "kernels": )" << first_run.kernels << R"(, "compiles": )"
-         << first_run.compiles;
+         << first_run.compiles << R"(, "captures": )" << machine.stats().graph_captures;
   if (workload.reports_rate) {
     std::size_t bytes = bytes_of(results[0]);
     for (const mu::Tensor& input : resident) bytes += bytes_of(input);

@@ -15,7 +15,6 @@
 #include "muricea/core/text.h"
 #include "muricea/graph/traversal.h"
 #include "muricea/graph/unwrap.h"
-#include "muricea/vm/replay.h"
 
 namespace muricea {
 
@@ -48,10 +47,11 @@ Plan make_plan(const Program& program, const PlanOptions& options, const Backend
   const auto plan_with = [&](const Experience& known) {
     Plan plan = place(program, options, backends, known, counters);
     add_transfers(program, plan);
-    const bool replayed = is_replayable(plan);
-    plan_memory(program, plan,
-                /*keep_branches_apart=*/replayed && options.device_memory_limit == 0);
-    if (replayed) find_dependencies(program, plan);
+    // A replay may take memory beyond the plan's, for staging, which a limit does not allow.
+    plan.replayed = options.replay && options.device_memory_limit == 0 && plan.actions.size() > 1 &&
+                    !plan.uses(Side::host);
+    plan_memory(program, plan);
+    if (plan.replayed) find_dependencies(program, plan);
     return plan;
   };
   Plan plan = plan_with(experience);

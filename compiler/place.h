@@ -14,6 +14,7 @@ struct PlanOptions {
   int expected_runs = 1;
   /// 0 for none.
   std::size_t device_memory_limit = 0;
+  bool replay = true;
 };
 
 /// Gives each instruction a side, a kernel and a reason.

@@ -84,7 +84,7 @@ std::vector<ValueId> touched(const Program& program, const Action& action, Side 
   return values;
 }
 
-SideMemory plan_side(const Program& program, Plan& plan, Side side, bool keep_branches_apart) {
+SideMemory plan_side(const Program& program, Plan& plan, Side side) {
   SideMemory memory;
   std::unordered_map<ValueId, std::size_t> last_use;
   for (std::size_t i = 0; i < plan.actions.size(); ++i) {
@@ -124,7 +124,7 @@ SideMemory plan_side(const Program& program, Plan& plan, Side side, bool keep_br
     if (auto* compute = std::get_if<Compute>(&plan.actions[i]);
         compute != nullptr && compute->side == side) {
       const bool small = program.instructions[compute->instruction].work.bytes <= kSmallWorkBytes;
-      if (keep_branches_apart && small) free_from += kIdleActions;
+      if (plan.replayed && small) free_from += kIdleActions;
       compute->scratch_offset = arena.take(compute->kernel->scratch_bytes());
       idle.insert({free_from, {compute->scratch_offset, compute->kernel->scratch_bytes()}});
     }
@@ -140,9 +140,9 @@ SideMemory plan_side(const Program& program, Plan& plan, Side side, bool keep_br
 
 }  // namespace
 
-void plan_memory(const Program& program, Plan& plan, bool keep_branches_apart) {
+void plan_memory(const Program& program, Plan& plan) {
   for (const Side side : {Side::host, Side::device}) {
-    plan.memory[side] = plan_side(program, plan, side, keep_branches_apart);
+    plan.memory[side] = plan_side(program, plan, side);
   }
 }
 

@@ -9,8 +9,8 @@ namespace muricea {
 ///
 ///     a = f(x); b = g(a); c = h(b)   →   a at 0; b after it; c at 0 again
 ///
-/// Instructions that share memory cannot run side by side. So with `keep_branches_apart`, what a
-/// small one has used on the accelerator lies idle for the next few.
-void plan_memory(const Program& program, Plan& plan, bool keep_branches_apart);
+/// Instructions that share memory cannot run side by side. So in a plan that is replayed, what a
+/// small one has used lies idle for the next few.
+void plan_memory(const Program& program, Plan& plan);
 
 }  // namespace muricea

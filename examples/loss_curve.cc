@@ -48,13 +48,12 @@ class Plot {
     label(kLeft, kTop - 18, "start", "Training loss: of each step, and the mean of each epoch");
   }
 
-  /// The values share the epochs evenly. One that is not finite is drawn at the top.
+  /// The values share the epochs evenly.
   void line(const std::vector<float>& values, const char* style) const {
     out_ << "<polyline fill='none' " << style << " points='";
     const double width = epochs_ / static_cast<double>(values.size());
     for (std::size_t i = 0; i < values.size(); ++i) {
-      out_ << x((static_cast<double>(i) + 0.5) * width) << ','
-           << y(std::isfinite(values[i]) ? values[i] : top_) << ' ';
+      out_ << x((static_cast<double>(i) + 0.5) * width) << ',' << y(values[i]) << ' ';
     }
     out_ << "'/>\n";
   }
@@ -84,8 +83,7 @@ void save_loss_curve(const std::filesystem::path& path, const std::vector<float>
     means.push_back(std::accumulate(first, first + steps_per_epoch, 0.0F) /
                     static_cast<float>(steps_per_epoch));
   }
-  float highest = 1e-6F;
-  for (const float loss : losses) highest = std::max(highest, std::isfinite(loss) ? loss : 0);
+  const float highest = std::max(std::ranges::max(losses), 1e-6F);
 
   std::ofstream out(path);
   out.precision(5);

@@ -3,6 +3,7 @@
 #include <muricea/muricea.h>
 
 #include <chrono>
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <iomanip>
@@ -171,6 +172,11 @@ void train(const examples::Flags& flags) {
   const mu::Random rng(flags.whole("--seed", 0, 0));
   const auto checkpoint = flags.path("--checkpoint");
   const auto curve = flags.path("--curve");
+  if (checkpoint && curve &&
+      std::filesystem::weakly_canonical(std::filesystem::absolute(*checkpoint)) ==
+          std::filesystem::weakly_canonical(std::filesystem::absolute(*curve))) {
+    throw std::invalid_argument("--checkpoint and --curve are the same file");
+  }
   const auto folder = flags.path("--data").value_or(examples::kFashionMnistFolder);
   const mu::Options options = {.placement = flags.has("--cpu") ? mu::Placement::cpu
                                                                : mu::Placement::prefer_cuda};
@@ -194,10 +200,14 @@ void train(const examples::Flags& flags) {
     const auto started = std::chrono::steady_clock::now();
     const std::vector<float> latest = trainer.run_epoch(title);
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - started;
+    const double total = std::accumulate(latest.begin(), latest.end(), 0.0);
+    // Stopping here keeps the last good checkpoint.
+    if (!std::isfinite(total)) {
+      throw std::runtime_error(title + ": the loss is not finite; try a lower --learning-rate");
+    }
     losses.insert(losses.end(), latest.begin(), latest.end());
     if (checkpoint) save(*checkpoint, state, losses, trainer.steps());
     if (curve) examples::save_loss_curve(*curve, losses, trainer.steps());
-    const double total = std::accumulate(latest.begin(), latest.end(), 0.0);
     std::cout << title << ": loss " << std::setprecision(4)
               << total / static_cast<double>(latest.size()) << ", test accuracy "
               << std::setprecision(2) << accuracy() << "%, " << time.count() << " s\n"

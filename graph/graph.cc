@@ -41,6 +41,7 @@ struct Graph::Parts {
 };
 
 Graph::Graph(std::vector<Expr> inputs, std::vector<Expr> outputs, std::vector<Update> updates) {
+  for (auto& [variable, value] : updates) value = yielding_to(value, variable.dtype());
   check_updates(updates);
   std::unordered_set<const Node*> listed;
   for (const Expr& x : inputs) {

@@ -40,6 +40,28 @@ Expr literal(const Scalar& value) {
   return Node{op::Literal{value}, value.dtype(), {}}.into_expr();
 }
 
+Expr alias(const Expr& x) {
+  if (is_exact(x.dtype())) return x;
+  return Node{op::Reshape{}, x.dtype(), x.shape(), {x}, {}, Node::of(x).weak}.into_expr();
+}
+
+bool is_alias(const Node& node) {
+  return node.is<op::Reshape>() && node.name.empty() && node.shape == node.operand(0).shape;
+}
+
+const Node& through_aliases(const Node& node) {
+  const Node* base = &node;
+  while (is_alias(*base)) base = &base->operand(0);
+  return *base;
+}
+
+Expr yielding_to(const Expr& x, DType dtype) {
+  const Node& node = Node::of(x);
+  if (!node.weak || kind_of(node.dtype) > kind_of(dtype)) return x;
+  if (const auto number = literal_value(node); number && !number->fits(dtype)) return x;
+  return Node{op::Cast{}, dtype, node.shape, {x}}.into_expr();
+}
+
 std::optional<Scalar> literal_value(const Node& node) {
   const Node* base = &node;
   while (base->is_view()) base = &base->operand(0);

@@ -188,6 +188,15 @@ struct Node {
 
 Expr literal(const Scalar& value);
 
+/// The result of an op that changes nothing. It is a node of its own, so that its gradient leaves
+/// out the other uses of x. The compiler drops it.
+Expr alias(const Expr& x);
+bool is_alias(const Node& node);
+const Node& through_aliases(const Node& node);
+
+/// If x is made of C++ numbers that can take this dtype, x in it; otherwise x as it is.
+Expr yielding_to(const Expr& x, DType dtype);
+
 /// The value of a literal, or of views of one.
 std::optional<Scalar> literal_value(const Node& node);
 

@@ -7,7 +7,7 @@ namespace muricea {
 std::vector<Expr> without_derivatives(std::span<const Expr> roots) {
   return rewrite(roots, [](const Expr& x, const Node&) {
     const Node& node = Node::of(x);
-    if (!node.is<op::Derived>()) return x;
+    if (!node.is<op::Derived>() && !is_alias(node)) return x;
     return node.name.empty() ? node.operands[0] : named(node.operands[0], node.name);
   });
 }

@@ -27,6 +27,8 @@ class Variable {
   Tensor value() const;
   /// Copies a tensor of the same dtype and shape. Waits for runs that are updating the variable.
   void assign(const Tensor& value) const;
+  /// The same with the value of an expression without inputs.
+  void assign(const Expr& value) const;
 
   /// Its value at the start of each run.
   operator Expr() const;

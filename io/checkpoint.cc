@@ -69,7 +69,9 @@ Checkpoint& Checkpoint::add(const std::vector<Variable>& variables) {
     const auto& state = state_of(variable);
     if (variable.name().empty()) fail<Error>("Checkpoint: {} needs a name", state->description());
     if (state_of(all.emplace(variable.name(), variable).first->second) != state) {
-      fail<Error>("Checkpoint: {} has the name of another", state->description());
+      fail<Error>(
+          "Checkpoint: {} has the name of another; a Random and an optimiser each take a name",
+          state->description());
     }
   }
   variables_ = std::move(all);

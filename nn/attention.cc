@@ -24,10 +24,17 @@ Expr swap_axes(const Expr& x, int first, int second) {
   return transpose(x, order);
 }
 
+bool broadcasts_to(const Shape& small, const Shape& large) {
+  for (int axis = -small.rank(); axis < 0; ++axis) {
+    if (-axis > large.rank() || (small[axis] != 1 && small[axis] != large[axis])) return false;
+  }
+  return true;
+}
+
 Expr masked_scores(const Call& call, Expr scores, const AttentionOptions& options) {
   const Shape shape = scores.shape();
   if (const auto& mask = options.mask) {
-    if (call.broadcast(mask->shape(), shape) != shape) {
+    if (!broadcasts_to(mask->shape(), shape)) {
       call.refuse<ShapeError>("the mask {} does not broadcast to the scores {}", mask->shape(),
                               shape);
     }
@@ -69,11 +76,12 @@ Expr attention(const Expr& q, const Expr& k, const Expr& v, const AttentionOptio
   if (q.shape()[-1] != k.shape()[-1]) call.refuse<ShapeError>("q and k differ in width");
   if (k.shape()[-2] != v.shape()[-2]) call.refuse<ShapeError>("k and v differ in length");
 
-  const Expr products = matmul(q, swap_axes(k, -2, -1));
+  // In 16 bits the products could overflow, or lose the differences that softmax lives on.
+  const Expr products = matmul(widened(call, q), swap_axes(widened(call, k), -2, -1));
   const double scale = options.scale.value_or(1 / std::sqrt(q.shape()[-1]));
-  const Expr scores = masked_scores(call, widened(call, products) * scale, options);
-  return matmul(cast(options.mask ? softmax_or_zeros(scores) : softmax(scores), products.dtype()),
-                v);
+  const Expr scores = masked_scores(call, products * scale, options);
+  const Expr weights = options.mask ? softmax_or_zeros(scores) : softmax(scores);
+  return matmul(cast(weights, promote(q.dtype(), k.dtype())), v);
 }
 
 MultiheadAttention::MultiheadAttention(const Module& module, std::int64_t width, std::int64_t heads)

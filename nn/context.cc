@@ -1,6 +1,7 @@
 #include "muricea/nn/context.h"
 
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 #include "muricea/nn/support.h"
@@ -13,6 +14,19 @@ template <class Updates>
 auto find_update(Updates& updates, const Variable& variable) {
   return std::ranges::find(updates, state_of(variable),
                            [](const Update& each) { return state_of(each.variable); });
+}
+
+// Breadth first, since the earlier value is usually a few steps away.
+bool depends_on(const Expr& x, const Expr& earlier) {
+  std::vector<const Node*> queue = {&Node::of(x)};
+  std::unordered_set<const Node*> seen;
+  for (std::size_t next = 0; next < queue.size(); ++next) {
+    if (queue[next] == &Node::of(earlier)) return true;
+    for (const Expr& operand : queue[next]->operands) {
+      if (seen.insert(&Node::of(operand)).second) queue.push_back(&Node::of(operand));
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -31,7 +45,14 @@ Expr Context::latest(const Variable& variable) const {
 
 void Context::update(const Variable& variable, const Expr& value) {
   const auto found = find_update(updates_, variable);
-  (found == updates_.end() ? updates_.emplace_back() : *found) = {variable, value};
+  if (found == updates_.end()) {
+    updates_.push_back({variable, value});
+  } else if (depends_on(value, found->value)) {
+    found->value = value;
+  } else {
+    fail<Error>("Context: {} has two updates; to apply both, compute the second from latest()",
+                state_of(variable)->description());
+  }
 }
 
 void Context::update(const std::vector<Update>& updates) {

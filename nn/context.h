@@ -23,7 +23,7 @@ class Context {
 
   /// The Variable's value after the updates so far, so that a layer can be applied twice.
   Expr latest(const Variable& variable) const;
-  /// Adds an update, in place of an earlier one of the same Variable.
+  /// Adds an update. A second one of a Variable is an error, unless it is computed from `latest`.
   void update(const Variable& variable, const Expr& value);
   /// Adds several, such as an optimiser's.
   void update(const std::vector<Update>& updates);

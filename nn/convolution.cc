@@ -4,9 +4,9 @@
 
 #include "muricea/nn/support.h"
 #include "muricea/ops/elementwise.h"
+#include "muricea/ops/named_by_caller.h"
 #include "muricea/ops/products.h"
 #include "muricea/ops/shapes.h"
-#include "muricea/ops/windows.h"
 
 namespace muricea::nn {
 namespace {
@@ -49,8 +49,9 @@ Expr convolve(std::string_view name, int spatial, const Expr& x, const Expr& wei
               const std::optional<Expr>& bias, const ConvOptions& options) {
   const std::array operands = {x, weight};
   const Shape& sizes = weight.shape();
-  check_convolution(Call(name, operands), spatial, x.shape(), sizes, bias);
-  const Expr patches = windows(x, sub_shape(sizes, 2, sizes.rank()),
+  const Call call(name, operands);
+  check_convolution(call, spatial, x.shape(), sizes, bias);
+  const Expr patches = windows(call, x, sub_shape(sizes, 2, sizes.rank()),
                                {options.stride, options.padding, options.dilation});
   const Expr filters = reshape(weight, {sizes[0], sub_shape(sizes, 1, sizes.rank()).count()});
   Shape shape = sub_shape(patches.shape(), 0, 2 + spatial);

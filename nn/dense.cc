@@ -2,9 +2,10 @@
 
 #include <array>
 
+#include "muricea/graph/describe.h"
 #include "muricea/nn/support.h"
 #include "muricea/ops/elementwise.h"
-#include "muricea/ops/indexing.h"
+#include "muricea/ops/named_by_caller.h"
 #include "muricea/ops/products.h"
 #include "muricea/ops/shapes.h"
 
@@ -38,6 +39,8 @@ Embedding::Embedding(const Module& module, std::int64_t count, std::int64_t widt
                                                 positive_size("Embedding", "width", width)},
                                                module.dtype()))) {}
 
-Expr Embedding::operator()(const Expr& indices) const { return take(weight, indices, 0); }
+Expr Embedding::operator()(const Expr& indices) const {
+  return rows_at(Call("Embedding", indices), weight, indices, describe(weight));
+}
 
 }  // namespace muricea::nn

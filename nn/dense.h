@@ -31,7 +31,7 @@ struct Linear {
 struct Embedding {
   Embedding(const Module& module, std::int64_t count, std::int64_t width);
 
-  /// From integers […] to […, width].
+  /// From integers […], each 0 to count - 1, to […, width].
   Expr operator()(const Expr& indices) const;
 
   Variable weight;  ///< [count, width]

@@ -6,7 +6,7 @@
 #include "muricea/nn/support.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/gradients.h"
-#include "muricea/ops/indexing.h"
+#include "muricea/ops/named_by_caller.h"
 #include "muricea/ops/reductions.h"
 #include "muricea/ops/shapes.h"
 
@@ -41,7 +41,7 @@ Expr is_target(const Call& call, const Shape& logits, const Expr& targets, int c
     call.refuse<ShapeError>("the classes lie along axis {}, so the targets have to be {}",
                             class_axis, wanted);
   }
-  return transpose(one_hot(targets, logits[class_axis], boolean), order);
+  return transpose(class_masks(call, targets, logits[class_axis]), order);
 }
 
 }  // namespace

@@ -7,9 +7,9 @@
 #include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/gradients.h"
+#include "muricea/ops/named_by_caller.h"
 #include "muricea/ops/reductions.h"
 #include "muricea/ops/shapes.h"
-#include "muricea/ops/windows.h"
 
 namespace muricea::nn {
 namespace {
@@ -18,7 +18,7 @@ Expr pool_windows(const Call& call, int spatial, const Expr& x, const Shape& giv
                   const PoolOptions& options, double fill) {
   const Shape size = window_size(call.name(), given, spatial);
   const bool padded = std::ranges::any_of(options.padding, [](auto width) { return width > 0; });
-  const Expr all = windows(x, size,
+  const Expr all = windows(call, x, size,
                            {.stride = options.stride.empty() ? size : options.stride,
                             .padding = options.padding,
                             .fill = padded ? fill : 0});

@@ -96,7 +96,7 @@ Expr swap_last_axes(const Expr& x) {
 // left · right, laid out as `operand` is in memory. A weight that is used transposed then gets a
 // gradient that its update can read straight through.
 Expr product_laid_out_as(const Node& operand, const Expr& left, const Expr& right) {
-  const auto* turned = operand.as<op::Transpose>();
+  const auto* turned = through_aliases(operand).as<op::Transpose>();
   if (turned == nullptr || turned->order[-2] != operand.shape.rank() - 1)
     return matmul(left, right);
   return swap_last_axes(matmul(swap_last_axes(right), swap_last_axes(left)));

@@ -53,7 +53,9 @@ Expr elementwise(Opcode opcode, const std::vector<Expr>& operands) {
     prepared.push_back(
         promote_to(call, infinite ? std::numeric_limits<double>::infinity() : x, dtype));
   }
-  for (Expr& x : prepared) x = broadcast_to(x, shape);
+  for (Expr& x : prepared) {
+    if (x.shape() != shape) x = broadcast_to(x, shape);
+  }
   const DType result = result_dtype(opcode, dtype);
   // An integer whose value is not known could wrap unnoticed if it yielded to a narrower type.
   return Node{.op = op::Elementwise{opcode},
@@ -68,7 +70,9 @@ Expr elementwise(Opcode opcode, const std::vector<Expr>& operands) {
 
 Expr cast(const Expr& x, DType dtype) {
   const Node& node = Node::of(x);
-  if (const auto* number = node.as<op::Literal>()) {
+  // A literal that has a float dtype keeps its node, for `grad` to find.
+  if (const auto* number = node.as<op::Literal>();
+      number != nullptr && (node.weak || is_exact(node.dtype))) {
     // A cast that overflows stays in the graph, for the watch to find.
     const Scalar converted = number->value.cast(dtype);
     if (!std::isinf(converted.as<double>()) || std::isinf(number->value.as<double>()))

@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "muricea/core/error.h"
+#include "muricea/ops/creation.h"
 #include "muricea/ops/derivatives.h"
 #include "muricea/ops/elementwise.h"
 
@@ -24,13 +25,18 @@ Expr imaginary(const Expr& g, const Expr& x) {
   return g * literal(Scalar(c128, &unit).cast(x.dtype()));
 }
 
-// An exponent that is a number stays one, so that small powers still become products.
+// An exponent that is a number stays one, so that small powers still become products. But it also
+// stays tied to the exponent that it came from, which a later gradient may be for.
 Expr by_base(const Expr& g, const Expr& base, const Expr& exponent) {
-  if (const auto number = literal_value(Node::of(exponent))) {
-    const auto n = number->as<double>();
-    return n == 0 ? Expr() : g * (n * pow(base, n - 1));
+  const Node& node = Node::of(exponent);
+  const auto number = literal_value(node.is<op::Derived>() ? node.operand(0) : node);
+  if (!number || number->as<double>() == 0) {
+    return where(equal(exponent, 0), 0, g * (exponent * pow(base, exponent - 1)));
   }
-  return where(equal(exponent, 0), 0, g * (exponent * pow(base, exponent - 1)));
+  const Expr one_less =
+      derived("pow", full(node.shape, number->as<double>() - 1, node.dtype), {&exponent, 1},
+              [](const auto&, const Expr&, const Expr& same) { return std::vector{same}; });
+  return g * (exponent * pow(base, one_less));
 }
 
 Expr by_exponent(const Expr& g, const Expr& base, const Expr& exponent, const Expr& power) {

@@ -6,6 +6,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "muricea/core/tensor_data.h"
 #include "muricea/graph/describe.h"
 #include "muricea/graph/traversal.h"
 #include "muricea/ops/checks.h"
@@ -47,10 +48,24 @@ class Backward {
 
   Expr gradient_of(const Expr& x) const {
     const Expr& total = chosen_.at(&Node::of(x));
-    return Node::is_absent(total) ? zeros(x.shape(), x.dtype()) : total;
+    if (!Node::is_absent(total)) return total;
+    if (!is_varying(x) &&
+        std::ranges::any_of(order_, [&x](const Expr& y) { return same_tensor(x, y); })) {
+      Call(caller_, x)
+          .refuse<Error>(
+              "each use of a Tensor is a constant of its own; convert it to an Expr once, and use "
+              "that");
+    }
+    return zeros(x.shape(), x.dtype());
   }
 
  private:
+  static bool same_tensor(const Expr& x, const Expr& y) {
+    const auto* a = Node::of(x).as<op::Constant>();
+    const auto* b = Node::of(y).as<op::Constant>();
+    return a != nullptr && b != nullptr && &TensorData::of(a->tensor) == &TensorData::of(b->tensor);
+  }
+
   static void accumulate(Expr& total, const Expr& more) {
     total = Node::is_absent(total) ? more : total + more;
   }
@@ -87,6 +102,8 @@ class Backward {
   std::unordered_map<const Node*, Expr> pending_;
 };
 
+bool is_plain_number(const Expr& x) { return Node::of(x).is<op::Literal>() && Node::of(x).weak; }
+
 void require_differentiable(std::string_view caller, const Expr& x) {
   if (is_exact(x.dtype())) {
     Call(caller, x).refuse<TypeError>("integers and booleans have no gradient");
@@ -95,7 +112,13 @@ void require_differentiable(std::string_view caller, const Expr& x) {
 
 std::vector<Expr> backward(std::string_view caller, std::span<const Expr> outputs,
                            std::span<const Expr> xs, std::span<const Expr> output_gradients) {
-  for (const Expr& x : xs) require_differentiable(caller, x);
+  for (const Expr& x : xs) {
+    require_differentiable(caller, x);
+    if (is_plain_number(x)) {
+      Call(caller, x).refuse<TypeError>(
+          "a C++ number has no gradient; give it a dtype first, as in cast(100.0, f64)");
+    }
+  }
   Backward pass(caller, outputs, xs);
   for (std::size_t i = 0; i < outputs.size(); ++i) pass.receive(outputs[i], output_gradients[i]);
   pass.sweep();
@@ -139,8 +162,7 @@ std::vector<Expr> vjp(const std::vector<Expr>& outputs, const std::vector<Expr>&
 }
 
 Expr stop_gradient(const Expr& x) {
-  return is_exact(x.dtype()) || literal_value(Node::of(x)) ? x
-                                                           : derived("stop_gradient", x, {}, {});
+  return is_exact(x.dtype()) || is_plain_number(x) ? x : derived("stop_gradient", x, {}, {});
 }
 
 Expr with_derivative(const Expr& value, const std::vector<Expr>& operands, Derivative derivative) {

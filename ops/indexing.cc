@@ -7,6 +7,7 @@
 #include "muricea/ops/checks.h"
 #include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
+#include "muricea/ops/named_by_caller.h"
 #include "muricea/ops/promotion.h"
 #include "muricea/ops/scatter.h"
 #include "muricea/ops/shapes.h"
@@ -121,16 +122,23 @@ Expr scatter_add(const Expr& x, const Expr& indices, const Expr& updates, int ax
                      x.shape()[axis]);
 }
 
-Expr one_hot(const Expr& indices, std::int64_t classes, DType dtype) {
-  const Call call("one_hot", indices);
+Expr rows_at(const Call& call, const Expr& table, const Expr& indices, std::string indexed) {
   require_indices(call, indices);
+  op::Gather lookup = along(0, std::move(indexed));
+  lookup.from_end = false;
+  return take_flat(call, std::move(lookup), table, indices);
+}
+
+Expr class_masks(const Call& call, const Expr& indices, std::int64_t classes) {
   if (classes < 0) call.refuse<ShapeError>("the number of classes, {}, is negative", classes);
   call.require_rank(indices.shape().rank() + 1);
   // Looking each index up among the classes changes nothing, but checks it.
   const Expr all = arange(classes);
-  op::Gather lookup = along(0, format("{} classes", classes));
-  lookup.from_end = false;
-  return cast(equal(expand_dims(take_flat(call, std::move(lookup), all, indices), -1), all), dtype);
+  return equal(expand_dims(rows_at(call, all, indices, format("{} classes", classes)), -1), all);
+}
+
+Expr one_hot(const Expr& indices, std::int64_t classes, DType dtype) {
+  return cast(class_masks(Call("one_hot", indices), indices, classes), dtype);
 }
 
 }  // namespace muricea

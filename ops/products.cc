@@ -18,7 +18,10 @@ Shape with_matrix(Shape batch, std::int64_t rows, std::int64_t columns) {
 
 Shape batch_of(const Expr& x) { return sub_shape(x.shape(), 0, x.shape().rank() - 2); }
 
-bool is_in_row_major_order(const Node& node) { return !node.is_view() || node.is<op::Reshape>(); }
+bool is_in_row_major_order(const Node& given) {
+  const Node& node = through_aliases(given);
+  return !node.is_view() || node.is<op::Reshape>();
+}
 
 Expr batched_product(const Expr& a, const Expr& b) {
   return Node{

@@ -42,7 +42,7 @@ class Reduction {
       }
       return filled(reducer == Reducer::prod ? 1 : 0, x.dtype());
     }
-    if (length_ == 1) return gives_index(reducer) ? filled(0, i64) : cast(x, x.dtype());
+    if (length_ == 1) return gives_index(reducer) ? filled(0, i64) : alias(cast(x, x.dtype()));
     return Node{op::Reduce{reducer, long_axes_}, gives_index(reducer) ? i64 : x.dtype(), kept_, {x}}
         .into_expr();
   }

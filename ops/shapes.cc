@@ -45,7 +45,7 @@ Expr reshape(const Expr& x, const Shape& shape) {
     call.refuse<ShapeError>("{} holds {} elements, not {}", target, target.count(),
                             x.shape().count());
   }
-  return x.shape() == target ? x : view(op::Reshape{}, x, target);
+  return x.shape() == target ? alias(x) : view(op::Reshape{}, x, target);
 }
 
 Expr transpose(const Expr& x) {
@@ -67,11 +67,11 @@ Expr transpose(const Expr& x, const Axes& order) {
     from_front.push_back(axis);
     shape.push_back(x.shape()[axis]);
   }
-  return std::ranges::is_sorted(from_front) ? x : view(op::Transpose{from_front}, x, shape);
+  return std::ranges::is_sorted(from_front) ? alias(x) : view(op::Transpose{from_front}, x, shape);
 }
 
 Expr broadcast_to(const Expr& x, const Shape& shape) {
-  if (x.shape() == shape) return x;
+  if (x.shape() == shape) return alias(x);
   const Call call("broadcast_to", x);
   check_shape("broadcast_to", shape);
   if (call.broadcast(x.shape(), shape) != shape) {
@@ -81,7 +81,7 @@ Expr broadcast_to(const Expr& x, const Shape& shape) {
   for (int axis = -shape.rank(); axis < 0; ++axis) {
     padded[axis] = axis < -x.shape().rank() ? 1 : x.shape()[axis];
   }
-  const Expr same_rank = reshape(x, padded);
+  const Expr same_rank = padded == x.shape() ? x : reshape(x, padded);
   return padded == shape ? same_rank : view(op::Broadcast{}, same_rank, shape);
 }
 
@@ -100,7 +100,7 @@ Expr slice(const Expr& x, int axis, std::int64_t start, std::int64_t stop, std::
 
   Shape shape = x.shape();
   shape[axis] = distance > 0 ? ceil_divide(distance, std::abs(step)) : 0;
-  if (step > 0 && shape == x.shape()) return x;
+  if (step > 0 && shape == x.shape()) return alias(x);
   return view(op::Slice{axis, start, step}, x, shape);
 }
 
@@ -159,7 +159,7 @@ Expr concat(const std::vector<Expr>& parts, int axis) {
     if (parts[i].shape().count() > 0) operands.push_back(promote_to(call, parts[i], dtype));
   }
   if (operands.empty()) return zeros(shape, dtype);
-  if (operands.size() == 1) return operands[0];
+  if (operands.size() == 1) return alias(operands[0]);
   const bool weak = dtype == f64 && all_weak(parts);
   return Node{op::Concat{axis}, dtype, shape, std::move(operands), {}, weak}.into_expr();
 }

@@ -85,7 +85,7 @@ Expr fold_undilated_or_unstrided(const Expr& x, const std::vector<WindowAxis>& a
 }  // namespace
 
 Expr embed(const Expr& x, const Shape& shape, const AxisList& corner, const Scalar& fill) {
-  if (shape == x.shape()) return x;
+  if (shape == x.shape()) return alias(x);
   Coordinates source(x, shape.rank());
   for (int axis = 0; axis < shape.rank(); ++axis) source[axis].offset = -corner[axis];
   return linear_op("pad", std::move(source).window(shape, fill), x,

@@ -1,6 +1,6 @@
 #include "muricea/ops/windows.h"
 
-#include "muricea/ops/checks.h"
+#include "muricea/ops/named_by_caller.h"
 #include "muricea/ops/window_adjoints.h"
 
 namespace muricea {
@@ -56,7 +56,10 @@ Expr pad(const Expr& x, const std::vector<std::pair<std::int64_t, std::int64_t>>
 }
 
 Expr windows(const Expr& x, const Shape& size, const Sliding& sliding) {
-  const Call call("windows", x);
+  return windows(Call("windows", x), x, size, sliding);
+}
+
+Expr windows(const Call& call, const Expr& x, const Shape& size, const Sliding& sliding) {
   const int count = size.rank();
   if (count < 1 || count > std::min(2, x.shape().rank())) {
     call.refuse<ShapeError>("the window {} needs one or two axes, and no more than it slides over",

@@ -56,6 +56,8 @@ struct Plan {
   std::vector<Side> input_sides;
   /// If the side was chosen automatically: the seconds that a run was expected to take on each.
   std::optional<BySide<double>> estimate;
+  /// Whether steady runs are one launch of a recording. The actions then say what they wait for.
+  bool replayed = false;
 
   bool uses(Side side) const;
   std::size_t fallbacks() const;

@@ -13,12 +13,10 @@ namespace {
 
 constexpr std::size_t kMostRecordings = 8;
 constexpr std::size_t kMostAddresses = 2;
-// Another thread's call can spoil a capture, so one failure is not the end.
+// Another thread's call can spoil a capture, so only this many failures in a row are the end.
 constexpr int kMostFailures = 3;
 
 }  // namespace
-
-bool is_replayable(const Plan& plan) { return plan.actions.size() > 1 && !plan.uses(Side::host); }
 
 Replay::Replay(const Program& program, const Plan& plan, Accelerator& accelerator,
                Counters& counters)
@@ -55,10 +53,13 @@ bool Replay::run(const Frame& frame, IndexFault* fault) {
   } catch (const Error& error) {
     if (accelerator_.lost()) throw;
     recordings_.clear();
-    ++failures_;
-    log_message(LogLevel::info, format("a run is launched kernel by kernel: {}", error.what()));
+    const bool for_good = ++failures_ == kMostFailures;
+    log_message(for_good ? LogLevel::warn : LogLevel::info,
+                format("{} launched kernel by kernel: {}",
+                       for_good ? "a Machine's runs are from now on" : "a run is", error.what()));
     return false;
   }
+  failures_ = 0;
   counters_.kernels += kernels_;
   ++counters_.graph_launches;
   return true;

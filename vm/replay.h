@@ -15,9 +15,6 @@
 
 namespace muricea {
 
-/// Whether the plan is all on the accelerator, and has more than one instruction to launch.
-bool is_replayable(const Plan& plan);
-
 /// For one Frame, and so for one thread at a time.
 class Replay {
  public:

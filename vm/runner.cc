@@ -1,7 +1,9 @@
 #include "muricea/vm/runner.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "muricea/core/log.h"
 #include "muricea/core/tensor_data.h"
 #include "muricea/vm/replay.h"
 #include "muricea/vm/transfer.h"
@@ -53,8 +55,9 @@ class Runner::Run {
       on(plan_.output_sides[i], std::nullopt,
          [&] { outputs[i] = deliver(i, outputs[i], targets); });
     }
-    // With no result to carry an IndexError, it has to be thrown now.
-    if (results == 0 && device_fault_)
+    // With no result on the device to carry an IndexError, it has to be thrown now.
+    if (device_fault_ &&
+        std::ranges::count(std::span(plan_.output_sides).first(results), Side::device) == 0)
       on(Side::device, std::nullopt, [&] { device_fault_->verify(); });
     turn_.commit(std::span(outputs).subspan(results));
     outputs.resize(results);
@@ -86,8 +89,16 @@ class Runner::Run {
   }
 
   bool serves_in_place(const Tensor& tensor, ValueId value, Side side) const {
-    return usable_in_place(tensor, backend(side)) &&
-           !(workspace_.replay && workspace_.replay->needs_staging(value, tensor.data()));
+    if (!usable_in_place(tensor, backend(side))) return false;
+    if (!workspace_.replay || !workspace_.replay->needs_staging(value, tensor.data())) return true;
+    try {
+      frame(side).staging(value);
+      return false;
+    } catch (const MemoryError& error) {
+      log_message(LogLevel::info, std::string("there is no room to replay: ") + error.what());
+      workspace_.replay.reset();
+      return true;
+    }
   }
 
   void bind_inputs(Side side, std::span<const Tensor> inputs) const {
@@ -238,8 +249,7 @@ std::unique_ptr<Runner::Workspace> Runner::lease() {
   }
   lock.unlock();
   auto workspace = std::make_unique<Workspace>();
-  if (is_replayable(plan_))
-    workspace->replay.emplace(*program_, plan_, *backends_.device, counters_);
+  if (plan_.replayed) workspace->replay.emplace(*program_, plan_, *backends_.device, counters_);
   return workspace;
 }
 

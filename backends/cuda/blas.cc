@@ -69,8 +69,12 @@ struct Blas::Session {
 
   void check(cublasStatus_t status) const {
     if (status == CUBLAS_STATUS_SUCCESS) return;
-    // This throws if the cause is a fault that killed the context.
-    context.synchronize();
+    // The cause may be a fault that killed the context. During a capture the wait itself fails.
+    try {
+      context.synchronize();
+    } catch (const DeviceError&) {
+      if (context.loss()) throw;
+    }
     fail<DeviceError>("cuBLAS: {}", cublasGetStatusString(status));
   }
 };

@@ -98,6 +98,7 @@ Context::Context(int index) : index_(index) {
 }
 
 Context::Scope::Scope(const Context& context) : context_(context) {
+  if (exiting) throw DeviceError("CUDA cannot be used while the process exits");
   if (const auto loss = context.loss()) throw DeviceError(*loss);
   context.check(context.driver().push_context(context.context_), "entering the CUDA context");
 }

@@ -163,6 +163,18 @@ TEST_F(Gpu, ExitsCleanlyWithAGlobalTensor) {
   EXPECT_EXIT(child(), testing::ExitedWithCode(0), "^$");
 }
 
+std::optional<Machine> global_step;
+
+TEST_F(Gpu, ExitsCleanlyWithAGlobalTrainingStep) {
+  const auto child = [this] {
+    const Variable w(eye(8));
+    global_step = machine(Graph({}, {sum(w)}, {{w, take(matmul(w, w), argmax(w, 0), 0)}}));
+    for (int run = 0; run < 5; ++run) global_step->run();
+    std::exit(0);
+  };
+  EXPECT_EXIT(child(), testing::ExitedWithCode(0), "^$");
+}
+
 TEST_F(Gpu, UsesTheCpuAfterAKernelTraps) {
   const auto child = [] {
     const Machine trapping = around(

@@ -65,8 +65,30 @@ TEST_P(Training, ALabelOutOfRangeChangesNoWeight) {
   const Machine step = machine(Graph({label}, {loss}, nn::Adam(model.parameters()).minimize(loss)));
   for (int run = 0; run < 3; ++run) step.run({run});
   const Doubles before = values(layer.weight);
-  EXPECT_ERROR(IndexError, "the index 3 is out of range for 3 classes", step.run({3})[0].wait());
+  EXPECT_ERROR(IndexError, "cross_entropy: the index 3 is out of range for 3 classes",
+               step.run({3})[0].wait());
   EXPECT_EQ(values(layer.weight), before);
+}
+
+TEST_P(Training, AttentionInF16HoldsProductsThatF16DoesNot) {
+  const Expr q = full({2, 64}, 100, f16);
+  EXPECT_EQ(values(nn::attention(q, q, q)), Doubles(128, 100));
+}
+
+TEST_P(Training, AnEmbeddingDoesNotCountFromTheEnd) {
+  EXPECT_ERROR(IndexError, "Embedding: the index -1 is out of range for weight f32[3,2]",
+               values(nn::Embedding(nn::Module(Random(1)), 3, 2)(vec<int>({0, -1}))));
+}
+
+TEST(Contexts, ChainUpdatesAndDropNone) {
+  const Variable w(vec({1}), "w");
+  nn::Context context;
+  context.update(w, w + 9);
+  EXPECT_ERROR(Error, "the Variable w f32[1] has two updates",
+               context.update({{w, clip(w, 0, 5)}}));
+  context.update(w, clip(context.latest(w), 0, 5));
+  Machine(Graph({}, {}, context.updates())).run();
+  EXPECT_EQ(w.value().item<double>(), 5);
 }
 
 Strings names_in(const std::vector<Variable>& variables) {
@@ -96,7 +118,9 @@ TEST(Modules, SayWhatTheyRefuse) {
   EXPECT_ERROR(ShapeError, "x f32[2,3,4,4]", nn::Linear(m / "a", 5, 2)(x));
   EXPECT_ERROR(ShapeError, "the input has 3 channels, and the weight takes 2",
                nn::Conv2d(m / "b", 2, 2, 3)(x));
-  EXPECT_ERROR(ShapeError, "x f32[2,3,4,4]", nn::Conv2d(m / "c", 3, 2, 5)(x));
+  EXPECT_ERROR(ShapeError, "the mask [2] does not broadcast to the scores [2,3,4,4]",
+               nn::attention(x, x, x, {.mask = ones({2})}));
+  EXPECT_ERROR(ShapeError, "conv2d: x f32[2,3,4,4]", nn::Conv2d(m / "c", 3, 2, 5)(x));
   EXPECT_ERROR(ShapeError, "over half the window", nn::max_pool2d(x, 2, {.padding = 2}));
   EXPECT_ERROR(ShapeError, "more than one value", nn::BatchNorm(m / "d", 3)(row, training));
   EXPECT_ERROR(ShapeError, "3 channels do not divide into 2 groups", nn::GroupNorm(m / "e", 2, 3));

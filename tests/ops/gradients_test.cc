@@ -64,6 +64,24 @@ TEST_P(Gradients, ReachValuesInTheMiddleAndAreZeroWithoutAPath) {
   EXPECT_EQ(slopes(cast(argmax(x), f32), x), (Doubles{0, 0}));
 }
 
+TEST_P(Gradients, ReachConstantsThatHaveADtype) {
+  const Expr x = vec({1, 2});
+  for (const Expr& s : {full({}, 3.0), cast(3.0, f64), full({1}, 3.0)}) {
+    EXPECT_EQ(slopes(s * s + cast(s, f16), s), Doubles{7});
+    EXPECT_EQ(slopes(stop_gradient(s) * x, s), Doubles{0});
+    EXPECT_NEAR(slopes(grad(sum(pow(x, s)), x), s)[0], 5 + 12 * std::log(2), 1e-5);
+  }
+}
+
+TEST_P(Gradients, OfAnOpThatChangesNothingLeaveOutItsOperandsOtherUses) {
+  const Expr x = vec({1, 2});
+  for (const Expr& same : {slice(x, 0, 0, 2), reshape(x, {2}), broadcast_to(x, {2}), transpose(x),
+                           concat({x}), pad(x, {{0, 0}}), sum(x, {})}) {
+    EXPECT_EQ(slopes(square(same) + x, same), (Doubles{2, 4}));
+    EXPECT_EQ(slopes(square(same) + x, x), (Doubles{3, 5}));
+  }
+}
+
 TEST_P(Gradients, StopWhereTheyAreTold) {
   const Expr x = vec({2, 3});
   EXPECT_EQ(values(x * stop_gradient(x)), (Doubles{4, 9}));
@@ -149,6 +167,10 @@ TEST(Grad, SaysWhatItRefuses) {
   const Expr x = input("x", f32, {2});
   const Expr n = input("n", i32, {});
   EXPECT_ERROR(ShapeError, "grad: x f32[2]: the loss is not a scalar", grad(x, x));
+  const Expr number = 2.0;
+  EXPECT_ERROR(TypeError, "a C++ number has no gradient", grad(sum(x * number), number));
+  const Tensor twice_converted = vec({1, 2});
+  EXPECT_ERROR(Error, "convert it to an Expr once", grad(sum(twice_converted), {twice_converted}));
   EXPECT_ERROR(TypeError, "the loss is not a float", grad(n, x));
   EXPECT_ERROR(TypeError, "n i32[]: integers and booleans have no gradient", grad(sum(x * n), n));
   EXPECT_ERROR(ShapeError, "output 0 and its gradient differ in shape", vjp({x}, {x}, {ones({3})}));

@@ -80,6 +80,8 @@ TEST_F(TrainOnNoise, SaysWhatIsWrongAndOverwritesNoOtherFile) {
   const std::string saved = read_file(folder / "saved");
   EXPECT_TRUE(ends_with_status(train("--model convnet --checkpoint saved"), 1,
                                "saved is not from this model"));
+  EXPECT_TRUE(ends_with_status(train("--checkpoint saved --curve ./saved"), 2, "the same file"));
+  EXPECT_TRUE(ends_with_status(train("--checkpoint saved --learning-rate 1e30"), 1, "not finite"));
   EXPECT_TRUE(read_file(folder / "saved") == saved);
   std::ofstream(folder / "notes") << "not a checkpoint";
   EXPECT_TRUE(ends_with_status(train("--checkpoint notes"), 1, "notes"));

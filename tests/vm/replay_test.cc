@@ -94,6 +94,31 @@ TEST_P(Replays, LetIndependentBranchesRunTogether) {
   EXPECT_EQ(waits, (std::vector<std::size_t>{0, 0, 1, 1, 2}));
 }
 
+TEST_P(Replays, AreOffIfAskedAndUnderAMemoryLimit) {
+  for (const Options& options :
+       {Options{.replay = false}, Options{.device_memory_limit = 1 << 26}}) {
+    const Machine compiled = machine(kernels_round_a_product(), options);
+    for (int run = 0; run < 3; ++run) {
+      EXPECT_EQ(compiled.run({filled(2), 3})[0].to_vector<double>(), Doubles(16, 49));
+    }
+    EXPECT_EQ(compiled.stats().graph_captures, 0);
+  }
+}
+
+TEST(Replay, GivesWayToPlainLaunchesIfThereIsNoRoomToStage) {
+  const auto gpu = std::make_shared<FakeGpu>();
+  const Expr x = input("x", f32, {4, 4});
+  const Machine compiled =
+      machine_with(gpu, Graph({x}, {matmul(x, x) + 1}), {.placement = Placement::require_cuda});
+  std::vector<Tensor> inputs(6);
+  for (Tensor& each : inputs) each = gpu->upload(filled(2));
+  for (const Tensor& each : inputs) {
+    EXPECT_EQ(compiled.run({each})[0].to_vector<double>(), Doubles(16, 17));
+    gpu->capacity = gpu->bytes_in_use();
+  }
+  EXPECT_EQ(compiled.stats().graph_launches, 2);
+}
+
 TEST(Replay, GivesWayToPlainLaunchesIfACaptureFails) {
   const auto gpu = std::make_shared<FakeGpu>();
   gpu->recordings.failing = 0;

@@ -39,6 +39,19 @@ TEST_P(Variables, AreAllReadBeforeAnyIsUpdated) {
   EXPECT_EQ(held_by(b), Doubles{21});
 }
 
+TEST_P(Variables, TakeNumbersAndExpressions) {
+  const Variable rate(tensor(f16, {}));
+  const Variable count(tensor(u8, {}));
+  machine(Graph({}, {}, {{rate, 0.5}, {count, 7}})).run();
+  EXPECT_EQ(values(rate + count), Doubles{7.5});
+  rate.assign(rate * 3);
+  count.assign(200);
+  EXPECT_EQ(eval({rate})[0].item<double>(), 1.5);
+  EXPECT_EQ(held_by(count), Doubles{200});
+  EXPECT_ERROR(TypeError, "of another dtype", count.assign(300));
+  EXPECT_ERROR(TypeError, "of another dtype", Graph({}, {}, {{count, 0.5}}));
+}
+
 TEST_P(Variables, KeepNoHoldOnAnInput) {
   const Variable last(vec({0, 0}));
   const Expr x = input("x", f32, {2});
@@ -144,6 +157,19 @@ TEST(VariablesOnAFailingGpu, AreUpdatedOnceByARunThatFallsBack) {
       EXPECT_EQ(held_by(w), Doubles{61}) << failing;
     }
   }
+}
+
+TEST(VariablesOnAFailingGpu, ReportABadIndexThoughEveryResultIsOnTheHost) {
+  const CustomOp on_host = {.name = "nothing",
+                            .shape_rule = [](const std::vector<TensorType>& x) { return x[0]; },
+                            .cpu = [](const auto&, const Tensor& out) { *out.data<int>() = 0; }};
+  const Variable w(vec({1, 2}));
+  const Expr i = input("i", i32, {});
+  const Machine step = machine_with(std::make_shared<FakeGpu>(),
+                                    Graph({i}, {custom(on_host, {i})}, {{w, w + take(w, i)}}),
+                                    {.placement = Placement::prefer_cuda});
+  EXPECT_ERROR(IndexError, "the index 2", step.run({2})[0].wait());
+  EXPECT_EQ(held_by(w), (Doubles{1, 2}));
 }
 
 TEST(VariablesOnAFailingGpu, AreLostWithItUntilTheyAreAssigned) {

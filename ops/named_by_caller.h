@@ -1,0 +1,20 @@
+// Forms of ops for compositions, whose errors should name what the user called.
+#pragma once
+
+#include <string>
+
+#include "muricea/ops/checks.h"
+#include "muricea/ops/windows.h"
+
+namespace muricea {
+
+/// `take` along axis 0, but negative indices are out of range too. `indexed` is what an IndexError
+/// calls the table.
+Expr rows_at(const Call& call, const Expr& table, const Expr& indices, std::string indexed);
+
+/// `one_hot` in booleans.
+Expr class_masks(const Call& call, const Expr& indices, std::int64_t classes);
+
+Expr windows(const Call& call, const Expr& x, const Shape& size, const Sliding& sliding);
+
+}  // namespace muricea
