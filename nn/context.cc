@@ -62,7 +62,7 @@ void Context::update(const std::vector<Update>& updates) {
 Expr dropout(const Expr& x, double p, const Context& context) {
   const Call call("dropout", x);
   require_floats(call, x);
-  if (!(p >= 0 && p <= 1)) call.refuse<Error>("the probability {} is not from 0 to 1", p);
+  if (!is_fraction(p)) call.refuse<Error>("the probability {} is not from 0 to 1", p);
   if (context.mode() == Mode::evaluation || p == 0) return x;
   return where(bernoulli(context.rng(), x.shape(), p), 0, p < 1 ? x * (1 / (1 - p)) : x);
 }

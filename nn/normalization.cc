@@ -40,10 +40,10 @@ void require_channels(const Call& call, const Shape& shape, std::int64_t channel
   }
 }
 
-const NormOptions& checked(std::string_view layer, const NormOptions& options) {
+NormOptions checked(std::string_view layer, const NormOptions& options) {
   if (!(options.eps >= 0))
     fail<Error>("{}: eps is {}, and has to be 0 or more", layer, options.eps);
-  if (!(options.momentum >= 0 && options.momentum <= 1)) {
+  if (!is_fraction(options.momentum)) {
     fail<Error>("{}: the momentum {} is not from 0 to 1", layer, options.momentum);
   }
   return options;

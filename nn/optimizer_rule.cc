@@ -2,6 +2,7 @@
 
 #include "muricea/core/error.h"
 #include "muricea/core/text.h"
+#include "muricea/ops/checks.h"
 #include "muricea/ops/elementwise.h"
 
 namespace muricea::nn {
@@ -10,7 +11,7 @@ namespace {
 using Rule = Optimizer::Rule;
 
 void require_fraction(std::string_view kind, std::string_view setting, double value) {
-  if (!(value >= 0 && value < 1)) {
+  if (!is_fraction(value) || value == 1) {
     fail<Error>("{}: {} is {}, and has to be 0 or more and below 1", kind, setting, value);
   }
 }

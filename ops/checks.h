@@ -47,4 +47,7 @@ class Call {
   std::span<const Expr> operands_;
 };
 
+/// From 0 to 1, and so not NaN.
+inline bool is_fraction(double x) { return x >= 0 && x <= 1; }
+
 }  // namespace muricea

@@ -42,7 +42,7 @@ Random::Random(std::uint64_t seed, std::string name)
 
 Expr uniform(const Random& rng, const Shape& shape, DType dtype) {
   require_float("uniform", dtype);
-  const Expr wide = Blocks("uniform", rng, shape).part(0, compute_dtype(dtype));
+  Expr wide = Blocks("uniform", rng, shape).part(0, compute_dtype(dtype));
   if (!is_narrow(dtype)) return wide;
   // Rounding to fewer bits could give 1.
   const double steps = dtype == f16 ? 2048 : 256;
@@ -65,7 +65,7 @@ Expr bernoulli(const Random& rng, const Shape& shape, const Expr& p) {
     call.refuse<ShapeError>("the probabilities do not broadcast to {}", shape);
   }
   if (const auto number = literal_value(Node::of(p));
-      number && !(number->as<double>() >= 0 && number->as<double>() <= 1)) {
+      number && !is_fraction(number->as<double>())) {
     call.refuse<Error>("a probability is from 0 to 1");
   }
   const bool is_double = p.dtype() == f64 && !Node::of(p).weak;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
 
 #include "muricea/core/element.h"
@@ -54,7 +55,7 @@ void scan_lines(const Lines& lines, const Bundle& bundle, const T* values, T* su
 
 template <class T>
 void sort_line(const Sort& op, const T* values, std::int64_t* room) {
-  const auto is_less = [](T a, T b) { return a < b || (a == a && b != b); };
+  const auto is_less = [](T a, T b) { return a < b || (!std::isnan(a) && std::isnan(b)); };
   const auto comes_first = [&](std::int64_t a, std::int64_t b) {
     if (is_less(values[a], values[b])) return !op.descending;
     return is_less(values[b], values[a]) ? op.descending : a < b;

@@ -34,7 +34,7 @@ void philox_loop(void* result, const void* a, const void* b, const void* c, std:
 #pragma GCC ivdep
   for (std::int64_t i = 0; i < count; ++i) {
     const std::array<Word, 4> x = philox_block(keys[i], streams[i], positions[i]);
-    const TwoWords half = TwoWords{x[2 * Part + 1]} << 32 | x[2 * Part];
+    const TwoWords half = TwoWords{std::get<2 * Part + 1>(x)} << 32 | std::get<2 * Part>(x);
     if constexpr (std::same_as<T, float>) {
       out[i] = static_cast<float>(static_cast<std::int32_t>(half >> 40)) * 0x1p-24F;
     } else if constexpr (std::same_as<T, double>) {

@@ -19,7 +19,7 @@ constexpr int kOldest = 75;
 constexpr int kBatches = 8;
 constexpr int kMultiprocessors = 132;
 
-std::vector<std::string> sources_of(std::span<const Fused> pieces) {
+std::vector<std::string> sources_of_pieces(std::span<const Fused> pieces) {
   std::vector<std::string> all;
   for (const cuda::Batch& batch : cuda::make_batches(pieces, kMultiprocessors)) {
     all.push_back(batch.source);
@@ -29,11 +29,12 @@ std::vector<std::string> sources_of(std::span<const Fused> pieces) {
 
 std::vector<std::string> sources_of(const Operation& operation) {
   return std::visit(Overloaded{
-                        [](const Fused& fused) { return sources_of(std::span(&fused, 1)); },
-                        [](const Pieces& pieces) { return sources_of(std::span(pieces.pieces)); },
+                        [](const Fused& fused) { return sources_of_pieces({&fused, 1}); },
+                        [](const Pieces& pieces) { return sources_of_pieces(pieces.pieces); },
                         [](const Product& product) {
-                          return is_exact(product.dtype) ? sources_of(as_fused(product).value())
-                                                         : Strings{};
+                          return is_exact(product.dtype)
+                                     ? sources_of_pieces(std::vector{as_fused(product).value()})
+                                     : Strings{};
                         },
                         [](const LineOperation auto& op) {
                           return Strings{cuda::line_launches(op, kMultiprocessors).source};

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-REAL = "? u1 i1 u2 i2 u4 i4 u8 i8 f2 f4 f8".split()
+REAL = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
 
 
 class Unseekable(io.BytesIO):

@@ -7,7 +7,6 @@
 namespace muricea::test {
 namespace {
 
-using namespace nn;
 using Exprs = std::vector<Expr>;
 using Tensors = std::map<std::string, Tensor>;
 using Variables = std::vector<Variable>;
@@ -55,74 +54,74 @@ class AsPyTorch : public OnTargetsByName {
     }
   }
 
-  const Module model{Random(0), f64};
+  const nn::Module model{Random(0), f64};
   Exprs inputs;
   std::vector<Tensor> arguments;
 };
 
-using Layer = std::function<Expr(const Module&, Context&, const Exprs&)>;
+using Layer = std::function<Expr(const nn::Module&, nn::Context&, const Exprs&)>;
 
-#define LAYER(name, ...)                                                          \
-  {#name, []([[maybe_unused]] const Module& m, [[maybe_unused]] Context& context, \
+#define LAYER(name, ...)                                                                  \
+  {#name, []([[maybe_unused]] const nn::Module& m, [[maybe_unused]] nn::Context& context, \
              const Exprs& x) { return __VA_ARGS__; }}
 
-Expr two_lstm_steps(const LSTMCell& cell, const Exprs& x) {
-  const LSTMCell::State last = cell(x[1], cell(x[0]));
+Expr two_lstm_steps(const nn::LSTMCell& cell, const Exprs& x) {
+  const nn::LSTMCell::State last = cell(x[1], cell(x[0]));
   return stack({last.h, last.c});
 }
 
-Expr applied_twice(const BatchNorm& norm, const Expr& x, Context& context) {
+Expr applied_twice(const nn::BatchNorm& norm, const Expr& x, nn::Context& context) {
   return norm(tanh(norm(x, context)), context);
 }
 
-Expr evaluated(const BatchNorm& norm, const Expr& x) {
-  Context evaluation;
+Expr evaluated(const nn::BatchNorm& norm, const Expr& x) {
+  nn::Context evaluation;
   return norm(x, evaluation);
 }
 
 const std::map<std::string, Layer> kLayers = {
-    LAYER(linear, Linear(m, 4, 3)(x[0])),
-    LAYER(linear_no_bias, Linear(m, 4, 3, {.bias = false})(x[0])),
-    LAYER(embedding, Embedding(m, 5, 3)(x[0])),
-    LAYER(lstm, two_lstm_steps(LSTMCell(m, 3, 2), x)),
-    LAYER(conv1d, Conv1d(m, 2, 3, 3, {.stride = 2, .padding = 2, .dilation = 2})(x[0])),
-    LAYER(conv2d, Conv2d(m, 2, 3, 3, {.padding = 1})(x[0])),
-    LAYER(conv2d_uneven, Conv2d(m, 2, 2, {2, 3}, {{2, 1}, {0, 2}, {1, 2}, false})(x[0])),
-    LAYER(conv2d_wide, Conv2d(m, 2, 5, 2)(x[0])),
-    LAYER(max_pool1d, max_pool1d(x[0], 3, {.stride = 2, .padding = 1})),
-    LAYER(max_pool2d_ties, max_pool2d(x[0], 2)),
-    LAYER(max_pool2d_overlapping, max_pool2d(x[0], {3, 2}, {.stride = {2, 1}, .padding = 1})),
-    LAYER(avg_pool1d, avg_pool1d(x[0], 3)),
-    LAYER(avg_pool2d, avg_pool2d(x[0], 3, {.stride = 2, .padding = 1})),
-    LAYER(global_max_pool, global_max_pool(x[0])),
-    LAYER(global_avg_pool, global_avg_pool(x[0])),
-    LAYER(upsample_nearest, upsample_nearest(x[0], {2, 3})),
-    LAYER(upsample_linear, upsample_linear(x[0], {2, 3})),
-    LAYER(batch_norm_twice, applied_twice(BatchNorm(m, 3, {.momentum = 0.3}), x[0], context)),
-    LAYER(batch_norm_evaluation, evaluated(BatchNorm(m, 3), x[0])),
-    LAYER(layer_norm, LayerNorm(m, {2, 3}, {.eps = 1e-3})(x[0])),
-    LAYER(group_norm, GroupNorm(m, 2, 6)(x[0])),
-    LAYER(attention_causal, attention(x[0], x[1], x[2], {.causal = true})),
-    LAYER(attention_masked, attention(x[0], x[1], x[2], {.mask = x[3]})),
-    LAYER(attention_biased, attention(x[0], x[1], x[2], {.mask = x[3], .scale = 0.3})),
-    LAYER(multihead_attention, MultiheadAttention(m, 4, 2)(x[0], x[1], x[1], {.mask = x[2]})),
-    LAYER(leaky_relu, leaky_relu(x[0], 0.2)),
-    LAYER(gelu, gelu(x[0])),
-    LAYER(gelu_tanh, gelu_tanh(x[0])),
-    LAYER(silu, silu(x[0])),
-    LAYER(mish, mish(x[0])),
-    LAYER(cross_entropy, cross_entropy(x[0], x[1])),
-    LAYER(cross_entropy_map, cross_entropy(x[0], x[1], Reduction::none)),
-    LAYER(cross_entropy_soft, cross_entropy(x[0], x[1], Reduction::sum)),
-    LAYER(binary_cross_entropy, binary_cross_entropy(x[0], x[1])),
-    LAYER(binary_cross_entropy_with_logits, binary_cross_entropy_with_logits(x[0], x[1])),
-    LAYER(mse_loss, mse_loss(x[0], x[1])),
+    LAYER(linear, nn::Linear(m, 4, 3)(x[0])),
+    LAYER(linear_no_bias, nn::Linear(m, 4, 3, {.bias = false})(x[0])),
+    LAYER(embedding, nn::Embedding(m, 5, 3)(x[0])),
+    LAYER(lstm, two_lstm_steps(nn::LSTMCell(m, 3, 2), x)),
+    LAYER(conv1d, nn::Conv1d(m, 2, 3, 3, {.stride = 2, .padding = 2, .dilation = 2})(x[0])),
+    LAYER(conv2d, nn::Conv2d(m, 2, 3, 3, {.padding = 1})(x[0])),
+    LAYER(conv2d_uneven, nn::Conv2d(m, 2, 2, {2, 3}, {{2, 1}, {0, 2}, {1, 2}, false})(x[0])),
+    LAYER(conv2d_wide, nn::Conv2d(m, 2, 5, 2)(x[0])),
+    LAYER(max_pool1d, nn::max_pool1d(x[0], 3, {.stride = 2, .padding = 1})),
+    LAYER(max_pool2d_ties, nn::max_pool2d(x[0], 2)),
+    LAYER(max_pool2d_overlapping, nn::max_pool2d(x[0], {3, 2}, {.stride = {2, 1}, .padding = 1})),
+    LAYER(avg_pool1d, nn::avg_pool1d(x[0], 3)),
+    LAYER(avg_pool2d, nn::avg_pool2d(x[0], 3, {.stride = 2, .padding = 1})),
+    LAYER(global_max_pool, nn::global_max_pool(x[0])),
+    LAYER(global_avg_pool, nn::global_avg_pool(x[0])),
+    LAYER(upsample_nearest, nn::upsample_nearest(x[0], {2, 3})),
+    LAYER(upsample_linear, nn::upsample_linear(x[0], {2, 3})),
+    LAYER(batch_norm_twice, applied_twice(nn::BatchNorm(m, 3, {.momentum = 0.3}), x[0], context)),
+    LAYER(batch_norm_evaluation, evaluated(nn::BatchNorm(m, 3), x[0])),
+    LAYER(layer_norm, nn::LayerNorm(m, {2, 3}, {.eps = 1e-3})(x[0])),
+    LAYER(group_norm, nn::GroupNorm(m, 2, 6)(x[0])),
+    LAYER(attention_causal, nn::attention(x[0], x[1], x[2], {.causal = true})),
+    LAYER(attention_masked, nn::attention(x[0], x[1], x[2], {.mask = x[3]})),
+    LAYER(attention_biased, nn::attention(x[0], x[1], x[2], {.mask = x[3], .scale = 0.3})),
+    LAYER(multihead_attention, nn::MultiheadAttention(m, 4, 2)(x[0], x[1], x[1], {.mask = x[2]})),
+    LAYER(leaky_relu, nn::leaky_relu(x[0], 0.2)),
+    LAYER(gelu, nn::gelu(x[0])),
+    LAYER(gelu_tanh, nn::gelu_tanh(x[0])),
+    LAYER(silu, nn::silu(x[0])),
+    LAYER(mish, nn::mish(x[0])),
+    LAYER(cross_entropy, nn::cross_entropy(x[0], x[1])),
+    LAYER(cross_entropy_map, nn::cross_entropy(x[0], x[1], nn::Reduction::none)),
+    LAYER(cross_entropy_soft, nn::cross_entropy(x[0], x[1], nn::Reduction::sum)),
+    LAYER(binary_cross_entropy, nn::binary_cross_entropy(x[0], x[1])),
+    LAYER(binary_cross_entropy_with_logits, nn::binary_cross_entropy_with_logits(x[0], x[1])),
+    LAYER(mse_loss, nn::mse_loss(x[0], x[1])),
 };
 
 using Layers = AsPyTorch;
 
 TEST_P(Layers, GivePyTorchsValuesGradientsAndState) {
-  Context context(Mode::training);
+  nn::Context context(nn::Mode::training);
   const Expr y = kLayers.at(name())(model, context, inputs);
   Checkpoint(model.variables()).assign(group("before"));
 
@@ -145,35 +144,35 @@ TEST_P(Layers, GivePyTorchsValuesGradientsAndState) {
 }
 
 struct Recipe {
-  std::function<Optimizer(const Variables&)> make;
+  std::function<nn::Optimizer(const Variables&)> make;
   Exprs (*clip)(const Exprs&, double) = nullptr;
 };
 
-#define OPTIMIZER(...) [](const Variables& p) -> Optimizer { return __VA_ARGS__; }
+#define OPTIMIZER(...) [](const Variables& p) -> nn::Optimizer { return __VA_ARGS__; }
 
 const std::map<std::string, Recipe> kRecipes = {
-    {"sgd", {OPTIMIZER(SGD(p))}},
-    {"sgd_momentum", {OPTIMIZER(SGD(p, {.momentum = 0.9, .weight_decay = 0.1}))}},
-    {"sgd_nesterov", {OPTIMIZER(SGD(p, {.momentum = 0.8, .nesterov = true}))}},
-    {"sgd_clipped_norm", {OPTIMIZER(SGD(p)), clip_grad_norm}},
-    {"sgd_clipped_values", {OPTIMIZER(SGD(p)), clip_grad_value}},
-    {"adagrad", {OPTIMIZER(AdaGrad(p, {.weight_decay = 0.1}))}},
-    {"rmsprop", {OPTIMIZER(RMSProp(p))}},
+    {"sgd", {OPTIMIZER(nn::SGD(p))}},
+    {"sgd_momentum", {OPTIMIZER(nn::SGD(p, {.momentum = 0.9, .weight_decay = 0.1}))}},
+    {"sgd_nesterov", {OPTIMIZER(nn::SGD(p, {.momentum = 0.8, .nesterov = true}))}},
+    {"sgd_clipped_norm", {OPTIMIZER(nn::SGD(p)), nn::clip_grad_norm}},
+    {"sgd_clipped_values", {OPTIMIZER(nn::SGD(p)), nn::clip_grad_value}},
+    {"adagrad", {OPTIMIZER(nn::AdaGrad(p, {.weight_decay = 0.1}))}},
+    {"rmsprop", {OPTIMIZER(nn::RMSProp(p))}},
     {"rmsprop_momentum",
-     {OPTIMIZER(RMSProp(p, {.alpha = 0.9, .weight_decay = 0.1, .momentum = 0.5}))}},
-    {"adam", {OPTIMIZER(Adam(p))}},
+     {OPTIMIZER(nn::RMSProp(p, {.alpha = 0.9, .weight_decay = 0.1, .momentum = 0.5}))}},
+    {"adam", {OPTIMIZER(nn::Adam(p))}},
     {"adam_decay",
-     {OPTIMIZER(Adam(p, {.beta1 = 0.8, .beta2 = 0.9, .eps = 1e-3, .weight_decay = 0.1}))}},
-    {"adamw", {OPTIMIZER(AdamW(p))}},
+     {OPTIMIZER(nn::Adam(p, {.beta1 = 0.8, .beta2 = 0.9, .eps = 1e-3, .weight_decay = 0.1}))}},
+    {"adamw", {OPTIMIZER(nn::AdamW(p))}},
 };
 
 using Optimizers = AsPyTorch;
 
 TEST_P(Optimizers, TakePyTorchsStepsAtARateThatChanges) {
   const Recipe& recipe = kRecipes.at(name());
-  const Expr loss = mse_loss(Linear(model, 3, 2)(inputs[0]), inputs[1]);
+  const Expr loss = nn::mse_loss(nn::Linear(model, 3, 2)(inputs[0]), inputs[1]);
   Checkpoint(model.variables()).assign(group("before"));
-  const Optimizer optimizer = recipe.make(model.parameters());
+  const nn::Optimizer optimizer = recipe.make(model.parameters());
   Exprs gradients = grad(loss, model.parameters());
   if (recipe.clip != nullptr) gradients = recipe.clip(gradients, 0.4);
   const Machine step = machine(Graph(inputs, {}, optimizer.step(gradients)));

@@ -39,6 +39,48 @@ void add_transposed(std::vector<OpCase>& cases, DType dtype, bool turn_a, bool t
                    for_sums_of(19, dtype)});
 }
 
+void add_contractions(std::vector<OpCase>& cases) {
+  const Tolerance close = for_sums_of(12, f32);
+  cases.push_back(
+      {"dot",
+       {{f32, {2, 3, 4}}, {f32, {5, 4, 6}}},
+       [](const Exprs& x) { return dot(x[0], x[1]); },
+       [](const Arrays& x) {
+         return reshaped(
+             reference::matmul(x[0], reshaped(reference::transpose(x[1], {1, 0, 2}), {4, 30})),
+             {2, 3, 5, 6});
+       },
+       close});
+  cases.push_back({"dot",
+                   {{f32, {9}}, {f32, {9}}},
+                   [](const Exprs& x) { return dot(x[0], x[1]); },
+                   [](const Arrays& x) { return reference::matmul(x[0], x[1]); },
+                   close});
+  cases.push_back({"outer",
+                   {{f32, {2, 3}}, {f32, {5}}},
+                   [](const Exprs& x) { return outer(x[0], x[1]); },
+                   [](const Arrays& x) {
+                     return reference::matmul(reshaped(x[0], {6, 1}), reshaped(x[1], {1, 5}));
+                   },
+                   {0.51}});
+  cases.push_back({"tensordot",
+                   {{f32, {2, 3, 4}}, {f32, {3, 4, 5}}},
+                   [](const Exprs& x) { return tensordot(x[0], x[1]); },
+                   [](const Arrays& x) {
+                     return reference::matmul(reshaped(x[0], {2, 12}), reshaped(x[1], {12, 5}));
+                   },
+                   close});
+  cases.push_back({"tensordot",
+                   {{f32, {3, 2, 4}}, {f32, {4, 5, 3}}},
+                   [](const Exprs& x) { return tensordot(x[0], x[1], {-1, 0}, {0, 2}); },
+                   [](const Arrays& x) {
+                     return reference::matmul(
+                         reshaped(reference::transpose(x[0], {1, 2, 0}), {2, 12}),
+                         reshaped(reference::transpose(x[1], {0, 2, 1}), {12, 5}));
+                   },
+                   close});
+}
+
 }  // namespace
 
 void add_product_cases(std::vector<OpCase>& cases) {
@@ -94,44 +136,7 @@ void add_product_cases(std::vector<OpCase>& cases) {
                                               reference::transpose(x[1], {0, 2, 3, 1}));
                    },
                    close});
-  cases.push_back(
-      {"dot",
-       {{f32, {2, 3, 4}}, {f32, {5, 4, 6}}},
-       [](const Exprs& x) { return dot(x[0], x[1]); },
-       [](const Arrays& x) {
-         return reshaped(
-             reference::matmul(x[0], reshaped(reference::transpose(x[1], {1, 0, 2}), {4, 30})),
-             {2, 3, 5, 6});
-       },
-       close});
-  cases.push_back({"dot",
-                   {{f32, {9}}, {f32, {9}}},
-                   [](const Exprs& x) { return dot(x[0], x[1]); },
-                   [](const Arrays& x) { return reference::matmul(x[0], x[1]); },
-                   close});
-  cases.push_back({"outer",
-                   {{f32, {2, 3}}, {f32, {5}}},
-                   [](const Exprs& x) { return outer(x[0], x[1]); },
-                   [](const Arrays& x) {
-                     return reference::matmul(reshaped(x[0], {6, 1}), reshaped(x[1], {1, 5}));
-                   },
-                   {0.51}});
-  cases.push_back({"tensordot",
-                   {{f32, {2, 3, 4}}, {f32, {3, 4, 5}}},
-                   [](const Exprs& x) { return tensordot(x[0], x[1]); },
-                   [](const Arrays& x) {
-                     return reference::matmul(reshaped(x[0], {2, 12}), reshaped(x[1], {12, 5}));
-                   },
-                   close});
-  cases.push_back({"tensordot",
-                   {{f32, {3, 2, 4}}, {f32, {4, 5, 3}}},
-                   [](const Exprs& x) { return tensordot(x[0], x[1], {-1, 0}, {0, 2}); },
-                   [](const Arrays& x) {
-                     return reference::matmul(
-                         reshaped(reference::transpose(x[0], {1, 2, 0}), {2, 12}),
-                         reshaped(reference::transpose(x[1], {0, 2, 1}), {12, 5}));
-                   },
-                   close});
+  add_contractions(cases);
 }
 
 }  // namespace muricea::test
