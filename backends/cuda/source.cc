@@ -26,7 +26,8 @@ std::string tile_type(const Tiled& tiled) {
   const std::string space = format("Space<{}, {}, {}>", t.wide_indices ? i64 : i32,
                                    tiled.fused.space.rank(), tiled.fused.kept);
   if (t.kind == Template::flat) {
-    return format("FlatTile<{}, {}, {}, {}, {}>", space, t.threads, t.width, t.packs, t.ragged);
+    return format("FlatTile<{}, {}, {}, {}, {}, {}>", space, t.threads, t.width, t.packs, t.ragged,
+                  t.ahead);
   }
   if (t.kind == Template::transposed) {
     return format("TransposeTile<{}, {}, {}, {}>", space, t.threads, t.side,

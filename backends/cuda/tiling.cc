@@ -23,6 +23,8 @@ constexpr int kBytesInFlight = 64;
 constexpr int kFragmentBytes = 64;
 // A kernel with more steps has enough to do with one pack, and would compile slowly with more.
 constexpr std::size_t kManySteps = 48;
+// Such a kernel prefetches this far: a few microseconds of traffic, and a small part of the cache.
+constexpr std::uint64_t kPrefetchedBytes = 4 << 20;
 constexpr std::int64_t kBlocksPerMultiprocessor = 32;
 constexpr std::int64_t kLeastSweepsPerPart = 4;
 constexpr std::int64_t kShortestTurnedAxis = 16;
@@ -105,12 +107,15 @@ int most_packs(const Tiled& tiled) {
   return std::max(1, kFragmentBytes / tiled.fused.widest_value() / tiled.tiling.width);
 }
 
+int bytes_loaded_per_point(const std::vector<Traffic>& traffic) {
+  int loaded = 0;
+  for (const Traffic& each : traffic) loaded += each.is_store ? 0 : each.element_bytes;
+  return loaded;
+}
+
 int streaming_packs(const Tiled& tiled, const std::vector<Traffic>& traffic) {
   if (tiled.fused.steps.size() > kManySteps) return 1;
-  int loaded = 0;
-  for (const Traffic& each : traffic) {
-    if (!each.is_store) loaded += each.element_bytes * tiled.tiling.width;
-  }
+  const int loaded = bytes_loaded_per_point(traffic) * tiled.tiling.width;
   const auto wanted = static_cast<unsigned>(kBytesInFlight / std::max(loaded, 1));
   return std::clamp(static_cast<int>(std::bit_floor(wanted)), 1, most_packs(tiled));
 }
@@ -160,6 +165,12 @@ void tile_flat(Tiled& tiled, const std::vector<Traffic>& traffic) {
   choose_width(tiled, traffic);
   tiling.packs = streaming_packs(tiled, traffic);
   const std::int64_t count = tiled.fused.space.count();
+  if (tiled.fused.steps.size() > kManySteps) {
+    const auto loaded = static_cast<std::uint64_t>(std::max(bytes_loaded_per_point(traffic), 1));
+    const auto ahead = static_cast<std::int64_t>(std::bit_floor(kPrefetchedBytes / loaded));
+    if (count > ahead) tiling.ahead = ahead;
+    tiling.width = std::max(tiling.width / 2, 1);
+  }
   tiling.ragged = count % tiling.width != 0;
   tiling.blocks =
       ceil_divide<std::int64_t>(count, std::int64_t{tiling.threads} * tiling.packs * tiling.width);

@@ -21,6 +21,8 @@ struct Tiling {
   bool ragged = false;
   bool wide_indices = false;
 
+  /// Flat: how many points ahead dense loads are prefetched, or 0.
+  std::int64_t ahead = 0;
   /// Transposed: the side of a block's square.
   int side = 0;
   /// Reductions: the threads that share a row, and whether they hold all of it at once.

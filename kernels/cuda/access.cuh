@@ -78,6 +78,7 @@ __device__ auto load(const Tile& tile, const Access& access) {
           packs[u] = bit_cast<Pack>(read_word<Pack>(data + pack_start<P>(tile, access, u)));
         }
       }
+      if constexpr (P == Pattern::dense) tile.prefetch(data + pack_start<P>(tile, access, u), u);
       if (kWhole && (!Tile::kRagged || tile.contains(u, kWidth - 1))) continue;
 #pragma unroll
       for (int v = 0; v < (P == Pattern::repeated ? 1 : kWidth); ++v) {

@@ -7,7 +7,9 @@
 
 namespace mu {
 
-template <class Space, int Threads, int Width, int Packs, bool Ragged>
+/// A kernel with much arithmetic has too few threads waiting on memory to keep it busy. So its
+/// threads also ask the cache for what lies `Ahead` points on, unless that is 0.
+template <class Space, int Threads, int Width, int Packs, bool Ragged, int Ahead>
 class FlatTile {
  public:
   using Index = typename Space::Index;
@@ -23,6 +25,14 @@ class FlatTile {
 
   __device__ bool contains(int u, int v) const {
     return position(u) + (Ragged ? v : 0) < Index(geometry_.rows);
+  }
+
+  /// `pack` is where the thread's pack u lies in a dense array.
+  template <class T>
+  __device__ void prefetch(const T* pack, int u) const {
+    if (Ahead > 0 && position(u) + Ahead < Index(geometry_.rows)) {
+      asm volatile("prefetch.global.L2 [%0];" : : "l"(pack + Ahead));
+    }
   }
 
   __device__ Index index(const typename Space::Access& access, int u, int v) const {

@@ -6,8 +6,8 @@
 
 namespace muricea::cuda {
 
-// An opcode without a line here fails the build. Names in math:: are from math.cuh; the others are
-// CUDA's own, overloaded for float and double.
+// An opcode without a line here fails the build. Names in math:: are from math.cuh and
+// attempts.cuh; the others are CUDA's own, overloaded for float and double.
 std::string_view form(Opcode opcode) {
   switch (opcode) {
     case Opcode::neg: return "math::negate(a)";
@@ -18,7 +18,7 @@ std::string_view form(Opcode opcode) {
     case Opcode::round: return "math::round_to_even(a)";
     case Opcode::square: return "math::multiply(a, a)";
     case Opcode::cube: return "math::multiply(math::multiply(a, a), a)";
-    case Opcode::sqrt: return "sqrt(a)";
+    case Opcode::sqrt: return "math::square_root(a)";
     case Opcode::rsqrt: return "rsqrt(a)";
     case Opcode::reciprocal: return "decltype(a){1} / a";
     case Opcode::exp: return "exp(a)";
@@ -36,7 +36,7 @@ std::string_view form(Opcode opcode) {
     case Opcode::sinh: return "sinh(a)";
     case Opcode::cosh: return "cosh(a)";
     case Opcode::tanh: return "tanh(a)";
-    case Opcode::erf: return "erf(a)";
+    case Opcode::erf: return "math::error_function(a)";
     case Opcode::erfc: return "erfc(a)";
     case Opcode::sigmoid: return "math::sigmoid(a)";
     case Opcode::softplus: return "math::softplus(a)";
@@ -50,7 +50,7 @@ std::string_view form(Opcode opcode) {
     case Opcode::add: return "math::add(a, b)";
     case Opcode::subtract: return "math::subtract(a, b)";
     case Opcode::multiply: return "math::multiply(a, b)";
-    case Opcode::divide: return "a / b";
+    case Opcode::divide: return "math::divide(a, b)";
     case Opcode::mod: return "math::floor_remainder(a, b)";
     case Opcode::floor_divide: return "math::floor_divide(a, b)";
     case Opcode::pow: return "math::power(a, b)";

@@ -2,6 +2,7 @@
 // fragments to fragments; which points those are is the business of a tile.
 #pragma once
 
+#include "attempts.cuh"
 #include "math.cuh"
 
 namespace mu {
@@ -19,12 +20,26 @@ __device__ constexpr int largest(int a, int b = 0, int c = 0) {
   return a > b && a > c ? a : b > c ? b : c;
 }
 
-/// Applies `function` at each point, and holds its results as `Result`.
+/// Applies `function` at each point, and holds its results as `Result`. It may give Attempts.
 template <class Result, class Function, class... Operands>
 __device__ auto map(Function function, const Operands&... operands) {
   Fragment<Result, largest(Operands::kSize...)> result;
+  if constexpr (requires { function(operands[0]...).sure; }) {
+    bool sure = true;
 #pragma unroll
-  for (int i = 0; i < result.kSize; ++i) result.values[i] = function(operands[i]...);
+    for (int i = 0; i < result.kSize; ++i) {
+      const auto attempt = function(operands[i]...);
+      result.values[i] = attempt.value;
+      sure &= attempt.sure;
+    }
+    if (!sure) {
+#pragma unroll
+      for (int i = 0; i < result.kSize; ++i) result.values[i] = function(operands[i]...).exact();
+    }
+  } else {
+#pragma unroll
+    for (int i = 0; i < result.kSize; ++i) result.values[i] = function(operands[i]...);
+  }
   return result;
 }
 

@@ -124,6 +124,29 @@ __device__ T softplus(T x) {
   return (x < 0 ? T(0) : x) + log1p(exp(-fabs(x)));
 }
 
+template <class... Higher>
+__device__ f32 polynomial(f32 x, f32 constant, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return constant;
+  } else {
+    return fma(polynomial(x, higher...), x, constant);
+  }
+}
+
+__device__ inline f64 error_function(f64 x) { return erf(x); }
+
+/// Minimax fits: of erf(x) / x up to 0.875, and from there of log2(erfc(x)). Evaluating both takes
+/// fewer instructions than CUDA's erf spends on choosing coefficients.
+__device__ inline f32 error_function(f32 x) {
+  const f32 excess = polynomial(x * x, 0.12837915F, -0.37612504F, 0.11281922F, -0.02677048F,
+                                0.0049989037F, -0.00060202455F);
+  const f32 exponent = polynomial(fabs(x), -0.002465493F, -1.6169747F, -0.93759686F, -0.13229953F,
+                                  0.022762956F, -0.0018430736F);
+  f32 tail;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(tail) : "f"(exponent));
+  return fabs(x) < 0.875F ? fma(x, excess, x) : copysign(1 - tail, x);
+}
+
 template <Integral T>
 __device__ T floor_remainder(T a, T b) {
   if (b == 0 || b == -1) return 0;

@@ -98,6 +98,14 @@ TEST_P(EachTemplate, Elementwise) {
   }
 }
 
+TEST_P(EachTemplate, ElementwiseWithPrefetching) {
+  check_as_the_cpu("elementwise", {2'200'003}, [](const Expr& x) {
+    Expr y = x;
+    for (int step = 0; step < 30; ++step) y = y * y + x;
+    return y;
+  });
+}
+
 TEST_P(EachTemplate, Gather) {
   check(
       "elementwise", {{19, 7}, {333}}, [](const Exprs& x) { return Exprs{take(x[0], x[1], 0)}; },

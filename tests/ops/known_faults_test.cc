@@ -4,6 +4,7 @@
 #include <climits>
 #include <cmath>
 #include <limits>
+#include <random>
 
 #include "muricea/tests/support/fixtures.h"
 
@@ -194,6 +195,36 @@ TEST_P(KnownFaults, NothingIsContractedToAFusedMultiplyAdd) {
   // The exact square is 1 + 2⁻¹¹ + 2⁻²⁴, whose last term f32 rounds away.
   const Tensor x = vec({1 + 0x1p-12});
   EXPECT_EQ(values(x * x - (1 + 0x1p-11)), Doubles{0});
+}
+
+// A GPU takes a shortcut for operands of ordinary sizes, and has to know where those end.
+TEST_P(KnownFaults, DivisionAndRootsAreCorrectlyRoundedAtEverySize) {
+  constexpr std::array<std::uint32_t, 3> kHardest = {0, 1, 0x7fffff};
+  std::mt19937 random(1);
+  std::vector<float> a;
+  std::vector<float> b;
+  for (int a_exponent = -151; a_exponent <= 128; ++a_exponent) {
+    for (int b_exponent = -151; b_exponent <= 128; ++b_exponent) {
+      // Enough of a kind that no neighbour of another kind forces the long way.
+      for (int i = 0; i < 16; ++i) {
+        for (const auto& [list, exponent] :
+             {std::pair(&a, a_exponent), std::pair(&b, b_exponent)}) {
+          const std::uint32_t bits = i < 4 ? kHardest.at(random() % 3) : random() >> 9;
+          const float size = std::ldexp(1 + static_cast<float>(bits) * 0x1p-23F, exponent);
+          list->push_back(i < 8 || random() % 2 == 0 ? size : -size);
+        }
+      }
+    }
+  }
+  const std::vector<float> quotients = evaluate(vec(a) / vec(b)).to_vector<float>();
+  const std::vector<float> roots = evaluate(sqrt(vec(b))).to_vector<float>();
+  const auto same = [](float x, float y) {
+    return std::isnan(x) ? std::isnan(y) : x == y && std::signbit(x) == std::signbit(y);
+  };
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    ASSERT_TRUE(same(quotients[i], a[i] / b[i])) << std::hexfloat << a[i] << " / " << b[i];
+    ASSERT_TRUE(same(roots[i], std::sqrt(b[i]))) << std::hexfloat << b[i];
+  }
 }
 
 TEST_P(KnownFaults, FusedNarrowTypesWrapAndRoundAtEachOp) {
