@@ -169,6 +169,7 @@ void tile_flat(Tiled& tiled, const std::vector<Traffic>& traffic) {
     const auto loaded = static_cast<std::uint64_t>(std::max(bytes_loaded_per_point(traffic), 1));
     const auto ahead = static_cast<std::int64_t>(std::bit_floor(kPrefetchedBytes / loaded));
     if (count > ahead) tiling.ahead = ahead;
+    // Fewer points take fewer registers, which leaves room for more threads.
     tiling.width = std::max(tiling.width / 2, 1);
   }
   tiling.ragged = count % tiling.width != 0;
