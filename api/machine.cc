@@ -36,6 +36,11 @@ Backends with_defaults(Backends backends, int threads) {
   return backends;
 }
 
+int checked_steps(int steps) {
+  if (steps < 0) fail<Error>("Options::steps_per_pass is {}; it is a count, or 0 for any", steps);
+  return steps;
+}
+
 std::vector<Tensor> constants_of(const Graph& graph) {
   std::vector<Tensor> constants;
   for (const Expr& x : topological_order(roots_of(graph.outputs(), graph.updates()))) {
@@ -73,6 +78,7 @@ MachineState::MachineState(const Graph& graph, const Options& options, const Mac
       lowered(compile(graph,
                       {.precision = options.precision,
                        .fuse = setup.fuse,
+                       .steps_per_pass = checked_steps(options.steps_per_pass),
                        .watch = options.watch,
                        .traced = options.trace,
                        .on_trace = options.on_trace},

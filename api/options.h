@@ -30,6 +30,10 @@ struct Options {
   /// Whether steady runs on a GPU may be captured and replayed as a CUDA Graph. While one is being
   /// captured, CUDA refuses `cudaDeviceSynchronize` from the program's other threads.
   bool replay = true;
+
+  /// The most steps of a `repeat` that one pass over memory takes, or 0 for as many as pay. It
+  /// changes no result.
+  int steps_per_pass = 0;
 };
 
 }  // namespace muricea

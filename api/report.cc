@@ -61,13 +61,14 @@ Table::Row transfer_row(const Value& value, Side to, const Backends& backends, s
           std::move(why)};
 }
 
-Table::Row compute_row(const Program& program, const Compute& compute, const Backends& backends) {
+Table::Row compute_row(const Program& program, const Compute& compute, const Backends& backends,
+ int depth) {
   constexpr std::size_t kMostResults = 2;
   const Instruction& instruction = program.instructions[compute.instruction];
   const std::span<const ValueId> outputs = instruction.outputs;
   const auto show = [&program](ValueId id) { return named_type(program.values[id]); };
-  return {format("{}", compute.instruction),
-          instruction.label,
+  return {depth == 0 ? format("{}", compute.instruction) : "",
+          format("{:{}}{}", "", 2 * depth, instruction.label),
           outputs.size() <= kMostResults
               ? join(outputs, ", ", show)
               : format("{} and {} more", show(outputs[0]), outputs.size() - 1),
@@ -75,6 +76,19 @@ Table::Row compute_row(const Program& program, const Compute& compute, const Bac
           compute.kernel->method(),
           format_bytes(instruction.work.bytes),
           compute.reason};
+}
+
+// A loop's body follows it, indented.
+// NOLINTNEXTLINE(misc-no-recursion): once for each level of nested loops
+void add_compute(Table& table, const Program& program, const Compute& compute,
+                 const Backends& backends, int depth) {
+  table.add(compute_row(program, compute, backends, depth));
+  for (std::size_t i = 0; i < compute.bodies.size(); ++i) {
+    const auto& loop = std::get<Loop>(program.instructions[compute.instruction].operation);
+    for (const Action& action : compute.bodies[i]->actions) {
+      add_compute(table, *loop.strides[i].body, std::get<Compute>(action), backends, depth + 1);
+    }
+  }
 }
 
 std::string summary(const Plan& plan, const Backends& backends) {
@@ -111,7 +125,7 @@ std::string plan_table(const Program& program, const Plan& plan, const Backends&
       table.add(transfer_row(program.values[transfer->value], transfer->to, backends,
                              "needed there next"));
     } else {
-      table.add(compute_row(program, std::get<Compute>(action), backends));
+      add_compute(table, program, std::get<Compute>(action), backends, 0);
     }
   }
   return table.text() + '\n' + summary(plan, backends);

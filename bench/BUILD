@@ -8,16 +8,20 @@ package(default_visibility = [
 cc_library(
     name = "workloads",
     srcs = [
+        "counts.cc",
         "data.cc",
         "formula.cc",
         "reference_network.cc",
+        "simulations.cc",
         "training.cc",
         "workloads.cc",
     ],
     hdrs = [
+        "counts.h",
         "data.h",
         "formula.h",
         "reference_network.h",
+        "simulations.h",
         "training.h",
         "workloads.h",
     ],

@@ -51,9 +51,10 @@ std::string measure(const Workload& workload, mu::Device device) {
   resident.reserve(job.inputs.size());
   for (const mu::Tensor& input : job.inputs) resident.push_back(mu::copy_to(input, device));
 
+  mu::Options options = job.options;
+  options.placement = device.is_cpu() ? mu::Placement::cpu : mu::Placement::require_cuda;
   const auto start = Clock::now();
-  const mu::Machine machine(
-      job.graph, {.placement = device.is_cpu() ? mu::Placement::cpu : mu::Placement::require_cuda});
+  const mu::Machine machine(job.graph, options);
   const std::vector<mu::Tensor> results = machine.run(resident);
   results[0].wait();
   const double first_ms = milliseconds_since(start);

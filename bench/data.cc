@@ -43,6 +43,8 @@ Array uniform(const muricea::Shape& shape, float low, float high) {
   return drawn(shape, std::uniform_real_distribution<float>(low, high));
 }
 
+std::int64_t side(std::int64_t full, int shrink) { return full / std::lround(std::sqrt(shrink)); }
+
 void require_small(const std::string& what, double error, double tolerance) {
   if (std::abs(error) <= tolerance) return;
   std::ostringstream message;

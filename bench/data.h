@@ -27,6 +27,9 @@ Array uniform(const muricea::Shape& shape, float low, float high);
 
 using Arrays = std::vector<Array>;
 
+/// A side of a square that is `shrink` times smaller.
+std::int64_t side(std::int64_t full, int shrink);
+
 /// Throws, and says what is off, unless the error is at most the tolerance in size.
 void require_small(const std::string& what, double error, double tolerance);
 

@@ -7,7 +7,9 @@
 #include <numbers>
 #include <tuple>
 
+#include "muricea/bench/counts.h"
 #include "muricea/bench/formula.h"
+#include "muricea/bench/simulations.h"
 #include "muricea/bench/training.h"
 
 namespace bench {
@@ -18,9 +20,6 @@ using Exprs = std::vector<mu::Expr>;
 using Index = std::int64_t;
 
 constexpr Index kRow = 2048;
-
-// A side of a square that is `shrink` times smaller.
-Index side(Index full, int shrink) { return full / std::lround(std::sqrt(shrink)); }
 
 template <class Term>
 double total(Index count, const Term& term) {
@@ -257,6 +256,9 @@ std::vector<Workload> workloads() {
   add_memory_workloads<8191, 8189>(formulas, "_odd");
   std::vector<Workload> list(formulas.size());
   std::ranges::transform(formulas, list.begin(), as_workload);
+  for (const std::vector<Workload>& family : {simulations(), counts()}) {
+    list.insert(list.end(), family.begin(), family.end());
+  }
   list.push_back(mlp_step());
   list.push_back(convnet_step());
   return list;

@@ -15,6 +15,8 @@ struct Job {
   std::vector<muricea::Tensor> inputs;
   /// Throws unless the first run did what plain f64 loops do.
   std::function<void(const std::vector<muricea::Tensor>& results)> check;
+  /// The placement is the benchmark's to choose.
+  muricea::Options options = {};
 };
 
 struct Workload {

@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "muricea/compiler/prepare.h"
+
 namespace muricea {
 namespace {
 
@@ -30,8 +32,8 @@ double seconds_per_run(const Program& program, const Backends& backends,
         backends.device->transfer_seconds(value.bytes());
   };
   for (const Instruction& instruction : program.instructions) {
-    const Side side = backends[preferred].offer(instruction).refusal ? Side::host : preferred;
-    each_run += backends[side].offer(instruction).seconds;
+    const Side side = offer_of(backends[preferred], instruction).refusal ? Side::host : preferred;
+    each_run += offer_of(backends[side], instruction).seconds;
     for (const ValueId input : instruction.inputs) bring(input, side);
     for (const ValueId output : instruction.outputs) present[output][side] = true;
   }

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "muricea/compiler/neighbours.h"
 #include "muricea/compiler/rows.h"
 #include "muricea/core/error.h"
 #include "muricea/graph/traversal.h"
@@ -16,6 +17,10 @@ namespace {
 // A kernel's budget: past these, compile time and register pressure outgrow the traffic saved.
 constexpr std::size_t kMostMembers = 160;
 constexpr int kMostOperands = 40;
+
+// An operand that is one value for the whole space, such as a weight, costs less.
+constexpr int kOperandCost = 4;
+int operand_cost(const IndexMap& map) { return map.varies(0) ? kOperandCost : 1; }
 
 // In a space this small, computing a broadcast value at each point beats another kernel.
 constexpr std::int64_t kSmallSpace = 4096;
@@ -28,10 +33,14 @@ constexpr Time kAtTheEnd = kNever - 1;
 struct OpenGroup {
   Group group;
   Time time;
-  /// How many values it reads from and writes to memory, as things stand.
-  int operands = 0;
+  /// Of the values that it reads from and writes to memory, as things stand.
+  int cost = 0;
   /// Whether its reductions run along the last axes. Mixing would slow one kind down.
   std::optional<bool> along_last_axes = {};
+  /// A tile that shifts computes rubbish at the rim of its halo, which a gather would report.
+  AxisSet shifted = {};
+  Reach reach = {};
+  bool gathers = false;
 };
 
 struct Use {
@@ -39,6 +48,7 @@ struct Use {
   IndexMap map;
   /// Whether a broadcast lies between the node and the reduction or store that it feeds.
   bool broadcast;
+  Reach reach = {};
 };
 
 struct Demand {
@@ -47,15 +57,19 @@ struct Demand {
   Time in_memory = kNever;
   /// Whether it is a reduction, or an elementwise function of one that has as many elements.
   bool follows_reduction = false;
+  /// Whether it is a shift, or an elementwise function of one.
+  bool follows_shift = false;
 };
 
 bool is_generated(const Node& node) { return node.is<op::Literal>() || node.is<op::Range>(); }
 
-bool is_guarded_window(const Node& node) { return node.is<op::Window>() && !node.is_view(); }
+bool has_border(const Node& node) {
+  return node.is<op::Shift>() || (node.is<op::Window>() && !node.is_view());
+}
 
 bool is_fusable(const Node& node) {
   return node.is<op::Elementwise>() || node.is<op::Cast>() || node.is<op::Gather>() ||
-         node.is<op::Reduce>() || node.is<op::Philox>() || is_guarded_window(node);
+         node.is<op::Reduce>() || node.is<op::Philox>() || node.is<op::Bin>() || has_border(node);
 }
 
 Shape without_unit_axes(const Shape& shape) {
@@ -71,7 +85,7 @@ class Fuser {
   Fuser(std::span<const Expr> roots, bool enabled)
       : order_(topological_order(roots)), enabled_(enabled) {
     demands_.reserve(order_.size());
-    for (const Expr& x : order_) note_reductions(Node::of(x));
+    for (const Expr& x : order_) note_origins(Node::of(x));
     for (const Expr& root : roots) need_in_memory(Node::of(root), kAtTheEnd);
   }
 
@@ -92,14 +106,16 @@ class Fuser {
     std::vector<OpenGroup> groups;
   };
 
-  void note_reductions(const Node& node) {
-    const auto follows = [&](const Expr& operand) {
-      return demands_[&Node::of(operand)].follows_reduction;
-    };
-    const bool same_size =
-        node.is<op::Elementwise>() || node.is<op::Cast>() || node.is<op::Reshape>();
-    demands_[&node].follows_reduction =
-        node.is<op::Reduce>() || (same_size && std::ranges::any_of(node.operands, follows));
+  void note_origins(const Node& node) {
+    Demand& demand = demands_[&node];
+    demand.follows_reduction = node.is<op::Reduce>();
+    demand.follows_shift = node.is<op::Shift>();
+    if (!node.is<op::Elementwise>() && !node.is<op::Cast>() && !node.is<op::Reshape>()) return;
+    for (const Expr& x : node.operands) {
+      const Demand& operand = demands_[&Node::of(x)];
+      demand.follows_reduction |= operand.follows_reduction;
+      demand.follows_shift |= operand.follows_shift && !node.is<op::Reshape>();
+    }
   }
 
   void need_in_memory(const Node& node, Time time) {
@@ -116,6 +132,10 @@ class Fuser {
 
     if (node.is<op::Concat>()) {
       add_concatenation(node);
+    } else if (node.is<op::Tally>()) {
+      add_tally(node);
+    } else if (node.is<op::LoopResult>()) {
+      need_in_memory(node.operand(0), now_);
     } else if (is_fusable(node) || is_generated(node) || node.is_view()) {
       if (!enabled_ || !(join_user(node, demand) || join_sibling(node, demand))) open_group(node);
     } else {
@@ -141,10 +161,23 @@ class Fuser {
       const Shape space = without_unit_axes(part.shape());
       const IndexMap all = IndexMap::dense(space);
       OpenGroup& open = unit.groups.emplace_back(OpenGroup{{space, space.rank()}, now_});
-      open.group.piece = {use(open, {&Node::of(part), all}, false),
+      open.group.piece = {use(Node::of(part), {&open, all, false}),
                           compose(space, all, part.shape(), place).value()};
       place.offset += part.shape()[axis] * place.strides[axis];
     }
+  }
+
+  void add_tally(const Node& node) {
+    const Shape space = without_unit_axes(node.operand(0).shape);
+    const Shape rows = without_unit_axes(sub_shape(node.shape, 0, node.shape.rank() - 1));
+    units_[now_].node = &node;
+    OpenGroup& open = units_[now_].groups.emplace_back(OpenGroup{{space, rows.rank()}, now_});
+    Member tally{.access = {&node, IndexMap::dense(rows)}};
+    for (std::int64_t& stride : tally.access.map.strides) stride *= node.shape[-1];
+    for (const Expr& x : node.operands) {
+      tally.operands.push_back(use(Node::of(x), {&open, IndexMap::dense(space), false}));
+    }
+    open.group.tally = std::move(tally);
   }
 
   void open_group(const Node& node) {
@@ -167,8 +200,9 @@ class Fuser {
     }
     const bool stored = demand.in_memory != kNever || demand.uses.size() > 1;
     if (stored && !can_store(first.by->group, node, first.map)) return false;
+    if (demand.follows_shift && !keeps_axes(first.by->group.space, first.map, node)) return false;
     if (!is_worth_computing(node, demand, first) || !join(node, first, stored)) return false;
-    --first.by->operands;
+    first.by->cost -= operand_cost(first.map);
     return true;
   }
 
@@ -186,7 +220,7 @@ class Fuser {
 
   static bool can_store(const Group& group, const Node& node, const IndexMap& map) {
     const auto axes = leading_axes(group.space, map);
-    return !group.piece && (axes == group.space.rank() || axes == group.kept) &&
+    return !group.piece && !group.tally && (axes == group.space.rank() || axes == group.kept) &&
            visits_each_once(group.space, map, node.shape.count());
   }
 
@@ -196,17 +230,18 @@ class Fuser {
     // A cast to fewer bytes is better made first, so that less waits in memory.
     const bool widens =
         node.is<op::Cast>() && size_of(node.dtype) >= size_of(node.operand(0).dtype);
-    if (!use.broadcast || widens || node.is<op::Gather>() || node.is<op::Window>()) return true;
+    if (!use.broadcast || widens || node.is<op::Gather>() || has_border(node)) return true;
     if (demand.follows_reduction && leading_axes(space, use.map)) return true;
     return space.count() <= kSmallSpace;
   }
 
   // Changes nothing unless it succeeds.
-  bool join(const Node& node, const Use& at, bool stored) {
+  bool join(const Node& node, Use at, bool stored) {
+    if (stored) at.reach = at.reach | Reach{};
     OpenGroup& open = *at.by;
     Group& group = open.group;
     if (group.members.size() >= kMostMembers ||
-        open.operands + std::ssize(node.operands) > kMostOperands) {
+        open.cost > kOperandCost * (kMostOperands - std::ssize(node.operands))) {
       return false;
     }
     Member member{.access = {&node, at.map}, .stored = stored};
@@ -214,16 +249,17 @@ class Fuser {
       if (!add_reduction(member, at)) return false;
     } else if (node.is<op::Gather>()) {
       if (!add_gather(member, at)) return false;
-    } else if (is_guarded_window(node)) {
-      if (!add_window(member, at)) return false;
+    } else if (has_border(node)) {
+      if (!add_shift(member, at) && !add_bordered_load(member, at)) return false;
+    } else if (node.is<op::Bin>()) {
+      member.operands = {use(node.operand(0), at)};
+      read_from_memory(member, {&node.operand(1), {}}, open);
     } else if (node.is_view()) {
-      member.operands = {use(open, member.access, false)};
+      member.operands = {use(node, at)};
     } else {
-      for (const Expr& x : node.operands) {
-        member.operands.push_back(use(open, {&Node::of(x), at.map}, at.broadcast));
-      }
+      for (const Expr& x : node.operands) member.operands.push_back(use(Node::of(x), at));
     }
-    if (stored) ++open.operands;
+    if (stored) open.cost += kOperandCost;
     group.members.push_back(std::move(member));
     return true;
   }
@@ -231,13 +267,14 @@ class Fuser {
   bool add_reduction(Member& member, const Use& at) {
     const Node& node = *member.access.node;
     OpenGroup& open = *at.by;
+    if (open.shifted.any() || open.group.tally) return false;
     const bool along_last_axes = reduces_last_axes(node);
     const auto rows = rows_for(open.group, node, at.map, at.broadcast);
     if (!rows || open.along_last_axes == !along_last_axes) return false;
     open.group.space = rows->space;
     open.group.kept = rows->kept;
     open.along_last_axes = along_last_axes;
-    member.operands = {use(open, {&node.operand(0), rows->operand_map}, false)};
+    member.operands = {use(node.operand(0), {&open, rows->operand_map, false})};
     return true;
   }
 
@@ -249,23 +286,47 @@ class Fuser {
     const auto source_map = compose(space, at.map, node.shape, to_source);
     // A group that read only a part of it would leave indices unchecked.
     if (!source_map || !visits_each_once(space, at.map, node.shape.count())) return false;
-    member.operands = {use(*at.by, {&node.operand(1), at.map}, at.broadcast)};
+    if (at.by->shifted.any()) return false;
+    at.by->gathers = true;
+    member.operands = {use(node.operand(1), at)};
     read_from_memory(member, {&node.operand(0), *source_map}, *at.by);
     return true;
   }
 
-  bool add_window(Member& member, const Use& at) {
+  bool add_shift(Member& member, Use at) {
     const Node& node = *member.access.node;
-    const op::Window& window = *node.as<op::Window>();
+    const auto* shift = node.as<op::Shift>();
+    OpenGroup& open = *at.by;
+    const Shape& space = open.group.space;
+    if (shift == nullptr || open.group.kept < space.rank() || open.group.tally || open.gathers ||
+        std::abs(shift->offset) > INT16_MAX) {
+      return false;
+    }
+    const std::optional<int> axis = shifted_axis(space, at.map, node);
+    if (!axis) return false;
+    at.reach[*axis] = at.reach[*axis] + sources_of(static_cast<int>(shift->offset), shift->edge);
+    const AxisSet shifted = AxisSet(open.shifted).set(*axis);
+    if (!fits_a_tile(open.reach | at.reach, shifted, space.rank())) return false;
+    open.shifted = shifted;
+    open.reach = open.reach | at.reach;
+    member.shifted_axis = axis;
+    member.operands = {use(node.operand(0), at)};
+    return true;
+  }
+
+  bool add_bordered_load(Member& member, const Use& at) {
+    const Node& node = *member.access.node;
+    const auto [operand, window, edges] = as_bordered_load(node);
     const Shape& space = at.by->group.space;
-    const Shape& whole = node.operand(0).shape;
+    const Shape& whole = operand->shape;
+    const Access source = through_views(whole, {operand, IndexMap::dense(whole)});
     for (int axis = 0; axis < whole.rank(); ++axis) {
       if (!window.guarded[axis]) continue;
       const auto coordinate = compose(space, at.map, node.shape, window.coordinates[axis]);
       if (!coordinate) return false;
-      member.bounds.push_back({*coordinate, whole[axis]});
+      member.bounds.push_back({*coordinate, whole[axis], edges[axis], source.map.strides[axis]});
     }
-    const Access source = through_views(whole, {&node.operand(0), IndexMap::dense(whole)});
+    member.fill = window.fill;
     const auto map = compose(space, at.map, node.shape, window_map(window, source.map));
     if (map) read_from_memory(member, {source.node, *map}, *at.by);
     return map.has_value();
@@ -274,16 +335,18 @@ class Fuser {
   void read_from_memory(Member& member, const Access& source, OpenGroup& open) {
     member.source = source;
     need_in_memory(*source.node, open.time);
-    ++open.operands;
+    open.cost += kOperandCost;
   }
 
   // Records that the group reads these elements, and returns where it finds them.
-  Access use(OpenGroup& open, const Access& wanted, bool broadcast) {
+  Access use(const Node& node, const Use& at) {
+    OpenGroup& open = *at.by;
     const Shape& space = open.group.space;
-    const Access found = through_views(space, wanted);
+    const Access found = through_views(space, {&node, at.map});
     if (is_generated(*found.node)) return found;
+    bool broadcast = at.broadcast;
     for (int axis = 0; axis < space.rank(); ++axis) {
-      broadcast = broadcast || (found.map.strides[axis] == 0 && wanted.map.strides[axis] != 0);
+      broadcast = broadcast || (found.map.strides[axis] == 0 && at.map.strides[axis] != 0);
     }
     std::vector<Use>& uses = demands_[found.node].uses;
     // A group's uses of a node are made close together, so looking at the last few is enough:
@@ -293,9 +356,10 @@ class Fuser {
         recent, [&](const Use& use) { return use.by == &open && use.map == found.map; });
     if (same != recent.end()) {
       same->broadcast = same->broadcast || broadcast;
+      same->reach = same->reach | at.reach;
     } else {
-      uses.push_back({&open, found.map, broadcast});
-      ++open.operands;
+      uses.push_back({&open, found.map, broadcast, at.reach});
+      open.cost += operand_cost(found.map);
     }
     return found;
   }

@@ -13,14 +13,19 @@ struct Member {
   Access access;
   /// What it is computed from: other members, numbers, ranges, or values in memory.
   std::vector<Access> operands = {};
-  /// What a gather reads, with the gathered axis at 0, or what a window reads.
+  /// What it reads from memory itself. For a gather, the gathered axis is at 0.
   Access source = {};
-  /// A window reads only where each of these coordinates is at least 0 and below its size.
+  /// Coordinates in the source that may lie outside it, and the value there for constant edges.
   struct Bound {
     IndexMap coordinate;
     std::int64_t size;
+    Edge edge;
+    std::int64_t stride;
   };
   std::vector<Bound> bounds = {};
+  Scalar fill = {};
+  /// For a shift within the tile, rather than from memory.
+  std::optional<int> shifted_axis = {};
   bool stored = false;
 };
 
@@ -37,10 +42,13 @@ struct Group {
     IndexMap target;
   };
   std::optional<Piece> piece = {};
+
+  /// Set if the group ends in a tally: the node, and its operands.
+  std::optional<Member> tally = {};
 };
 
-/// One instruction to be. `node` is set for a concatenation, which has a group for each piece,
-/// and for what is not fused at all, which has none.
+/// One instruction to be. `node` is set for a concatenation, which has a group for each piece;
+/// for a tally, which has one; and for what is not fused at all, which has none.
 struct Unit {
   const Node* node = nullptr;
   std::vector<Group> groups = {};

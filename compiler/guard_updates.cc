@@ -11,14 +11,19 @@
 namespace muricea {
 namespace {
 
-Expr indices_are_valid(const Node& gather) {
-  const Expr* indices = &gather.operands[1];
+// Nothing if the node checks no index.
+std::optional<Expr> indices_are_valid(const Node& node) {
+  if (const auto* tally = node.as<op::Tally>(); tally != nullptr && tally->checked) {
+    return all(logical_and(node.operands[0] >= 0, node.operands[0] < node.shape[-1]));
+  }
+  const auto* gather = node.as<op::Gather>();
+  if (gather == nullptr) return std::nullopt;
+  const Expr* indices = &node.operands[1];
   while (Node::of(*indices).is<op::Broadcast>() || Node::of(*indices).is<op::Reshape>()) {
     indices = Node::of(*indices).operands.data();
   }
-  const op::Gather& op = *gather.as<op::Gather>();
-  const std::int64_t size = gather.operand(0).shape[op.axis];
-  return all(logical_and(*indices >= (op.from_end ? -size : 0), *indices < size));
+  const std::int64_t size = node.operand(0).shape[gather->axis];
+  return all(logical_and(*indices >= (gather->from_end ? -size : 0), *indices < size));
 }
 
 // Nothing if the run checks no index. What only an empty value needs is never computed.
@@ -31,8 +36,7 @@ std::optional<Expr> all_indices_are_valid(std::span<const Expr> roots) {
     const Node& node = Node::of(x);
     if (!needed.contains(&node) || node.shape.count() == 0) continue;
     for (const Expr& operand : node.operands) needed.insert(&Node::of(operand));
-    if (!node.is<op::Gather>()) continue;
-    valid = valid ? logical_and(*valid, indices_are_valid(node)) : indices_are_valid(node);
+    if (const auto own = indices_are_valid(node)) valid = valid ? logical_and(*valid, *own) : own;
   }
   return valid;
 }

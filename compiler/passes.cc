@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "muricea/compiler/close_loops.h"
 #include "muricea/compiler/dependencies.h"
 #include "muricea/compiler/draws.h"
 #include "muricea/compiler/fold_constants.h"
@@ -13,10 +14,44 @@
 #include "muricea/compiler/simplify.h"
 #include "muricea/compiler/transfers.h"
 #include "muricea/core/text.h"
+#include "muricea/graph/loop.h"
 #include "muricea/graph/traversal.h"
 #include "muricea/graph/unwrap.h"
 
 namespace muricea {
+namespace {
+
+std::shared_ptr<Program> compile_body(const LoopBody& body, std::vector<IndexCheck> earlier_checks,
+                                      const CompileOptions& options);
+
+// The passes that a graph and a loop's body both end with.
+Lowered to_program(std::span<const Expr> inputs, std::vector<Expr> roots,
+                   std::span<const Expr> updated, std::vector<IndexCheck> earlier_checks,
+                   const CompileOptions& options) {
+  if (options.watch) roots = add_watch(roots);
+  roots = close_loops(roots);
+  Lowered lowered = lower(inputs, roots, updated, fuse(roots, options.fuse),
+                          {.precision = options.precision,
+                           .steps_per_pass = options.steps_per_pass,
+                           .earlier_checks = std::move(earlier_checks),
+                           .compile_body = [&options](const LoopBody& body, auto checks) {
+                             return compile_body(body, std::move(checks), options);
+                           }});
+  if (options.fuse) merge_updates(lowered);
+  verify(*lowered.program);
+  return lowered;
+}
+
+std::shared_ptr<Program> compile_body(const LoopBody& body, std::vector<IndexCheck> earlier_checks,
+                                      const CompileOptions& options) {
+  std::vector<Expr> roots = without_derivatives(body.results());
+  roots = share_subexpressions(roots);
+  roots = simplify(roots);
+  roots = with_fusable_copies(std::move(roots));
+  return to_program(body.parameters(), roots, {}, std::move(earlier_checks), options).program;
+}
+
+}  // namespace
 
 Lowered compile(const Graph& graph, const CompileOptions& options, const Backends& backends) {
   // The roots are the probes, then the outputs, then the new values of `updated`. Each pass visits
@@ -30,16 +65,11 @@ Lowered compile(const Graph& graph, const CompileOptions& options, const Backend
   roots = guard_updates(roots, updated);
   roots = share_subexpressions(roots);
   roots = simplify(roots);
-  if (options.watch) {
-    roots = add_watch(roots);
-  } else if (!graph.inputs().empty() || !updated.empty()) {  // else all would count as constant
+  // Without inputs or updates, all would count as constant.
+  if (!options.watch && (!graph.inputs().empty() || !updated.empty())) {
     roots = fold_constants(roots, backends);
   }
-  Lowered lowered =
-      lower(graph.inputs(), roots, updated, fuse(roots, options.fuse), options.precision);
-  if (options.fuse) merge_updates(lowered);
-  verify(*lowered.program);
-  return lowered;
+  return to_program(graph.inputs(), roots, updated, {}, options);
 }
 
 Plan make_plan(const Program& program, const PlanOptions& options, const Backends& backends,
@@ -49,7 +79,7 @@ Plan make_plan(const Program& program, const PlanOptions& options, const Backend
     add_transfers(program, plan);
     // A replay may take memory beyond the plan's, for staging, which a limit does not allow.
     plan.replayed = options.replay && options.device_memory_limit == 0 && plan.actions.size() > 1 &&
-                    !plan.uses(Side::host);
+                    !plan.uses(Side::host) && !program.has_loops();
     plan_memory(program, plan);
     if (plan.replayed) find_dependencies(program, plan);
     return plan;

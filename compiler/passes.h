@@ -15,6 +15,7 @@ struct CompileOptions {
   Precision precision = Precision::full;
   /// Without it every op is an instruction of its own, which tests compare against.
   bool fuse = true;
+  int steps_per_pass = 0;
   bool watch = false;
   std::vector<Expr> traced = {};
   TraceSink on_trace = {};

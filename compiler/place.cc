@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "muricea/compiler/estimate.h"
+#include "muricea/compiler/prepare.h"
 #include "muricea/core/error.h"
 #include "muricea/core/text.h"
 
@@ -26,30 +27,31 @@ Intent intent(Placement placement, const std::optional<BySide<double>>& estimate
                                                             : "placement is require_cuda"};
 }
 
-// A kernel on the accelerator, or the reason why there is none.
-struct Attempt {
-  std::unique_ptr<Kernel> kernel = {};
-  std::string refusal = {};
+// Why there is no kernel on the accelerator.
+struct Refusal {
+  std::string reason;
   bool failed = false;
 };
 
-Attempt try_accelerator(const Program& program, std::size_t index, Accelerator& accelerator,
-                        const Experience& experience, Counters& counters) {
-  if (experience.device_failure) return {.refusal = *experience.device_failure};
-  if (const auto found = experience.failed_instructions.find(index);
+std::optional<Refusal> try_accelerator(Compute& compute, const Program& program,
+                                       const Backends& backends, const Experience& experience,
+                                       Counters& counters) {
+  if (experience.device_failure) return Refusal{*experience.device_failure};
+  if (const auto found = experience.failed_instructions.find(compute.instruction);
       found != experience.failed_instructions.end()) {
-    return {.refusal = found->second};
+    return Refusal{found->second};
   }
-  if (auto unusable = accelerator.start()) return {.refusal = std::move(*unusable)};
-  const Instruction& instruction = program.instructions[index];
-  if (auto refusal = accelerator.offer(instruction).refusal)
-    return {.refusal = std::move(*refusal)};
+  if (auto unusable = backends.device->start()) return Refusal{std::move(*unusable)};
+  if (auto refusal = offer_of(*backends.device, program.instructions[compute.instruction]).refusal) {
+    return Refusal{std::move(*refusal)};
+  }
   try {
-    return {.kernel = accelerator.prepare(instruction.operation, counters)};
+    prepare(compute, program, backends, counters);
+    return std::nullopt;
   } catch (const DeviceError& error) {
-    return {.refusal = error.what(), .failed = true};
+    return Refusal{error.what(), true};
   } catch (const MemoryError& error) {
-    return {.refusal = error.what(), .failed = true};
+    return Refusal{error.what(), true};
   }
 }
 
@@ -69,20 +71,19 @@ Plan place(const Program& program, const PlanOptions& options, const Backends& b
     if (std::holds_alternative<Inspection>(instruction.operation)) {
       compute.reason = "values are inspected on the host";
     } else if (meant.side == Side::device) {
-      Attempt attempt = try_accelerator(program, i, *backends.device, experience, counters);
-      if (attempt.kernel) {
-        compute.side = Side::device;
-        compute.kernel = std::move(attempt.kernel);
-      } else if (options.placement == Placement::require_cuda) {
-        fail<DeviceError>("require_cuda: {} cannot run on {}: {}", instruction.label,
-                          backends.device->device(), attempt.refusal);
-      } else {
-        if (attempt.failed) backends.device->report_failure(attempt.refusal);
-        compute.reason = "fallback: " + attempt.refusal;
+      compute.side = Side::device;
+      if (const auto refusal = try_accelerator(compute, program, backends, experience, counters)) {
+        if (options.placement == Placement::require_cuda) {
+          fail<DeviceError>("require_cuda: {} cannot run on {}: {}", instruction.label,
+                            backends.device->device(), refusal->reason);
+        }
+        if (refusal->failed) backends.device->report_failure(refusal->reason);
+        compute.side = Side::host;
+        compute.reason = "fallback: " + refusal->reason;
         compute.fell_back = true;
       }
     }
-    if (!compute.kernel) compute.kernel = backends.host->prepare(instruction.operation, counters);
+    if (!compute.kernel) prepare(compute, program, backends, counters);
     plan.actions.emplace_back(std::move(compute));
   }
   return plan;

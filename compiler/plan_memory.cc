@@ -10,9 +10,6 @@
 namespace muricea {
 namespace {
 
-// What cuBLAS likes best, and a multiple of every cache line.
-constexpr std::size_t kAlignment = 256;
-
 // An instruction that moves no more than this leaves room on a GPU for others.
 constexpr std::size_t kSmallWorkBytes = std::size_t{8} << 20;
 constexpr std::size_t kIdleActions = 16;
@@ -24,7 +21,7 @@ class Arena {
 
   std::size_t take(std::size_t bytes) {
     if (bytes == 0) return 0;
-    bytes = round_up(bytes, kAlignment);
+    bytes = round_up(bytes, kArenaAlignment);
     std::size_t offset = size_;
     if (const auto fit = by_size_.lower_bound({bytes, 0}); fit != by_size_.end()) {
       const auto [gap_bytes, gap_offset] = *fit;
@@ -40,7 +37,7 @@ class Arena {
 
   void give_back(std::size_t offset, std::size_t bytes) {
     if (bytes == 0) return;
-    std::size_t end = offset + round_up(bytes, kAlignment);
+    std::size_t end = offset + round_up(bytes, kArenaAlignment);
     if (gaps_.contains(end)) end += remove_gap(end);
     offset = absorb_gap_ending_at(offset);
     add_gap(offset, end - offset);

@@ -143,7 +143,11 @@ std::vector<Expr> add_watch(std::span<const Expr> roots) {
     // A node's traces come first, so that a run that fails has shown all that it computed.
     for (auto [trace, end] = traces.equal_range(&node); trace != end; ++trace)
       result.push_back(trace->second);
-    if (is_exact(node.dtype) || node.is_view() || node.is<op::Literal>()) continue;
+    // A loop's body is watched instead of its results.
+    if (is_exact(node.dtype) || node.is_view() || node.is<op::Literal>() ||
+        node.is<op::LoopResult>()) {
+      continue;
+    }
     std::vector<Expr> shown = {x};
     shown.insert(shown.end(), node.operands.begin(), node.operands.end());
     const auto inspect = [x, destination = node.name.empty() ? destinations.at(&node) : ""](

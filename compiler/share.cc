@@ -38,6 +38,11 @@ class Key {
                      add(op.fill.bits());
                      for (const IndexMap& coordinate : op.coordinates) add(coordinate);
                    },
+                   [&](const op::Shift& op) { add(op.axis, op.offset, op.edge, op.fill.bits()); },
+                   [&](const op::Bin&) {},  // its table says it all
+                   [&](const op::Tally& op) { add(op.checked); },
+                   [&](const op::Loop& op) { add(op.body.get(), op.count.value_or(-1), op.backwards); },
+                   [&](const op::LoopResult& op) { add(op.number); },
                    [&](const op::Scan& op) { add(op.axis); },
                    [&](const op::Sort& op) { add(op.descending); },
                    [&](const op::Philox& op) { add(op.part); },

@@ -12,6 +12,9 @@
 
 namespace muricea {
 
+/// Kernels may assume that every operand starts at a multiple of this, on an accelerator.
+inline constexpr std::size_t kOperandAlignment = 16;
+
 template <class T>
 constexpr T ceil_divide(T a, T b) {
   return (a + b - 1) / b;

@@ -25,6 +25,7 @@ std::string term(const Node& node, int depth) {
   if (!node.name.empty() && (depth > 0 || node.operands.empty())) return printable(node.name);
   if (const auto* number = node.as<op::Literal>()) return to_string(number->value);
   if (node.operands.empty()) return op_name(node);
+  if (node.is<op::LoopResult>()) return "repeat(...)";
   std::span<const Expr> shown = node.operands;
   if (node.is<op::Derived>() && shown.size() > 1) shown = shown.subspan(1);
   if (depth == kFormulaDepth || shown.size() > kFormulaOperands) return op_name(node) + "(...)";
@@ -53,6 +54,7 @@ std::string op_name(const Node& node) {
                         [](const op::Transpose&) -> Name { return "transpose"; },
                         [](const op::Slice&) -> Name { return "slice"; },
                         [](const op::Window&) -> Name { return "window"; },
+                        [](const op::Shift&) -> Name { return "shift"; },
                         [](const op::Concat&) -> Name { return "concat"; },
                         [](const op::Gather& op) { return op.caller; },
                         [](const op::Reduce& op) { return Name(name_of(op.reducer)); },
@@ -60,6 +62,10 @@ std::string op_name(const Node& node) {
                         [](const op::Scan&) -> Name { return "cumsum"; },
                         [](const op::Sort&) -> Name { return "sort"; },
                         [](const op::SumByKey&) -> Name { return "scatter_add"; },
+                        [](const op::Bin&) -> Name { return "bin"; },
+                        [](const op::Tally& op) -> Name { return op.checked ? "bincount" : "histogram"; },
+                        [](const op::Loop&) -> Name { return "repeat"; },
+                        [](const op::LoopResult&) -> Name { return "result"; },
                         [](const op::Draw&) -> Name { return "draw"; },
                         [](const op::Philox&) -> Name { return "random"; },
                         [](const op::Derived& op) { return printable(op.caller); },

@@ -1,5 +1,6 @@
 #include "muricea/graph/node.h"
 
+#include <atomic>
 #include <utility>
 
 #include "muricea/core/error.h"
@@ -12,6 +13,8 @@ const Node& Node::of(const Expr& x) {
 }
 
 Expr Node::into_expr() && {
+  static std::atomic<std::uint64_t> made = 0;
+  serial = made.fetch_add(1, std::memory_order_relaxed);
   Expr x;
   x.node_ = std::shared_ptr<const Node>(new Node(std::move(*this)), release);
   return x;

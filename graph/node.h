@@ -9,7 +9,9 @@
 #include <variant>
 #include <vector>
 
+#include "muricea/core/binning.h"
 #include "muricea/core/custom_op.h"
+#include "muricea/core/edge.h"
 #include "muricea/core/layout.h"
 #include "muricea/core/opcode.h"
 #include "muricea/core/scalar.h"
@@ -20,6 +22,8 @@
 namespace muricea {
 
 using AxisSet = std::bitset<kMaxRank>;
+
+struct LoopBody;
 
 namespace op {
 
@@ -69,6 +73,14 @@ struct Window {
   Scalar fill;
 };
 
+/// Takes each point to the one `offset` further along the axis, which is longer than that.
+struct Shift {
+  int axis;
+  std::int64_t offset;
+  Edge edge;
+  Scalar fill;
+};
+
 /// No operand is empty.
 struct Concat {
   int axis;
@@ -108,6 +120,32 @@ struct Sort {
 /// of the values [o, j, i] whose key is k.
 struct SumByKey {};
 
+/// The i32 bin of each value of operand 0, an f32 or f64. Operand 1 is the table.
+struct Bin {
+  Binning binning;
+};
+
+/// Operands: integer indices, which are not empty, and perhaps weights of their shape and the node's
+/// dtype. The node has their first axes and then the bins, each with the sum over the other axes.
+struct Tally {
+  /// Whether an index that has no bin is an error, or is left out.
+  bool checked;
+};
+
+/// It has no value of its own, but results. graph/loop.h describes those and the operands.
+struct Loop {
+  std::shared_ptr<const LoopBody> body;
+  std::optional<std::int64_t> count;
+  bool backwards = false;
+  /// For its gradient, rather than computing most of them again.
+  bool keeps_every_state = false;
+};
+
+/// The operand is a loop.
+struct LoopResult {
+  std::size_t number;
+};
+
 /// Which of a generator's streams one draw uses. The operand is the generator's state, and the
 /// compiler replaces the node once it knows all the draws of a run.
 struct Draw {
@@ -142,8 +180,9 @@ struct Probe {
 using Op =
     std::variant<op::Input, op::Constant, op::Variable, op::Literal, op::Range, op::Elementwise,
                  op::Cast, op::Reshape, op::Broadcast, op::Transpose, op::Slice, op::Window,
-                 op::Concat, op::Gather, op::Reduce, op::MatMul, op::Scan, op::Sort, op::SumByKey,
-                 op::Draw, op::Philox, op::Derived, op::Custom, op::Probe>;
+                 op::Shift, op::Concat, op::Gather, op::Reduce, op::MatMul, op::Scan, op::Sort,
+                 op::SumByKey, op::Bin, op::Tally, op::Loop, op::LoopResult, op::Draw, op::Philox,
+                 op::Derived, op::Custom, op::Probe>;
 
 struct Node {
   Op op;
@@ -155,6 +194,8 @@ struct Node {
   bool weak = false;
   /// If `named` made it: the node that it is a copy of, which `grad` takes for the same value.
   Expr original = {};
+  /// Grows with each node that is made.
+  std::uint64_t serial = 0;
 
   /// Throws if `x` holds nothing.
   static const Node& of(const Expr& x);

@@ -16,7 +16,17 @@ std::vector<Expr> roots_of(std::span<const Expr> outputs, std::span<const Update
   return roots;
 }
 
-std::vector<Expr> topological_order(std::span<const Expr> roots) {
+NodeTest one_of(std::span<const Expr> nodes) {
+  std::unordered_set<const Node*> set;
+  for (const Expr& x : nodes) set.insert(&Node::of(x));
+  return [set = std::move(set)](const Node& node) { return set.contains(&node); };
+}
+
+NodeTest older_than(std::uint64_t serial) {
+  return [serial](const Node& node) { return node.serial < serial; };
+}
+
+std::vector<Expr> topological_order(std::span<const Expr> roots, const NodeTest& is_leaf) {
   struct Visit {
     const Expr* expr;
     std::size_t next_operand;
@@ -25,7 +35,9 @@ std::vector<Expr> topological_order(std::span<const Expr> roots) {
   std::unordered_set<const Node*> seen;
   std::vector<Visit> path;
   const auto enter = [&](const Expr& x) {
-    if (seen.insert(&Node::of(x)).second) path.push_back({&x, 0});
+    const Node& node = Node::of(x);
+    if (!seen.insert(&node).second) return;
+    path.push_back({&x, is_leaf && is_leaf(node) ? node.operands.size() : 0});
   };
   for (const Expr& root : roots) {
     enter(root);
@@ -44,7 +56,8 @@ std::vector<Expr> topological_order(std::span<const Expr> roots) {
 }
 
 std::vector<Expr> rewrite(std::span<const Expr> roots,
-                          const std::function<Expr(const Expr& node, const Node& original)>& rule) {
+                          const std::function<Expr(const Expr& node, const Node& original)>& rule,
+                          const NodeTest& is_leaf) {
   std::unordered_map<const Node*, Expr> replaced;
   const auto current = [&replaced](const Expr& x) {
     const auto found = replaced.find(&Node::of(x));
@@ -52,10 +65,10 @@ std::vector<Expr> rewrite(std::span<const Expr> roots,
   };
   const auto is_replaced = [&replaced](const Expr& x) { return replaced.contains(&Node::of(x)); };
 
-  for (const Expr& x : topological_order(roots)) {
+  for (const Expr& x : topological_order(roots, is_leaf)) {
     const Node& original = Node::of(x);
     Expr rebuilt = x;
-    if (std::ranges::any_of(original.operands, is_replaced)) {
+    if (std::ranges::any_of(original.operands, is_replaced) && (!is_leaf || !is_leaf(original))) {
       Node copy = original;
       for (Expr& operand : copy.operands) operand = current(operand);
       rebuilt = std::move(copy).into_expr();
@@ -72,6 +85,17 @@ std::vector<Expr> rewrite(std::span<const Expr> roots,
   results.reserve(roots.size());
   for (const Expr& root : roots) results.push_back(current(root));
   return results;
+}
+
+std::vector<Expr> substitute(std::span<const Expr> roots, std::span<const Expr> from,
+                             std::span<const Expr> to) {
+  std::unordered_map<const Node*, Expr> partners;
+  for (std::size_t i = 0; i < from.size(); ++i) partners.emplace(&Node::of(from[i]), to[i]);
+  const auto replace = [&partners](const Expr& x, const Node& original) {
+    const auto found = partners.find(&original);
+    return found == partners.end() ? x : found->second;
+  };
+  return rewrite(roots, replace, one_of(from));
 }
 
 }  // namespace muricea

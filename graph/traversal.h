@@ -13,13 +13,23 @@ namespace muricea {
 /// The outputs, and then the updates' values.
 std::vector<Expr> roots_of(std::span<const Expr> outputs, std::span<const Update> updates);
 
+using NodeTest = std::function<bool(const Node&)>;
+NodeTest one_of(std::span<const Expr> nodes);
+NodeTest older_than(std::uint64_t serial);
+
 /// Every node that `roots` depend on, once, after its operands. What no root needs is not there,
-/// which is all that removing dead code takes. Earlier roots come first.
-std::vector<Expr> topological_order(std::span<const Expr> roots);
+/// which is all that removing dead code takes. Earlier roots come first. A leaf's operands are
+/// not followed.
+std::vector<Expr> topological_order(std::span<const Expr> roots, const NodeTest& is_leaf = {});
 
 /// Rebuilds the graph from the leaves up. `rule` gets each node with its operands already
 /// rewritten, and returns that node or one of the same type to replace it.
 std::vector<Expr> rewrite(std::span<const Expr> roots,
-                          const std::function<Expr(const Expr& node, const Node& original)>& rule);
+                          const std::function<Expr(const Expr& node, const Node& original)>& rule,
+                          const NodeTest& is_leaf = {});
+
+/// The roots with each of `from` replaced by its partner in `to`.
+std::vector<Expr> substitute(std::span<const Expr> roots, std::span<const Expr> from,
+                             std::span<const Expr> to);
 
 }  // namespace muricea

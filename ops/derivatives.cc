@@ -12,6 +12,7 @@
 #include "muricea/ops/scans.h"
 #include "muricea/ops/scatter.h"
 #include "muricea/ops/shapes.h"
+#include "muricea/ops/shifts.h"
 #include "muricea/ops/window_adjoints.h"
 
 namespace muricea {
@@ -63,6 +64,15 @@ Expr gather_gradient(const op::Gather& op, const Node& node, const Expr& g) {
   const Expr& compact = indices.is<op::Broadcast>() ? indices.operands[0] : node.operands[1];
   const Shape& source = node.operand(0).shape;
   return sum_to(scatter(op, compact, g, source[op.axis]), source);
+}
+
+// Each weight gets the gradient of its bin.
+Expr weights_gradient(const Expr& indices, const Expr& g) {
+  const std::int64_t bins = g.shape()[-1];
+  const Expr rows = reshape(g, {-1, bins});
+  const Expr flat = reshape(cast(indices, i64), {rows.shape()[0], -1});
+  const Expr found = take_along_axis(rows, clip(flat, 0, bins - 1), 1);
+  return reshape(where(flat >= 0, found, 0), indices.shape());
 }
 
 // The product of the others. Zeros are kept out of the division, and a single zero among the others
@@ -165,6 +175,8 @@ std::vector<Expr> operand_gradients(std::string_view caller, const Expr& result,
           [&](const op::Broadcast&) { return Gradients{sum_to(g, x.shape())}; },
           [&](const op::Transpose& op) { return Gradients{transpose_gradient(op, g)}; },
           [&](const op::Slice& op) { return Gradients{slice_gradient(op, x.shape(), g)}; },
+          [&](const op::Shift& op) { return Gradients{shift_gradient(op, g)}; },
+          [&](const op::Tally&) { return Gradients{{}, weights_gradient(x, g)}; },
           [&](const op::Concat& op) { return concat_gradients(op.axis, node.operands, g); },
           [&](const op::Gather& op) { return Gradients{gather_gradient(op, node, g), {}}; },
           [&](const op::Reduce& op) {

@@ -88,6 +88,15 @@ Expr promote_to(const Call& call, const Expr& x, DType dtype) {
   return cast(x, dtype);
 }
 
+Scalar fill_value(const Call& call, Number number, DType dtype) {
+  const Scalar value(number);
+  const Scalar converted = value.cast(dtype);
+  if (!value.fits(dtype) || (is_exact(dtype) && converted.as<double>() != value.as<double>())) {
+    call.refuse<TypeError>("{} does not fit {}", value, dtype);
+  }
+  return converted;
+}
+
 DType comparison_dtype(std::span<const Expr> operands) {
   const DType common = common_dtype(operands);
   const auto is_float_tensor = [](const Expr& x) { return !is_weak(x) && !is_exact(x.dtype()); };

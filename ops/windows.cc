@@ -1,6 +1,7 @@
 #include "muricea/ops/windows.h"
 
 #include "muricea/ops/named_by_caller.h"
+#include "muricea/ops/promotion.h"
 #include "muricea/ops/window_adjoints.h"
 
 namespace muricea {
@@ -9,15 +10,6 @@ namespace {
 // Sums and products of a few of these still fit 64 bits.
 constexpr std::int64_t kLargestWindowSetting = INT32_MAX;
 constexpr std::int64_t kWidestPadding = std::int64_t{1} << 56;
-
-Scalar fill_value(const Call& call, Number number, DType dtype) {
-  const Scalar value(number);
-  const Scalar converted = value.cast(dtype);
-  if (!value.fits(dtype) || (is_exact(dtype) && converted.as<double>() != value.as<double>())) {
-    call.refuse<TypeError>("{} does not fit {}", value, dtype);
-  }
-  return converted;
-}
 
 std::int64_t setting(const Call& call, std::string_view name, const AxisList& list, int axis,
                      int axes, std::int64_t least) {

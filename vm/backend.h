@@ -15,9 +15,6 @@
 
 namespace muricea {
 
-/// Kernels may assume that every operand starts at a multiple of this, on an accelerator.
-inline constexpr std::size_t kOperandAlignment = 16;
-
 /// What one Machine has done so far; `Stats` describes the fields.
 struct Counters {
   std::atomic<std::uint64_t> runs = 0;
@@ -42,6 +39,20 @@ struct Operands {
   std::byte* scratch = nullptr;
   IndexFault* fault = nullptr;
 };
+
+/// They refer to `addresses`, which is overwritten. Only an instruction that checks indices gets the
+/// fault record.
+template <class AddressOf>
+Operands gather_operands(const Instruction& instruction, const AddressOf& address_of,
+                         std::byte* scratch, IndexFault* fault, std::vector<std::byte*>& addresses) {
+  addresses.clear();
+  for (const ValueId value : instruction.inputs) addresses.push_back(address_of(value));
+  for (const ValueId value : instruction.outputs) addresses.push_back(address_of(value));
+  return {.inputs = std::span(addresses).first(instruction.inputs.size()),
+          .outputs = std::span(addresses).last(instruction.outputs.size()),
+          .scratch = scratch,
+          .fault = instruction.checks_indices ? fault : nullptr};
+}
 
 /// An operation made ready for one backend. Any number of threads may run it at once.
 class Kernel {
@@ -93,7 +104,7 @@ class Backend {
   virtual std::string description() const = 0;
   /// Starts nothing. The CPU never refuses.
   virtual Offer offer(const Instruction& instruction) const = 0;
-  /// Throws a DeviceError if it turns out that it cannot after all.
+  /// Throws a DeviceError if it turns out that it cannot after all. It is never given a loop.
   virtual std::unique_ptr<Kernel> prepare(const Operation& operation, Counters& counters) = 0;
   /// Throws a MemoryError or a DeviceError.
   virtual std::shared_ptr<Buffer> allocate(std::size_t bytes) = 0;
@@ -110,6 +121,9 @@ class Accelerator : public Backend {
 
   /// Its memory that the caller owns. Throws a DeviceError.
   virtual std::shared_ptr<Buffer> wrap(void* data) = 0;
+
+  /// Waits for the work before it.
+  virtual void read(const std::byte* source, void* target, std::size_t bytes) = 0;
 
   /// Runs nothing.
   virtual std::unique_ptr<Recording> record(std::span<const Launch> launches) = 0;

@@ -36,14 +36,9 @@ const Tensor& Frame::staging(ValueId value) {
 
 Operands Frame::operands(const Compute& compute, IndexFault* fault,
                          std::vector<std::byte*>& addresses) const {
-  const Instruction& instruction = program_.instructions[compute.instruction];
-  addresses.clear();
-  for (const ValueId value : instruction.inputs) addresses.push_back(address(value));
-  for (const ValueId value : instruction.outputs) addresses.push_back(address(value));
-  return {.inputs = std::span(addresses).first(instruction.inputs.size()),
-          .outputs = std::span(addresses).last(instruction.outputs.size()),
-          .scratch = arena_ ? arena_->data() + compute.scratch_offset : nullptr,
-          .fault = instruction.checks_indices ? fault : nullptr};
+  return gather_operands(
+      program_.instructions[compute.instruction], [this](ValueId value) { return address(value); },
+      arena_ ? arena_->data() + compute.scratch_offset : nullptr, fault, addresses);
 }
 
 }  // namespace muricea

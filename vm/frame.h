@@ -23,8 +23,7 @@ class Frame {
   Buffer& buffer(ValueId value) const { return *places_[value].buffer; }
   std::byte* address(ValueId value) const { return places_[value].address; }
 
-  /// They refer to `addresses`, which is overwritten. Only an instruction that checks indices gets
-  /// the fault record.
+  /// See `gather_operands`.
   Operands operands(const Compute& compute, IndexFault* fault,
                     std::vector<std::byte*>& addresses) const;
 

@@ -62,6 +62,7 @@ int* Step::input() {
   if (auto* load = std::get_if<step::Load>(&what)) return &load->input;
   if (auto* load = std::get_if<step::LoadIf>(&what)) return &load->input;
   if (auto* gather = std::get_if<step::Gather>(&what)) return &gather->input;
+  if (auto* bin = std::get_if<step::Bin>(&what)) return &bin->input;
   return nullptr;
 }
 
@@ -116,6 +117,15 @@ bool reads_across_rows(const Fused& fused) {
     if (distance(*main, axis) <= distance(*main, fused.kept - 1)) return false;
   }
   return true;
+}
+
+Fused clearing(const Fused& tallying) {
+  const Shape all = tallying.rows() * tallying.tally()->bins;
+  const DType dtype = tallying.steps.back().dtype;
+  return {.space = all,
+          .kept = 1,
+          .steps = {{step::Constant{Scalar(0).cast(dtype)}, dtype}},
+          .stores = {{.step = 0, .output = 0, .map = IndexMap::dense(all)}}};
 }
 
 Fused strided_copy(DType dtype, const Shape& shape, const IndexMap& from, const IndexMap& to) {

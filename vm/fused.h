@@ -1,12 +1,15 @@
-// The fused form, which every backend runs: loads through index maps, scalar steps, reductions
-// and stores, over one index space.
+// The fused form, which every backend runs: loads through index maps, scalar steps, and stores, over
+// one index space. Besides those a kernel may have reductions, or shifts, or a tally.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <variant>
 #include <vector>
 
+#include "muricea/core/binning.h"
+#include "muricea/core/edge.h"
 #include "muricea/core/layout.h"
 #include "muricea/core/opcode.h"
 #include "muricea/core/scalar.h"
@@ -25,7 +28,7 @@ struct Load {
 };
 
 /// The same where the boolean argument is true. Elsewhere it is `fill`, and the map may lead
-/// anywhere.
+/// anywhere. A second argument, an i64, is added to the map.
 struct LoadIf {
   int input;
   Scalar fill;
@@ -34,6 +37,21 @@ struct LoadIf {
 /// Whether the step's map is at least 0 and below `size`.
 struct Within {
   std::int64_t size;
+};
+
+/// `stride` times how far the step's map has to move to be folded into `size`, as an i64.
+struct Fold {
+  std::int64_t size;
+  Edge edge;
+  std::int64_t stride;
+};
+
+/// The argument at the point `offset` further along one axis. The step's map is the coordinate along
+/// that axis. A kernel with shifts has no gathers.
+struct Shift {
+  int offset;
+  Edge edge;
+  Scalar fill;
 };
 
 /// The step's map itself, as an i64.
@@ -66,13 +84,28 @@ struct Reduce {
   Reducer reducer;
 };
 
+/// The argument's bin. The input is the table, of the argument's dtype.
+struct Bin {
+  int input;
+  Binning binning;
+};
+
+/// Adds the second argument, or 1, to the element of output 0 at the step's map plus the first
+/// argument. If that is outside `bins` it adds nothing, and raises the index check if there is one.
+/// It is the last step of a kernel that has no stores, and each row has bins of its own.
+struct Tally {
+  std::int64_t bins;
+  std::optional<int> check;
+};
+
 }  // namespace step
 
 /// One scalar value at each point. It is held in its dtype's compute type, wrapped or rounded to
 /// its dtype.
 struct Step {
-  std::variant<step::Constant, step::Load, step::LoadIf, step::Within, step::Index, step::Gather,
-               step::Apply, step::Cast, step::Philox, step::Reduce>
+  std::variant<step::Constant, step::Load, step::LoadIf, step::Within, step::Fold, step::Shift,
+               step::Index, step::Gather, step::Apply, step::Cast, step::Philox, step::Reduce,
+               step::Bin, step::Tally>
       what;
   DType dtype;
   /// Earlier steps.
@@ -108,6 +141,8 @@ struct Fused {
   std::vector<Store> stores = {};
 
   bool reduces() const { return kept < space.rank(); }
+  bool shifts() const { return std::ranges::any_of(steps, &Step::is<step::Shift>); }
+  const step::Tally* tally() const { return steps.back().as<step::Tally>(); }
   std::int64_t rows() const { return sub_shape(space, 0, kept).count(); }
   std::int64_t row_length() const { return sub_shape(space, kept, space.rank()).count(); }
   bool varies_along_row(const IndexMap& map) const { return map.varies(kept); }
@@ -124,6 +159,9 @@ Fused permuted(Fused fused, std::span<const int> order);
 /// Whether neighbouring rows lie closer in memory than neighbours in a row, as in a sum over the
 /// first axis of a matrix. A backend then reduces many rows side by side.
 bool reads_across_rows(const Fused& fused);
+
+/// Sets the bins of a kernel that tallies to zero.
+Fused clearing(const Fused& tallying);
 
 /// Copies input 0 to output 0.
 Fused strided_copy(DType dtype, const Shape& shape, const IndexMap& from, const IndexMap& to);

@@ -14,6 +14,11 @@
 
 namespace muricea {
 
+/// What cuBLAS likes best, and a multiple of every cache line.
+inline constexpr std::size_t kArenaAlignment = 256;
+
+struct Plan;
+
 struct Compute {
   std::size_t instruction;
   Side side;
@@ -26,6 +31,8 @@ struct Compute {
   std::size_t scratch_offset = 0;
   /// In a plan that can be replayed: the earlier actions that it has to wait for.
   std::vector<std::size_t> after = {};
+  /// For a loop, the plan of each of its strides.
+  std::vector<std::shared_ptr<const Plan>> bodies = {};
 };
 
 /// Copies a value that one side computed to the other.

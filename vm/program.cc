@@ -36,17 +36,57 @@ void verify_fused(const Program& program, const Instruction& instruction, const 
   };
   for (const Step& step : fused.steps) {
     const int* input = step.input();
-    if (input == nullptr || step.is<step::LoadIf>()) continue;
+    if (input == nullptr || step.is<step::LoadIf>() || step.is<step::Bin>()) continue;
     const auto* gather = step.as<step::Gather>();
     check(instruction.inputs.at(*input), step.dtype, step.map,
           gather != nullptr ? (gather->size - 1) * gather->stride : 0);
+  }
+  if (const step::Tally* tally = fused.tally()) {
+    const Step& last = fused.steps.back();
+    check(instruction.outputs.at(0), last.dtype, last.map, tally->bins - 1);
   }
   for (const Store& store : fused.stores) {
     check(instruction.outputs.at(store.output), fused.steps.at(store.step).dtype, store.map, 0);
   }
 }
 
+Work measure_loop(const Loop& loop) {
+  Work work;
+  double bytes = 0;
+  const std::vector<std::int64_t> passes = loop.passes(loop.expected_count());
+  for (std::size_t i = 0; i < passes.size(); ++i) {
+    const auto times = static_cast<double>(passes[i]);
+    for (const Instruction& part : loop.strides[i].body->instructions) {
+      bytes += times * static_cast<double>(part.work.bytes);
+      work.scalar_ops += times * part.work.scalar_ops;
+      work.product_flops += times * part.work.product_flops;
+    }
+  }
+  work.bytes = static_cast<std::size_t>(std::min(bytes, 0x1p63));
+  return work;
+}
+
 }  // namespace
+
+std::vector<std::int64_t> Loop::passes(std::int64_t steps) const {
+  std::vector<std::int64_t> times;
+  for (const Stride& stride : strides) {
+    times.push_back(steps / stride.steps);
+    steps %= stride.steps;
+  }
+  return times;
+}
+
+std::int64_t Loop::expected_count() const {
+  constexpr std::int64_t kUsualCount = 100;
+  return count.value_or(kUsualCount);
+}
+
+bool Program::has_loops() const {
+  return std::ranges::any_of(instructions, [](const Instruction& instruction) {
+    return std::holds_alternative<Loop>(instruction.operation);
+  });
+}
 
 int Instruction::input_number(ValueId value) {
   if (std::ranges::find(inputs, value) == inputs.end()) inputs.push_back(value);
@@ -54,6 +94,7 @@ int Instruction::input_number(ValueId value) {
 }
 
 Work measure(const Program& program, const Instruction& instruction) {
+  if (const auto* loop = std::get_if<Loop>(&instruction.operation)) return measure_loop(*loop);
   Work work;
   const std::span<const Fused> parts = fused_parts(instruction.operation);
   std::vector<std::size_t> loaded(instruction.inputs.size());
@@ -93,7 +134,7 @@ void verify(const Program& program) {
       require(defined.at(input), instruction, "reads a value that is not written yet");
     }
     for (const ValueId output : instruction.outputs) {
-      require(!defined.at(output), instruction, "writes a value again");
+      require(!defined.at(output) || program.values[output].bytes() == 0, instruction, "writes a value again");
       defined[output] = true;
     }
     for (const Fused& fused : fused_parts(instruction.operation)) {

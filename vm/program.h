@@ -1,5 +1,5 @@
-// What the compiler hands the VM: a flat list of instructions over numbered values. It says
-// nothing of devices or addresses; a Plan adds those.
+// What the compiler hands the VM: a list of instructions over numbered values, in which a loop has a
+// program of its own. It says nothing of devices or addresses; a Plan adds those.
 #pragma once
 
 #include <cstddef>
@@ -48,8 +48,37 @@ struct Inspection {
   std::vector<TensorType> operands;
 };
 
+struct Program;
+
+/// Its inputs are the body's, with a stack of rows for each slice, and last the count unless that is
+/// fixed. Its outputs are the body's: the states, and a stack for each of the others.
+struct Loop {
+  /// A body that takes this many steps at once.
+  struct Stride {
+    int steps;
+    std::shared_ptr<const Program> body;
+  };
+
+  /// The longest comes first. Their index checks are those of the program that the loop is in.
+  std::vector<Stride> strides;
+  std::optional<std::int64_t> count;
+  /// The body's first inputs are the states, and its next the slices.
+  std::size_t states;
+  std::size_t slices;
+  /// Whether the first step has the stacks' last rows.
+  bool backwards;
+  /// What a count of 0 does.
+  Pieces copies;
+
+  const Program& body() const { return *strides[0].body; }
+  /// How often each stride runs.
+  std::vector<std::int64_t> passes(std::int64_t steps) const;
+  /// The count, or a guess at it.
+  std::int64_t expected_count() const;
+};
+
 using Operation =
-    std::variant<Fused, Pieces, Product, Scan, Sort, SumByKey, CustomCall, Inspection>;
+    std::variant<Fused, Pieces, Product, Scan, Sort, SumByKey, CustomCall, Inspection, Loop>;
 
 /// What an instruction costs, in units that each backend prices for itself.
 struct Work {
@@ -97,6 +126,7 @@ struct Program {
   VariableStates variables;
   VariableStates updated;
 
+  bool has_loops() const;
   std::size_t result_count() const { return outputs.size() - updated.size(); }
   /// Whether the value is there before a run: an input, a constant or a variable.
   bool is_given(ValueId id) const {

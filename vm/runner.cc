@@ -55,10 +55,9 @@ class Runner::Run {
       on(plan_.output_sides[i], std::nullopt,
          [&] { outputs[i] = deliver(i, outputs[i], targets); });
     }
-    // With no result on the device to carry an IndexError, it has to be thrown now.
-    if (device_fault_ &&
-        std::ranges::count(std::span(plan_.output_sides).first(results), Side::device) == 0)
+    if (device_fault_ && !can_defer_fault()) {
       on(Side::device, std::nullopt, [&] { device_fault_->verify(); });
+    }
     turn_.commit(std::span(outputs).subspan(results));
     outputs.resize(results);
     return outputs;
@@ -77,6 +76,18 @@ class Runner::Run {
       if (side == Side::host) throw;
       throw Setback(error.what(), instruction);
     }
+  }
+
+  // An IndexError needs a result on the device to carry it, and the updates have to be guarded
+  // against it, which they are not for the indices in a loop.
+  bool can_defer_fault() const {
+    const auto sides = std::span(plan_.output_sides).first(program_.result_count());
+    const auto checks_in_a_loop = [](const Instruction& instruction) {
+      return instruction.checks_indices && std::holds_alternative<Loop>(instruction.operation);
+    };
+    return std::ranges::count(sides, Side::device) > 0 &&
+           (program_.updated.empty() ||
+            std::ranges::none_of(program_.instructions, checks_in_a_loop));
   }
 
   Frame& frame(Side side) const { return *workspace_.frames[side]; }

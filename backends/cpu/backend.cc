@@ -8,6 +8,7 @@
 #include "muricea/backends/cpu/line_kernels.h"
 #include "muricea/backends/cpu/product_kernel.h"
 #include "muricea/backends/cpu/thread_pool.h"
+#include "muricea/core/error.h"
 #include "muricea/core/overloaded.h"
 #include "muricea/core/text.h"
 
@@ -50,6 +51,7 @@ class CpuBackend final : public Backend {
             [this](const Product& product) { return product_kernel(product, kernels_, threads_); },
             [](const CustomCall& call) { return host_call(call); },
             [](const Inspection& inspection) { return host_call(inspection); },
+            [](const Loop&) -> std::unique_ptr<Kernel> { throw InternalError("a loop reached the CPU"); },
         },
         operation);
   }

@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "muricea/backends/cpu/tiling.h"
-#include "muricea/vm/fused.h"
+#include "muricea/kernels/cpu/counts.h"
+#include "muricea/vm/sweep.h"
 
 namespace muricea::cpu {
 
@@ -16,6 +17,16 @@ namespace muricea::cpu {
 struct Walk {
   Shape space;
   IndexMap map;
+
+  /// A contiguous map needs no coordinates, so it gets a space of one axis.
+  static Walk along(const Shape& space, const IndexMap& map);
+};
+
+/// The blocks in which a step's latest planes take turns.
+struct Ring {
+  int first;
+  int planes;
+  std::int64_t element_bytes;
 };
 
 namespace call {
@@ -29,7 +40,7 @@ struct Load {
   Walk walk;
 };
 
-/// Loads where its argument is true.
+/// Loads where its first argument is true, and as much further on as its second says.
 struct LoadIf {
   Load load;
   Scalar fill;
@@ -37,6 +48,11 @@ struct LoadIf {
 
 struct Within {
   std::int64_t size;
+  Walk walk;
+};
+
+struct Fold {
+  step::Fold step;
   Walk walk;
 };
 
@@ -79,16 +95,52 @@ struct Finish {
   int reduction;
 };
 
+struct Bin {
+  step::Bin step;
+  DType dtype;
+};
+
+struct Tally {
+  step::Tally step;
+  TallyLoop loop;
+  DType indices;
+  Walk walk;
+};
+
+/// Makes its argument the ring's newest plane.
+struct Remember {
+  Ring ring;
+};
+
+struct Recall {
+  Ring ring;
+  int delay;
+};
+
+struct Shift {
+  Recall source;
+  step::Shift step;
+  Role role;
+  /// For the border's constant.
+  LoadLoop load;
+};
+
 }  // namespace call
 
 inline constexpr int kNoRegister = -1;
+using Registers = std::array<int, 3>;
+inline constexpr Registers kNoRegisters = {kNoRegister, kNoRegister, kNoRegister};
+constexpr Registers only(int argument) { return {argument, kNoRegister, kNoRegister}; }
 
 struct BlockCall {
-  std::variant<call::Load, call::LoadIf, call::Within, call::Store, call::Index, call::Locate,
-               call::Gather, call::Map, call::Spread, call::Accumulate, call::Finish>
+  std::variant<call::Load, call::LoadIf, call::Within, call::Fold, call::Store, call::Index,
+               call::Locate, call::Gather, call::Map, call::Spread, call::Accumulate, call::Finish,
+               call::Bin, call::Tally, call::Remember, call::Recall, call::Shift>
       what;
+  Registers arguments = kNoRegisters;
   int result = kNoRegister;
-  std::array<int, 3> arguments = {kNoRegister, kNoRegister, kNoRegister};
+  /// In a kernel with shifts: how many planes ahead its points are.
+  int lead = 0;
 };
 
 struct BlockProgram {
@@ -112,6 +164,8 @@ struct BlockProgram {
   std::vector<Reduction> reductions;
   std::vector<Pass> passes;
   std::vector<BlockCall> last;  ///< on a value for each row
+  std::int64_t block_size = 0;
+  int ring_planes = 0;
   int register_count = 0;
   std::size_t register_bytes = 0;
   std::size_t state_bytes = 0;

@@ -4,6 +4,8 @@
 #include <cstring>
 
 #include "muricea/backends/cpu/interpreter.h"
+#include "muricea/backends/cpu/sweep_kernel.h"
+#include "muricea/backends/cpu/tally_kernel.h"
 #include "muricea/backends/cpu/thread_pool.h"
 #include "muricea/core/text.h"
 
@@ -52,7 +54,7 @@ class FusedKernel final : public Kernel {
   }
 
   Interpreter interpreter(const Operands& operands, int worker) const {
-    return {program_, tiling_, kernels_, operands, operands.scratch + interpreter_offset(worker)};
+    return {program_, kernels_, operands, operands.scratch + interpreter_offset(worker)};
   }
 
   std::byte* part_states(const Operands& operands, std::int64_t task) const {
@@ -68,7 +70,7 @@ class FusedKernel final : public Kernel {
           std::min(tiling_.row_block_count(), begin + tiling_.row_blocks_per_task());
       for (std::int64_t block = begin; block < end; ++block) {
         const RowBlock rows = tiling_.row_block(block);
-        for (const auto& pass : program_.passes) machine.sweep(pass, rows, 0, tiling_.row_length());
+        for (const auto& pass : program_.passes) machine.sweep(pass, tiling_, rows, 0, tiling_.row_length());
         machine.run_on_rows(program_.last, rows);
       }
     });
@@ -78,7 +80,7 @@ class FusedKernel final : public Kernel {
     parallel_for(task_count(), threads_, [&](std::int64_t task, int worker) {
       Interpreter machine = interpreter(operands, worker);
       const std::int64_t begin = task % tiling_.part_count() * tiling_.part_length();
-      machine.sweep(program_.passes[0], tiling_.row_block(task / tiling_.part_count()), begin,
+      machine.sweep(program_.passes[0], tiling_, tiling_.row_block(task / tiling_.part_count()), begin,
                     std::min(tiling_.row_length(), begin + tiling_.part_length()));
       std::memcpy(part_states(operands, task), machine.states(), program_.state_bytes);
     });
@@ -88,7 +90,7 @@ class FusedKernel final : public Kernel {
     Interpreter machine = interpreter(operands, 0);
     for (std::int64_t block = 0; block < tiling_.row_block_count(); ++block) {
       const RowBlock rows = tiling_.row_block(block);
-      machine.sweep(program_.passes[0], rows, 0, 0);
+      machine.sweep(program_.passes[0], tiling_, rows, 0, 0);
       for (std::int64_t part = 0; part < tiling_.part_count(); ++part) {
         const std::byte* later = part_states(operands, block * tiling_.part_count() + part);
         for (const auto& [loops, offset] : program_.reductions) {
@@ -108,11 +110,11 @@ class FusedKernel final : public Kernel {
 class Sequence final : public Kernel {
  public:
   Sequence(const Pieces& pieces, const KernelSet& kernels, int threads) {
-    for (const Fused& piece : pieces.pieces) pieces_.emplace_back(piece, kernels, threads);
+    for (const Fused& piece : pieces.pieces) pieces_.push_back(fused_kernel(piece, kernels, threads));
   }
 
   void run(const Operands& operands) const override {
-    for (const FusedKernel& piece : pieces_) piece.run(operands);
+    for (const auto& piece : pieces_) piece->run(operands);
   }
 
   std::string method() const override { return format("{} pieces", pieces_.size()); }
@@ -120,12 +122,12 @@ class Sequence final : public Kernel {
 
   std::size_t scratch_bytes() const override {
     std::size_t most = 0;
-    for (const FusedKernel& piece : pieces_) most = std::max(most, piece.scratch_bytes());
+    for (const auto& piece : pieces_) most = std::max(most, piece->scratch_bytes());
     return most;
   }
 
  private:
-  std::vector<FusedKernel> pieces_;
+  std::vector<std::unique_ptr<Kernel>> pieces_;
 };
 
 }  // namespace
@@ -135,6 +137,8 @@ std::unique_ptr<Kernel> fused_kernel(const Pieces& pieces, const KernelSet& kern
 }
 
 std::unique_ptr<Kernel> fused_kernel(const Fused& fused, const KernelSet& kernels, int threads) {
+  if (fused.shifts()) return sweep_kernel(fused, kernels, threads);
+  if (fused.tally() != nullptr) return tally_kernel(fused, kernels, threads);
   return std::make_unique<FusedKernel>(fused, kernels, threads);
 }
 

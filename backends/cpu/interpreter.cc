@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstring>
 
 namespace muricea::cpu {
 namespace {
@@ -24,30 +25,52 @@ std::size_t Interpreter::bytes_needed(const BlockProgram& program) {
          round_up(static_cast<std::size_t>(program.register_count) * sizeof(void*), kCacheLine);
 }
 
-Interpreter::Interpreter(const BlockProgram& program, const Tiling& tiling,
+Interpreter::Interpreter(const BlockProgram& program,
                          const KernelSet& kernels, const Operands& operands, std::byte* scratch)
     : program_(program),
-      tiling_(tiling),
       operands_(operands),
       registers_(scratch),
       states_(scratch + register_file_bytes(program)),
       values_(reinterpret_cast<const void**>(states_ + program.state_bytes)) {
   for (const auto& [target, value] : program.constants) {
-    kernels.load(value.dtype())(fill(target), value.bits().data(), 0, tiling.block_size());
+    kernels.load(value.dtype())(fill(target), value.bits().data(), 0, program.block_size);
   }
 }
 
-void Interpreter::sweep(const BlockProgram::Pass& pass, const RowBlock& rows, std::int64_t begin,
+void Interpreter::sweep(const BlockProgram::Pass& pass, const Tiling& tiling, const RowBlock& rows, std::int64_t begin,
                         std::int64_t end) {
   run_on_rows(pass.before, rows);
   for (const int index : pass.reductions) {
     const BlockProgram::Reduction& reduction = program_.reductions[index];
     reduction.loops.start(states_ + reduction.offset, rows.outer * rows.lanes);
   }
-  for (position_ = begin; position_ < end; position_ += tiling_.stretch()) {
-    first_ = tiling_.first_element(rows, position_);
-    shape_ = {rows.outer, std::min(tiling_.stretch(), end - position_), rows.lanes};
+  for (position_ = begin; position_ < end; position_ += tiling.stretch()) {
+    first_ = tiling.first_element(rows, position_);
+    shape_ = {rows.outer, std::min(tiling.stretch(), end - position_), rows.lanes};
     run(pass.sweep);
+  }
+}
+
+void Interpreter::sweep(Patch& patch) {
+  const BlockProgram::Pass& pass = program_.passes[0];
+  run_on_rows(pass.before, {0, program_.block_size, 1});
+  patch_ = &patch;
+  while (patch.advance()) run(pass.sweep);
+  patch_ = nullptr;
+}
+
+template <class Visitor>
+void Interpreter::visit_runs(const Walk& walk, const BlockCall& call, const Visitor& visit) const {
+  const auto visit_stretch = [&](std::int64_t place, std::int64_t first, std::int64_t count) {
+    for_each_run(walk.space, walk.map, first, count,
+                 [&](std::int64_t done, auto... run) { visit(place + done, run...); });
+  };
+  if (patch_ == nullptr) {
+    visit_stretch(0, first_, shape_.count());
+  } else if (std::holds_alternative<call::Store>(call.what)) {
+    patch_->for_each_stored_stretch(visit_stretch);
+  } else {
+    patch_->for_each_stretch(call.lead, visit_stretch);
   }
 }
 
@@ -77,7 +100,7 @@ void Interpreter::perform(const call::Load& load, const BlockCall& call) {
   std::byte* block = fill(call.result);
   const std::byte* source = operands_.inputs[load.input];
   const std::int64_t total = shape_.count();
-  for_each_run(load.walk.space, load.walk.map, first_, total,
+  visit_runs(load.walk, call,
                [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t count) {
                  const std::byte* run = source + index * load.sizes.stored;
                  if (load.in_place && stride == 1 && count == total) {
@@ -91,27 +114,28 @@ void Interpreter::perform(const call::Load& load, const BlockCall& call) {
 void Interpreter::perform(const call::LoadIf& guarded, const BlockCall& call) {
   const call::Load& load = guarded.load;
   const auto* inside = static_cast<const std::int32_t*>(argument(call, 0));
+  const auto* displacements = static_cast<const std::int64_t*>(argument(call, 1));
   std::byte* block = fill(call.result);
   const std::byte* source = operands_.inputs[load.input];
   load.loop(block, guarded.fill.bits().data(), 0, shape_.count());
-  for_each_run(load.walk.space, load.walk.map, first_, shape_.count(),
-               [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t count) {
-                 const std::int32_t* run = inside + done;
-                 for (std::int64_t begin = 0, end = 0; end < count;) {
-                   begin = std::find(run + end, run + count, 1) - run;
-                   end = std::find(run + begin, run + count, 0) - run;
-                   if (begin == end) break;
-                   load.loop(block + (done + begin) * load.sizes.computed,
-                             source + (index + begin * stride) * load.sizes.stored, stride,
-                             end - begin);
-                 }
-               });
+  visit_runs(load.walk, call,
+             [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t count) {
+    for (std::int64_t end = done; end < done + count;) {
+      const std::int64_t begin = std::find(inside + end, inside + done + count, 1) - inside;
+      if (begin == done + count) break;
+      const auto moved = [&](std::int64_t i) { return displacements != nullptr ? displacements[i] : 0; };
+      for (end = begin; end < done + count && inside[end] != 0 && moved(end) == moved(begin);) ++end;
+      load.loop(block + begin * load.sizes.computed,
+                source + (index + (begin - done) * stride + moved(begin)) * load.sizes.stored,
+                stride, end - begin);
+    }
+  });
 }
 
 void Interpreter::perform(const call::Within& within, const BlockCall& call) {
   auto* block = reinterpret_cast<std::int32_t*>(fill(call.result));
   const auto size = static_cast<std::uint64_t>(within.size);
-  for_each_run(within.walk.space, within.walk.map, first_, shape_.count(),
+  visit_runs(within.walk, call,
                [&](std::int64_t done, std::int64_t first, std::int64_t stride, std::int64_t count) {
                  for (std::int64_t i = 0; i < count; ++i) {
                    block[done + i] = static_cast<std::uint64_t>(first + i * stride) < size ? 1 : 0;
@@ -119,10 +143,21 @@ void Interpreter::perform(const call::Within& within, const BlockCall& call) {
                });
 }
 
+void Interpreter::perform(const call::Fold& fold, const BlockCall& call) {
+  auto* block = reinterpret_cast<std::int64_t*>(fill(call.result));
+  const step::Fold& axis = fold.step;
+  visit_runs(fold.walk, call,
+             [&](std::int64_t done, std::int64_t first, std::int64_t stride, std::int64_t count) {
+               for (std::int64_t i = 0, at = first; i < count; ++i, at += stride) {
+                 block[done + i] = (folded(at, axis.size, axis.edge) - at) * axis.stride;
+               }
+             });
+}
+
 void Interpreter::perform(const call::Store& store, const BlockCall& call) {
   const auto* block = static_cast<const std::byte*>(argument(call, 0));
   std::byte* target = operands_.outputs[store.output];
-  for_each_run(store.walk.space, store.walk.map, first_, shape_.count(),
+  visit_runs(store.walk, call,
                [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t count) {
                  store.loop(block + done * store.sizes.computed,
                             target + index * store.sizes.stored, stride, count);
@@ -131,7 +166,7 @@ void Interpreter::perform(const call::Store& store, const BlockCall& call) {
 
 void Interpreter::perform(const call::Index& index, const BlockCall& call) {
   auto* block = reinterpret_cast<std::int64_t*>(fill(call.result));
-  for_each_run(index.walk.space, index.walk.map, first_, shape_.count(),
+  visit_runs(index.walk, call,
                [&](std::int64_t done, std::int64_t first, std::int64_t stride, std::int64_t count) {
                  for (std::int64_t i = 0; i < count; ++i) block[done + i] = first + i * stride;
                });
@@ -174,6 +209,44 @@ void Interpreter::perform(const call::Accumulate& accumulate, const BlockCall& c
 void Interpreter::perform(const call::Finish& finish, const BlockCall& call) {
   const BlockProgram::Reduction& reduction = program_.reductions[finish.reduction];
   reduction.loops.finish(fill(call.result), states_ + reduction.offset, shape_.rows());
+}
+
+void Interpreter::perform(const call::Bin& bin, const BlockCall& call) {
+  find_bins(bin.step.binning, bin.dtype, operands_.inputs[bin.step.input], argument(call, 0),
+            reinterpret_cast<std::int32_t*>(fill(call.result)), shape_.count());
+}
+
+void Interpreter::perform(const call::Tally& tally, const BlockCall& call) {
+  const auto* indices = static_cast<const std::byte*>(argument(call, 0));
+  const auto* weights = static_cast<const std::int64_t*>(argument(call, 1));  // or as many f64
+  auto* totals = reinterpret_cast<std::int64_t*>(operands_.outputs[0]);
+  const auto add = [&](std::int64_t done, std::int64_t row, std::int64_t count) {
+    const std::int64_t outside =
+        tally.loop(totals + row, tally.step.bins, indices + byte_size(tally.indices, done),
+                   weights != nullptr ? weights + done : nullptr, count);
+    if (outside == count || !tally.step.check) return;
+    const Scalar index(tally.indices, indices + byte_size(tally.indices, done + outside));
+    raise(*operands_.fault, *tally.step.check, index.as<std::int64_t>());
+  };
+  visit_runs(tally.walk, call,
+             [&](std::int64_t done, std::int64_t row, std::int64_t stride, std::int64_t count) {
+               const std::int64_t length = stride == 0 ? count : 1;
+               for (std::int64_t i = 0; i < count; i += length) add(done + i, row + i * stride, length);
+             });
+}
+
+void Interpreter::perform(const call::Remember& remember, const BlockCall& call) {
+  std::memcpy(patch_->block_of(remember.ring, 0), argument(call, 0),
+              static_cast<std::size_t>(shape_.count() * remember.ring.element_bytes));
+}
+
+void Interpreter::perform(const call::Recall& recall, const BlockCall& call) {
+  values_[call.result] = patch_->block_of(recall.ring, recall.delay);
+}
+
+void Interpreter::perform(const call::Shift& shift, const BlockCall& call) {
+  std::byte* room = fill(call.result);
+  values_[call.result] = patch_->shifted(shift, call.lead, room);
 }
 
 }  // namespace muricea::cpu

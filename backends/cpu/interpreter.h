@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "muricea/backends/cpu/block_program.h"
+#include "muricea/backends/cpu/patch.h"
 #include "muricea/vm/backend.h"
 
 namespace muricea::cpu {
@@ -13,12 +14,14 @@ class Interpreter {
  public:
   static std::size_t bytes_needed(const BlockProgram& program);
 
-  Interpreter(const BlockProgram& program, const Tiling& tiling, const KernelSet& kernels,
+  Interpreter(const BlockProgram& program, const KernelSet& kernels,
               const Operands& operands, std::byte* scratch);
 
   /// Runs a pass over positions `begin` up to `end` of the rows, and leaves its states.
-  void sweep(const BlockProgram::Pass& pass, const RowBlock& rows, std::int64_t begin,
-             std::int64_t end);
+  void sweep(const BlockProgram::Pass& pass, const Tiling& tiling, const RowBlock& rows,
+             std::int64_t begin, std::int64_t end);
+  /// Runs a program with shifts over all of a patch.
+  void sweep(Patch& patch);
   /// Runs calls that have one value for each row.
   void run_on_rows(const std::vector<BlockCall>& calls, const RowBlock& rows);
 
@@ -30,6 +33,7 @@ class Interpreter {
   void perform(const call::Load& load, const BlockCall& call);
   void perform(const call::LoadIf& guarded, const BlockCall& call);
   void perform(const call::Within& within, const BlockCall& call);
+  void perform(const call::Fold& fold, const BlockCall& call);
   void perform(const call::Store& store, const BlockCall& call);
   void perform(const call::Index& index, const BlockCall& call);
   void perform(const call::Locate& locate, const BlockCall& call);
@@ -38,23 +42,33 @@ class Interpreter {
   void perform(const call::Spread& spread, const BlockCall& call);
   void perform(const call::Accumulate& accumulate, const BlockCall& call);
   void perform(const call::Finish& finish, const BlockCall& call);
+  void perform(const call::Bin& bin, const BlockCall& call);
+  void perform(const call::Tally& tally, const BlockCall& call);
+  void perform(const call::Remember& remember, const BlockCall& call);
+  void perform(const call::Recall& recall, const BlockCall& call);
+  void perform(const call::Shift& shift, const BlockCall& call);
+
+  /// `for_each_run` over the block's points.
+  template <class Visitor>
+  void visit_runs(const Walk& walk, const BlockCall& call, const Visitor& visit) const;
 
   /// The register's own memory, which from now on holds its value.
   std::byte* fill(int target);
   const void* argument(const BlockCall& call, int i) const;
 
   const BlockProgram& program_;
-  const Tiling& tiling_;
   const Operands& operands_;
   std::byte* registers_;
   std::byte* states_;
-  /// For each register, where its value is: in it, or still in an input.
+  /// For each register, where its value is: in it, or still in an input or a ring.
   const void** values_;
 
   // The block being worked on.
   std::int64_t first_ = 0;
   std::int64_t position_ = 0;
   BlockShape shape_{};
+  /// If set, it says where the points are instead.
+  const Patch* patch_ = nullptr;
 };
 
 }  // namespace muricea::cpu

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "muricea/core/overloaded.h"
+
 namespace muricea::cuda {
 namespace {
 
@@ -29,8 +31,9 @@ Arguments::Arguments(const Tiled& tiled) {
 
   for (const Step& step : fused.steps) {
     if (const int* input = step.input()) inputs_.push_back({words_.size(), *input});
-    const bool has_map =
-        step.input() != nullptr || step.is<step::Index>() || step.is<step::Within>();
+    if (step.is<step::Tally>()) outputs_.push_back({words_.size(), 0});
+    const bool has_map = step.input() != nullptr || step.is<step::Index>() ||
+                         step.is<step::Within>() || step.is<step::Fold>() || step.is<step::Tally>();
     step_accesses_.push_back(has_map ? add_access(step.map, rank) : -1);
   }
   first_store_access_ = access_count_;
@@ -42,18 +45,8 @@ Arguments::Arguments(const Tiled& tiled) {
   const std::size_t first_word = words_.size();
   for (const Step& step : fused.steps) {
     step_words_.push_back(static_cast<int>(words_.size() - first_word));
-    if (const auto* constant = step.as<step::Constant>()) {
-      add_value(constant->value);
-    } else if (const auto* load = step.as<step::LoadIf>()) {
-      add_value(load->fill);
-    } else if (const auto* within = step.as<step::Within>()) {
-      add(within->size);
-    } else if (const auto* gather = step.as<step::Gather>()) {
-      add(gather->size);
-      add(gather->stride);
-      add(gather->from_end ? gather->size : 0);
-      add(gather->check + 1);
-    } else if (step.is<step::Reduce>() && tiled.tiling.parts > 1) {
+    add_words(tiled, step);
+    if (step.is<step::Reduce>() && tiled.tiling.combines()) {
       scratch_bytes_ += static_cast<std::size_t>(tiled.tiling.parts * fused.rows()) * kLargestState;
     }
   }
@@ -72,6 +65,31 @@ void Arguments::add_geometry(const Tiled& tiled) {
   add(tiled.tiling.part_length);
   launch_fields_ = words_.size();
   words_.resize(launch_fields_ + 3);
+}
+
+void Arguments::add_words(const Tiled& tiled, const Step& step) {
+  std::visit(Overloaded{
+                 [&](const step::Constant& constant) { add_value(constant.value); },
+                 [&](const step::LoadIf& load) { add_value(load.fill); },
+                 [&](const step::Shift& shift) { add_value(shift.fill); },
+                 [&](const step::Within& within) { add(within.size); },
+                 [&](const step::Fold& fold) { add(fold.size, fold.stride); },
+                 [&](const step::Gather& gather) {
+                   add(gather.size, gather.stride, gather.from_end ? gather.size : 0, gather.check + 1);
+                 },
+                 [&](const step::Bin& bin) {
+                   const auto& [bins, low, high, scale, margin] = bin.binning;
+                   add(bins);
+                   for (const double number : {low, high, scale, margin}) {
+                     add_value(Scalar(number).cast(tiled.fused.steps[step.arguments[0]].dtype));
+                   }
+                 },
+                 [&](const step::Tally& tally) {
+                   add(tally.bins, tally.check.value_or(-1) + 1, tiled.tiling.log_copies);
+                 },
+                 [](const auto&) {},
+             },
+             step.what);
 }
 
 int Arguments::add_access(const IndexMap& map, int rank) {

@@ -38,9 +38,11 @@ class Arguments {
   };
 
   void add_geometry(const Tiled& tiled);
+  void add_words(const Tiled& tiled, const Step& step);
   int add_access(const IndexMap& map, int rank);
   void add_value(const Scalar& value);
-  void add(std::int64_t word) { words_.push_back(static_cast<std::uint64_t>(word)); }
+  template <Integer... Words>
+  void add(Words... words) { (words_.push_back(static_cast<std::uint64_t>(words)), ...); }
 
   std::vector<std::uint64_t> words_;
   std::size_t launch_fields_ = 0;

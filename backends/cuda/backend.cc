@@ -87,8 +87,13 @@ class CudaBackend final : public Accelerator {
               return custom_kernel(call, gpu.context, gpu.modules, counters);
             },
             [](const Inspection&) { return std::unique_ptr<Kernel>(); },  // refused above
+            [](const Loop&) -> std::unique_ptr<Kernel> { throw InternalError("a loop reached CUDA"); },
         },
         operation);
+  }
+
+  void read(const std::byte* source, void* target, std::size_t bytes) override {
+    read_device(require_started().context, source, target, bytes);
   }
 
   std::unique_ptr<Recording> record(std::span<const Launch> launches) override {

@@ -20,6 +20,12 @@ bool has_room_for_another(const Batch& batch) {
          capacity * (batch.pieces[0].arguments.size() + 1) <= kMostArgumentWords;
 }
 
+// A tally adds to its output. It is always an instruction's only piece.
+std::vector<Fused> with_clearing(std::span<const Fused> pieces) {
+  if (pieces.size() == 1 && pieces[0].tally() != nullptr) return {clearing(pieces[0]), pieces[0]};
+  return {pieces.begin(), pieces.end()};
+}
+
 }  // namespace
 
 std::vector<std::uint64_t> Batch::bind(const Operands& operands, bool combining) const {
@@ -40,7 +46,7 @@ std::vector<Batch> make_batches(std::span<const Fused> pieces, int multiprocesso
   std::vector<Batch> batches;
   std::vector<Tiled> patterns;
   std::unordered_map<std::string, std::size_t> open;
-  for (const Fused& fused : pieces) {
+  for (const Fused& fused : with_clearing(pieces)) {
     Tiled tiled = choose_tiling(fused, multiprocessors);
     const Piece piece{tiled.tiling, Arguments(tiled)};
     const std::string source = kernel_source(tiled, piece.arguments, 1);

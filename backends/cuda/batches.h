@@ -24,6 +24,7 @@ struct Batch {
   std::vector<std::uint64_t> bind(const Operands& operands, bool combining) const;
 };
 
+/// They have to be launched in order.
 std::vector<Batch> make_batches(std::span<const Fused> pieces, int multiprocessors);
 
 }  // namespace muricea::cuda

@@ -24,25 +24,26 @@ class FusedKernel final : public QueuedKernel {
       }
       auto module = modules.get(batch.source, counters);
       loaded_.push_back({std::move(batch), std::move(module), blocks});
-      launches_ += loaded_.back().tiling().parts > 1 ? 2 : 1;
+      launches_ += loaded_.back().tiling().combines() ? 2 : 1;
     }
   }
 
   void enqueue(const Operands& operands, Queue& queue) const override {
     for (const Loaded& each : loaded_) {
       each.launch(operands, false, queue);
-      if (each.tiling().parts > 1) each.launch(operands, true, queue);
+      if (each.tiling().combines()) each.launch(operands, true, queue);
     }
   }
 
   std::string method() const override {
-    if (piece_count_ > 1) {
+    if (piece_count_ != 1) {
       return format("{} pieces in {} launch{}", piece_count_, launches_, launches_ > 1 ? "es" : "");
     }
-    constexpr std::array kNames = {"elementwise", "transposing", "rows", "columns"};
-    const Tiling& tiling = loaded_[0].tiling();
+    constexpr std::array kNames = {"elementwise", "transposing", "rows", "columns", "neighbours", "bins"};
+    const Tiling& tiling = loaded_.back().tiling();
+    if (tiling.shared_bytes > 0) return "private bins";
     const std::string name = kNames.at(static_cast<std::size_t>(tiling.kind));
-    return tiling.parts > 1 ? format("{}, {} parts", name, tiling.parts) : name;
+    return tiling.combines() ? format("{}, {} parts", name, tiling.parts) : name;
   }
 
   std::size_t scratch_bytes() const override { return scratch_bytes_; }
@@ -63,7 +64,7 @@ class FusedKernel final : public QueuedKernel {
                     .grid = {blocks, combining ? 1 : static_cast<unsigned>(tiling().parts),
                              static_cast<unsigned>(batch.pieces.size())},
                     .block = {static_cast<unsigned>(tiling().threads), 1, 1},
-                    .shared_bytes = 0,
+                    .shared_bytes = static_cast<unsigned>(tiling().shared_bytes),
                     .parameters = &parameter});
     }
   };

@@ -19,10 +19,7 @@ class DeviceBuffer : public Buffer {
       : Buffer(static_cast<std::byte*>(data), context.device()), context_(context) {}
 
   void read(const std::byte* source, void* target, std::size_t bytes) const override {
-    const Context::Scope scope(context_);
-    context_.check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, context_.stream()),
-                   "copying from the GPU");
-    context_.synchronize();
+    read_device(context_, source, target, bytes);
   }
 
   void write(const void* source, std::byte* target, std::size_t bytes) override {
@@ -56,6 +53,13 @@ class OwnedDeviceBuffer final : public DeviceBuffer {
 };
 
 }  // namespace
+
+void read_device(const Context& context, const std::byte* source, void* target, std::size_t bytes) {
+  const Context::Scope scope(context);
+  context.check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDefault, context.stream()),
+                "copying from the GPU");
+  context.synchronize();
+}
 
 std::shared_ptr<Buffer> allocate_device(const Context& context, std::size_t bytes) {
   const Context::Scope scope(context);

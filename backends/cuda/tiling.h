@@ -2,14 +2,30 @@
 // of classes reaches the source, so a new size rarely compiles anything.
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <cstdint>
-#include <string_view>
 
-#include "muricea/vm/fused.h"
+#include "muricea/vm/sweep.h"
 
 namespace muricea::cuda {
 
-enum class Template : std::uint8_t { flat, transposed, rows, columns };
+inline constexpr int kWarp = 32;
+/// The parts are the grid's second dimension.
+inline constexpr std::int64_t kMostParts = 65535;
+
+enum class Template : std::uint8_t { flat, transposed, rows, columns, sweep, tally };
+
+/// The parameters of sweep_tile.cuh.
+struct SweepShape {
+  int lanes = kWarp;
+  int planes = 1;
+  int rows = 1;
+  bool in_line = false;
+  int warm_up = 0;
+  std::array<Interval, kRoles> halo{};
+};
 
 struct Tiling {
   Template kind = Template::flat;
@@ -28,10 +44,20 @@ struct Tiling {
   /// Reductions: the threads that share a row, and whether they hold all of it at once.
   int depth = 1;
   bool resident = false;
+  SweepShape sweep = {};
+  /// Tallies: a block's bins in shared memory, of which it has 2^`log_copies` copies.
+  int shared_bytes = 0;
+  int log_copies = 0;
+
+  /// What rows, or a sweep, are cut into.
   std::int64_t parts = 1;
   std::int64_t part_length = 0;
-
   std::int64_t blocks = 1;
+
+  /// Whether a second launch combines the parts.
+  bool combines() const {
+    return parts > 1 && (kind == Template::rows || kind == Template::columns);
+  }
 };
 
 /// A fused kernel with its axes in the order that its template wants.
@@ -42,10 +68,10 @@ struct Tiled {
 
 Tiled choose_tiling(const Fused& fused, int multiprocessors);
 
-/// The `Pattern` of access.cuh for a load or store at each point.
-std::string_view access_pattern(const Tiled& tiled, const IndexMap& map);
-
-/// Whether a load has to be turned in shared memory.
-bool is_turned(const Tiled& tiled, const IndexMap& map);
+/// The least power of two that covers `count`, up to `most`.
+inline int covering(std::int64_t count, int most) {
+  return static_cast<int>(
+      std::bit_ceil(static_cast<std::uint64_t>(std::min<std::int64_t>(count, most))));
+}
 
 }  // namespace muricea::cuda

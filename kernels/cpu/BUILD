@@ -46,9 +46,13 @@ muricea_library(
     name = "cpu",
     srcs = [
         "choose.cc",
+        "counts.cc",
         "lines.cc",
     ],
-    hdrs = ["lines.h"],
+    hdrs = [
+        "counts.h",
+        "lines.h",
+    ],
     visibility = [
         "//backends/cpu:__pkg__",
         "//tests:__subpackages__",

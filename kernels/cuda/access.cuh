@@ -4,7 +4,8 @@
 //   contains(u, v)       whether it lies in the space
 //   index(access, u, v)  where an access takes it
 //
-// If kRagged is false, a pack lies in the space either whole or not at all.
+// If kRagged is false, a pack lies in the space either whole or not at all. A tile may also declare
+// kBreaksPacks, if a pack's points can be on both sides of a seam.
 #pragma once
 
 #include "fragment.cuh"
@@ -21,6 +22,9 @@ enum class Pattern {
   repeated,  ///< they share one element
   strided,   ///< anyhow
 };
+
+/// The twin of core/edge.h.
+enum class Edge { constant, clamp, mirror, wrap };
 
 // clang-format off
 template <int Bytes> struct Word;
@@ -68,7 +72,8 @@ __device__ auto load(const Tile& tile, const Access& access) {
     return Fragment<Computed<T>, 1>{widen(read(data + access.offset))};
   } else {
     using Pack = Fragment<T, kWidth>;
-    constexpr bool kWhole = P == Pattern::dense || P == Pattern::packed;
+    constexpr bool kBroken = requires { requires Tile::kBreaksPacks; };
+    constexpr bool kWhole = (P == Pattern::dense || P == Pattern::packed) && !kBroken;
     // Every load is issued before the first value is used, so that they are in flight together.
     Pack packs[Tile::kPacks] = {};
 #pragma unroll
@@ -136,20 +141,42 @@ __device__ FragmentOf<Tile, i32> within(const Tile& tile, const Access& access, 
   return result;
 }
 
-template <class T, class Tile, class Access, class Conditions>
-__device__ auto load_if(const Tile& tile, const Access& access, const Conditions& conditions,
-                        const u64* fill) {
+/// `words` are the axis's size and stride.
+template <Edge Rule, class Tile, class Access>
+__device__ FragmentOf<Tile, i64> fold(const Tile& tile, const Access& access, const u64* words) {
+  using Index = typename Tile::Index;
+  const Index size = Index(words[0]);
+  FragmentOf<Tile, i64> result;
+#pragma unroll
+  for (int i = 0; i < result.kSize; ++i) {
+    const Index at = tile.index(access, i / Tile::kWidth, i % Tile::kWidth);
+    const Index back = min(max(at, Index(0)), size - 1) - at;
+    const Index round = back > 0 ? size : back < 0 ? -size : 0;
+    const Index move = Rule == Edge::wrap ? round : Rule == Edge::mirror ? 2 * back : back;
+    result.values[i] = i64(move) * i64(words[1]);
+  }
+  return result;
+}
+
+template <class T, class Tile, class Access, class Conditions, class Moves = Fragment<i32, 1>>
+__device__ auto load_if(const Tile& tile, const Access& access, const u64* fill,
+                        const Conditions& conditions, const Moves& moves = {}) {
+  const T* data = static_cast<const T*>(access.data);
   FragmentOf<Tile, Computed<T>> result;
 #pragma unroll
   for (int i = 0; i < result.kSize; ++i) {
     const int u = i / Tile::kWidth;
     const int v = i % Tile::kWidth;
-    result.values[i] =
-        conditions[i] != 0 && tile.contains(u, v)
-            ? widen(read(static_cast<const T*>(access.data) + tile.index(access, u, v)))
-            : constant<T>(fill)[0];
+    result.values[i] = conditions[i] != 0 && tile.contains(u, v)
+                           ? widen(read(data + (tile.index(access, u, v) + moves[i])))
+                           : constant<T>(fill)[0];
   }
   return result;
+}
+
+/// Only the first fault of a run is recorded.
+__device__ inline void raise(IndexFault* fault, u64 check_plus_one, i64 index) {
+  if (atomicCAS(&fault->check_plus_one, 0ULL, check_plus_one) == 0) fault->index = index;
 }
 
 struct GatherAxis {
@@ -173,8 +200,8 @@ __device__ auto gather(const Tile& tile, const Access& access, const Indices& gi
     if (u64(index) < u64(axis.size)) {
       const T* data = static_cast<const T*>(access.data);
       result.values[i] = widen(read(data + tile.index(access, u, v) + index * axis.stride));
-    } else if (atomicCAS(&fault->check_plus_one, 0ULL, axis.check_plus_one) == 0) {
-      fault->index = given[i];
+    } else {
+      raise(fault, axis.check_plus_one, given[i]);
     }
   }
   return result;

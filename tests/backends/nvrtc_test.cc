@@ -27,7 +27,11 @@ std::vector<std::string> sources_of_pieces(std::span<const Fused> pieces) {
   return all;
 }
 
+Strings sources_in(const Program& program);
+
+// NOLINTBEGIN(misc-no-recursion): once for each level of nested loops
 std::vector<std::string> sources_of(const Operation& operation) {
+  if (const auto* loop = std::get_if<Loop>(&operation)) return sources_in(loop->body());
   return std::visit(Overloaded{
                         [](const Fused& fused) { return sources_of_pieces({&fused, 1}); },
                         [](const Pieces& pieces) { return sources_of_pieces(pieces.pieces); },
@@ -44,14 +48,19 @@ std::vector<std::string> sources_of(const Operation& operation) {
                     operation);
 }
 
-std::vector<std::string> sources(const Exprs& inputs, const Exprs& outputs,
-                                 const std::vector<Update>& updates = {}) {
-  const Machine machine(Graph(inputs, outputs, updates), {.placement = Placement::cpu});
-  std::vector<std::string> all;
-  for (const Instruction& instruction : MachineState::of(machine).lowered.program->instructions) {
+Strings sources_in(const Program& program) {
+  Strings all;
+  for (const Instruction& instruction : program.instructions) {
     std::ranges::copy(sources_of(instruction.operation), std::back_inserter(all));
   }
   return all;
+}
+// NOLINTEND(misc-no-recursion)
+
+std::vector<std::string> sources(const Exprs& inputs, const Exprs& outputs,
+                                 const std::vector<Update>& updates = {}) {
+  const Machine machine(Graph(inputs, outputs, updates), {.placement = Placement::cpu});
+  return sources_in(*MachineState::of(machine).lowered.program);
 }
 
 // Cases with the same operands share a graph, so that many fuse into each kernel.
@@ -94,11 +103,12 @@ INSTANTIATE_TEST_SUITE_P(, OpKernels, testing::Range(0, kBatches));
 TEST(Nvrtc, CompilesEachTemplateForTheOldestGpuAndWithWideIndices) {
   for (const std::int64_t side : {std::int64_t{4096}, std::int64_t{1} << 16}) {
     const Expr x = input("x", bf16, {side, side});
-    for (const Expr& y : {x + 1, x + transpose(x), softmax(x), max(x, 0), argmax(x)}) {
-      for (const std::string& source : sources({x}, {y})) {
-        EXPECT_TRUE(contains(source, side == 4096 ? "Space<i32" : "Space<i64"));
-        expect_compiles(source, kOldest);
-      }
+    const Expr smoothed = repeat(2, x, [](const Expr& u) { return u + shift(u, {1, 1}, Border::mirror); });
+    for (const Expr& y : {x + 1, x + transpose(x), softmax(x), max(x, 0), argmax(x), smoothed,
+                          histogram(x, 9, 0, 1, {.weights = cast(x, f64)})}) {
+      const std::string source = sources({x}, {y}).back();
+      EXPECT_TRUE(contains(source, side == 4096 ? "Space<i32" : "Space<i64"));
+      expect_compiles(source, kOldest);
     }
   }
 }

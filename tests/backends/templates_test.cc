@@ -147,6 +147,43 @@ TEST_P(EachTemplate, GuardedWindows) {
       });
 }
 
+TEST_P(EachTemplate, BorderedLoads) {
+  check_as_the_cpu("elementwise", {31, 131}, [](const Expr& x) {
+    return shift(x, {20, 50}, {Border::mirror, Border::wrap}) + shift(x, -70, Border::clamp);
+  });
+}
+
+TEST_P(EachTemplate, NeighboursInALine) {
+  check_as_the_cpu("neighbours", {3001}, [](const Expr& x) { return stencil(x, arange(5, i32), Border::mirror); });
+}
+
+TEST_P(EachTemplate, NeighboursInAVolume) {
+  check_as_the_cpu("neighbours", {2, 11, 14, 372}, [](const Expr& x) {
+    return stencil(x, ones({3, 3, 3}, i32), {Border::wrap, Border::clamp, Border::constant(1)});
+  });
+}
+
+TEST_P(EachTemplate, SeveralStepsInAPlane) {
+  for (const std::int64_t width : {5, 371, 372}) {
+    check_as_the_cpu("8 steps a pass", {83, width}, [](const Expr& x) {
+      return repeat(16, x, [](const Expr& u) {
+        return shift(u, {1, 1}, Border::wrap) - shift(u, {-1, -1}) * 3;
+      });
+    });
+  }
+}
+
+TEST_P(EachTemplate, BinsInSharedMemory) {
+  check_as_the_cpu("private bins", {2, 70001}, [](const Expr& x) {
+    return histogram(x, 7, -5, 9, {.axes = 1}) + histogram(x, 7, -9, 3, {.weights = x});
+  });
+}
+
+TEST_P(EachTemplate, BinsInGlobalMemory) {
+  check_as_the_cpu(" bins", {5003}, [](const Expr& x) { return bincount(x + 9, 50'000); });
+  check_as_the_cpu(" bins", {301, 7}, [](const Expr& x) { return histogram(x, {-8, 0, 1, 7}, {.axes = 1}); });
+}
+
 TEST_P(EachTemplate, ScanAlongRows) { check_as_the_cpu("scan", {5, 77}, cumsum_along(1)); }
 TEST_P(EachTemplate, ScanOfARowInParts) { check_as_the_cpu("parts", {5003}, cumsum_along(0)); }
 TEST_P(EachTemplate, ScanOfColumnsInParts) {

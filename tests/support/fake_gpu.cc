@@ -171,6 +171,12 @@ std::unique_ptr<Kernel> FakeGpu::prepare(const Operation& operation, Counters& c
   return std::make_unique<FakeKernel>(*this, host_->prepare(operation, counters), is_product);
 }
 
+void FakeGpu::read(const std::byte* source, void* target, std::size_t bytes) {
+  require_alive();
+  EXPECT_TRUE(owns(source));
+  std::memcpy(target, source, bytes);
+}
+
 std::unique_ptr<Recording> FakeGpu::record(std::span<const Launch> list) {
   require_alive();
   if (recordings.blows()) throw DeviceError("the capture failed");

@@ -52,6 +52,7 @@ class FakeGpu final : public Accelerator, public std::enable_shared_from_this<Fa
   std::unique_ptr<Kernel> prepare(const Operation& operation, Counters& counters) override;
   std::shared_ptr<Buffer> allocate(std::size_t bytes) override;
   std::shared_ptr<Buffer> wrap(void* data) override;
+  void read(const std::byte* source, void* target, std::size_t bytes) override;
   std::unique_ptr<Recording> record(std::span<const Launch> list) override;
   std::optional<std::string> start() override;
   bool lost() const override { return lost_; }

@@ -11,6 +11,8 @@ const std::vector<OpCase>& op_cases() {
     add_product_cases(cases);
     add_line_cases(cases);
     add_window_cases(cases);
+    add_neighbour_cases(cases);
+    add_count_cases(cases);
     return cases;
   }();
   return kAll;

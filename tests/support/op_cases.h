@@ -47,5 +47,7 @@ void add_shape_cases(std::vector<OpCase>& cases);
 void add_product_cases(std::vector<OpCase>& cases);
 void add_line_cases(std::vector<OpCase>& cases);
 void add_window_cases(std::vector<OpCase>& cases);
+void add_neighbour_cases(std::vector<OpCase>& cases);
+void add_count_cases(std::vector<OpCase>& cases);
 
 }  // namespace muricea::test

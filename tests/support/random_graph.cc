@@ -8,6 +8,7 @@
 #include <string>
 
 #include "muricea/tests/support/functions.h"
+#include "muricea/tests/support/neighbours.h"
 
 namespace muricea::test {
 namespace {
@@ -167,6 +168,16 @@ class Generator {
             reference::select(x.array, axis, positions)};
   }
 
+  Twin shifted(const Twin& x) {
+    Sizes offsets(1 + below(x.rank()));
+    reference::Rims rims;
+    for (std::int64_t& offset : offsets) {
+      offset = one_of<std::int64_t>({-12, -2, -1, -1, 0, 0, 1, 1, 3});
+      rims.push_back({one_of(reference::kEveryBeyond), below(2)});
+    }
+    return {shift(x.expr, offsets, border_of(rims)), reference::shift(x.array, offsets, rims)};
+  }
+
   Twin widened(const Twin& x, const Sizes& shape) const {
     return {broadcast_to(x.expr, shape), reference::broadcast_to(x.array, shape)};
   }
@@ -174,7 +185,7 @@ class Generator {
   Twin step(const Twin& x) {
     if (x.rank() == 0) return widened(x, {one_of<std::int64_t>({3, 8})});
     const int axis = below(x.rank());
-    switch (below(14)) {
+    switch (below(17)) {
       case 0: return reduced(x, below(2) == 0);
       case 1:
       case 2: return apply("subtract", {x, reduced(x, true)});
@@ -193,6 +204,9 @@ class Generator {
         const Twin other = widened(partner(shape), shape);
         return {matmul(x.expr, other.expr), reference::matmul(x.array, other.array)};
       }
+      case 9: return shifted(x);
+      case 10:
+      case 11: return apply("subtract", {x, shifted(x)});
       default: return elementwise(x);
     }
   }

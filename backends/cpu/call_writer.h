@@ -1,0 +1,46 @@
+#pragma once
+
+#include <vector>
+
+#include "muricea/backends/cpu/block_program.h"
+
+namespace muricea::cpu {
+
+/// Writes the calls for a kernel's steps, with a new register for each result. In what order they
+/// come, and over which points, is up to its user.
+class CallWriter {
+ public:
+  CallWriter(const Fused& fused, const KernelSet& kernels) : fused_(fused), kernels_(kernels) {}
+
+  BlockProgram& program() { return program_; }
+  /// One of the program's lists.
+  void append_to(std::vector<BlockCall>& calls) { calls_ = &calls; }
+  /// For the calls from now on.
+  void set_lead(int lead) { lead_ = lead; }
+
+  /// These three return the register that holds the result.
+  int emit(BlockCall call);
+  /// Any step but a reduction or a shift.
+  int compute(const Step& step, Registers arguments, const Walk& where);
+  /// From the compute type to a value of `dtype`.
+  int narrowed(DType dtype, int source);
+
+  void emit_without_result(BlockCall call);
+  void store(const Store& store, int argument, const Walk& where);
+
+  /// Reuses registers, and sizes them for blocks of this many points.
+  BlockProgram finish(std::int64_t block_size) &&;
+
+ private:
+  int map(MapLoop loop, Registers arguments) { return emit({call::Map{loop}, arguments}); }
+  int convert(int source, DType from, DType to);
+  int apply(Opcode opcode, const Step& step, Registers arguments);
+
+  const Fused& fused_;
+  const KernelSet& kernels_;
+  BlockProgram program_;
+  std::vector<BlockCall>* calls_ = nullptr;
+  int lead_ = 0;
+};
+
+}  // namespace muricea::cpu

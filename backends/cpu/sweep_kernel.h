@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "muricea/kernels/cpu/kernel_set.h"
+#include "muricea/vm/backend.h"
+
+namespace muricea::cpu {
+
+/// For a fused kernel that shifts.
+std::unique_ptr<Kernel> sweep_kernel(const Fused& fused, const KernelSet& kernels, int threads);
+
+}  // namespace muricea::cpu

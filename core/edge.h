@@ -1,0 +1,58 @@
+// What lies past the ends of an axis.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string_view>
+
+namespace muricea {
+
+/// For the values a b c, these give: k k | a b c | k k;  a a | a b c | c c;  c b | a b c | b a;
+/// and b c | a b c | a b.
+enum class Edge : std::uint8_t { constant, clamp, mirror, wrap };
+
+constexpr std::string_view name_of(Edge edge) {
+  switch (edge) {
+    case Edge::constant: return "constant";
+    case Edge::clamp: return "clamp";
+    case Edge::mirror: return "mirror";
+    case Edge::wrap: return "wrap";
+  }
+  return "";
+}
+
+/// Where a coordinate leads that is less than `size` past an end. A constant edge leaves it there.
+constexpr std::int64_t folded(std::int64_t coordinate, std::int64_t size, Edge edge) {
+  const std::int64_t nearest = std::clamp<std::int64_t>(coordinate, 0, size - 1);
+  if (nearest == coordinate || edge == Edge::constant) return coordinate;
+  if (edge == Edge::wrap) return coordinate < 0 ? coordinate + size : coordinate - size;
+  return edge == Edge::clamp ? nearest : 2 * nearest - coordinate;
+}
+
+/// From 0 to `size` - 1, for any coordinate.
+constexpr std::int64_t wrapped(std::int64_t coordinate, std::int64_t size) {
+  const std::int64_t rest = coordinate % size;
+  return rest < 0 ? rest + size : rest;
+}
+
+/// Offsets along one axis, both included.
+struct Interval {
+  int lowest = 0;
+  int highest = 0;
+
+  int span() const { return highest - lowest; }
+  Interval operator+(Interval other) const {
+    return {lowest + other.lowest, highest + other.highest};
+  }
+  Interval operator|(Interval other) const {
+    return {std::min(lowest, other.lowest), std::max(highest, other.highest)};
+  }
+};
+
+/// How far from a point a shift may find its value, near an end or not.
+constexpr Interval sources_of(int offset, Edge edge) {
+  const int other = edge == Edge::clamp ? 0 : edge == Edge::mirror ? -offset : offset;
+  return {std::min(offset, other), std::max(offset, other)};
+}
+
+}  // namespace muricea

@@ -1,0 +1,98 @@
+// Shifts within a sweep tile. Along the stream and the middle axis a neighbour is another register
+// of the same thread, which costs nothing. Along the lanes only a pack's ends take a shuffle.
+#pragma once
+
+#include "sweep_tile.cuh"
+
+namespace mu {
+
+/// A step's latest planes, and the `Depth` before those.
+template <class Layout, class T, int Depth>
+class History {
+  static constexpr int kPlane = Layout::kRows * Layout::kWidth;
+
+ public:
+  using Values = Fragment<T, Layout::kPlanes * kPlane>;
+
+  template <class Latest>
+  __device__ void push(const Latest& latest) {
+#pragma unroll
+    for (int i = 0; i < Depth * kPlane; ++i) values_[i] = values_[i + Values::kSize];
+#pragma unroll
+    for (int i = 0; i < Values::kSize; ++i) values_[Depth * kPlane + i] = latest[i];
+  }
+
+  __device__ Values delayed(int planes) const {
+    Values result;
+#pragma unroll
+    for (int i = 0; i < Values::kSize; ++i) result.values[i] = values_[(Depth - planes) * kPlane + i];
+    return result;
+  }
+
+  /// At the rim of the tile, where there is no such neighbour, it gives rubbish.
+  template <Role Along, int Offset>
+  __device__ Values moved(int delay) const {
+    if constexpr (Along == kStream) return delayed(delay - Offset);
+    constexpr int kWidth = Layout::kWidth;
+    const Values source = delayed(delay);
+    Values result;
+#pragma unroll
+    for (int i = 0; i < Values::kSize; ++i) {
+      if constexpr (Along == kMiddle) {
+        const int row = i / kWidth % Layout::kRows + Offset;
+        result.values[i] = source[row >= 0 && row < Layout::kRows ? i + Offset * kWidth : i];
+      } else {
+        const int place = ((i + Offset) % kWidth + kWidth) % kWidth;
+        result.values[i] = from_lane(source[i - i % kWidth + place], (i % kWidth + Offset - place) / kWidth);
+      }
+    }
+    return result;
+  }
+
+ private:
+  __device__ static T from_lane(T value, int distance) {
+    if (distance == 0) return value;
+    const auto exchange = [distance](u32 word) {
+      return distance > 0 ? __shfl_down_sync(~0U, word, distance)
+                          : __shfl_up_sync(~0U, word, -distance);
+    };
+    return bit_cast<T>(map<u32>(exchange, bit_cast<Fragment<u32, sizeof(T) / 4>>(value)));
+  }
+
+  T values_[Depth * kPlane + Values::kSize] = {};
+};
+
+/// How far past an end of the axis the neighbour of point i lies.
+template <Role Along, int Offset, class Points>
+__device__ auto overshoot(const Points& points, int i) {
+  const auto there = points.coordinate(Along, i / Points::kWidth, i % Points::kWidth) + Offset;
+  return Offset > 0 ? there - (points.size(Along) - 1) : -there;
+}
+
+/// Gives the points that overshoot by `Past` or less the nearer neighbour that their edge leads to.
+template <Role Along, int Offset, Edge Rule, int Past, class Points, class Source, class Values>
+__device__ void fold_back(const Points& points, const Source& source, int delay, Values& result) {
+  constexpr int kBack = (Rule == Edge::mirror ? 2 * Past : Past) * (Offset > 0 ? 1 : -1);
+  const Values nearer = source.template moved<Along, Offset - kBack>(delay);
+#pragma unroll
+  for (int i = 0; i < Values::kSize; ++i) {
+    if (overshoot<Along, Offset>(points, i) == Past) result.values[i] = nearer[i];
+  }
+  if constexpr (Past > 1) fold_back<Along, Offset, Rule, Past - 1>(points, source, delay, result);
+}
+
+template <class T, Role Along, int Offset, Edge Rule, class Points, class Source>
+__device__ auto shift(const Points& points, const Source& source, int delay, const u64* fill) {
+  auto result = source.template moved<Along, Offset>(delay);
+  if constexpr (Points::kAtEdge && Rule == Edge::constant) {
+#pragma unroll
+    for (int i = 0; i < result.kSize; ++i) {
+      if (overshoot<Along, Offset>(points, i) > 0) result.values[i] = constant<T>(fill)[0];
+    }
+  } else if constexpr (Points::kAtEdge && Rule != Edge::wrap) {
+    fold_back<Along, Offset, Rule, (Offset > 0 ? Offset : -Offset)>(points, source, delay, result);
+  }
+  return result;
+}
+
+}  // namespace mu

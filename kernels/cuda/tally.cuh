@@ -1,0 +1,89 @@
+// Counting into bins, along the rows of a reduction tile. The output starts as zeros.
+//
+// Where they fit, a block counts in shared memory, with a copy of the bins for each lane: a warp's
+// additions then fall in different banks whatever the values are. More bins get fewer copies, and
+// the most go straight to global memory.
+#pragma once
+
+#include "row_layout.cuh"
+
+namespace mu {
+
+struct TallyWords {
+  i64 bins;
+  u64 check_plus_one;
+  /// Of the bins in shared memory, as a power of two.
+  i64 log_copies;
+};
+
+/// `Total` is u64 or f64, and `Partial` is what a block adds up in.
+template <class Total, class Partial, bool Shared, bool Checked>
+class Tally {
+ public:
+  template <class Tile, class Access>
+  __device__ Tally(const Tile& tile, const Access& access, const u64* words)
+      : words_(*reinterpret_cast<const TallyWords*>(words)),
+        totals_(static_cast<Total*>(access.data) + tile.rows().index(access, 0, 0)) {
+    if constexpr (Shared) {
+      for (int i = threadIdx.x; i < bins() * copies(); i += blockDim.x) partials()[i] = 0;
+      __syncthreads();
+    }
+  }
+
+  template <class Tile, class Indices, class Weights = Fragment<Partial, 1>>
+  __device__ void add(const Tile& tile, IndexFault* fault, const Indices& indices,
+                      const Weights& weights = {1}) {
+    Partial* own = partials() + (threadIdx.x & (copies() - 1));
+#pragma unroll
+    for (int i = 0; i < Tile::kPacks * Tile::kWidth; ++i) {
+      if (!tile.contains(i / Tile::kWidth, i % Tile::kWidth)) continue;
+      if (math::wrapping(indices[i]) >= u32(bins())) {
+        if constexpr (Checked) raise(fault, words_.check_plus_one, indices[i]);
+      } else if constexpr (Shared) {
+        atomicAdd(own + int(indices[i]) * copies(), Partial(weights[i]));
+      } else {
+        // A run of equal values makes one addition, so they do not queue up at one address.
+        if (int(indices[i]) != run_bin_) end_run();
+        run_bin_ = int(indices[i]);
+        run_ += Total(weights[i]);
+      }
+    }
+  }
+
+  /// Every thread of the block has to call it.
+  __device__ void finish() {
+    if constexpr (Shared) {
+      __syncthreads();
+      for (run_bin_ = threadIdx.x; run_bin_ < bins(); run_bin_ += blockDim.x) {
+        // Each lane starts at another copy, and so in another bank.
+        for (int i = 0; i < copies(); ++i) {
+          run_ += partials()[run_bin_ * copies() + ((run_bin_ + i) & (copies() - 1))];
+        }
+        end_run();
+      }
+    } else {
+      end_run();
+    }
+  }
+
+ private:
+  __device__ int bins() const { return int(words_.bins); }
+  __device__ int copies() const { return 1 << int(words_.log_copies); }
+
+  __device__ static Partial* partials() {
+    extern __shared__ u64 shared_bins[];
+    return reinterpret_cast<Partial*>(shared_bins);
+  }
+
+  __device__ void end_run() {
+    if (run_ != 0) atomicAdd(totals_ + run_bin_, run_);
+    run_ = 0;
+  }
+
+  const TallyWords& words_;
+  Total* totals_;
+  int run_bin_ = 0;
+  Total run_ = 0;
+};
+
+}  // namespace mu

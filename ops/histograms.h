@@ -1,0 +1,34 @@
+// Ops that count. What computes their operands is fused into them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "muricea/graph/expr.h"
+
+#pragma GCC visibility push(default)
+namespace muricea {
+
+/// What is counted. Fields are only ever appended.
+struct Counting {
+  /// The axes to count along, or without them all. The result has the other axes, then the bins.
+  std::optional<Axes> axes = {};
+  /// With them a bin holds the sum of its values' weights, in their float dtype or in i64. They
+  /// broadcast to the values' shape. On a GPU the last bits of a float sum can vary between runs.
+  std::optional<Expr> weights = {};
+};
+
+/// The i64 number of values in each of `bins` even bins from `low` to `high`. A bin holds its lower
+/// edge, and the last its upper one too. NaN and values outside are left out.
+Expr histogram(const Expr& x, std::int64_t bins, double low, double high,
+               const Counting& counting = {});
+
+/// The same for the bins between ascending `edges`.
+Expr histogram(const Expr& x, const std::vector<double>& edges, const Counting& counting = {});
+
+/// How often each integer from 0 to `bins` - 1 occurs. Any other is an IndexError.
+Expr bincount(const Expr& x, std::int64_t bins, const Counting& counting = {});
+
+}  // namespace muricea
+#pragma GCC visibility pop

@@ -1,0 +1,103 @@
+#include "muricea/ops/neighbours.h"
+
+#include <utility>
+
+#include "muricea/ops/elementwise.h"
+#include "muricea/ops/promotion.h"
+#include "muricea/ops/shapes.h"
+#include "muricea/ops/shifts.h"
+
+namespace muricea {
+
+struct BorderRules {
+  /// A shift by 0 for each of the last `count` axes of x.
+  static std::vector<op::Shift> of(const Border& border, const Call& call, const Expr& x,
+                                   DType dtype, int count) {
+    const int rank = x.shape().rank();
+    if (count > rank) call.refuse<ShapeError>("it goes along {} axes, and x has {}", count, rank);
+    if (border.count_ != 1 && border.count_ != count) {
+      call.refuse<ShapeError>("there are {} borders; give one, or one for each of the {} axes",
+                              border.count_, count);
+    }
+    std::vector<op::Shift> shifts;
+    for (int i = 0; i < count; ++i) {
+      const auto& [edge, value] = border.rules_[border.count_ == 1 ? 0 : i];
+      shifts.push_back({rank - count + i, 0, edge, fill_value(call, value, dtype)});
+    }
+    return shifts;
+  }
+};
+
+constinit const Border Border::constant(Edge::constant);
+constinit const Border Border::clamp(Edge::clamp);
+constinit const Border Border::mirror(Edge::mirror);
+constinit const Border Border::wrap(Edge::wrap);
+
+Border::Border(std::initializer_list<Border> axes) : Border(std::vector(axes)) {}
+
+Border::Border(const std::vector<Border>& axes) {
+  for (const Border& each : axes) {
+    for (int i = 0; i < each.count_; ++i) {
+      if (count_ == kMaxRank) fail<ShapeError>("Border: there are more than {} axes", kMaxRank);
+      rules_[count_++] = each.rules_[i];
+    }
+  }
+  if (count_ == 0) throw ShapeError("Border: the list is empty");
+}
+
+Border Border::operator()(Number value) const {
+  if (count_ != 1 || rules_[0].edge != Edge::constant) {
+    throw Error("Border: only Border::constant takes a value");
+  }
+  Border result = *this;
+  result.rules_[0].value = value;
+  return result;
+}
+
+Expr shift(const Expr& x, const AxisList& offsets, const Border& border) {
+  const Call call("shift", x);
+  std::vector<op::Shift> shifts = BorderRules::of(border, call, x, x.dtype(), offsets.rank());
+  Expr result = x;
+  for (int i = 0; i < offsets.rank(); ++i) {
+    shifts[i].offset = offsets[i];
+    if (offsets[i] != 0) result = shifted(result, shifts[i]);
+  }
+  return &Node::of(result) == &Node::of(x) ? alias(x) : result;
+}
+
+Expr stencil(const Expr& x, const Expr& weights, const Border& border) {
+  const std::array operands = {x, weights};
+  const Call call("stencil", operands);
+  call.require_arithmetic(Domain::complex);
+  const Shape& taps = weights.shape();
+  if (taps.count() == 0) call.refuse<ShapeError>("the weights are empty");
+  const DType dtype = common_dtype(operands);
+  const DType wide = compute_dtype(dtype);
+  const std::vector<op::Shift> shifts = BorderRules::of(border, call, x, dtype, taps.rank());
+
+  // Axis by axis, so that the taps of a row share its shift.
+  std::vector<Expr> terms = {cast(promote_to(call, x, dtype), wide)};
+  for (int axis = 0; axis < taps.rank(); ++axis) {
+    op::Shift along = shifts[axis];
+    along.fill = along.fill.cast(wide);
+    for (const Expr& row : std::exchange(terms, {})) {
+      for (std::int64_t k = 0; k < taps[axis]; ++k) {
+        along.offset = k - taps[axis] / 2;
+        terms.push_back(shifted(row, along));
+      }
+    }
+  }
+  const Expr flat = reshape(cast(promote_to(call, weights, dtype), wide), {-1});
+  for (std::int64_t k = 0; k < taps.count(); ++k) {
+    terms[k] = terms[k] * reshape(slice(flat, 0, k, k + 1), {});
+  }
+  // Pairwise, as every float sum is.
+  for (std::size_t gap = 1; gap < terms.size(); gap *= 2) {
+    for (std::size_t i = 0; i + gap < terms.size(); i += 2 * gap) {
+      terms[i] = terms[i] + terms[i + gap];
+    }
+  }
+  return cast(terms[0], dtype);
+}
+
+}  // namespace muricea

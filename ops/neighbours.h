@@ -1,0 +1,55 @@
+// Ops that read a point's neighbours. They fuse with each other and with the arithmetic round them.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <initializer_list>
+#include <vector>
+
+#include "muricea/graph/expr.h"
+
+namespace muricea {
+enum class Edge : std::uint8_t;
+struct BorderRules;
+}  // namespace muricea
+
+#pragma GCC visibility push(default)
+namespace muricea {
+
+/// What lies past a tensor's edges. The examples are for the values a b c.
+class Border {
+ public:
+  static const Border constant;  ///< 0 0 | a b c | 0 0, or with `constant(value)` that value
+  static const Border clamp;     ///< a a | a b c | c c
+  static const Border mirror;    ///< c b | a b c | b a
+  static const Border wrap;      ///< b c | a b c | a b
+
+  /// One for each axis of the offsets or weights. In a corner, a later axis's constant wins.
+  Border(std::initializer_list<Border> axes);
+  Border(const std::vector<Border>& axes);
+
+  /// Only `constant` takes a value.
+  Border operator()(Number value) const;
+
+ private:
+  friend struct BorderRules;
+  struct Rule {
+    Edge edge{};
+    Number value = 0;
+  };
+
+  constexpr explicit Border(Edge edge) : rules_{Rule{edge}}, count_(1) {}
+
+  std::array<Rule, kMaxRank> rules_;
+  int count_ = 0;
+};
+
+/// Element i of the result is element i + offsets of x. The offsets line up with the last axes.
+Expr shift(const Expr& x, const AxisList& offsets, const Border& border = Border::constant);
+
+/// The centred correlation: Σ weights[k] · x[i + k - size / 2]. The weights' axes line up with the
+/// last axes of x.
+Expr stencil(const Expr& x, const Expr& weights, const Border& border = Border::constant);
+
+}  // namespace muricea
+#pragma GCC visibility pop

@@ -1,0 +1,226 @@
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "muricea/api/machine_state.h"
+#include "muricea/tests/support/fake_gpu.h"
+#include "muricea/tests/support/fixtures.h"
+
+namespace muricea::test {
+namespace {
+
+using States = std::vector<Expr>;
+
+MURICEA_TEST_ON(Loops, Target::cpu, Target::fake_gpu, Target::cuda);
+
+Expr smoothed(const Expr& u) { return (shift(u, -1) + u + shift(u, 1)) / 3; }
+
+std::size_t peak_bytes(const Graph& graph) {
+  const Machine machine(graph, {.placement = Placement::cpu, .threads = 1});
+  return MachineState::of(machine).executor.plan()->memory.host.peak_bytes;
+}
+
+TEST_P(Loops, CarryStatesOfSeveralTypesAndNumberTheirSteps) {
+  const States last = repeat(10, {cast(0, i32), cast(1, i32), vec({0, 0}), zeros({0})},
+                             [](const States& s, const Expr& step) {
+                               return States{s[1], s[0] + s[1], s[2] + step, s[3]};
+                             });
+  EXPECT_EQ(values(last[0]), Doubles{55});
+  EXPECT_EQ(values(last[2]), (Doubles{45, 45}));
+  EXPECT_EQ(values(last[3]), Doubles{});
+  EXPECT_EQ(values(repeat(3, 1.5, [](auto x) { return x * 2; })), Doubles{12});
+  EXPECT_EQ(values(repeat(3, Variable(vec({4})), [](const Expr&) { return vec({5}); })), Doubles{5});
+  EXPECT_EQ(values(repeat(3, {vec({4})}, [](const States& s) { return s; })[0]), Doubles{4});
+}
+
+TEST_P(Loops, HoldProductsAndReductions) {
+  const Tensor matrix = tensor<float>({2, 2}, {2, 1, 1, 2});
+  const Doubles direction = values(repeat(40, vec({1, 0}), [&](const Expr& v) {
+    const Expr image = matmul(matrix, v);
+    return image / norm(image);
+  }));
+  for (const double part : direction) EXPECT_NEAR(part, std::sqrt(0.5), 1e-6);
+}
+
+TEST_P(Loops, TakeTheirCountFromAnInput) {
+  const Expr count = input("count", i32, {});
+  const Expr start = arange(50, f32);
+  const Machine any = machine(Graph({count}, {repeat(count, start, smoothed)}));
+  Expr unrolled = start;
+  for (int steps = 0; steps < 20; ++steps) {
+    const Tensor expected = eval(unrolled, {.placement = Placement::cpu});
+    EXPECT_TRUE(matches(any.run({steps})[0], to_array(expected))) << steps;
+    unrolled = smoothed(expected);
+  }
+  EXPECT_ERROR(Error, "repeat: the count, -2, is negative", any.run({-2}));
+}
+
+TEST_P(Loops, NestWithCountsThatTheOuterOneComputes) {
+  const Expr triangle = repeat(10, cast(0, i64), [](const Expr& total, const Expr& step) {
+    return repeat(step, total, [](const Expr& x) { return x + 1; });
+  });
+  EXPECT_EQ(values(triangle), Doubles{45});
+}
+
+TEST_P(Loops, TakeSeveralStepsInAPassAndChangeNoBit) {
+  std::mt19937_64 random(2);
+  const Tensor given = to_tensor(random_array(f16, {90, 372}, Fill::moderate, random));
+  const Expr u = input("u", f16, given.shape());
+  const Expr source = sin(u) / 8;
+  const Graph wave({u}, repeat(19, {u, u}, [&](const States& s) {
+                     const Expr pull = shift(s[0], {-1, 0}) + shift(s[0], {1, 0}) + smoothed(s[0]);
+                     return States{pull / 4 + s[0] - s[1] + source, s[0]};
+                   }));
+  const Machine several = machine(wave);
+  const Machine single = machine(wave, {.steps_per_pass = 1});
+  EXPECT_TRUE(matches(several.run({given})[0], to_array(single.run({given})[0])));
+  EXPECT_TRUE(contains(several.explain(), "steps a pass"));
+  EXPECT_EQ(single.stats().kernels, 1 + 19);
+  EXPECT_LE(several.stats().kernels, 1 + 5);
+  EXPECT_TRUE(contains(machine(wave, {.steps_per_pass = 3}).explain(), "loop, 3 steps a pass"));
+}
+
+TEST_P(Loops, DrawAfreshInEachStepAndRunButNotWhatTheyCapture) {
+  const Random rng(5);
+  const Expr outside = uniform(rng, {1}, f64);
+  const States last = repeat(3, {zeros({6}, f64), zeros({3}, f64)}, [&](const States& s) {
+    const Expr drawn = repeat(2, s[0], [&](const Expr& list) {
+      return concat({slice(list, 0, 1, 6), uniform(rng, {1}, f64)});
+    });
+    return States{drawn, concat({slice(s[1], 0, 1, 3), outside})};
+  });
+  const Machine draws = machine(Graph({}, last));
+  std::set<double> fresh;
+  for (int run = 0; run < 2; ++run) {
+    const std::vector<Tensor> results = draws.run();
+    for (const double value : results[0].to_vector<double>()) fresh.insert(value);
+    const Doubles same = results[1].to_vector<double>();
+    EXPECT_EQ(same, Doubles(3, same[0]));
+  }
+  EXPECT_EQ(fresh.size(), 12);
+}
+
+TEST_P(Loops, GradientsSeeTheForwardDraws) {
+  const Random rng(6);
+  const Expr x = ones({5}, f64);
+  const Expr y = repeat(23, x, [&](const Expr& u) { return u * (0.5 + uniform(rng, {5}, f64)); });
+  const std::vector<Tensor> results = machine(Graph({}, {y, grad(sum(y), x)})).run();
+  EXPECT_TRUE(matches(results[1], to_array(results[0]), {.ulps = 32}));
+}
+
+TEST_P(Loops, GradientsEqualThoseOfTheUnrolledSteps) {
+  const Expr x = linspace(0.5, 1.5, 6, f64);
+  const Expr rate = cast(0.25, f64);
+  const Expr view = reshape(x, {2, 3});
+  const Expr doubled = view * 2;
+  // The third state's derivative is infinite, and bears on nothing.
+  const auto step = [&](const States& s) {
+    const Expr y = sin(s[0]);
+    const Expr steep = with_derivative(y, {s[0]}, [y](const States&, const Expr&, const Expr& g) {
+      return States{g * y};
+    });
+    return States{steep * rate + s[1] * view / 2, named(doubled, "d") - s[0], sqrt(s[0] - s[0])};
+  };
+  States unrolled = {view, view, view};
+  for (int i = 0; i < 10; ++i) unrolled = step(unrolled);
+  const States xs = {x, rate, view, doubled};
+  const States expected = grad(sum(unrolled[0]), xs);
+  const States found = grad(sum(repeat(10, {view, view, view}, step)[0]), xs);
+  const std::vector<Tensor> results = machine(Graph({}, found)).run();
+  for (std::size_t i = 0; i < xs.size(); ++i) {
+    const Tensor wanted = eval(expected[i], {.placement = Placement::cpu});
+    EXPECT_TRUE(matches(results[i], to_array(wanted), {.ulps = 256, .scale = 1})) << i;
+  }
+}
+
+TEST_P(Loops, MayTakeGradientsThemselves) {
+  const Expr target = vec({3, -1});
+  const Doubles fitted = values(repeat(60, zeros({2}), [&](const Expr& w) {
+    return w - 0.25 * grad(sum(square(w - target)), w);
+  }));
+  EXPECT_EQ(fitted, (Doubles{3, -1}));
+}
+
+TEST_P(Loops, ABadIndexIsAnErrorAndUpdatesNothing) {
+  const Expr first = input("first", i64, {});
+  const Expr table = named(vec({1, 2, 4, 8}), "table");
+  const Variable total(zeros({}));
+  const Expr more = repeat(3, take(vec({0, 0, 0}), first), [&](const Expr& sum, const Expr& step) {
+    return sum + take(table, first + step);
+  });
+  const Machine add = machine(Graph({first}, {more}, {{total, total + more}}));
+  EXPECT_EQ(add.run({1})[0].item<float>(), 14);
+  EXPECT_ERROR(IndexError, "the index 4 is out of range for table", add.run({2})[0].wait());
+  EXPECT_EQ(total.value().item<float>(), 14);
+}
+
+TEST(LoopCost, DoesNotGrowWithTheCount) {
+  const Expr u = input("u", f32, {100});
+  const auto lines = [&](std::int64_t root) {
+    const Expr later = repeat(root * root, u, [](const Expr& x) { return tanh(smoothed(x)); });
+    const Machine machine(Graph({u}, {grad(sum(later), u)}), {.placement = Placement::cpu});
+    return std::ranges::count(machine.explain(), '\n');
+  };
+  EXPECT_EQ(lines(1'000'000), lines(16));
+}
+
+TEST(LoopGradients, KeepAboutTwiceTheRootOfTheCountOfStatesAndForLinearStepsNone) {
+  const Expr u = input("u", f32, {1 << 18});
+  const auto states_kept = [&](const std::function<Expr(const Expr&)>& step) {
+    return peak_bytes(Graph({u}, {grad(sum(repeat(10'000, u, step)), u)})) >> 20;
+  };
+  EXPECT_NEAR(static_cast<double>(states_kept([](const Expr& x) { return tanh(x); })), 205, 10);
+  EXPECT_LE(states_kept(smoothed), 8);
+}
+
+TEST(LoopPlacement, FallsBackWhole) {
+  const CustomOp twice = {.name = "twice",
+                          .shape_rule = [](const std::vector<TensorType>& x) { return x[0]; },
+                          .cpu = [](const std::vector<Tensor>& x,
+                                    const Tensor& out) { *out.data<float>() = 2 * x[0].item<float>(); }};
+  const Expr x = input("x", f32, {});
+  const Options prefer = {.placement = Placement::prefer_cuda};
+  const auto through = [&](const std::function<Expr(const Expr&)>& step) {
+    return Graph({x}, {repeat(20, x + 1, step) - 1});
+  };
+  const Machine refused = machine_with(std::make_shared<FakeGpu>(),
+                                       through([&](const Expr& y) { return custom(twice, {y}); }), prefer);
+  EXPECT_EQ(refused.run({0})[0].item<float>(), (1 << 20) - 1);
+  EXPECT_TRUE(contains(refused.explain(), "fallback: twice in it: the op has no CUDA kernel"));
+  EXPECT_EQ(refused.stats().fallbacks, 1);
+
+  const auto failing = std::make_shared<FakeGpu>();
+  failing->launches.failing = 2;
+  const Machine failed = machine_with(failing, through([](const Expr& y) { return y * 2; }), prefer);
+  EXPECT_EQ(failed.run({0})[0].item<float>(), (1 << 20) - 1);
+  EXPECT_EQ(failed.stats().fallbacks, 1);
+}
+
+TEST(LoopWatch, NamesTheNodeInTheBody) {
+  const Expr falling = repeat(5, vec({3}), [](const Expr& x) { return named(log(x), "logged"); });
+  EXPECT_ERROR(NumericError, "watch: logged = log(repeat's state 0) f32[1] made a NaN",
+               eval(falling, {.watch = true}));
+}
+
+TEST(LoopErrors, NameTheCause) {
+  const Expr x = input("x", f32, {3});
+  const auto same = [](const Expr& y) { return y; };
+  EXPECT_ERROR(Error, "repeat: the number -1: the count is negative", repeat(-1, x, same));
+  EXPECT_ERROR(TypeError, "the count is an integer", repeat(2.0, x, same));
+  EXPECT_ERROR(ShapeError, "the count has rank 0", repeat(arange(2), x, same));
+  EXPECT_ERROR(ShapeError, "repeat: state 0 is f32[3], and the body makes it f32[], of another shape",
+               repeat(2, x, [](const Expr& y) { return sum(y); }));
+  EXPECT_ERROR(TypeError, "of another dtype", repeat(0, x, [](const Expr& y) { return y > 0; }));
+  EXPECT_ERROR(ShapeError, "the body takes 2 states and returns 1",
+               repeat(2, {x, x}, [](const States& s) { return States{s[0]}; }));
+  EXPECT_ERROR(ShapeError, "there is no state", repeat(2, States{}, [](const States& s) { return s; }));
+  EXPECT_ERROR(Error, "grad: the gradient of repeat needs a count that is a number",
+               grad(sum(repeat(input("n", i64, {}), x, same)), x));
+  EXPECT_ERROR(Error, "steps_per_pass is -1", eval(1, {.steps_per_pass = -1}));
+  Expr leaked;
+  repeat(2, x, [&](const Expr& y) { return leaked = y + 1; });
+  EXPECT_ERROR(Error, "depend on repeat's state 0", Graph({x}, {leaked}));
+}
+
+}  // namespace
+}  // namespace muricea::test

@@ -1,0 +1,147 @@
+#include "muricea/vm/loop_kernel.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "muricea/core/error.h"
+#include "muricea/core/text.h"
+
+namespace muricea {
+namespace {
+
+// Its scratch is the bodies' arena, and then the second set of states.
+class LoopKernel final : public Kernel {
+ public:
+  LoopKernel(Loop loop, std::vector<std::shared_ptr<const Plan>> plans,
+             std::shared_ptr<const Kernel> copy, Side side, const Backends& backends,
+             Counters& counters)
+      : loop_(std::move(loop)),
+        plans_(std::move(plans)),
+        copy_(std::move(copy)),
+        side_(side),
+        accelerator_(backends.device),
+        counters_(counters) {
+    if (copy_) scratch_bytes_ = copy_->scratch_bytes();
+    for (const auto& plan : plans_) {
+      scratch_bytes_ = std::max(scratch_bytes_, plan->memory[side].arena_bytes);
+    }
+    const bool alternates = !loop_.count || total_passes(*loop_.count) > 1;
+    for (ValueId state = 0; state < loop_.states; ++state) {
+      spare_offsets_.push_back(round_up(scratch_bytes_, kArenaAlignment));
+      scratch_bytes_ = spare_offsets_.back() + (alternates ? loop_.body().values[state].bytes() : 0);
+    }
+  }
+
+  void run(const Operands& operands) const override {
+    const std::int64_t count = loop_.count ? *loop_.count : read_count(operands.inputs.back());
+    if (count == 0) launch(*copy_, operands);
+    Position position{{operands.inputs.begin(), operands.inputs.begin() + std::ssize(spare_offsets_)},
+                      loop_.backwards ? count - 1 : 0,
+                      total_passes(count)};
+    const std::vector<std::int64_t> passes = loop_.passes(count);
+    for (std::size_t i = 0; i < passes.size(); ++i) {
+      run_stride(*loop_.strides[i].body, *plans_[i], passes[i], operands, position);
+    }
+  }
+
+  std::string method() const override {
+    const int steps = loop_.strides[0].steps;
+    return steps == 1 ? "loop" : format("loop, {} steps a pass", steps);
+  }
+  std::size_t scratch_bytes() const override { return scratch_bytes_; }
+  int launches() const override { return 0; }
+
+ private:
+  struct Position {
+    std::vector<std::byte*> states;
+    /// Of the stacks. A loop that has any takes one step a pass.
+    std::int64_t row;
+    std::int64_t passes_left;
+  };
+
+  std::int64_t total_passes(std::int64_t count) const {
+    std::int64_t total = 0;
+    for (const std::int64_t passes : loop_.passes(count)) total += passes;
+    return total;
+  }
+
+  std::int64_t read_count(const std::byte* address) const {
+    std::int64_t count = 0;
+    if (side_ == Side::host) {
+      std::memcpy(&count, address, sizeof count);
+    } else {
+      accelerator_->read(address, &count, sizeof count);
+    }
+    if (count < 0) fail<Error>("repeat: the count, {}, is negative", count);
+    return count;
+  }
+
+  void launch(const Kernel& kernel, const Operands& operands) const {
+    kernel.run(operands);
+    counters_.kernels += static_cast<std::uint64_t>(kernel.launches());
+  }
+
+  void run_stride(const Program& body, const Plan& plan, std::int64_t passes,
+                  const Operands& operands, Position& position) const {
+    std::vector<std::byte*> places(body.values.size());
+    for (const auto& [value, offset] : plan.memory[side_].intermediates) {
+      places[value] = operands.scratch + offset;
+    }
+    std::vector<std::byte*> addresses;
+    const auto place_of = [&places](ValueId value) { return places[value]; };
+    for (std::int64_t pass = 0; pass < passes; ++pass) {
+      advance(body, operands, position, places);
+      for (const Action& action : plan.actions) {
+        const auto& compute = std::get<Compute>(action);
+        launch(*compute.kernel,
+               gather_operands(body.instructions[compute.instruction], place_of,
+                               operands.scratch + compute.scratch_offset, operands.fault, addresses));
+      }
+    }
+  }
+
+  // Places the body's inputs and outputs for the next pass. The last one writes the outputs.
+  void advance(const Program& body, const Operands& operands, Position& position,
+               std::vector<std::byte*>& places) const {
+    const auto row_of = [&](std::byte* stack, ValueId value) {
+      return stack + position.row * static_cast<std::int64_t>(body.values[value].bytes());
+    };
+    for (ValueId i = 0; i < body.input_count; ++i) {
+      places[i] = i < loop_.states                  ? position.states[i]
+                  : i < loop_.states + loop_.slices ? row_of(operands.inputs[i], i)
+                                                    : operands.inputs[i];
+    }
+    const bool to_spare = --position.passes_left % 2 == 1;
+    for (std::size_t i = 0; i < body.outputs.size(); ++i) {
+      const ValueId value = body.outputs[i];
+      if (i >= loop_.states) {
+        places[value] = row_of(operands.outputs[i], value);
+        continue;
+      }
+      places[value] = to_spare ? operands.scratch + spare_offsets_[i] : operands.outputs[i];
+      position.states[i] = places[value];
+    }
+    position.row += loop_.backwards ? -1 : 1;
+  }
+
+  Loop loop_;
+  std::vector<std::shared_ptr<const Plan>> plans_;
+  std::shared_ptr<const Kernel> copy_;
+  Side side_;
+  std::shared_ptr<Accelerator> accelerator_;
+  Counters& counters_;
+  std::vector<std::size_t> spare_offsets_;
+  std::size_t scratch_bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> loop_kernel(const Loop& loop, std::vector<std::shared_ptr<const Plan>> plans,
+                                    std::shared_ptr<const Kernel> copy, Side side,
+                                    const Backends& backends, Counters& counters) {
+  return std::make_unique<LoopKernel>(loop, std::move(plans), std::move(copy), side, backends,
+                                      counters);
+}
+
+}  // namespace muricea

@@ -1,0 +1,116 @@
+#include "muricea/vm/sweep.h"
+
+#include <algorithm>
+#include <optional>
+
+namespace muricea {
+namespace {
+
+// An unshifted last axis that is shorter, such as an image's channels, would leave lanes idle.
+constexpr std::int64_t kShortestPlainLane = 32;
+
+int axis_of(const Step& shift) {
+  return static_cast<int>(std::ranges::find(shift.map.strides, 1) - shift.map.strides.begin());
+}
+
+using Extent = std::array<Interval, kRoles>;
+
+// Where a step needs its arguments, if it is needed itself in `extent`.
+Extent extent_of_arguments(const Fused& fused, const Step& step, Extent extent) {
+  if (const auto* shift = step.as<step::Shift>()) {
+    Interval& along = extent[role_of(fused, step)];
+    along = along + sources_of(shift->offset, shift->edge);
+  }
+  return extent;
+}
+
+std::vector<bool> uniform_steps(const Fused& fused) {
+  std::vector<bool> uniform(fused.steps.size(), true);
+  for (const Step& step : fused.steps) {
+    if (step.is<step::Shift>()) uniform[step.arguments[0]] = false;
+  }
+  for (std::size_t i = 0; i < uniform.size(); ++i) {
+    const Step& step = fused.steps[i];
+    const bool can_be = step.is<step::Constant>() || step.is<step::Load>() ||
+                        step.is<step::Apply>() || step.is<step::Cast>();
+    uniform[i] = uniform[i] && can_be && !step.map.varies(0) &&
+                 std::ranges::all_of(step.arguments, [&](int k) -> bool { return uniform[k]; });
+  }
+  return uniform;
+}
+
+}  // namespace
+
+Fused with_roles(const Fused& fused, Role spare) {
+  std::vector<int> plain;
+  std::vector<int> shifted;
+  for (int axis = 0; axis < fused.space.rank(); ++axis) {
+    const auto along_it = [axis](const Step& step) {
+      return step.is<step::Shift>() && axis_of(step) == axis;
+    };
+    (std::ranges::any_of(fused.steps, along_it) ? shifted : plain).push_back(axis);
+  }
+  const auto take_last = [](std::vector<int>& axes) {
+    const int axis = axes.back();
+    axes.pop_back();
+    return axis;
+  };
+
+  std::array<std::optional<int>, kRoles> roles;
+  const bool plain_lanes = shifted.back() != fused.space.rank() - 1 && shifted.size() < kRoles &&
+                           fused.space[-1] >= kShortestPlainLane;
+  roles[kLane] = take_last(plain_lanes ? plain : shifted);
+  if (shifted.size() > 1) roles[kMiddle] = take_last(shifted);
+  if (!shifted.empty()) {
+    roles[kStream] = take_last(shifted);
+  } else if (!plain.empty()) {
+    roles[spare] = take_last(plain);
+  }
+
+  Fused padded = fused;
+  for (const std::optional<int> axis : roles) {
+    plain.push_back(axis.value_or(padded.space.rank()));
+    if (!axis) padded.space.push_back(1);
+  }
+  padded.kept = padded.space.rank();
+  return permuted(std::move(padded), plain);
+}
+
+Role role_of(const Fused& fused, const Step& shift) {
+  return static_cast<Role>(axis_of(shift) - (fused.space.rank() - kRoles));
+}
+
+Sweep::Sweep(const Fused& fused_with_roles)
+    : uniform(uniform_steps(fused_with_roles)), lead(uniform.size()), history(uniform.size()) {
+  const std::vector<Step>& steps = fused_with_roles.steps;
+  std::vector<std::optional<Extent>> needed(steps.size());
+  // The least lead at which each step is read.
+  std::vector<int> last_read(steps.size());
+  const auto need = [&](int step, Extent extent, int read_at) {
+    if (needed[step]) {
+      for (int role = 0; role < kRoles; ++role) extent[role] = extent[role] | (*needed[step])[role];
+      read_at = std::min(read_at, last_read[step]);
+    }
+    needed[step] = extent;
+    last_read[step] = read_at;
+  };
+
+  for (const Store& store : fused_with_roles.stores) need(store.step, {}, 0);
+  for (std::size_t i = steps.size(); i-- > 0;) {
+    if (uniform[i]) continue;
+    const Extent extent = needed[i].value();
+    lead[i] = extent[kStream].highest;
+    history[i] = lead[i] - last_read[i];
+    history_bytes += history[i] * static_cast<int>(size_of(compute_dtype(steps[i].dtype)));
+    warm_up = std::max(warm_up, extent[kStream].span());
+    for (int role = 0; role < kRoles; ++role) reach[role] = reach[role] | extent[role];
+
+    const Extent from_one_point = extent_of_arguments(fused_with_roles, steps[i], {});
+    for (const int argument : steps[i].arguments) {
+      need(argument, extent_of_arguments(fused_with_roles, steps[i], extent),
+           lead[i] + from_one_point[kStream].lowest);
+    }
+  }
+}
+
+}  // namespace muricea
