@@ -62,7 +62,7 @@ Table::Row transfer_row(const Value& value, Side to, const Backends& backends, s
 }
 
 Table::Row compute_row(const Program& program, const Compute& compute, const Backends& backends,
- int depth) {
+                       int depth) {
   constexpr std::size_t kMostResults = 2;
   const Instruction& instruction = program.instructions[compute.instruction];
   const std::span<const ValueId> outputs = instruction.outputs;

@@ -36,6 +36,22 @@ cc_library(
     includes = ["include"],
 )
 
+# These two are for the examples alone.
+cc_library(
+    name = "png",
+    srcs = ["lib/libpng16.a"],
+    hdrs = glob(["include/libpng16/**"]),
+    includes = ["include/libpng16"],
+    deps = [":zlib"],
+)
+
+cc_library(
+    name = "jpeg",
+    srcs = ["lib/libturbojpeg.so.0"],
+    hdrs = ["include/turbojpeg.h"],
+    includes = ["include"],
+)
+
 # Later versions' builds need a newer libstdc++ than g++ 12 has.
 cc_library(
     name = "gtest",

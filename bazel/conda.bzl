@@ -4,11 +4,15 @@ _LINKS = [
     "include/eigen3",
     "include/fmt",
     "include/gtest",
+    "include/libpng16",
     "include/nlohmann",
     "include/spdlog",
+    "include/turbojpeg.h",
     "include/zconf.h",
     "include/zlib.h",
     "lib/libgtest.so.1.16.0",
+    "lib/libpng16.a",
+    "lib/libturbojpeg.so.0",
     "lib/libz.a",
 ]
 

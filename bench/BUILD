@@ -1,3 +1,4 @@
+load("@muricea_cuda//:toolkit.bzl", "CUDA_LIBRARY_DIR")
 load("//bazel:rules.bzl", "COPTS", "muricea_program")
 
 package(default_visibility = [
@@ -22,6 +23,7 @@ cc_library(
         "formula.h",
         "reference_network.h",
         "simulations.h",
+        "timing.h",
         "training.h",
         "workloads.h",
     ],
@@ -37,4 +39,17 @@ muricea_program(
         ":workloads",
         "//examples:command_line",
     ],
+)
+
+# The one thing that needs nvcc, so it is built only when asked for.
+genrule(
+    name = "cub_peer",
+    srcs = [
+        "cub.cu",
+        "timing.h",
+    ],
+    outs = ["cub"],
+    cmd = "%s/../bin/nvcc -std=c++20 -O2 -arch=all-major $(location cub.cu) -o $@" % CUDA_LIBRARY_DIR,
+    executable = True,
+    tags = ["manual"],
 )

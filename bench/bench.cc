@@ -2,13 +2,12 @@
 #include <muricea/muricea.h>
 
 #include <algorithm>
-#include <array>
-#include <chrono>
 #include <iomanip>
 #include <iostream>
 #include <sstream>
 #include <stdexcept>
 
+#include "muricea/bench/timing.h"
 #include "muricea/bench/workloads.h"
 #include "muricea/examples/command_line.h"
 
@@ -16,29 +15,6 @@ namespace bench {
 namespace {
 
 namespace mu = muricea;
-using Clock = std::chrono::steady_clock;
-
-double milliseconds_since(Clock::time_point start) {
-  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
-}
-
-// The time of one of `count` calls that are closed by one wait.
-double batch_ms(const mu::Machine& machine, const std::vector<mu::Tensor>& inputs, int count) {
-  const auto start = Clock::now();
-  std::vector<mu::Tensor> results;
-  for (int i = 0; i < count; ++i) results = machine.run(inputs);
-  results[0].wait();
-  return milliseconds_since(start) / count;
-}
-
-double steady_ms(const mu::Machine& machine, const std::vector<mu::Tensor>& inputs) {
-  batch_ms(machine, inputs, 1);
-  const int count = std::clamp(static_cast<int>(30 / batch_ms(machine, inputs, 2)), 1, 500);
-  std::array<double, 7> times{};
-  for (double& time : times) time = batch_ms(machine, inputs, count);
-  std::ranges::sort(times);
-  return times[times.size() / 2];
-}
 
 std::size_t bytes_of(const mu::Tensor& tensor) {
   return mu::size_of(tensor.dtype()) * static_cast<std::size_t>(tensor.shape().count());
@@ -61,7 +37,8 @@ std::string measure(const Workload& workload, mu::Device device) {
   const mu::Stats first_run = machine.stats();
   job.check(results);
 
-  const double ms = steady_ms(machine, resident);
+  std::vector<mu::Tensor> latest;
+  const double ms = steady_ms([&] { latest = machine.run(resident); }, [&] { latest[0].wait(); });
   std::ostringstream fields;
   fields << std::fixed << std::setprecision(4) << R"("ms": )" << ms << R"(, "first_ms": )"
          << first_ms << R"(, "kernels": )" << first_run.kernels << R"(, "compiles": )"

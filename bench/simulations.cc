@@ -54,8 +54,9 @@ Cell simulated(const Simulation& simulation, const Arrays& start, Index row, Ind
     for (Index y = step; y < kSide - step; ++y) {
       for (Index x = step; x < kSide - step; ++x) {
         if (!exists(y, x)) continue;
-        now[y * kSide + x] = simulation.rule(
-            [&](Index down, Index right) -> auto& { return before[(y + down) * kSide + x + right]; });
+        now[y * kSide + x] = simulation.rule([&](Index down, Index right) -> auto& {
+          return before[(y + down) * kSide + x + right];
+        });
       }
     }
   }
@@ -63,7 +64,8 @@ Cell simulated(const Simulation& simulation, const Arrays& start, Index row, Ind
 }
 
 // Two corners, and other points at random.
-void check(const Simulation& simulation, const Arrays& start, const std::vector<mu::Tensor>& results) {
+void check(const Simulation& simulation, const Arrays& start,
+           const std::vector<mu::Tensor>& results) {
   constexpr Index kSamples = 32;
   std::vector<std::vector<float>> found;
   found.reserve(results.size());
@@ -71,10 +73,12 @@ void check(const Simulation& simulation, const Arrays& start, const std::vector<
   const Index size = start[0].shape[0];
   std::mt19937_64 random(size);
   for (Index sample = 0; sample < kSamples; ++sample) {
-    const Index i = sample < 2 ? sample * (size * size - 1) : static_cast<Index>(random() % found[0].size());
+    const Index i =
+        sample < 2 ? sample * (size * size - 1) : static_cast<Index>(random() % found[0].size());
     const Cell expected = simulated(simulation, start, i / size, i % size);
     for (std::size_t k = 0; k < found.size(); ++k) {
-      require_small("element " + std::to_string(i), found[k][i] - expected.at(k), simulation.tolerance);
+      require_small("element " + std::to_string(i), found[k][i] - expected.at(k),
+                    simulation.tolerance);
     }
   }
 }
@@ -99,21 +103,28 @@ Workload as_workload(const Simulation& simulation, bool single) {
 }
 
 Simulation heat() {
-  return {"heat2d", mu::f32, 1, false,
-          [](const mu::Shape& shape) { return normal(shape); },
-          [](const Exprs& fields) {
-            const mu::Expr& u = fields[0];
-            return Exprs{0.2 * (u + mu::shift(u, {-1, 0}) + mu::shift(u, {1, 0}) +
-                                mu::shift(u, {0, -1}) + mu::shift(u, {0, 1}))};
-          },
-          [](const Around& at) {
-            return Cell{0.2 * (at(0, 0)[0] + at(-1, 0)[0] + at(1, 0)[0] + at(0, -1)[0] + at(0, 1)[0])};
-          },
-          1e-6};
+  return {
+      "heat2d",
+      mu::f32,
+      1,
+      false,
+      [](const mu::Shape& shape) { return normal(shape); },
+      [](const Exprs& fields) {
+        const mu::Expr& u = fields[0];
+        return Exprs{0.2 * (u + mu::shift(u, {-1, 0}) + mu::shift(u, {1, 0}) +
+                            mu::shift(u, {0, -1}) + mu::shift(u, {0, 1}))};
+      },
+      [](const Around& at) {
+        return Cell{0.2 * (at(0, 0)[0] + at(-1, 0)[0] + at(1, 0)[0] + at(0, -1)[0] + at(0, 1)[0])};
+      },
+      1e-6};
 }
 
 Simulation life() {
-  return {"life", mu::u8, 1, true,
+  return {"life",
+          mu::u8,
+          1,
+          true,
           [](const mu::Shape& shape) {
             Array board = uniform(shape, 0, 1);
             for (float& cell : board.values) cell = cell < 0.35F ? 1 : 0;
@@ -126,7 +137,9 @@ Simulation life() {
             };
             const mu::Expr column = moved(alive, -1, 0) + alive + moved(alive, 1, 0);
             const mu::Expr near = moved(column, 0, -1) + column + moved(column, 0, 1) - alive;
-            return Exprs{mu::cast(mu::logical_or(mu::equal(near, 3), mu::logical_and(alive, mu::equal(near, 2))), mu::u8)};
+            return Exprs{mu::cast(
+                mu::logical_or(mu::equal(near, 3), mu::logical_and(alive, mu::equal(near, 2))),
+                mu::u8)};
           },
           [](const Around& at) {
             double near = -at(0, 0)[0];
@@ -140,7 +153,10 @@ Simulation life() {
 Simulation reaction() {
   static constexpr double kFeed = 0.035;
   static constexpr double kKill = 0.065;
-  return {"reaction", mu::f32, 2, true,
+  return {"reaction",
+          mu::f32,
+          2,
+          true,
           [](const mu::Shape& shape) { return uniform(shape, 0.2F, 0.6F); },
           [](const Exprs& fields) {
             const auto laplacian = [](const mu::Expr& x) {
@@ -169,26 +185,28 @@ Simulation reaction() {
 Formula star(std::string name, Arrays (*inputs)(int shrink)) {
   return {.name = std::move(name),
           .inputs = inputs,
-          .graph = [](const Exprs& x) {
-            mu::Expr total = x[0];
-            for (std::size_t axis = 0; axis < x[0].shape().size(); ++axis) {
-              std::vector<int> offsets(x[0].shape().size());
-              for (const int offset : {-1, 1}) {
-                offsets[axis] = offset;
-                total = total + mu::shift(x[0], offsets);
-              }
-            }
-            return Exprs{total};
-          },
-          .error = [](const Arrays& x, Index i, double result) {
-            Index stride = x[0].shape.count();
-            for (const Index size : x[0].shape) {
-              stride /= size;
-              if (i / stride % size > 0) result -= x[0][i - stride];
-              if (i / stride % size < size - 1) result -= x[0][i + stride];
-            }
-            return result - x[0][i];
-          },
+          .graph =
+              [](const Exprs& x) {
+                mu::Expr total = x[0];
+                for (std::size_t axis = 0; axis < x[0].shape().size(); ++axis) {
+                  std::vector<int> offsets(x[0].shape().size());
+                  for (const int offset : {-1, 1}) {
+                    offsets[axis] = offset;
+                    total = total + mu::shift(x[0], offsets);
+                  }
+                }
+                return Exprs{total};
+              },
+          .error =
+              [](const Arrays& x, Index i, double result) {
+                Index stride = x[0].shape.count();
+                for (const Index size : x[0].shape) {
+                  stride /= size;
+                  if (i / stride % size > 0) result -= x[0][i - stride];
+                  if (i / stride % size < size - 1) result -= x[0][i + stride];
+                }
+                return result - x[0][i];
+              },
           .tolerance = 4e-6,
           .reports_rate = true};
 }
@@ -197,8 +215,11 @@ Formula star(std::string name, Arrays (*inputs)(int shrink)) {
 
 std::vector<Workload> simulations() {
   std::vector<Workload> list = {
-      as_workload(star("stencil1d", [](int shrink) { return Arrays{normal({(1 << 27) / shrink})}; })),
-      as_workload(star("stencil2d_odd", [](int shrink) { return Arrays{normal({side(8191, shrink), side(8189, shrink)})}; })),
+      as_workload(
+          star("stencil1d", [](int shrink) { return Arrays{normal({(1 << 27) / shrink})}; })),
+      as_workload(star(
+          "stencil2d_odd",
+          [](int shrink) { return Arrays{normal({side(8191, shrink), side(8189, shrink)})}; })),
       as_workload(star("stencil3d", [](int shrink) {
         return Arrays{normal({side(512, shrink), side(512, shrink), 512})};
       }))};

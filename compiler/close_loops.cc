@@ -51,7 +51,8 @@ class Closer {
 
  private:
   Expr unpadded(const Expr& x) {
-    const Expr& row = closed_.slices.emplace_back(input(Node::of(x).name, x.dtype(), row_length(x)));
+    const Expr& row =
+        closed_.slices.emplace_back(input(Node::of(x).name, x.dtype(), row_length(x)));
     return reshape(slice(row, 0, 0, x.shape().count()), x.shape());
   }
 

@@ -72,7 +72,8 @@ class KernelWriter {
       return add({step::Philox{op->part}, node.dtype, arguments});
     }
     if (const auto* op = node.as<op::Bin>()) {
-      return add({step::Bin{input_number(*member.source.node), op->binning}, node.dtype, arguments});
+      return add(
+          {step::Bin{input_number(*member.source.node), op->binning}, node.dtype, arguments});
     }
     if (node.is<op::Tally>()) return add({tally(node), node.dtype, arguments, member.access.map});
     if (member.shifted_axis) return shift(node, *member.shifted_axis, arguments[0]);

@@ -126,7 +126,8 @@ Instruction lower_unit(Values& values, const Unit& unit, const LowerOptions& opt
   Instruction instruction;
   std::vector<Fused> kernels;
   kernels.reserve(unit.groups.size());
-  for (const Group& group : unit.groups) kernels.push_back(write_kernel(group, values, instruction));
+  for (const Group& group : unit.groups)
+    kernels.push_back(write_kernel(group, values, instruction));
   if (node != nullptr && node->is<op::Concat>()) {
     instruction.operation = Pieces{std::move(kernels)};
   } else {

@@ -42,7 +42,8 @@ std::optional<Refusal> try_accelerator(Compute& compute, const Program& program,
     return Refusal{found->second};
   }
   if (auto unusable = backends.device->start()) return Refusal{std::move(*unusable)};
-  if (auto refusal = offer_of(*backends.device, program.instructions[compute.instruction]).refusal) {
+  if (auto refusal =
+          offer_of(*backends.device, program.instructions[compute.instruction]).refusal) {
     return Refusal{std::move(*refusal)};
   }
   try {

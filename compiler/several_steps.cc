@@ -37,9 +37,8 @@ std::optional<Feedback> feedback_of(const Loop& loop) {
     const Step& step = fused->steps[i];
     if (step.input() == nullptr || instruction.inputs[*step.input()] >= loop.states) continue;
     const ValueId next = body.outputs[instruction.inputs[*step.input()]];
-    const auto store = std::ranges::find(fused->stores, next, [&](const Store& each) {
-      return instruction.outputs[each.output];
-    });
+    const auto store = std::ranges::find(
+        fused->stores, next, [&](const Store& each) { return instruction.outputs[each.output]; });
     if (!step.is<step::Load>() || store == fused->stores.end() || store->map != step.map) {
       return std::nullopt;
     }

@@ -19,38 +19,39 @@ class Key {
     add_list(node.shape);
     add_text(node.name);
     for (const Expr& operand : node.operands) add(&Node::of(operand));
-    std::visit(Overloaded{
-                   [&](const op::Input&) { add(&node); },
-                   [&](const op::Variable&) { add(&node); },
-                   [&](const op::Draw&) { add(&node); },
-                   [&](const op::Derived&) { add(&node); },
-                   [&](const op::Custom&) { add(&node); },
-                   [&](const op::Probe&) { add(&node); },
-                   [&](const op::Constant& op) { add(&TensorData::of(op.tensor)); },
-                   [&](const op::Literal& op) { add(op.value.bits()); },
-                   [&](const op::Elementwise& op) { add(op.opcode); },
-                   [&](const op::Transpose& op) { add_list(op.order); },
-                   [&](const op::Slice& op) { add(op.axis, op.start, op.step); },
-                   [&](const op::Concat& op) { add(op.axis); },
-                   [&](const op::Gather& op) { add(op.axis, op.from_end); },
-                   [&](const op::Reduce& op) { add(op.reducer, op.axes.to_ulong()); },
-                   [&](const op::Window& op) {
-                     add(op.fill.bits());
-                     for (const IndexMap& coordinate : op.coordinates) add(coordinate);
-                   },
-                   [&](const op::Shift& op) { add(op.axis, op.offset, op.edge, op.fill.bits()); },
-                   [&](const op::Bin&) {},  // its table says it all
-                   [&](const op::Tally& op) { add(op.checked); },
-                   [&](const op::Loop& op) { add(op.body.get(), op.count.value_or(-1), op.backwards); },
-                   [&](const op::LoopResult& op) { add(op.number); },
-                   [&](const op::Scan& op) { add(op.axis); },
-                   [&](const op::Sort& op) { add(op.descending); },
-                   [&](const op::Philox& op) { add(op.part); },
-                   []<class Plain>(const Plain&) {
-                     static_assert(std::is_empty_v<Plain>, "this op's fields belong in its key");
-                   },
-               },
-               node.op);
+    std::visit(
+        Overloaded{
+            [&](const op::Input&) { add(&node); },
+            [&](const op::Variable&) { add(&node); },
+            [&](const op::Draw&) { add(&node); },
+            [&](const op::Derived&) { add(&node); },
+            [&](const op::Custom&) { add(&node); },
+            [&](const op::Probe&) { add(&node); },
+            [&](const op::Constant& op) { add(&TensorData::of(op.tensor)); },
+            [&](const op::Literal& op) { add(op.value.bits()); },
+            [&](const op::Elementwise& op) { add(op.opcode); },
+            [&](const op::Transpose& op) { add_list(op.order); },
+            [&](const op::Slice& op) { add(op.axis, op.start, op.step); },
+            [&](const op::Concat& op) { add(op.axis); },
+            [&](const op::Gather& op) { add(op.axis, op.from_end); },
+            [&](const op::Reduce& op) { add(op.reducer, op.axes.to_ulong()); },
+            [&](const op::Window& op) {
+              add(op.fill.bits());
+              for (const IndexMap& coordinate : op.coordinates) add(coordinate);
+            },
+            [&](const op::Shift& op) { add(op.axis, op.offset, op.edge, op.fill.bits()); },
+            [&](const op::Bin&) {},  // its table says it all
+            [&](const op::Tally& op) { add(op.checked); },
+            [&](const op::Loop& op) { add(op.body.get(), op.count.value_or(-1), op.backwards); },
+            [&](const op::LoopResult& op) { add(op.number); },
+            [&](const op::Scan& op) { add(op.axis); },
+            [&](const op::Sort& op) { add(op.descending); },
+            [&](const op::Philox& op) { add(op.part); },
+            []<class Plain>(const Plain&) {
+              static_assert(std::is_empty_v<Plain>, "this op's fields belong in its key");
+            },
+        },
+        node.op);
   }
 
   std::string bytes() && { return std::move(bytes_); }

@@ -42,6 +42,37 @@ muricea_program(
     ],
 )
 
+muricea_program(
+    name = "reaction_diffusion",
+    srcs = ["reaction_diffusion.cc"],
+    deps = [
+        ":command_line",
+        ":image",
+    ],
+)
+
+muricea_program(
+    name = "image_stats",
+    srcs = ["image_stats.cc"],
+    deps = [
+        ":command_line",
+        ":image",
+    ],
+)
+
+cc_library(
+    name = "image",
+    srcs = ["image.cc"],
+    hdrs = ["image.h"],
+    copts = COPTS,
+    include_prefix = "muricea/examples",
+    deps = [
+        "//:muricea",
+        "@muricea_conda//:jpeg",
+        "@muricea_conda//:png",
+    ],
+)
+
 cc_library(
     name = "reporting",
     srcs = [

@@ -65,9 +65,12 @@ std::int64_t Flags::whole(const std::string& name, std::int64_t otherwise,
 }
 
 std::optional<std::filesystem::path> Flags::path(const std::string& name) const {
-  if (!has(name)) return std::nullopt;
+  return has(name) ? std::optional(path(name, "")) : std::nullopt;
+}
+
+std::filesystem::path Flags::path(const std::string& name, const std::string& otherwise) const {
   const char* started_in = std::getenv("BUILD_WORKING_DIRECTORY");
-  return std::filesystem::path(started_in != nullptr ? started_in : "") / given_.at(name);
+  return std::filesystem::path(started_in != nullptr ? started_in : "") / text(name, otherwise);
 }
 
 int run_program(std::span<char* const> command, const std::string& summary,

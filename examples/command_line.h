@@ -32,6 +32,7 @@ class Flags {
   std::int64_t whole(const std::string& name, std::int64_t otherwise, std::int64_t least) const;
   /// Relative to where the user stands, also under `bazel run`.
   std::optional<std::filesystem::path> path(const std::string& name) const;
+  std::filesystem::path path(const std::string& name, const std::string& otherwise) const;
 
  private:
   std::map<std::string, std::string> given_;

@@ -125,8 +125,9 @@ struct Bin {
   Binning binning;
 };
 
-/// Operands: integer indices, which are not empty, and perhaps weights of their shape and the node's
-/// dtype. The node has their first axes and then the bins, each with the sum over the other axes.
+/// Operands: integer indices, which are not empty, and perhaps weights of their shape and the
+/// node's dtype. The node has their first axes and then the bins, each with the sum over the other
+/// axes.
 struct Tally {
   /// Whether an index that has no bin is an error, or is left out.
   bool checked;
@@ -177,12 +178,11 @@ struct Probe {
 
 }  // namespace op
 
-using Op =
-    std::variant<op::Input, op::Constant, op::Variable, op::Literal, op::Range, op::Elementwise,
-                 op::Cast, op::Reshape, op::Broadcast, op::Transpose, op::Slice, op::Window,
-                 op::Shift, op::Concat, op::Gather, op::Reduce, op::MatMul, op::Scan, op::Sort,
-                 op::SumByKey, op::Bin, op::Tally, op::Loop, op::LoopResult, op::Draw, op::Philox,
-                 op::Derived, op::Custom, op::Probe>;
+using Op = std::variant<op::Input, op::Constant, op::Variable, op::Literal, op::Range,
+                        op::Elementwise, op::Cast, op::Reshape, op::Broadcast, op::Transpose,
+                        op::Slice, op::Window, op::Shift, op::Concat, op::Gather, op::Reduce,
+                        op::MatMul, op::Scan, op::Sort, op::SumByKey, op::Bin, op::Tally, op::Loop,
+                        op::LoopResult, op::Draw, op::Philox, op::Derived, op::Custom, op::Probe>;
 
 struct Node {
   Op op;

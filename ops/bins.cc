@@ -9,9 +9,8 @@
 namespace muricea {
 namespace {
 
-// Kernels round to a whole number by adding 2²³, and take the nearest threshold for the only one
-// that is in doubt.
-constexpr std::int64_t kMostEvenBins = 1 << 22;
+// Kernels round a position in f32, and take the nearest threshold for the only one in doubt.
+constexpr std::int64_t kMostEvenBins = 1 << 21;
 constexpr double kWidestMargin = 0.25;
 
 // The least T that is at least `edge`.

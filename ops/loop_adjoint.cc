@@ -171,8 +171,7 @@ std::vector<bool> active_parameters(const LoopBody& body, const std::vector<bool
   for (std::size_t i = 0; i < states; ++i) bears[i] = has_gradient[i];
   for (bool changed = true; std::exchange(changed, false);) {
     for (std::size_t result = 0; result < reaches.size(); ++result) {
-      const bool matters =
-          result < states ? bears[result] : has_gradient[result];
+      const bool matters = result < states ? bears[result] : has_gradient[result];
       for (std::size_t i = 0; i < parameters.size(); ++i) {
         if (!reaches[result][i]) continue;
         if (matters && !bears[i]) changed = bears[i] = true;

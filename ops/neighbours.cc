@@ -72,7 +72,8 @@ Expr stencil(const Expr& x, const Expr& weights, const Border& border) {
   const Shape& taps = weights.shape();
   if (taps.count() == 0) call.refuse<ShapeError>("the weights are empty");
   const DType dtype = common_dtype(operands);
-  const DType wide = compute_dtype(dtype);
+  // Integers wrap to the same result at any width.
+  const DType wide = kind_of(dtype) == Kind::integer ? dtype : compute_dtype(dtype);
   const std::vector<op::Shift> shifts = BorderRules::of(border, call, x, dtype, taps.rank());
 
   // Axis by axis, so that the taps of a row share its shift.

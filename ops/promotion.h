@@ -16,7 +16,8 @@ DType common_dtype(std::span<const Expr> operands);
 /// `cast`, but an integer number that does not fit `dtype` is a TypeError.
 Expr promote_to(const Call& call, const Expr& x, DType dtype);
 
-/// The number that fills a tensor's surroundings. One that an exact dtype cannot hold is a TypeError.
+/// The number that fills a tensor's surroundings. One that an exact dtype cannot hold is a
+/// TypeError.
 Scalar fill_value(const Call& call, Number number, DType dtype);
 
 /// The dtype in which to compare the operands so that no number among them is changed.

@@ -40,11 +40,12 @@ struct Operands {
   IndexFault* fault = nullptr;
 };
 
-/// They refer to `addresses`, which is overwritten. Only an instruction that checks indices gets the
-/// fault record.
+/// They refer to `addresses`, which is overwritten. Only an instruction that checks indices gets
+/// the fault record.
 template <class AddressOf>
 Operands gather_operands(const Instruction& instruction, const AddressOf& address_of,
-                         std::byte* scratch, IndexFault* fault, std::vector<std::byte*>& addresses) {
+                         std::byte* scratch, IndexFault* fault,
+                         std::vector<std::byte*>& addresses) {
   addresses.clear();
   for (const ValueId value : instruction.inputs) addresses.push_back(address_of(value));
   for (const ValueId value : instruction.outputs) addresses.push_back(address_of(value));

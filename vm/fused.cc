@@ -68,7 +68,9 @@ int* Step::input() {
 
 int Fused::widest_value() const {
   std::size_t widest = 0;
-  for (const Step& step : steps) widest = std::max(widest, size_of(compute_dtype(step.dtype)));
+  for (const Step& step : steps) {
+    if (!step.is<step::Tally>()) widest = std::max(widest, size_of(compute_dtype(step.dtype)));
+  }
   return static_cast<int>(widest);
 }
 

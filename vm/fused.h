@@ -1,5 +1,5 @@
-// The fused form, which every backend runs: loads through index maps, scalar steps, and stores, over
-// one index space. Besides those a kernel may have reductions, or shifts, or a tally.
+// The fused form, which every backend runs: loads through index maps, scalar steps, and stores,
+// over one index space. Besides those a kernel may have reductions, or shifts, or a tally.
 #pragma once
 
 #include <cstdint>
@@ -46,8 +46,8 @@ struct Fold {
   std::int64_t stride;
 };
 
-/// The argument at the point `offset` further along one axis. The step's map is the coordinate along
-/// that axis. A kernel with shifts has no gathers.
+/// The argument at the point `offset` further along one axis. The step's map is the coordinate
+/// along that axis. A kernel with shifts has no gathers.
 struct Shift {
   int offset;
   Edge edge;
@@ -146,7 +146,7 @@ struct Fused {
   std::int64_t rows() const { return sub_shape(space, 0, kept).count(); }
   std::int64_t row_length() const { return sub_shape(space, kept, space.rank()).count(); }
   bool varies_along_row(const IndexMap& map) const { return map.varies(kept); }
-  /// The bytes of the largest compute type among the steps.
+  /// The bytes of the largest compute type among the steps' values.
   int widest_value() const;
 };
 

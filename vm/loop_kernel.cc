@@ -29,16 +29,18 @@ class LoopKernel final : public Kernel {
     const bool alternates = !loop_.count || total_passes(*loop_.count) > 1;
     for (ValueId state = 0; state < loop_.states; ++state) {
       spare_offsets_.push_back(round_up(scratch_bytes_, kArenaAlignment));
-      scratch_bytes_ = spare_offsets_.back() + (alternates ? loop_.body().values[state].bytes() : 0);
+      scratch_bytes_ =
+          spare_offsets_.back() + (alternates ? loop_.body().values[state].bytes() : 0);
     }
   }
 
   void run(const Operands& operands) const override {
     const std::int64_t count = loop_.count ? *loop_.count : read_count(operands.inputs.back());
     if (count == 0) launch(*copy_, operands);
-    Position position{{operands.inputs.begin(), operands.inputs.begin() + std::ssize(spare_offsets_)},
-                      loop_.backwards ? count - 1 : 0,
-                      total_passes(count)};
+    Position position{
+        {operands.inputs.begin(), operands.inputs.begin() + std::ssize(spare_offsets_)},
+        loop_.backwards ? count - 1 : 0,
+        total_passes(count)};
     const std::vector<std::int64_t> passes = loop_.passes(count);
     for (std::size_t i = 0; i < passes.size(); ++i) {
       run_stride(*loop_.strides[i].body, *plans_[i], passes[i], operands, position);
@@ -94,9 +96,9 @@ class LoopKernel final : public Kernel {
       advance(body, operands, position, places);
       for (const Action& action : plan.actions) {
         const auto& compute = std::get<Compute>(action);
-        launch(*compute.kernel,
-               gather_operands(body.instructions[compute.instruction], place_of,
-                               operands.scratch + compute.scratch_offset, operands.fault, addresses));
+        launch(*compute.kernel, gather_operands(body.instructions[compute.instruction], place_of,
+                                                operands.scratch + compute.scratch_offset,
+                                                operands.fault, addresses));
       }
     }
   }
@@ -137,7 +139,8 @@ class LoopKernel final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> loop_kernel(const Loop& loop, std::vector<std::shared_ptr<const Plan>> plans,
+std::unique_ptr<Kernel> loop_kernel(const Loop& loop,
+                                    std::vector<std::shared_ptr<const Plan>> plans,
                                     std::shared_ptr<const Kernel> copy, Side side,
                                     const Backends& backends, Counters& counters) {
   return std::make_unique<LoopKernel>(loop, std::move(plans), std::move(copy), side, backends,

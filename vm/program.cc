@@ -134,7 +134,8 @@ void verify(const Program& program) {
       require(defined.at(input), instruction, "reads a value that is not written yet");
     }
     for (const ValueId output : instruction.outputs) {
-      require(!defined.at(output) || program.values[output].bytes() == 0, instruction, "writes a value again");
+      require(!defined.at(output) || program.values[output].bytes() == 0, instruction,
+              "writes a value again");
       defined[output] = true;
     }
     for (const Fused& fused : fused_parts(instruction.operation)) {

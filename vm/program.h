@@ -1,5 +1,5 @@
-// What the compiler hands the VM: a list of instructions over numbered values, in which a loop has a
-// program of its own. It says nothing of devices or addresses; a Plan adds those.
+// What the compiler hands the VM: a list of instructions over numbered values, in which a loop has
+// a program of its own. It says nothing of devices or addresses; a Plan adds those.
 #pragma once
 
 #include <cstddef>
@@ -50,8 +50,8 @@ struct Inspection {
 
 struct Program;
 
-/// Its inputs are the body's, with a stack of rows for each slice, and last the count unless that is
-/// fixed. Its outputs are the body's: the states, and a stack for each of the others.
+/// Its inputs are the body's, with a stack of rows for each slice, and last the count unless that
+/// is fixed. Its outputs are the body's: the states, and a stack for each of the others.
 struct Loop {
   /// A body that takes this many steps at once.
   struct Stride {

@@ -1,8 +1,9 @@
 // The order in which a backend works through a fused kernel that has shifts.
 //
-// A tile has a halo as wide as the shifts reach, and sweeps along one axis a plane at a time. A step
-// whose later planes are needed runs that far ahead, and one whose earlier planes are needed keeps
-// a history of them. So each value is loaded or computed once, however many neighbours read it.
+// A tile has a halo as wide as the shifts reach, and sweeps along one axis a plane at a time. A
+// step whose later planes are needed runs that far ahead, and one whose earlier planes are needed
+// keeps a history of them. So each value is loaded or computed once, however many neighbours read
+// it.
 //
 // A halo that sticks out of the space holds what lies at the other end. That is all that a wrapped
 // border takes, and a shift with any other border picks among the neighbours that it can see.

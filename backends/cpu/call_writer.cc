@@ -131,14 +131,15 @@ int CallWriter::compute(const Step& step, Registers arguments, const Walk& where
 
 void CallWriter::store(const Store& store, int argument, const Walk& where) {
   const DType dtype = fused_.steps[store.step].dtype;
-  emit_without_result(
-      {call::Store{kernels_.store(dtype), store.output, ElementSizes(dtype), where}, only(argument)});
+  emit_without_result({call::Store{kernels_.store(dtype), store.output, ElementSizes(dtype), where},
+                       only(argument)});
 }
 
 BlockProgram CallWriter::finish(std::int64_t block_size) && {
   // A gather works out i64 indices on the way.
   const bool gathers = std::ranges::any_of(fused_.steps, &Step::is<step::Gather>);
-  const std::size_t widest = std::max<std::size_t>(fused_.widest_value(), gathers ? size_of(i64) : 0);
+  const std::size_t widest =
+      std::max<std::size_t>(fused_.widest_value(), gathers ? size_of(i64) : 0);
   program_.block_size = block_size;
   program_.register_bytes = round_up(widest * static_cast<std::size_t>(block_size), kCacheLine);
   reuse_registers(program_);

@@ -70,7 +70,8 @@ class FusedKernel final : public Kernel {
           std::min(tiling_.row_block_count(), begin + tiling_.row_blocks_per_task());
       for (std::int64_t block = begin; block < end; ++block) {
         const RowBlock rows = tiling_.row_block(block);
-        for (const auto& pass : program_.passes) machine.sweep(pass, tiling_, rows, 0, tiling_.row_length());
+        for (const auto& pass : program_.passes)
+          machine.sweep(pass, tiling_, rows, 0, tiling_.row_length());
         machine.run_on_rows(program_.last, rows);
       }
     });
@@ -80,8 +81,8 @@ class FusedKernel final : public Kernel {
     parallel_for(task_count(), threads_, [&](std::int64_t task, int worker) {
       Interpreter machine = interpreter(operands, worker);
       const std::int64_t begin = task % tiling_.part_count() * tiling_.part_length();
-      machine.sweep(program_.passes[0], tiling_, tiling_.row_block(task / tiling_.part_count()), begin,
-                    std::min(tiling_.row_length(), begin + tiling_.part_length()));
+      machine.sweep(program_.passes[0], tiling_, tiling_.row_block(task / tiling_.part_count()),
+                    begin, std::min(tiling_.row_length(), begin + tiling_.part_length()));
       std::memcpy(part_states(operands, task), machine.states(), program_.state_bytes);
     });
   }
@@ -110,7 +111,8 @@ class FusedKernel final : public Kernel {
 class Sequence final : public Kernel {
  public:
   Sequence(const Pieces& pieces, const KernelSet& kernels, int threads) {
-    for (const Fused& piece : pieces.pieces) pieces_.push_back(fused_kernel(piece, kernels, threads));
+    for (const Fused& piece : pieces.pieces)
+      pieces_.push_back(fused_kernel(piece, kernels, threads));
   }
 
   void run(const Operands& operands) const override {

@@ -25,8 +25,8 @@ std::size_t Interpreter::bytes_needed(const BlockProgram& program) {
          round_up(static_cast<std::size_t>(program.register_count) * sizeof(void*), kCacheLine);
 }
 
-Interpreter::Interpreter(const BlockProgram& program,
-                         const KernelSet& kernels, const Operands& operands, std::byte* scratch)
+Interpreter::Interpreter(const BlockProgram& program, const KernelSet& kernels,
+                         const Operands& operands, std::byte* scratch)
     : program_(program),
       operands_(operands),
       registers_(scratch),
@@ -37,8 +37,8 @@ Interpreter::Interpreter(const BlockProgram& program,
   }
 }
 
-void Interpreter::sweep(const BlockProgram::Pass& pass, const Tiling& tiling, const RowBlock& rows, std::int64_t begin,
-                        std::int64_t end) {
+void Interpreter::sweep(const BlockProgram::Pass& pass, const Tiling& tiling, const RowBlock& rows,
+                        std::int64_t begin, std::int64_t end) {
   run_on_rows(pass.before, rows);
   for (const int index : pass.reductions) {
     const BlockProgram::Reduction& reduction = program_.reductions[index];
@@ -101,14 +101,14 @@ void Interpreter::perform(const call::Load& load, const BlockCall& call) {
   const std::byte* source = operands_.inputs[load.input];
   const std::int64_t total = shape_.count();
   visit_runs(load.walk, call,
-               [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t count) {
-                 const std::byte* run = source + index * load.sizes.stored;
-                 if (load.in_place && stride == 1 && count == total) {
-                   values_[call.result] = run;
-                 } else {
-                   load.loop(block + done * load.sizes.computed, run, stride, count);
-                 }
-               });
+             [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t count) {
+               const std::byte* run = source + index * load.sizes.stored;
+               if (load.in_place && stride == 1 && count == total) {
+                 values_[call.result] = run;
+               } else {
+                 load.loop(block + done * load.sizes.computed, run, stride, count);
+               }
+             });
 }
 
 void Interpreter::perform(const call::LoadIf& guarded, const BlockCall& call) {
@@ -118,29 +118,33 @@ void Interpreter::perform(const call::LoadIf& guarded, const BlockCall& call) {
   std::byte* block = fill(call.result);
   const std::byte* source = operands_.inputs[load.input];
   load.loop(block, guarded.fill.bits().data(), 0, shape_.count());
-  visit_runs(load.walk, call,
-             [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t count) {
-    for (std::int64_t end = done; end < done + count;) {
-      const std::int64_t begin = std::find(inside + end, inside + done + count, 1) - inside;
-      if (begin == done + count) break;
-      const auto moved = [&](std::int64_t i) { return displacements != nullptr ? displacements[i] : 0; };
-      for (end = begin; end < done + count && inside[end] != 0 && moved(end) == moved(begin);) ++end;
-      load.loop(block + begin * load.sizes.computed,
-                source + (index + (begin - done) * stride + moved(begin)) * load.sizes.stored,
-                stride, end - begin);
-    }
-  });
+  visit_runs(
+      load.walk, call,
+      [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t count) {
+        for (std::int64_t end = done; end < done + count;) {
+          const std::int64_t begin = std::find(inside + end, inside + done + count, 1) - inside;
+          if (begin == done + count) break;
+          const auto moved = [&](std::int64_t i) {
+            return displacements != nullptr ? displacements[i] : 0;
+          };
+          for (end = begin; end < done + count && inside[end] != 0 && moved(end) == moved(begin);)
+            ++end;
+          load.loop(block + begin * load.sizes.computed,
+                    source + (index + (begin - done) * stride + moved(begin)) * load.sizes.stored,
+                    stride, end - begin);
+        }
+      });
 }
 
 void Interpreter::perform(const call::Within& within, const BlockCall& call) {
   auto* block = reinterpret_cast<std::int32_t*>(fill(call.result));
   const auto size = static_cast<std::uint64_t>(within.size);
   visit_runs(within.walk, call,
-               [&](std::int64_t done, std::int64_t first, std::int64_t stride, std::int64_t count) {
-                 for (std::int64_t i = 0; i < count; ++i) {
-                   block[done + i] = static_cast<std::uint64_t>(first + i * stride) < size ? 1 : 0;
-                 }
-               });
+             [&](std::int64_t done, std::int64_t first, std::int64_t stride, std::int64_t count) {
+               for (std::int64_t i = 0; i < count; ++i) {
+                 block[done + i] = static_cast<std::uint64_t>(first + i * stride) < size ? 1 : 0;
+               }
+             });
 }
 
 void Interpreter::perform(const call::Fold& fold, const BlockCall& call) {
@@ -158,18 +162,18 @@ void Interpreter::perform(const call::Store& store, const BlockCall& call) {
   const auto* block = static_cast<const std::byte*>(argument(call, 0));
   std::byte* target = operands_.outputs[store.output];
   visit_runs(store.walk, call,
-               [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t count) {
-                 store.loop(block + done * store.sizes.computed,
-                            target + index * store.sizes.stored, stride, count);
-               });
+             [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t count) {
+               store.loop(block + done * store.sizes.computed, target + index * store.sizes.stored,
+                          stride, count);
+             });
 }
 
 void Interpreter::perform(const call::Index& index, const BlockCall& call) {
   auto* block = reinterpret_cast<std::int64_t*>(fill(call.result));
   visit_runs(index.walk, call,
-               [&](std::int64_t done, std::int64_t first, std::int64_t stride, std::int64_t count) {
-                 for (std::int64_t i = 0; i < count; ++i) block[done + i] = first + i * stride;
-               });
+             [&](std::int64_t done, std::int64_t first, std::int64_t stride, std::int64_t count) {
+               for (std::int64_t i = 0; i < count; ++i) block[done + i] = first + i * stride;
+             });
 }
 
 void Interpreter::perform(const call::Locate& locate, const BlockCall& call) {
@@ -231,7 +235,8 @@ void Interpreter::perform(const call::Tally& tally, const BlockCall& call) {
   visit_runs(tally.walk, call,
              [&](std::int64_t done, std::int64_t row, std::int64_t stride, std::int64_t count) {
                const std::int64_t length = stride == 0 ? count : 1;
-               for (std::int64_t i = 0; i < count; i += length) add(done + i, row + i * stride, length);
+               for (std::int64_t i = 0; i < count; i += length)
+                 add(done + i, row + i * stride, length);
              });
 }
 

@@ -14,8 +14,8 @@ class Interpreter {
  public:
   static std::size_t bytes_needed(const BlockProgram& program);
 
-  Interpreter(const BlockProgram& program, const KernelSet& kernels,
-              const Operands& operands, std::byte* scratch);
+  Interpreter(const BlockProgram& program, const KernelSet& kernels, const Operands& operands,
+              std::byte* scratch);
 
   /// Runs a pass over positions `begin` up to `end` of the rows, and leaves its states.
   void sweep(const BlockProgram::Pass& pass, const Tiling& tiling, const RowBlock& rows,

@@ -25,7 +25,8 @@ Patching::Patching(const Fused& fused_with_roles, const Sweep& sweep)
       owned(sizes),
       reach(sweep.reach),
       warm_up(sweep.warm_up),
-      batches(sub_shape(fused_with_roles.space, 0, fused_with_roles.space.rank() - kRoles).count()) {
+      batches(
+          sub_shape(fused_with_roles.space, 0, fused_with_roles.space.rank() - kRoles).count()) {
   const int middle_halo = reach[kMiddle].span();
   owned[kLane] = even_part(sizes[kLane], middle_halo > 0 ? kWidestRowInAVolume : kPlanePoints);
   owned[kMiddle] = even_part(sizes[kMiddle],
@@ -87,10 +88,12 @@ const std::byte* Patch::shifted(const call::Shift& shift, int lead, std::byte* r
   for_each_lap(shift.role, [&](std::int64_t place, std::int64_t first, std::int64_t count) {
     // The coordinates whose neighbour lies past an end.
     const std::int64_t begin = offset > 0 ? std::max(first, size - offset) : first;
-    const std::int64_t end = offset > 0 ? first + count : std::min<std::int64_t>(first + count, -offset);
+    const std::int64_t end =
+        offset > 0 ? first + count : std::min<std::int64_t>(first + count, -offset);
     for (std::int64_t here = begin; here < end; ++here) {
       if (values != room) {
-        std::memcpy(room, values, static_cast<std::size_t>(patching_.block_size() * ring.element_bytes));
+        std::memcpy(room, values,
+                    static_cast<std::size_t>(patching_.block_size() * ring.element_bytes));
         values = room;
       }
       mend(shift, place + here - first, folded(here + offset, size, edge) - here, room);
@@ -109,7 +112,8 @@ void Patch::mend(const call::Shift& shift, std::int64_t place, std::int64_t dist
     if (shift.step.edge == Edge::constant) {
       shift.load(block + start * bytes, shift.step.fill.bits().data(), 0, count);
     } else {
-      std::memcpy(block + start * bytes, source + from * bytes, static_cast<std::size_t>(count * bytes));
+      std::memcpy(block + start * bytes, source + from * bytes,
+                  static_cast<std::size_t>(count * bytes));
     }
   };
   if (shift.role == kMiddle) {

@@ -40,7 +40,8 @@ class SweepTranslator {
  private:
   void add_ring(int step) {
     int& planes = writer_.program().ring_planes;
-    const Ring ring{planes, sweep_.history[step] + 1, ElementSizes(fused_.steps[step].dtype).computed};
+    const Ring ring{planes, sweep_.history[step] + 1,
+                    ElementSizes(fused_.steps[step].dtype).computed};
     if (rings_.try_emplace(step, ring).second) planes += ring.planes;
   }
 
@@ -54,7 +55,8 @@ class SweepTranslator {
     const int lead = sweep_.lead[index];
     writer_.set_lead(lead);
     if (const auto* shift = step.as<step::Shift>()) {
-      const call::Recall source{rings_.at(step.arguments[0]), sweep_.delay(step.arguments[0], lead)};
+      const call::Recall source{rings_.at(step.arguments[0]),
+                                sweep_.delay(step.arguments[0], lead)};
       registers_[index] = writer_.emit(
           {call::Shift{source, *shift, role_of(fused_, step), kernels_.load(step.dtype)}});
     } else {

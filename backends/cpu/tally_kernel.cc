@@ -35,8 +35,8 @@ class TallyKernel final : public Kernel {
     const std::int64_t parts = std::min(
         {points_ / kTalliedPerTask, points_ / totals_ / kValuesPerPrivateBin, kMostTallyParts});
     in_parts_ = parts > fused.rows();
-    task_points_ = in_parts_ ? ceil_divide(points_, parts)
-                             : round_up(kTalliedPerTask, fused.row_length());
+    task_points_ =
+        in_parts_ ? ceil_divide(points_, parts) : round_up(kTalliedPerTask, fused.row_length());
     threads_ = static_cast<int>(std::min<std::int64_t>(threads, task_count()));
   }
 

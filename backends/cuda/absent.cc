@@ -30,7 +30,9 @@ class Absent final : public Accelerator {
   std::unique_ptr<Kernel> prepare(const Operation& /*operation*/, Counters& /*counters*/) override {
     refuse();
   }
-  void read(const std::byte* /*source*/, void* /*target*/, std::size_t /*bytes*/) override { refuse(); }
+  void read(const std::byte* /*source*/, void* /*target*/, std::size_t /*bytes*/) override {
+    refuse();
+  }
   std::unique_ptr<Recording> record(std::span<const Launch> /*launches*/) override { refuse(); }
   std::shared_ptr<Buffer> allocate(std::size_t /*bytes*/) override { refuse(); }
   std::shared_ptr<Buffer> wrap(void* /*data*/) override { refuse(); }

@@ -75,7 +75,8 @@ void Arguments::add_words(const Tiled& tiled, const Step& step) {
                  [&](const step::Within& within) { add(within.size); },
                  [&](const step::Fold& fold) { add(fold.size, fold.stride); },
                  [&](const step::Gather& gather) {
-                   add(gather.size, gather.stride, gather.from_end ? gather.size : 0, gather.check + 1);
+                   add(gather.size, gather.stride, gather.from_end ? gather.size : 0,
+                       gather.check + 1);
                  },
                  [&](const step::Bin& bin) {
                    const auto& [bins, low, high, scale, margin] = bin.binning;

@@ -42,7 +42,9 @@ class Arguments {
   int add_access(const IndexMap& map, int rank);
   void add_value(const Scalar& value);
   template <Integer... Words>
-  void add(Words... words) { (words_.push_back(static_cast<std::uint64_t>(words)), ...); }
+  void add(Words... words) {
+    (words_.push_back(static_cast<std::uint64_t>(words)), ...);
+  }
 
   std::vector<std::uint64_t> words_;
   std::size_t launch_fields_ = 0;

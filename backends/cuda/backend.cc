@@ -87,7 +87,9 @@ class CudaBackend final : public Accelerator {
               return custom_kernel(call, gpu.context, gpu.modules, counters);
             },
             [](const Inspection&) { return std::unique_ptr<Kernel>(); },  // refused above
-            [](const Loop&) -> std::unique_ptr<Kernel> { throw InternalError("a loop reached CUDA"); },
+            [](const Loop&) -> std::unique_ptr<Kernel> {
+              throw InternalError("a loop reached CUDA");
+            },
         },
         operation);
   }

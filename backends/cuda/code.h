@@ -11,15 +11,17 @@ namespace muricea::cuda {
 class Code {
  public:
   void line(std::string_view code) { text_ += format("{:{}}{}\n", "", indent_, code); }
-  void define(int step, std::string_view value) { line(format("const auto v{} = {};", step, value)); }
+  void define(int step, std::string_view value) {
+    line(format("const auto v{} = {};", step, value));
+  }
 
   void open(std::string_view head) {
     line(format("{} {{", head));
     indent_ += 2;
   }
-  void close(std::string_view tail = "") {
+  void close() {
     indent_ -= 2;
-    line(format("}}{}", tail));
+    line("}");
   }
 
   const std::string& text() const { return text_; }

@@ -39,7 +39,8 @@ class FusedKernel final : public QueuedKernel {
     if (piece_count_ != 1) {
       return format("{} pieces in {} launch{}", piece_count_, launches_, launches_ > 1 ? "es" : "");
     }
-    constexpr std::array kNames = {"elementwise", "transposing", "rows", "columns", "neighbours", "bins"};
+    constexpr std::array kNames = {"elementwise", "transposing", "rows",
+                                   "columns",     "neighbours",  "bins"};
     const Tiling& tiling = loaded_.back().tiling();
     if (tiling.shared_bytes > 0) return "private bins";
     const std::string name = kNames.at(static_cast<std::size_t>(tiling.kind));

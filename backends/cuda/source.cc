@@ -29,38 +29,45 @@ std::string tile_type(const Tiled& tiled) {
   }
   if (t.kind == Template::sweep) {
     const SweepShape& s = t.sweep;
-    const auto halo = [](Interval reach) { return format("Halo<{}, {}>", -reach.lowest, reach.highest); };
+    const auto halo = [](Interval reach) {
+      return format("Halo<{}, {}>", -reach.lowest, reach.highest);
+    };
     return format("SweepTile<{}, SweepLayout<{}, {}, {}, {}, {}, {}>, {}, {}>", space, s.lanes,
-                  t.width, s.planes, s.rows, s.in_line, t.ragged, s.warm_up, join(s.halo, ", ", halo));
+                  t.width, s.planes, s.rows, s.in_line, t.ragged, s.warm_up,
+                  join(s.halo, ", ", halo));
   }
   return format("ReductionTile<{}, {}Layout<{}, {}>, {}, {}, {}, {}>", space,
-                t.kind == Template::columns ? "Column" : "Row", t.threads, t.depth, t.width, t.packs,
-                t.ragged, t.parts > 1);
+                t.kind == Template::columns ? "Column" : "Row", t.threads, t.depth, t.width,
+                t.packs, t.ragged, t.parts > 1);
 }
 
 }  // namespace
 
 std::string kernel_source(const Tiled& tiled, const Arguments& arguments, std::size_t capacity) {
+  const StepSource steps(tiled, arguments);
+  const Template kind = tiled.tiling.kind;
   Code code;
-  code.line(format("{}using namespace mu;\nusing Tile = {};\n", includes(tiled), tile_type(tiled)));
-  const char* least = std::getenv("MU_BLOCKS");  // TUNE
-  code.line(format("extern \"C\" __global__ void __launch_bounds__({}{}) {}(", tiled.tiling.threads, least ? std::string(", ") + least : "",
+  code.line(format("{}using namespace mu;\nusing Tile = {};", includes(tiled), tile_type(tiled)));
+  code.line(format("using Args = Arguments<{}, {}, {}>;\n", tiled.fused.space.rank(),
+                   arguments.access_count(), arguments.word_count()));
+  if (kind == Template::sweep) print_sweep(tiled, steps, code);
+
+  code.line(format("extern \"C\" __global__ void __launch_bounds__({}) {}(", tiled.tiling.threads,
                    kKernelName));
-  const std::string type = format("Arguments<{}, {}, {}>", tiled.fused.space.rank(),
-                                  arguments.access_count(), arguments.word_count());
   if (capacity == 1) {
-    code.open(format("    const __grid_constant__ {} args)", type));
+    code.open("    const __grid_constant__ Args args)");
   } else {
-    code.open(format("    const __grid_constant__ Batch<{}, {}> batch)", type, capacity));
+    code.open(format("    const __grid_constant__ Batch<Args, {}> batch)", capacity));
     code.line("if (blockIdx.x >= batch.blocks[blockIdx.z]) return;");
-    code.line("const auto& args = batch.pieces[blockIdx.z];");
+    code.line("const Args& args = batch.pieces[blockIdx.z];");
   }
   code.line("Tile tile(args.geometry);");
-  const Template kind = tiled.tiling.kind;
-  const auto print = kind == Template::sweep   ? print_sweep
-                     : kind == Template::tally ? print_tally
-                                               : print_passes;
-  print(tiled, StepSource(tiled, arguments), code);
+  if (kind == Template::sweep) {
+    code.line("if (tile.is_idle()) return;");
+    code.line("tile.is_inside() ? sweep<false>(tile, args) : sweep<true>(tile, args);");
+  } else {
+    (kind == Template::tally ? print_tally : print_passes)(tiled, steps, code);
+  }
   code.close();
   return code.text();
 }

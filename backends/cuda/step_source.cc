@@ -18,18 +18,22 @@ std::string cast(const std::string& value, DType from, DType to) {
 
 std::string StepSource::value(int index, const Points& points, const std::string& operands) const {
   const Step& step = tiled_.fused.steps[index];
-  const DType from = step.arguments.empty() ? step.dtype : tiled_.fused.steps[step.arguments[0]].dtype;
+  const DType from =
+      step.arguments.empty() ? step.dtype : tiled_.fused.steps[step.arguments[0]].dtype;
   const std::string at = format("{}, {}", points.tile, access(index));
   return std::visit(
       Overloaded{
-          [&](const step::Constant&) { return format("constant<{}>({})", step.dtype, words(index)); },
+          [&](const step::Constant&) {
+            return format("constant<{}>({})", step.dtype, words(index));
+          },
           [&](const step::Index&) { return format("indices({})", at); },
           [&](const step::Load&) {
             if (is_turned(tiled_, step.map)) {
               return format("tile.load_turned<{}>({})", step.dtype, access(index));
             }
             return format("load<{}, Pattern::{}>({})", step.dtype,
-                          step.map.varies(0) ? pattern(step.map, step.dtype, points) : "uniform", at);
+                          step.map.varies(0) ? pattern(step.map, step.dtype, points) : "uniform",
+                          at);
           },
           [&](const step::LoadIf&) {
             return format("load_if<{}>({}, {}, {})", step.dtype, at, words(index), operands);
@@ -61,9 +65,9 @@ std::string StepSource::value(int index, const Points& points, const std::string
 std::string StepSource::store(int index, const Points& points, const std::string& value) const {
   const Store& store = tiled_.fused.stores[index];
   const DType dtype = tiled_.fused.steps[store.step].dtype;
-  return format("store<{}, Pattern::{}>({}, args.accesses[{}], {});",
-                dtype, pattern(store.map, dtype, points), points.tile,
-                arguments_.access_of_store(index), value);
+  return format("store<{}, Pattern::{}>({}, args.accesses[{}], {});", dtype,
+                pattern(store.map, dtype, points), points.tile, arguments_.access_of_store(index),
+                value);
 }
 
 std::string StepSource::access(int index) const {
@@ -78,13 +82,14 @@ std::string StepSource::narrowed(const std::string& value, DType dtype) {
   return is_narrow(dtype) ? cast(value, compute_dtype(dtype), dtype) : value;
 }
 
-std::string StepSource::applied(Opcode opcode, const Step& step, const std::string& operands) const {
+std::string StepSource::applied(Opcode opcode, const Step& step,
+                                const std::string& operands) const {
   char name = 'a';
   const std::string parameters = join(step.arguments, ", ", [&](int i) {
     return format("{} {}", compute_dtype(tiled_.fused.steps[i].dtype), name++);
   });
-  const std::string value = format("map<{}>([]({}) {{ return {}; }}, {})", compute_dtype(step.dtype),
-                                   parameters, form(opcode), operands);
+  const std::string value = format("map<{}>([]({}) {{ return {}; }}, {})",
+                                   compute_dtype(step.dtype), parameters, form(opcode), operands);
   return needs_narrowing(opcode, step.dtype) ? narrowed(value, step.dtype) : value;
 }
 

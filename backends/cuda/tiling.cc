@@ -137,14 +137,15 @@ void tile_columns(Tiled& tiled, const std::vector<Traffic>& traffic, int multipr
   tiling.depth = covering(ceil_divide<std::int64_t>(length, tiling.packs),
                           tiling.threads / covering(lanes, kWarp));
   tiling.blocks = ceil_divide<std::int64_t>(lanes, tiling.threads / tiling.depth);
-  cut_into_parts(tiled, std::int64_t{tiling.depth} * tiling.packs, kBlocksPerMultiprocessor * multiprocessors);
+  cut_into_parts(tiled, std::int64_t{tiling.depth} * tiling.packs,
+                 kBlocksPerMultiprocessor * multiprocessors);
 }
 
 // As many copies of the bins as fit, and as a block has values to fill.
 void share_bins(Tiled& tiled) {
   Tiling& tiling = tiled.tiling;
   const std::int64_t bins = tiled.fused.tally()->bins;
-  const std::int64_t bytes = bins * (tiled.fused.steps.back().arguments.size() > 1 ? 8 : 4);
+  const std::int64_t bytes = (bins + 1) * (tiled.fused.steps.back().arguments.size() > 1 ? 8 : 4);
   const std::int64_t copies =
       std::min<std::int64_t>({kWarp, kSharedBinBytes / bytes, tiling.part_length / bins});
   if (copies == 0 || tiling.depth < tiling.threads || tiling.part_length > UINT32_MAX) return;
@@ -158,13 +159,13 @@ void tile_tally(Tiled& tiled, const std::vector<Traffic>& traffic, int multiproc
   if (tiled.fused.reduces()) choose_width(tiled, traffic);
   const std::int64_t length = tiled.fused.row_length();
   const auto row_packs = ceil_divide<std::int64_t>(length, tiling.width);
-  tiling.packs = covering(row_packs, tune("MU_PACKS", streaming_packs(tiled, traffic)));
-  tiling.depth = covering(ceil_divide<std::int64_t>(row_packs, tiling.packs), tune("MU_THREADS", kTallyThreads));
+  tiling.packs = covering(row_packs, streaming_packs(tiled, traffic));
+  tiling.depth = covering(ceil_divide<std::int64_t>(row_packs, tiling.packs), kTallyThreads);
   tiling.threads = std::max(tiling.depth, 2 * kWarp);
   tiling.ragged = length % tiling.width != 0;
   tiling.blocks = ceil_divide<std::int64_t>(tiled.fused.rows(), tiling.threads / tiling.depth);
   cut_into_parts(tiled, std::int64_t{tiling.depth} * tiling.packs * tiling.width,
-                 tune("MU_CHUNK", kTallyBlocksPerMultiprocessor) * multiprocessors);
+                 kTallyBlocksPerMultiprocessor * multiprocessors);
   share_bins(tiled);
 }
 

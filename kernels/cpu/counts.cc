@@ -16,7 +16,8 @@ void bins_loop(const Binning& binning, const T* table, const T* values, std::int
   const auto last = static_cast<std::int32_t>(binning.bins - 1);
   const auto bin_of = [&](T x) {
     if (scale == 0) {
-      return static_cast<std::int32_t>(std::upper_bound(table + 1, table + last + 1, x) - table - 1);
+      return static_cast<std::int32_t>(std::upper_bound(table + 1, table + last + 1, x) - table -
+                                       1);
     }
     const T position = (x - low) * scale;
     const auto nearest = static_cast<std::int32_t>(position + static_cast<T>(0.5));

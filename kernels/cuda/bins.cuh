@@ -1,43 +1,71 @@
-// Finding a value's bin, by the method of core/binning.h. With even bins, few values read the
-// table, so this is a dozen instructions without a branch.
+// Finding a value's bin, by the method of core/binning.h. With even bins it is an Attempt: ten
+// instructions, and a look at the table only for a fragment that has a value near a threshold.
 #pragma once
 
 #include "access.cuh"
 
 namespace mu {
 
+template <class T>
+class Binning {
+ public:
+  __device__ Binning(const void* table, const u64* words)
+      : table_(static_cast<const T*>(table)),
+        bins_(i32(words[0])),
+        low_(constant<T>(words + 1)[0]),
+        high_(constant<T>(words + 2)[0]),
+        scale_(constant<T>(words + 3)[0]),
+        margin_(constant<T>(words + 4)[0]) {}
+
+  __device__ i32 search(T x) const {
+    i32 bin = 0;
+    for (i32 candidates = bins_; candidates > 1;) {
+      const i32 half = candidates / 2;
+      if (read(table_ + bin + half) <= x) bin += half;
+      candidates -= half;
+    }
+    return holds(x) ? bin : -1;
+  }
+
+  __device__ auto attempt(T x) const {
+    const T position = (x - low_) * scale_;
+    const T rounded = position + kRounder;
+    const T past = position - (rounded - kRounder);
+    const auto nearest = bits(rounded) - bits(kRounder);
+    const auto below = nearest - (bits(past) >> (8 * sizeof(T) - 1));
+    const auto exact = [this, x, nearest = u32(nearest)] {
+      const i32 bin = min(nearest, u32(bins_));
+      return holds(x) ? min(bin - i32(x < read(table_ + bin)), bins_ - 1) : -1;
+    };
+    return Attempt<i32, decltype(exact)>{below < u32(bins_) ? i32(below) : -1, fabs(past) > margin_,
+                                         exact};
+  }
+
+ private:
+  /// Adding it leaves the nearest whole number in the low bits. Those of a position that is too far
+  /// out for that are not below `bins_` either.
+  static constexpr T kRounder = sizeof(T) == 4 ? 0x1.8p23 : 0x1.8p52;
+
+  __device__ static u32 bits(f32 x) { return bit_cast<u32>(x); }
+  __device__ static u64 bits(f64 x) { return bit_cast<u64>(x); }
+  __device__ bool holds(T x) const { return x >= low_ && x <= high_; }
+
+  const T* table_;
+  i32 bins_;
+  T low_;
+  T high_;
+  T scale_;
+  T margin_;
+};
+
 template <class T, bool Even, class Access, class Values>
 __device__ auto bins(const Access& access, const Values& values, const u64* words) {
-  const T* table = static_cast<const T*>(access.data);
-  const i32 last = i32(words[0]) - 1;
-  const T low = constant<T>(words + 1)[0];
-  const T high = constant<T>(words + 2)[0];
-  const T scale = constant<T>(words + 3)[0];
-  const T margin = constant<T>(words + 4)[0];
-  const auto bin_of = [&](T x) {
-    const bool in_range = x >= low && x <= high;
-    i32 bin = 0;
-    if constexpr (Even) {
-      // Adding this leaves the nearest whole number in the lowest bits.
-      constexpr T kRounder = sizeof(T) == 4 ? 0x1p23 : 0x1p52;
-      const T position = (x - low) * scale;
-      const T rounded = position + kRounder;
-      const T past = position - (rounded - kRounder);
-      bin = bit_cast<i32>(rounded) & 0x7fffff;
-      T threshold = 0;
-      const bool in_doubt = in_range && fabs(past) <= margin;
-      if (in_doubt) threshold = read(table + bin);
-      bin = min(bin - i32((in_doubt ? x : past) < threshold), last);
-    } else {
-      for (i32 candidates = last + 1; candidates > 1;) {
-        const i32 half = candidates / 2;
-        if (read(table + bin + half) <= x) bin += half;
-        candidates -= half;
-      }
-    }
-    return in_range ? bin : -1;
-  };
-  return map<i32>(bin_of, values);
+  const Binning<T> binning(access.data, words);
+  if constexpr (Even) {
+    return map<i32>([&](T x) { return binning.attempt(x); }, values);
+  } else {
+    return map<i32>([&](T x) { return binning.search(x); }, values);
+  }
 }
 
 }  // namespace mu

@@ -2,14 +2,35 @@
 // of the same thread, which costs nothing. Along the lanes only a pack's ends take a shuffle.
 #pragma once
 
+#include "pairs.cuh"
 #include "sweep_tile.cuh"
 
 namespace mu {
 
+/// The value of the thread `distance` lanes further on.
+template <class T>
+__device__ T from_lane(T value, int distance) {
+  if (distance == 0) return value;
+  const auto exchange = [distance](u32 word) {
+    return distance > 0 ? __shfl_down_sync(~0U, word, distance)
+                        : __shfl_up_sync(~0U, word, -distance);
+  };
+  return bit_cast<T>(map<u32>(exchange, bit_cast<Fragment<u32, sizeof(T) / 4>>(value)));
+}
+
+/// The same for pairs, whose distance is in halves.
+__device__ inline Pair from_lane(Pair value, int distance) {
+  const Pair low = from_lane<Pair>(value, distance >> 1);
+  if (distance % 2 == 0) return low;
+  return __byte_perm(low, from_lane<Pair>(value, (distance >> 1) + 1), 0x5432);
+}
+
 /// A step's latest planes, and the `Depth` before those.
 template <class Layout, class T, int Depth>
 class History {
-  static constexpr int kPlane = Layout::kRows * Layout::kWidth;
+  static constexpr bool kPaired = kSame<T, Pair>;
+  static constexpr int kRow = Layout::kWidth / (kPaired ? 2 : 1);
+  static constexpr int kPlane = Layout::kRows * kRow;
 
  public:
   using Values = Fragment<T, Layout::kPlanes * kPlane>;
@@ -25,7 +46,8 @@ class History {
   __device__ Values delayed(int planes) const {
     Values result;
 #pragma unroll
-    for (int i = 0; i < Values::kSize; ++i) result.values[i] = values_[(Depth - planes) * kPlane + i];
+    for (int i = 0; i < Values::kSize; ++i)
+      result.values[i] = values_[(Depth - planes) * kPlane + i];
     return result;
   }
 
@@ -33,32 +55,38 @@ class History {
   template <Role Along, int Offset>
   __device__ Values moved(int delay) const {
     if constexpr (Along == kStream) return delayed(delay - Offset);
-    constexpr int kWidth = Layout::kWidth;
     const Values source = delayed(delay);
     Values result;
 #pragma unroll
     for (int i = 0; i < Values::kSize; ++i) {
       if constexpr (Along == kMiddle) {
-        const int row = i / kWidth % Layout::kRows + Offset;
-        result.values[i] = source[row >= 0 && row < Layout::kRows ? i + Offset * kWidth : i];
+        const int row = i / kRow % Layout::kRows + Offset;
+        result.values[i] = source[row >= 0 && row < Layout::kRows ? i + Offset * kRow : i];
       } else {
-        const int place = ((i + Offset) % kWidth + kWidth) % kWidth;
-        result.values[i] = from_lane(source[i - i % kWidth + place], (i % kWidth + Offset - place) / kWidth);
+        const int place = ((i + Offset) % kRow + kRow) % kRow;
+        result.values[i] =
+            from_lane(source[i - i % kRow + place], (i % kRow + Offset - place) / kRow);
       }
     }
     return result;
   }
 
- private:
-  __device__ static T from_lane(T value, int distance) {
-    if (distance == 0) return value;
-    const auto exchange = [distance](u32 word) {
-      return distance > 0 ? __shfl_down_sync(~0U, word, distance)
-                          : __shfl_up_sync(~0U, word, -distance);
-    };
-    return bit_cast<T>(map<u32>(exchange, bit_cast<Fragment<u32, sizeof(T) / 4>>(value)));
+  /// Takes the other's values at the points for which `test` holds.
+  template <class Other, class Test>
+  __device__ static void replace(Values& values, const Other& other, Test test) {
+#pragma unroll
+    for (int i = 0; i < Values::kSize; ++i) {
+      if constexpr (kPaired) {
+        const int low = low_point<Layout::kWidth>(i);
+        const u32 mask = (test(low) ? 0xffff : 0) | (test(low + kRow) ? 0xffff0000 : 0);
+        values.values[i] = pairs::select(mask, other[i], values[i]);
+      } else if (test(i)) {
+        values.values[i] = other[i];
+      }
+    }
   }
 
+ private:
   T values_[Depth * kPlane + Values::kSize] = {};
 };
 
@@ -70,25 +98,20 @@ __device__ auto overshoot(const Points& points, int i) {
 }
 
 /// Gives the points that overshoot by `Past` or less the nearer neighbour that their edge leads to.
-template <Role Along, int Offset, Edge Rule, int Past, class Points, class Source, class Values>
-__device__ void fold_back(const Points& points, const Source& source, int delay, Values& result) {
+template <Role Along, int Offset, Edge Rule, int Past, class Points, class Source>
+__device__ void fold_back(const Points& points, const Source& source, int delay,
+                          typename Source::Values& result) {
   constexpr int kBack = (Rule == Edge::mirror ? 2 * Past : Past) * (Offset > 0 ? 1 : -1);
-  const Values nearer = source.template moved<Along, Offset - kBack>(delay);
-#pragma unroll
-  for (int i = 0; i < Values::kSize; ++i) {
-    if (overshoot<Along, Offset>(points, i) == Past) result.values[i] = nearer[i];
-  }
+  Source::replace(result, source.template moved<Along, Offset - kBack>(delay),
+                  [&](int i) { return overshoot<Along, Offset>(points, i) == Past; });
   if constexpr (Past > 1) fold_back<Along, Offset, Rule, Past - 1>(points, source, delay, result);
 }
 
-template <class T, Role Along, int Offset, Edge Rule, class Points, class Source>
-__device__ auto shift(const Points& points, const Source& source, int delay, const u64* fill) {
+template <Role Along, int Offset, Edge Rule, class Points, class Source, class Fill>
+__device__ auto shift(const Points& points, const Source& source, int delay, const Fill& fill) {
   auto result = source.template moved<Along, Offset>(delay);
   if constexpr (Points::kAtEdge && Rule == Edge::constant) {
-#pragma unroll
-    for (int i = 0; i < result.kSize; ++i) {
-      if (overshoot<Along, Offset>(points, i) > 0) result.values[i] = constant<T>(fill)[0];
-    }
+    Source::replace(result, fill, [&](int i) { return overshoot<Along, Offset>(points, i) > 0; });
   } else if constexpr (Points::kAtEdge && Rule != Edge::wrap) {
     fold_back<Along, Offset, Rule, (Offset > 0 ? Offset : -Offset)>(points, source, delay, result);
   }

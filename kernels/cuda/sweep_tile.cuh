@@ -52,7 +52,8 @@ class SweepTile {
     batch_ = number / bands / strips;
     is_spare_ = batch_ >= batches;
     if (is_spare_) batch_ = 0;
-    owns_lane_ = !is_spare_ && along >= LaneHalo::kBefore && along < LaneHalo::kBefore + kOwnedWidth;
+    owns_lane_ =
+        !is_spare_ && along >= LaneHalo::kBefore && along < LaneHalo::kBefore + kOwnedWidth;
     left_ = Index(number / bands % strips) * kOwnedLength - LaneHalo::kBefore;
     corner_[kLane] = left_ + along;
     corner_[kMiddle] = Index(number % bands) * kOwnedRows - MiddleHalo::kBefore;
@@ -171,28 +172,14 @@ struct SweepPoints {
   const Tile& tile;
 };
 
-/// Which copy of the body runs.
-template <bool AtEdge>
-struct Place {};
-
-template <int Lead, class Tile, bool AtEdge>
-__device__ SweepPoints<Tile, AtEdge, Lead, false> ahead(const Tile& tile, Place<AtEdge>) {
+template <bool AtEdge, int Lead, class Tile>
+__device__ SweepPoints<Tile, AtEdge, Lead, false> ahead(const Tile& tile) {
   return {tile};
 }
 
-template <class Tile, bool AtEdge>
-__device__ SweepPoints<Tile, AtEdge, 0, true> stored(const Tile& tile, Place<AtEdge>) {
+template <bool AtEdge, class Tile>
+__device__ SweepPoints<Tile, AtEdge, 0, true> stored(const Tile& tile) {
   return {tile};
-}
-
-template <class Tile, class Body>
-__device__ __forceinline__ void sweep(const Tile& tile, Body body) {
-  if (tile.is_idle()) return;
-  if (tile.is_inside()) {
-    body(Place<false>{});
-  } else {
-    body(Place<true>{});
-  }
 }
 
 }  // namespace mu

@@ -25,7 +25,7 @@ class Tally {
       : words_(*reinterpret_cast<const TallyWords*>(words)),
         totals_(static_cast<Total*>(access.data) + tile.rows().index(access, 0, 0)) {
     if constexpr (Shared) {
-      for (int i = threadIdx.x; i < bins() * copies(); i += blockDim.x) partials()[i] = 0;
+      for (int i = threadIdx.x; i < (bins() + 1) * copies(); i += blockDim.x) partials()[i] = 0;
       __syncthreads();
     }
   }
@@ -36,12 +36,14 @@ class Tally {
     Partial* own = partials() + (threadIdx.x & (copies() - 1));
 #pragma unroll
     for (int i = 0; i < Tile::kPacks * Tile::kWidth; ++i) {
-      if (!tile.contains(i / Tile::kWidth, i % Tile::kWidth)) continue;
-      if (math::wrapping(indices[i]) >= u32(bins())) {
-        if constexpr (Checked) raise(fault, words_.check_plus_one, indices[i]);
-      } else if constexpr (Shared) {
-        atomicAdd(own + int(indices[i]) * copies(), Partial(weights[i]));
-      } else {
+      const bool present = tile.contains(i / Tile::kWidth, i % Tile::kWidth);
+      const bool has_bin = math::wrapping(indices[i]) < u32(bins());
+      if (Checked && present && !has_bin) raise(fault, words_.check_plus_one, indices[i]);
+      if constexpr (Shared) {
+        // The others go to a spare bin, which saves a branch.
+        const int bin = present && has_bin ? int(indices[i]) : bins();
+        atomicAdd(own + bin * copies(), Partial(weights[i]));
+      } else if (present && has_bin) {
         // A run of equal values makes one addition, so they do not queue up at one address.
         if (int(indices[i]) != run_bin_) end_run();
         run_bin_ = int(indices[i]);
@@ -56,6 +58,7 @@ class Tally {
       __syncthreads();
       for (run_bin_ = threadIdx.x; run_bin_ < bins(); run_bin_ += blockDim.x) {
         // Each lane starts at another copy, and so in another bank.
+#pragma unroll 4
         for (int i = 0; i < copies(); ++i) {
           run_ += partials()[run_bin_ * copies() + ((run_bin_ + i) & (copies() - 1))];
         }

@@ -103,7 +103,8 @@ INSTANTIATE_TEST_SUITE_P(, OpKernels, testing::Range(0, kBatches));
 TEST(Nvrtc, CompilesEachTemplateForTheOldestGpuAndWithWideIndices) {
   for (const std::int64_t side : {std::int64_t{4096}, std::int64_t{1} << 16}) {
     const Expr x = input("x", bf16, {side, side});
-    const Expr smoothed = repeat(2, x, [](const Expr& u) { return u + shift(u, {1, 1}, Border::mirror); });
+    const Expr smoothed =
+        repeat(2, x, [](const Expr& u) { return u + shift(u, {1, 1}, Border::mirror); });
     for (const Expr& y : {x + 1, x + transpose(x), softmax(x), max(x, 0), argmax(x), smoothed,
                           histogram(x, 9, 0, 1, {.weights = cast(x, f64)})}) {
       const std::string source = sources({x}, {y}).back();

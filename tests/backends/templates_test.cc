@@ -154,7 +154,8 @@ TEST_P(EachTemplate, BorderedLoads) {
 }
 
 TEST_P(EachTemplate, NeighboursInALine) {
-  check_as_the_cpu("neighbours", {3001}, [](const Expr& x) { return stencil(x, arange(5, i32), Border::mirror); });
+  check_as_the_cpu("neighbours", {3001},
+                   [](const Expr& x) { return stencil(x, arange(5, i32), Border::mirror); });
 }
 
 TEST_P(EachTemplate, NeighboursInAVolume) {
@@ -173,6 +174,16 @@ TEST_P(EachTemplate, SeveralStepsInAPlane) {
   }
 }
 
+TEST_P(EachTemplate, NeighboursInPairsOfBytes) {
+  for (const std::int64_t width : {797, 800}) {
+    check_as_the_cpu("neighbours", {35, width}, [](const Expr& x) {
+      return repeat(3, cast(x, u8), [](const Expr& u) {
+        return stencil(u, reshape(arange(240, 249, u8), {3, 3}), Border::constant(200)) - (u > 99);
+      });
+    });
+  }
+}
+
 TEST_P(EachTemplate, BinsInSharedMemory) {
   check_as_the_cpu("private bins", {2, 70001}, [](const Expr& x) {
     return histogram(x, 7, -5, 9, {.axes = 1}) + histogram(x, 7, -9, 3, {.weights = x});
@@ -181,7 +192,8 @@ TEST_P(EachTemplate, BinsInSharedMemory) {
 
 TEST_P(EachTemplate, BinsInGlobalMemory) {
   check_as_the_cpu(" bins", {5003}, [](const Expr& x) { return bincount(x + 9, 50'000); });
-  check_as_the_cpu(" bins", {301, 7}, [](const Expr& x) { return histogram(x, {-8, 0, 1, 7}, {.axes = 1}); });
+  check_as_the_cpu(" bins", {301, 7},
+                   [](const Expr& x) { return histogram(x, {-8, 0, 1, 7}, {.axes = 1}); });
 }
 
 TEST_P(EachTemplate, ScanAlongRows) { check_as_the_cpu("scan", {5, 77}, cumsum_along(1)); }

@@ -30,7 +30,8 @@ TEST_P(RandomRules, EqualPlainLoopsBitForBit) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, RandomRules,
-                         testing::Combine(testing::Values(Target::cpu, Target::fake_gpu, Target::cuda),
+                         testing::Combine(testing::Values(Target::cpu, Target::fake_gpu,
+                                                          Target::cuda),
                                           testing::Range(0, kRuleBatches)),
                          [](const auto& info) {
                            return std::to_string(std::get<1>(info.param)) + "_" +

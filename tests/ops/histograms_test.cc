@@ -85,7 +85,9 @@ TEST_P(Histograms, ABadIndexIsAnErrorAndUpdatesNothing) {
   const Expr x = input("x", i64, {3});
   const Variable total(zeros({4}, i64));
   const Machine step = machine(Graph({x}, {x + 1}, {{total, total + bincount(x, 4)}}));
-  const auto run = [&](std::int64_t last) { step.run({vec<std::int64_t>({1, 1, last})})[0].wait(); };
+  const auto run = [&](std::int64_t last) {
+    step.run({vec<std::int64_t>({1, 1, last})})[0].wait();
+  };
   run(3);
   EXPECT_ERROR(IndexError, "bincount: the index -1 is out of range for 4 bins", run(-1));
   EXPECT_ERROR(IndexError, "the index 4 is", run(4));
@@ -95,18 +97,21 @@ TEST_P(Histograms, ABadIndexIsAnErrorAndUpdatesNothing) {
 
 TEST(HistogramErrors, NameTheCause) {
   const Expr x = input("x", f32, {4});
-  EXPECT_ERROR(ShapeError, "histogram: x f32[4]: the number of bins, 0, is not", histogram(x, 0, 0, 1));
+  EXPECT_ERROR(ShapeError, "histogram: x f32[4]: the number of bins, 0, is not",
+               histogram(x, 0, 0, 1));
   EXPECT_ERROR(ShapeError, "the number of bins, -1,", bincount(cast(x, i32), -1));
   EXPECT_ERROR(Error, "the range [1, 1] is empty", histogram(x, 2, 1, 1));
   EXPECT_ERROR(Error, "the range [0, inf] is not finite", histogram(x, 2, 0, INFINITY));
   EXPECT_ERROR(Error, "is not finite", histogram(x, 2, NAN, 1));
   EXPECT_ERROR(Error, "is not finite in f32", histogram(x, 2, 0, 1e39));
-  EXPECT_ERROR(Error, "f32 cannot tell 100 bins on [1, 1.000001] apart", histogram(x, 100, 1, 1.000001));
+  EXPECT_ERROR(Error, "f32 cannot tell 100 bins on [1, 1.000001] apart",
+               histogram(x, 100, 1, 1.000001));
   EXPECT_ERROR(Error, "the edges are not sorted: edge 2 is 1, after 3", histogram(x, {0, 3, 1}));
   EXPECT_ERROR(Error, "edge 1 is NaN", histogram(x, {0, NAN, 1}));
   EXPECT_ERROR(Error, "the range [2, 2] is empty", histogram(x, {2, 2}));
   EXPECT_ERROR(ShapeError, "a bin needs two edges, and there are 1", histogram(x, Doubles{1}));
-  EXPECT_ERROR(ShapeError, "the weights do not broadcast", histogram(x, 2, 0, 1, {.weights = ones({2, 4})}));
+  EXPECT_ERROR(ShapeError, "the weights do not broadcast",
+               histogram(x, 2, 0, 1, {.weights = ones({2, 4})}));
   EXPECT_ERROR(ShapeError, "axis 1", histogram(x, 2, 0, 1, {.axes = 1}));
   EXPECT_ERROR(TypeError, "histogram: ", histogram(cast(x, c64), 2, 0, 1));
   EXPECT_ERROR(TypeError, "it counts integers", bincount(x, 2));

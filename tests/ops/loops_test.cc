@@ -29,7 +29,8 @@ TEST_P(Loops, CarryStatesOfSeveralTypesAndNumberTheirSteps) {
   EXPECT_EQ(values(last[2]), (Doubles{45, 45}));
   EXPECT_EQ(values(last[3]), Doubles{});
   EXPECT_EQ(values(repeat(3, 1.5, [](auto x) { return x * 2; })), Doubles{12});
-  EXPECT_EQ(values(repeat(3, Variable(vec({4})), [](const Expr&) { return vec({5}); })), Doubles{5});
+  EXPECT_EQ(values(repeat(3, Variable(vec({4})), [](const Expr&) { return vec({5}); })),
+            Doubles{5});
   EXPECT_EQ(values(repeat(3, {vec({4})}, [](const States& s) { return s; })[0]), Doubles{4});
 }
 
@@ -116,9 +117,8 @@ TEST_P(Loops, GradientsEqualThoseOfTheUnrolledSteps) {
   // The third state's derivative is infinite, and bears on nothing.
   const auto step = [&](const States& s) {
     const Expr y = sin(s[0]);
-    const Expr steep = with_derivative(y, {s[0]}, [y](const States&, const Expr&, const Expr& g) {
-      return States{g * y};
-    });
+    const Expr steep = with_derivative(
+        y, {s[0]}, [y](const States&, const Expr&, const Expr& g) { return States{g * y}; });
     return States{steep * rate + s[1] * view / 2, named(doubled, "d") - s[0], sqrt(s[0] - s[0])};
   };
   States unrolled = {view, view, view};
@@ -135,9 +135,8 @@ TEST_P(Loops, GradientsEqualThoseOfTheUnrolledSteps) {
 
 TEST_P(Loops, MayTakeGradientsThemselves) {
   const Expr target = vec({3, -1});
-  const Doubles fitted = values(repeat(60, zeros({2}), [&](const Expr& w) {
-    return w - 0.25 * grad(sum(square(w - target)), w);
-  }));
+  const Doubles fitted = values(repeat(
+      60, zeros({2}), [&](const Expr& w) { return w - 0.25 * grad(sum(square(w - target)), w); }));
   EXPECT_EQ(fitted, (Doubles{3, -1}));
 }
 
@@ -174,24 +173,27 @@ TEST(LoopGradients, KeepAboutTwiceTheRootOfTheCountOfStatesAndForLinearStepsNone
 }
 
 TEST(LoopPlacement, FallsBackWhole) {
-  const CustomOp twice = {.name = "twice",
-                          .shape_rule = [](const std::vector<TensorType>& x) { return x[0]; },
-                          .cpu = [](const std::vector<Tensor>& x,
-                                    const Tensor& out) { *out.data<float>() = 2 * x[0].item<float>(); }};
+  const CustomOp twice = {
+      .name = "twice",
+      .shape_rule = [](const std::vector<TensorType>& x) { return x[0]; },
+      .cpu = [](const std::vector<Tensor>& x,
+                const Tensor& out) { *out.data<float>() = 2 * x[0].item<float>(); }};
   const Expr x = input("x", f32, {});
   const Options prefer = {.placement = Placement::prefer_cuda};
   const auto through = [&](const std::function<Expr(const Expr&)>& step) {
     return Graph({x}, {repeat(20, x + 1, step) - 1});
   };
-  const Machine refused = machine_with(std::make_shared<FakeGpu>(),
-                                       through([&](const Expr& y) { return custom(twice, {y}); }), prefer);
+  const Machine refused =
+      machine_with(std::make_shared<FakeGpu>(),
+                   through([&](const Expr& y) { return custom(twice, {y}); }), prefer);
   EXPECT_EQ(refused.run({0})[0].item<float>(), (1 << 20) - 1);
   EXPECT_TRUE(contains(refused.explain(), "fallback: twice in it: the op has no CUDA kernel"));
   EXPECT_EQ(refused.stats().fallbacks, 1);
 
   const auto failing = std::make_shared<FakeGpu>();
   failing->launches.failing = 2;
-  const Machine failed = machine_with(failing, through([](const Expr& y) { return y * 2; }), prefer);
+  const Machine failed =
+      machine_with(failing, through([](const Expr& y) { return y * 2; }), prefer);
   EXPECT_EQ(failed.run({0})[0].item<float>(), (1 << 20) - 1);
   EXPECT_EQ(failed.stats().fallbacks, 1);
 }
@@ -208,12 +210,14 @@ TEST(LoopErrors, NameTheCause) {
   EXPECT_ERROR(Error, "repeat: the number -1: the count is negative", repeat(-1, x, same));
   EXPECT_ERROR(TypeError, "the count is an integer", repeat(2.0, x, same));
   EXPECT_ERROR(ShapeError, "the count has rank 0", repeat(arange(2), x, same));
-  EXPECT_ERROR(ShapeError, "repeat: state 0 is f32[3], and the body makes it f32[], of another shape",
+  EXPECT_ERROR(ShapeError,
+               "repeat: state 0 is f32[3], and the body makes it f32[], of another shape",
                repeat(2, x, [](const Expr& y) { return sum(y); }));
   EXPECT_ERROR(TypeError, "of another dtype", repeat(0, x, [](const Expr& y) { return y > 0; }));
   EXPECT_ERROR(ShapeError, "the body takes 2 states and returns 1",
                repeat(2, {x, x}, [](const States& s) { return States{s[0]}; }));
-  EXPECT_ERROR(ShapeError, "there is no state", repeat(2, States{}, [](const States& s) { return s; }));
+  EXPECT_ERROR(ShapeError, "there is no state",
+               repeat(2, States{}, [](const States& s) { return s; }));
   EXPECT_ERROR(Error, "grad: the gradient of repeat needs a count that is a number",
                grad(sum(repeat(input("n", i64, {}), x, same)), x));
   EXPECT_ERROR(Error, "steps_per_pass is -1", eval(1, {.steps_per_pass = -1}));

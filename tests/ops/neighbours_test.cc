@@ -97,7 +97,8 @@ TEST_P(Neighbours, TheRimOfAHaloRaisesNoIndexError) {
 
 TEST(NeighbourErrors, NameTheCause) {
   const Expr x = input("x", u8, {4, 5});
-  EXPECT_ERROR(ShapeError, "shift: x u8[4,5]: it goes along 3 axes, and x has 2", shift(x, {1, 1, 1}));
+  EXPECT_ERROR(ShapeError, "shift: x u8[4,5]: it goes along 3 axes, and x has 2",
+               shift(x, {1, 1, 1}));
   EXPECT_ERROR(ShapeError, "there are 2 borders; give one, or one for each of the 1 axes",
                shift(x, 1, {Border::wrap, Border::clamp}));
   EXPECT_ERROR(TypeError, "300 does not fit u8", shift(x, 1, Border::constant(300)));

@@ -10,9 +10,15 @@ muricea_test(
         "//bench",
         "//examples:custom_op",
         "//examples:greeks",
+        "//examples:image_stats",
         "//examples:nearest",
         "//examples:quickstart",
         "//examples:quickstart.cc",
+        "//examples:reaction_diffusion",
         "//examples:train",
+    ],
+    deps = [
+        "@muricea_conda//:jpeg",
+        "@muricea_conda//:png",
     ],
 )

@@ -120,9 +120,10 @@ TEST(Greeks, AreTheTextbooksAndMonteCarloAgrees) {
 }
 
 TEST(Bench, ChecksAndPrintsAJsonLineForEachWorkload) {
-  const Outcome outcome = shell("bench/bench --device cpu --only tiny,softmax,greeks,mlp_step");
+  const Outcome outcome =
+      shell("bench/bench --device cpu --only tiny,softmax,greeks,mlp_step,heat2d,hist_10");
   EXPECT_TRUE(ends_with_status(outcome, 0, R"({"workload": "softmax", "peer": "muricea", "ms": )"));
-  EXPECT_EQ(std::ranges::count(outcome.output, '\n'), 4);
+  EXPECT_EQ(std::ranges::count(outcome.output, '\n'), 6);
   EXPECT_TRUE(
       ends_with_status(shell("bench/bench --device cpu --only tinny"), 2, "no workload \"tinny\""));
 }

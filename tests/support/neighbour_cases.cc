@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "muricea/tests/support/case_writing.h"
+#include "muricea/tests/support/functions.h"
 #include "muricea/tests/support/neighbours.h"
 
 namespace muricea::test {
@@ -46,6 +47,25 @@ void add_stencil(std::vector<OpCase>& cases, const std::string& name, const Oper
                    {field, weights},
                    BOTH(stencil(x[0], x[1], border_of(rims)), correlated(x[0], x[1], rims, dtype)),
                    {.ulps = 4, .scale = 4 * scale}});
+}
+
+// A GPU holds bytes two to a register, and wraps them late. So the first operand is a product.
+void add_byte_rules(std::vector<OpCase>& cases, const std::string& name, DType dtype) {
+  const Function& f = function(name);
+  if (!f.takes(dtype)) return;
+  const Rims rims = {{Beyond::constant, 1}, {Beyond::mirror}};
+  const auto build = [&f, rims](Exprs x) {
+    x[0] = shift(x[0] * x[1], {1, -3}, border_of(rims));
+    x.resize(f.arity());
+    return f.apply(x);
+  };
+  const auto expected = [&f, rims](Arrays x) {
+    x[0] = reference::shift(function("multiply").expected({x[0], x[1]}), {1, -3}, rims);
+    x.resize(f.arity());
+    return f.expected(x);
+  };
+  cases.push_back(
+      {"shift_and_" + name, std::vector<Operand>(3, {dtype, {5, 40}}), build, expected});
 }
 
 // Two fields that pull on each other through a captured rate, and a force that grows with the step.
@@ -126,6 +146,11 @@ void add_neighbour_cases(std::vector<OpCase>& cases) {
     add_stencil(cases, "stencil", {dtype, {3, 20}}, {dtype, {3}}, {{Beyond::clamp}});
   }
   add_stencil(cases, "stencil", {u8, {3, 20}}, {f32, {3}}, {{Beyond::constant, 3}});
+  for (const char* name : {"add", "subtract", "multiply", "maximum", "minimum", "equal",
+                           "not_equal", "less", "less_equal", "greater", "greater_equal",
+                           "logical_and", "logical_or", "logical_not", "where", "mod"}) {
+    for (const DType dtype : {u8, boolean}) add_byte_rules(cases, name, dtype);
+  }
   add_loops(cases);
 }
 

@@ -15,8 +15,8 @@ struct RandomGraph {
   std::vector<Array> expected;
 };
 
-/// A seeded graph of elementwise ops, views, shifts, reductions, gathers, joins and products. With a
-/// float dtype it has no sums, so that no result depends on the order of any work.
+/// A seeded graph of elementwise ops, views, shifts, reductions, gathers, joins and products. With
+/// a float dtype it has no sums, so that no result depends on the order of any work.
 RandomGraph random_graph(std::uint64_t seed, DType dtype);
 
 }  // namespace muricea::test

@@ -30,8 +30,8 @@ class RuleMaker {
     const reference::Rims usual = rims();
     for (std::size_t left = 3 + below(8); left > 0; --left) {
       const std::size_t known = fields_ + 1 + lines_.size();
-      RuleLine line{static_cast<RuleLine::Kind>(lines_.size() % 2 == 0 ? 0 : 1 + below(3)), known - 1,
-                    lines_.size() < 2 || below(3) == 0 ? below(known) : known - 2};
+      RuleLine line{static_cast<RuleLine::Kind>(lines_.size() % 2 == 0 ? 0 : 1 + below(3)),
+                    known - 1, lines_.size() < 2 || below(3) == 0 ? below(known) : known - 2};
       if (line.kind == RuleLine::Kind::shift) {
         line.a = below(4) == 0 ? below(known) : below(fields_);
         line.rims = below(4) == 0 ? rims() : usual;
@@ -82,8 +82,8 @@ class RuleMaker {
   void choose_shape() {
     const auto across = [this] { return pick<std::int64_t>({1, 2, 3, 4, 5, 15, 17, 33, 70, 131}); };
     do {
-      shape_ = {pick<std::int64_t>({1, 2, 3, 7, 30, 31, 111, 112, 113, 119, 120, 121, 128, 129, 372,
-                                    372, 481, 1024, 1025, 1600, 3001})};
+      shape_ = {pick<std::int64_t>({1,   2,   3,   7,   30,  31,  111,  112,  113,  119, 120,
+                                    121, 128, 129, 372, 372, 481, 1024, 1025, 1600, 3001})};
       while (shape_.size() < axes_) shape_.insert(shape_.begin(), across());
       if (below(3) == 0) shape_.insert(shape_.begin(), pick<std::int64_t>({2, 3, 9}));
     } while (reference::count(shape_) > 140'000);
@@ -98,7 +98,8 @@ class RuleMaker {
   template <class Value>
   std::vector<Value> step(std::vector<Value> values, const Value& fixed) const {
     values.push_back(fixed);
-    for (const RuleLine& line : lines_) values.push_back(apply(line, values[line.a], values[line.b]));
+    for (const RuleLine& line : lines_)
+      values.push_back(apply(line, values[line.a], values[line.b]));
     std::vector<Value> next;
     for (const std::size_t i : results_) next.push_back(values[i]);
     return next;
@@ -117,7 +118,8 @@ class RuleMaker {
     Field result(a.size());
     for (std::size_t i = 0; i < a.size(); ++i) {
       const auto scaled = static_cast<T>(kFactor * b[i]);
-      result[i] = line.kind == RuleLine::Kind::shift ? neighbour(line, a, static_cast<std::int64_t>(i))
+      result[i] = line.kind == RuleLine::Kind::shift
+                      ? neighbour(line, a, static_cast<std::int64_t>(i))
                   : line.kind == RuleLine::Kind::add ? static_cast<T>(a[i] + b[i])
                   : line.kind == RuleLine::Kind::mix ? static_cast<T>(a[i] - scaled)
                                                      : std::max(a[i], b[i]);

@@ -1,0 +1,33 @@
+// The timing method, which is that of peers.py.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+
+namespace bench {
+
+using Clock = std::chrono::steady_clock;
+
+inline double milliseconds_since(Clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
+/// The median time of a call, over batches of about 30 ms that are each closed by one `wait`.
+template <class Call, class Wait>
+double steady_ms(const Call& call, const Wait& wait) {
+  const auto batch_ms = [&](int count) {
+    const auto start = Clock::now();
+    for (int i = 0; i < count; ++i) call();
+    wait();
+    return milliseconds_since(start) / count;
+  };
+  batch_ms(1);
+  const int count = std::clamp(static_cast<int>(30 / batch_ms(2)), 1, 500);
+  std::array<double, 7> times{};
+  for (double& time : times) time = batch_ms(count);
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+}  // namespace bench

@@ -1,0 +1,113 @@
+// Blurs a frame, finds its edges and counts its colours, reading it where it lies.
+#include <muricea/muricea.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <iomanip>
+#include <iostream>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "muricea/examples/command_line.h"
+#include "muricea/examples/image.h"
+
+namespace mu = muricea;
+
+namespace {
+
+constexpr int kBins = 64;
+constexpr int kChartLines = 4;
+
+// A bright disc on a ramp of colour.
+examples::Frame test_card() {
+  examples::Frame frame(480, 650);
+  const mu::Expr y = mu::reshape(mu::linspace(-1, 1, frame.height), {-1, 1, 1});
+  const mu::Expr x = mu::reshape(mu::linspace(-1.35, 1.35, frame.width), {-1, 1});
+  const mu::Expr ramp =
+      110 + mu::tensor<float>({3}, {70, 20, 0}) * x + mu::tensor<float>({3}, {0, 40, -80}) * y;
+  const mu::Expr lit = ramp + mu::where(x * x + y * y < 0.3, 70.0, 0.0);
+  const mu::Tensor pixels = mu::borrow(frame.bytes.data(), lit.shape(), {frame.pitch, 3, 1});
+  mu::Machine(mu::Graph({}, {mu::cast(lit, mu::u8)})).run_into({}, {pixels});
+  return frame;
+}
+
+// Correlates with `down` along the columns and with `across` along the rows.
+mu::Expr filtered(const mu::Expr& planes, const std::vector<float>& down,
+                  const std::vector<float>& across) {
+  const mu::Expr columns =
+      mu::stencil(planes, mu::tensor<float>({down.size(), 1}, down), mu::Border::mirror);
+  return mu::stencil(columns, mu::tensor<float>({across.size()}, across), mu::Border::mirror);
+}
+
+mu::Expr to_bytes(const mu::Expr& x) { return mu::cast(mu::round(x), mu::u8); }
+
+mu::Graph analysis(const mu::Shape& shape) {
+  const mu::Expr pixels = mu::input("frame", mu::u8, shape);
+  const mu::Expr planes = mu::transpose(pixels, {2, 0, 1});
+  const std::vector<float> binomial = {1 / 16.F, 4 / 16.F, 6 / 16.F, 4 / 16.F, 1 / 16.F};
+  const mu::Expr blurred = filtered(planes, binomial, binomial);
+
+  // Sobel's operator, scaled so that a step from black to white gives 255.
+  const mu::Expr grey = mu::sum(blurred * mu::tensor<float>({3, 1, 1}, {0.299, 0.587, 0.114}), 0);
+  const mu::Expr slope = mu::sqrt(mu::square(filtered(grey, {1, 2, 1}, {-1, 0, 1})) +
+                                  mu::square(filtered(grey, {-1, 0, 1}, {1, 2, 1}))) /
+                         4;
+  return {{pixels},
+          {mu::histogram(planes, kBins, 0, 256, {.axes = mu::Axes{1, 2}}), mu::mean(planes, {1, 2}),
+           mu::mean(slope), mu::max(slope), to_bytes(mu::transpose(blurred, {1, 2, 0})),
+           to_bytes(slope)}};
+}
+
+void draw(std::span<const double> counts) {
+  constexpr std::array kBars = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  constexpr int kEighths = kBars.size() - 1;
+  const double most = std::ranges::max(counts);
+  for (int line = kChartLines - 1; line >= 0; --line) {
+    for (const double count : counts) {
+      const auto height = static_cast<int>(std::ceil(count / most * kChartLines * kEighths));
+      std::cout << kBars.at(std::clamp(height - line * kEighths, 0, kEighths));
+    }
+    std::cout << '\n';
+  }
+  std::cout << 0 << std::setw(kBins - 1) << 255 << '\n';
+}
+
+void analyse(const examples::Flags& flags) {
+  const auto path = flags.path("--image");
+  const examples::Frame frame = path ? examples::read_image(*path) : test_card();
+  const mu::Machine machine(analysis(frame.borrowed().shape()));
+  const std::vector<mu::Tensor> results = machine.run({frame.borrowed()});
+  if (flags.has("--explain")) std::cout << machine.explain() << '\n';
+
+  std::cout << frame.width << " x " << frame.height << " pixels, in rows of " << frame.pitch
+            << " bytes\n"
+            << std::fixed << std::setprecision(2);
+  const std::vector<double> counts = results[0].to_vector<double>();
+  const std::vector<double> means = results[1].to_vector<double>();
+  constexpr std::array kChannels = {"red", "green", "blue"};
+  for (std::size_t i = 0; i < kChannels.size(); ++i) {
+    std::cout << '\n' << kChannels.at(i) << ": mean " << means[i] << '\n';
+    draw(std::span(counts).subspan(i * kBins, kBins));
+  }
+  std::cout << "\nedges: mean " << results[2].item<double>() << ", strongest "
+            << results[3].item<double>() << '\n';
+  if (const auto out = flags.path("--blurred")) examples::write_png(*out, results[4]);
+  if (const auto out = flags.path("--edges")) examples::write_png(*out, results[5]);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  return examples::run_program(
+      {argv, argv + argc},
+      "Blurs an image, measures its edges, and draws a histogram of each channel.",
+      {
+          {"--image", "FILE", "a PNG or a JPEG (a generated test card)"},
+          {"--blurred", "FILE", "writes the blurred image as a PNG"},
+          {"--edges", "FILE", "writes the strength of its edges as a PNG"},
+          {"--explain", "", "prints the plan"},
+      },
+      analyse);
+}
