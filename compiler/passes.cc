@@ -51,6 +51,15 @@ std::shared_ptr<Program> compile_body(const LoopBody& body, std::vector<IndexChe
   return to_program(body.parameters(), roots, {}, std::move(earlier_checks), options).program;
 }
 
+bool can_replay(const Plan& plan, const PlanOptions& options) {
+  // A recording takes time and memory for each launch, which loops must not make endless.
+  constexpr double kMostLaunchesFromLoops = 10'000;
+  const double from_loops = plan.part_count() - static_cast<double>(plan.actions.size());
+  // A replay may take memory beyond the plan's, for staging, which a limit does not allow.
+  return options.replay && options.device_memory_limit == 0 && !plan.uses(Side::host) &&
+         plan.part_count() > 1 && from_loops <= kMostLaunchesFromLoops;
+}
+
 }  // namespace
 
 Lowered compile(const Graph& graph, const CompileOptions& options, const Backends& backends) {
@@ -77,9 +86,7 @@ Plan make_plan(const Program& program, const PlanOptions& options, const Backend
   const auto plan_with = [&](const Experience& known) {
     Plan plan = place(program, options, backends, known, counters);
     add_transfers(program, plan);
-    // A replay may take memory beyond the plan's, for staging, which a limit does not allow.
-    plan.replayed = options.replay && options.device_memory_limit == 0 && plan.actions.size() > 1 &&
-                    !plan.uses(Side::host) && !program.has_loops();
+    plan.replayed = can_replay(plan, options);
     plan_memory(program, plan);
     if (plan.replayed) find_dependencies(program, plan);
     return plan;

@@ -57,7 +57,7 @@ void prepare(Compute& compute, const Program& program, const Backends& backends,
   }
   compute.kernel =
       loop_kernel(*loop, bodies, loop->count ? nullptr : backend.prepare(loop->copies, counters),
-                  compute.side, backends, counters);
+                  compute.side, backends);
   compute.bodies = std::move(bodies);
 }
 

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -68,14 +69,22 @@ class Kernel {
   virtual int launches() const { return 1; }
   /// Whether a Recording can give it other addresses. That is not so for a library's kernels.
   virtual bool rebindable() const { return true; }
+
+  /// A backend's kernel is its own only part. A loop's parts are those of each step in turn.
+  using PartVisitor = std::function<void(const Kernel& part, const Operands& operands)>;
+  virtual void for_each_part(const Operands& operands, const PartVisitor& visit) const {
+    visit(*this, operands);
+  }
+  /// Infinite if only a run can tell.
+  virtual double part_count() const { return 1; }
 };
 
-/// One kernel's part in a Recording.
+/// One of a backend's kernels in a Recording.
 struct Launch {
   const Kernel* kernel;
   Operands operands;
   /// The earlier launches that it waits for. It may run beside any others.
-  std::span<const std::size_t> after;
+  std::vector<std::size_t> after;
 };
 
 /// Launches that an accelerator can start all at once, again and again. The kernels have to outlive

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 #include <utility>
 
 #include "muricea/core/error.h"
@@ -14,14 +15,12 @@ namespace {
 class LoopKernel final : public Kernel {
  public:
   LoopKernel(Loop loop, std::vector<std::shared_ptr<const Plan>> plans,
-             std::shared_ptr<const Kernel> copy, Side side, const Backends& backends,
-             Counters& counters)
+             std::shared_ptr<const Kernel> copy, Side side, const Backends& backends)
       : loop_(std::move(loop)),
         plans_(std::move(plans)),
         copy_(std::move(copy)),
         side_(side),
-        accelerator_(backends.device),
-        counters_(counters) {
+        accelerator_(backends.device) {
     if (copy_) scratch_bytes_ = copy_->scratch_bytes();
     for (const auto& plan : plans_) {
       scratch_bytes_ = std::max(scratch_bytes_, plan->memory[side].arena_bytes);
@@ -35,15 +34,19 @@ class LoopKernel final : public Kernel {
   }
 
   void run(const Operands& operands) const override {
+    for_each_part(operands, [](const Kernel& part, const Operands& own) { part.run(own); });
+  }
+
+  void for_each_part(const Operands& operands, const PartVisitor& visit) const override {
     const std::int64_t count = loop_.count ? *loop_.count : read_count(operands.inputs.back());
-    if (count == 0) launch(*copy_, operands);
+    if (count == 0) visit(*copy_, operands);
     Position position{
         {operands.inputs.begin(), operands.inputs.begin() + std::ssize(spare_offsets_)},
         loop_.backwards ? count - 1 : 0,
         total_passes(count)};
     const std::vector<std::int64_t> passes = loop_.passes(count);
     for (std::size_t i = 0; i < passes.size(); ++i) {
-      run_stride(*loop_.strides[i].body, *plans_[i], passes[i], operands, position);
+      visit_stride(*loop_.strides[i].body, *plans_[i], passes[i], operands, position, visit);
     }
   }
 
@@ -52,7 +55,24 @@ class LoopKernel final : public Kernel {
     return steps == 1 ? "loop" : format("loop, {} steps a pass", steps);
   }
   std::size_t scratch_bytes() const override { return scratch_bytes_; }
-  int launches() const override { return 0; }
+
+  bool rebindable() const override {
+    return std::ranges::all_of(plans_, [](const auto& plan) {
+      return std::ranges::all_of(plan->actions, [](const Action& action) {
+        return std::get<Compute>(action).kernel->rebindable();
+      });
+    });
+  }
+
+  double part_count() const override {
+    if (!loop_.count) return std::numeric_limits<double>::infinity();
+    const std::vector<std::int64_t> passes = loop_.passes(*loop_.count);
+    double total = 0;
+    for (std::size_t i = 0; i < passes.size(); ++i) {
+      total += static_cast<double>(passes[i]) * plans_[i]->part_count();
+    }
+    return total;
+  }
 
  private:
   struct Position {
@@ -79,13 +99,8 @@ class LoopKernel final : public Kernel {
     return count;
   }
 
-  void launch(const Kernel& kernel, const Operands& operands) const {
-    kernel.run(operands);
-    counters_.kernels += static_cast<std::uint64_t>(kernel.launches());
-  }
-
-  void run_stride(const Program& body, const Plan& plan, std::int64_t passes,
-                  const Operands& operands, Position& position) const {
+  void visit_stride(const Program& body, const Plan& plan, std::int64_t passes,
+                  const Operands& operands, Position& position, const PartVisitor& visit) const {
     std::vector<std::byte*> places(body.values.size());
     for (const auto& [value, offset] : plan.memory[side_].intermediates) {
       places[value] = operands.scratch + offset;
@@ -96,9 +111,10 @@ class LoopKernel final : public Kernel {
       advance(body, operands, position, places);
       for (const Action& action : plan.actions) {
         const auto& compute = std::get<Compute>(action);
-        launch(*compute.kernel, gather_operands(body.instructions[compute.instruction], place_of,
-                                                operands.scratch + compute.scratch_offset,
-                                                operands.fault, addresses));
+        compute.kernel->for_each_part(
+            gather_operands(body.instructions[compute.instruction], place_of,
+                            operands.scratch + compute.scratch_offset, operands.fault, addresses),
+            visit);
       }
     }
   }
@@ -132,7 +148,6 @@ class LoopKernel final : public Kernel {
   std::shared_ptr<const Kernel> copy_;
   Side side_;
   std::shared_ptr<Accelerator> accelerator_;
-  Counters& counters_;
   std::vector<std::size_t> spare_offsets_;
   std::size_t scratch_bytes_ = 0;
 };
@@ -142,9 +157,8 @@ class LoopKernel final : public Kernel {
 std::unique_ptr<Kernel> loop_kernel(const Loop& loop,
                                     std::vector<std::shared_ptr<const Plan>> plans,
                                     std::shared_ptr<const Kernel> copy, Side side,
-                                    const Backends& backends, Counters& counters) {
-  return std::make_unique<LoopKernel>(loop, std::move(plans), std::move(copy), side, backends,
-                                      counters);
+                                    const Backends& backends) {
+  return std::make_unique<LoopKernel>(loop, std::move(plans), std::move(copy), side, backends);
 }
 
 }  // namespace muricea

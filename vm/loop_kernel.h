@@ -10,10 +10,9 @@
 namespace muricea {
 
 /// `plans` has one for each of the loop's strides, wholly on `side`, and `copy` is its `copies`.
-/// It adds its launches to `counters` itself, and they have to outlive it.
 std::unique_ptr<Kernel> loop_kernel(const Loop& loop,
                                     std::vector<std::shared_ptr<const Plan>> plans,
                                     std::shared_ptr<const Kernel> copy, Side side,
-                                    const Backends& backends, Counters& counters);
+                                    const Backends& backends);
 
 }  // namespace muricea

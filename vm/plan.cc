@@ -18,4 +18,12 @@ std::size_t Plan::fallbacks() const {
   }));
 }
 
+double Plan::part_count() const {
+  double total = 0;
+  for (const Action& action : actions) {
+    if (const auto* compute = std::get_if<Compute>(&action)) total += compute->kernel->part_count();
+  }
+  return total;
+}
+
 }  // namespace muricea

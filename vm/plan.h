@@ -68,6 +68,8 @@ struct Plan {
 
   bool uses(Side side) const;
   std::size_t fallbacks() const;
+  /// Of all its kernels.
+  double part_count() const;
 };
 
 /// What runs have shown, which the next plan has to respect.

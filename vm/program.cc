@@ -82,12 +82,6 @@ std::int64_t Loop::expected_count() const {
   return count.value_or(kUsualCount);
 }
 
-bool Program::has_loops() const {
-  return std::ranges::any_of(instructions, [](const Instruction& instruction) {
-    return std::holds_alternative<Loop>(instruction.operation);
-  });
-}
-
 int Instruction::input_number(ValueId value) {
   if (std::ranges::find(inputs, value) == inputs.end()) inputs.push_back(value);
   return static_cast<int>(std::ranges::find(inputs, value) - inputs.begin());

@@ -126,7 +126,6 @@ struct Program {
   VariableStates variables;
   VariableStates updated;
 
-  bool has_loops() const;
   std::size_t result_count() const { return outputs.size() - updated.size(); }
   /// Whether the value is there before a run: an input, a constant or a variable.
   bool is_given(ValueId id) const {

@@ -18,12 +18,25 @@ constexpr int kMostFailures = 3;
 
 }  // namespace
 
+void Replay::Binding::assign(const Operands& given) {
+  inputs.assign(given.inputs.begin(), given.inputs.end());
+  outputs.assign(given.outputs.begin(), given.outputs.end());
+  scratch = given.scratch;
+  fault = given.fault;
+}
+
+Operands Replay::Binding::operands() const { return {inputs, outputs, scratch, fault}; }
+
+bool Replay::Binding::matches(const Operands& given) const {
+  return std::ranges::equal(inputs, given.inputs) && std::ranges::equal(outputs, given.outputs) &&
+         fault == given.fault;
+}
+
 Replay::Replay(const Program& program, const Plan& plan, Accelerator& accelerator,
                Counters& counters)
     : plan_(plan), accelerator_(accelerator), counters_(counters) {
   std::set<ValueId> anchored;
   for (std::size_t i = 0; i < plan.actions.size(); ++i) {
-    kernels_ += static_cast<std::uint64_t>(compute(i).kernel->launches());
     if (compute(i).kernel->rebindable()) continue;
     const Instruction& instruction = program.instructions[compute(i).instruction];
     anchored.insert(instruction.inputs.begin(), instruction.inputs.end());
@@ -50,6 +63,7 @@ bool Replay::run(const Frame& frame, IndexFault* fault) {
     Recorded& recorded = recorded_for(frame, fault);
     rebind(recorded, frame, fault);
     recorded.recording->launch();
+    counters_.kernels += recorded.kernels;
   } catch (const Error& error) {
     if (accelerator_.lost()) throw;
     recordings_.clear();
@@ -60,7 +74,6 @@ bool Replay::run(const Frame& frame, IndexFault* fault) {
     return false;
   }
   failures_ = 0;
-  counters_.kernels += kernels_;
   ++counters_.graph_launches;
   return true;
 }
@@ -74,28 +87,48 @@ Replay::Recorded& Replay::recorded_for(const Frame& frame, IndexFault* fault) {
     return *found;
   }
 
-  Recorded recorded{addresses_, std::vector<Binding>(plan_.actions.size()), nullptr};
-  std::vector<Launch> launches;
-  for (Binding& binding : recorded.bindings) {
-    const Compute& next = compute(launches.size());
-    launches.push_back(
-        {next.kernel.get(), frame.operands(next, fault, binding.addresses), next.after});
-    binding.fault = launches.back().operands.fault;
-  }
-  recorded.recording = accelerator_.record(launches);
+  Recorded recorded = record(frame, fault);
   ++counters_.graph_captures;
   if (recordings_.size() == kMostRecordings) recordings_.pop_back();
   return recordings_.emplace_front(std::move(recorded));
 }
 
-void Replay::rebind(Recorded& recorded, const Frame& frame, IndexFault* fault) {
-  for (std::size_t i = 0; i < recorded.bindings.size(); ++i) {
-    Binding& binding = recorded.bindings[i];
+// An action's first launch waits for the last ones of other actions, and its others each for the
+// one before.
+Replay::Recorded Replay::record(const Frame& frame, IndexFault* fault) {
+  Recorded recorded{addresses_};
+  std::vector<Launch> launches;
+  for (std::size_t i = 0; i < plan_.actions.size(); ++i) {
     const Operands operands = frame.operands(compute(i), fault, addresses_);
-    if (binding.addresses == addresses_ && binding.fault == operands.fault) continue;
-    recorded.recording->rebind(i, operands);
-    binding.addresses = addresses_;
-    binding.fault = operands.fault;
+    recorded.actions.emplace_back(operands);
+    std::vector<std::size_t> after;
+    for (const std::size_t earlier : compute(i).after) {
+      after.push_back(recorded.starts[earlier + 1] - 1);
+    }
+    compute(i).kernel->for_each_part(operands, [&](const Kernel& part, const Operands& own) {
+      const Binding& kept = recorded.launches.emplace_back(own);
+      launches.push_back({&part, kept.operands(), std::exchange(after, {launches.size()})});
+      recorded.kernels += static_cast<std::uint64_t>(part.launches());
+    });
+    recorded.starts.push_back(launches.size());
+  }
+  recorded.recording = accelerator_.record(launches);
+  return recorded;
+}
+
+void Replay::rebind(Recorded& recorded, const Frame& frame, IndexFault* fault) {
+  for (std::size_t i = 0; i < recorded.actions.size(); ++i) {
+    const Operands operands = frame.operands(compute(i), fault, addresses_);
+    if (recorded.actions[i].matches(operands)) continue;
+    recorded.actions[i].assign(operands);
+    std::size_t next = recorded.starts[i];
+    const auto rebind_part = [&](const Kernel&, const Operands& own) {
+      const std::size_t launch = next++;
+      if (recorded.launches[launch].matches(own)) return;
+      recorded.recording->rebind(launch, own);
+      recorded.launches[launch].assign(own);
+    };
+    compute(i).kernel->for_each_part(operands, std::ref(rebind_part));
   }
 }
 

@@ -29,19 +29,31 @@ class Replay {
   bool run(const Frame& frame, IndexFault* fault);
 
  private:
-  /// What a launch was last given.
+  /// A copy of what an action or a launch was last given.
   struct Binding {
-    std::vector<std::byte*> addresses;
+    explicit Binding(const Operands& given) { assign(given); }
+    void assign(const Operands& given);
+    Operands operands() const;
+    bool matches(const Operands& given) const;
+
+    std::vector<std::byte*> inputs;
+    std::vector<std::byte*> outputs;
+    std::byte* scratch = nullptr;
     IndexFault* fault = nullptr;
   };
   struct Recorded {
     std::vector<std::byte*> anchors;
-    std::vector<Binding> bindings;
-    std::unique_ptr<Recording> recording;
+    std::vector<Binding> actions = {};
+    std::vector<Binding> launches = {};
+    /// For each action, the number of its first launch; and last, the number of all.
+    std::vector<std::size_t> starts = {0};
+    std::uint64_t kernels = 0;
+    std::unique_ptr<Recording> recording = {};
   };
 
   const Compute& compute(std::size_t i) const { return std::get<Compute>(plan_.actions[i]); }
   Recorded& recorded_for(const Frame& frame, IndexFault* fault);
+  Recorded record(const Frame& frame, IndexFault* fault);
   void rebind(Recorded& recorded, const Frame& frame, IndexFault* fault);
 
   const Plan& plan_;
@@ -53,7 +65,6 @@ class Replay {
   /// The last to be used comes first.
   std::list<Recorded> recordings_;
   std::vector<std::byte*> addresses_;
-  std::uint64_t kernels_ = 0;
   bool warm_ = false;
   int failures_ = 0;
 };

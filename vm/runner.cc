@@ -202,8 +202,11 @@ class Runner::Run {
         frame(compute.side)
             .operands(compute, compute.side == Side::host ? &host_fault : fault_address(),
                       workspace_.addresses);
-    on(compute.side, compute.instruction, [&] { compute.kernel->run(operands); });
-    counters_.kernels += static_cast<std::uint64_t>(compute.kernel->launches());
+    const auto launch = [this](const Kernel& part, const Operands& own) {
+      part.run(own);
+      counters_.kernels += static_cast<std::uint64_t>(part.launches());
+    };
+    on(compute.side, compute.instruction, [&] { compute.kernel->for_each_part(operands, launch); });
     throw_if_faulted(host_fault, program_.index_checks);
   }
 

@@ -20,6 +20,16 @@ class Gpu : public TargetTest {
   }
 };
 
+TEST_F(Gpu, ShiftsAndCountsGoPastThirtyTwoBits) {
+  constexpr std::int64_t kLength = (std::int64_t{1} << 32) + 8;
+  const Tensor line = evaluate(cast(equal(arange(kLength), kLength - 1), u8));
+  EXPECT_EQ(values(bincount(line, 2)), (Doubles{kLength - 1, 1}));
+  EXPECT_EQ(values(argmax(evaluate(shift(line, 3, Border::wrap)))), Doubles{kLength - 4});
+  EXPECT_EQ(values(argmax(shift(line, -3'000'000'000, Border::wrap))), Doubles{2'999'999'999});
+  const Expr rows = reshape(line, {-1, 8});
+  EXPECT_EQ(values(argmax(evaluate(shift(rows, {2, 1}, Border::mirror)))), Doubles{kLength - 18});
+}
+
 const Options kPreferCuda = {.placement = Placement::prefer_cuda};
 
 // Doubles its f32 operand, on the CPU.

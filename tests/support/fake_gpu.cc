@@ -96,7 +96,7 @@ class FakeGpu::FakeRecording final : public Recording {
  public:
   explicit FakeRecording(std::span<const Launch> list) {
     for (const Launch& each : list) {
-      nodes_.push_back({each.kernel, {each.after.begin(), each.after.end()}});
+      nodes_.push_back({each.kernel, each.after});
       nodes_.back().bind(each.operands);
     }
   }

@@ -49,6 +49,31 @@ TEST_P(Replays, StopCapturingWhenAProductsOwnOperandsKeepMoving) {
   EXPECT_EQ(compiled.stats().graph_launches, 19);
 }
 
+TEST_P(Replays, HoldEachLaunchOfALoopWithAFixedCount) {
+  const Expr x = input("x", f32, {4, 4});
+  const auto graph = [&x](const Expr& count, bool products) {
+    const Expr later = repeat(count, x, [&](const Expr& u) {
+      return repeat(3, products ? matmul(u, x) : u - sum(x), [](const Expr& v) { return v / 2; });
+    });
+    return Graph({x}, {later, later + x});
+  };
+  for (const bool products : {false, true}) {
+    const Machine compiled = machine(graph(5, products));
+    const Machine reference(graph(5, products), {.placement = Placement::cpu});
+    std::vector<Tensor> inputs;
+    for (int i = 0; i < 8; ++i) {
+      inputs.push_back(resident(filled(static_cast<float>(i))));
+      const Tensor expected = reference.run({filled(static_cast<float>(i))})[1];
+      EXPECT_TRUE(matches(compiled.run({inputs.back()})[1], to_array(expected)));
+    }
+    EXPECT_EQ(compiled.stats().graph_launches, 7);
+    EXPECT_LE(compiled.stats().graph_captures, products ? 3 : 1);
+  }
+  for (const Expr& count : {Expr(20'000), argmax(x)}) {
+    EXPECT_FALSE(contains(machine(graph(count, false)).explain(), "CUDA Graph"));
+  }
+}
+
 class SmallModel {
  public:
   SmallModel() {
