@@ -36,8 +36,11 @@ class MachineCache {
   std::shared_ptr<State> state_;
 };
 
+// An alias that ignored its argument would make clang collapse a pack of them.
 template <class>
-using ExprFor = const Expr&;
+struct ExprFor {
+  using Type = const Expr&;
+};
 
 }  // namespace detail
 
@@ -51,7 +54,7 @@ class Jit {
   /// Takes a Tensor or a number for each of the function's parameters. Gives a Tensor if the
   /// function returns an Expr, and otherwise a vector of them.
   template <std::convertible_to<Argument>... Args>
-    requires std::invocable<Function&, detail::ExprFor<Args>...>
+    requires std::invocable<Function&, typename detail::ExprFor<Args>::Type...>
   auto operator()(const Args&... args) const {
     std::vector<Tensor> results = machine(args...).run({Argument(args)...});
     if constexpr (std::convertible_to<Returned<Args...>, Expr>) {
@@ -71,7 +74,7 @@ class Jit {
 
  private:
   template <class... Args>
-  using Returned = std::invoke_result_t<Function&, detail::ExprFor<Args>...>;
+  using Returned = std::invoke_result_t<Function&, typename detail::ExprFor<Args>::Type...>;
 
   template <std::size_t... I>
   Traced trace(const std::vector<Expr>& inputs, std::index_sequence<I...> /*positions*/) const {

@@ -12,6 +12,7 @@
 #include "muricea/backends/cuda/backend.h"
 #include "muricea/core/text.h"
 #include "muricea/graph/describe.h"
+#include "muricea/graph/loop.h"
 #include "muricea/graph/traversal.h"
 
 namespace muricea {
@@ -61,6 +62,7 @@ Planner planner(std::shared_ptr<const Program> program, const PlanOptions& optio
 std::vector<Tensor> eval_for(std::string_view caller, const std::vector<Expr>& xs,
                              const Options& options) {
   for (const Expr& x : topological_order(xs)) {
+    require_no_parameter(caller, Node::of(x));
     if (Node::of(x).is<op::Input>()) {
       fail<Error>("{}: the input {} has no value; put it in a Graph, and run that", caller,
                   describe(x));

@@ -137,7 +137,9 @@ class Fuser {
     } else if (node.is<op::LoopResult>()) {
       need_in_memory(node.operand(0), now_);
     } else if (is_fusable(node) || is_generated(node) || node.is_view()) {
-      if (!enabled_ || !(join_user(node, demand) || join_sibling(node, demand))) open_group(node);
+      const bool joined = enabled_ && (join_every_user(node, demand) || join_user(node, demand) ||
+                                       join_sibling(node, demand));
+      if (!joined) open_group(node);
     } else {
       add_unfused(node);
     }
@@ -189,6 +191,20 @@ class Fuser {
     latest_by_space_[{space.begin(), space.end()}] = &open;
   }
 
+  // Reading a shift's operand costs no more than reading the shift, so it is not worth storing.
+  bool join_every_user(const Node& node, Demand& demand) {
+    if (!node.is<op::Shift>() || demand.in_memory != kNever) return false;
+    std::erase_if(demand.uses, [&](const Use& use) { return join_instead_of_loading(node, use, false); });
+    return demand.uses.empty();
+  }
+
+  bool join_instead_of_loading(const Node& node, const Use& use, bool stored) {
+    use.by->cost -= operand_cost(use.map);
+    const bool joined = join(node, use, stored);
+    if (!joined) use.by->cost += operand_cost(use.map);
+    return joined;
+  }
+
   bool join_user(const Node& node, const Demand& demand) {
     if (demand.uses.empty() || !is_fusable(node)) return false;
     const Use& first =
@@ -201,9 +217,7 @@ class Fuser {
     const bool stored = demand.in_memory != kNever || demand.uses.size() > 1;
     if (stored && !can_store(first.by->group, node, first.map)) return false;
     if (demand.follows_shift && !keeps_axes(first.by->group.space, first.map, node)) return false;
-    if (!is_worth_computing(node, demand, first) || !join(node, first, stored)) return false;
-    first.by->cost -= operand_cost(first.map);
-    return true;
+    return is_worth_computing(node, demand, first) && join_instead_of_loading(node, first, stored);
   }
 
   // Results of one shape share a kernel, and with it their loads and the values that they have in
@@ -306,7 +320,7 @@ class Fuser {
     if (!axis) return false;
     at.reach[*axis] = at.reach[*axis] + sources_of(static_cast<int>(shift->offset), shift->edge);
     const AxisSet shifted = AxisSet(open.shifted).set(*axis);
-    if (!fits_a_tile(open.reach | at.reach, shifted, space.rank())) return false;
+    if (!fits_a_tile(open.reach | at.reach, shifted, space)) return false;
     open.shifted = shifted;
     open.reach = open.reach | at.reach;
     member.shifted_axis = axis;

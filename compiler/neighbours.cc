@@ -43,16 +43,16 @@ std::optional<int> shifted_axis(const Shape& space, const IndexMap& map, const N
   return std::nullopt;
 }
 
-bool fits_a_tile(const Reach& reach, AxisSet shifted, int rank) {
+bool fits_a_tile(const Reach& reach, AxisSet shifted, const Shape& space) {
   // Two roles may need an axis added.
-  if (shifted.count() > kRoles || rank > kMaxRank - 2) return false;
-  AxisSet across = shifted;
-  across.reset(rank - 1);
-  for (int axis = 0; axis < rank; ++axis) {
-    const int widest = axis == rank - 1     ? kWidestLaneHalo
-                       : across.count() > 1 ? kWidestVolumeHalo
-                                            : kWidestPlaneHalo;
-    if ((reach[axis] | Interval{}).span() > widest) return false;
+  if (shifted.count() > kRoles || space.rank() > kMaxRank - 2) return false;
+  const int lane = lane_axis(space, shifted);
+  const bool is_volume = shifted.reset(lane).count() > 1;
+  for (int axis = 0; axis < space.rank(); ++axis) {
+    const int widest = axis == lane && lane == space.rank() - 1 ? kWidestLaneHalo
+                       : is_volume                              ? kWidestVolumeHalo
+                                                                : kWidestPlaneHalo;
+    if (reach[axis].span() > widest) return false;
   }
   return true;
 }

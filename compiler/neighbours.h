@@ -21,7 +21,7 @@ bool keeps_axes(const Shape& space, const IndexMap& map, const Node& node);
 std::optional<int> shifted_axis(const Shape& space, const IndexMap& map, const Node& shift);
 
 /// Whether a tile has room for this halo, along the `shifted` axes of a space.
-bool fits_a_tile(const Reach& reach, AxisSet shifted, int rank);
+bool fits_a_tile(const Reach& reach, AxisSet shifted, const Shape& space);
 
 /// A load whose coordinates may lie outside its source.
 struct BorderedLoad {

@@ -79,8 +79,12 @@ void watch(const Node& node, const std::vector<Tensor>& values, const std::strin
   const std::vector<Health> found = health_of(values[0]);
   if (std::ranges::count(found, Health::finite) == std::ssize(found)) return;
   const bool pointwise = node.is<op::Elementwise>() || node.is<op::Cast>();
-  const std::vector<Health> given =
+  std::vector<Health> given =
       inherited_health(std::span(values).subspan(1), found.size(), pointwise);
+  // Nor is an infinite border a fault.
+  if (node.is<op::Shift>() || node.is<op::Window>()) {
+    std::ranges::replace(given, Health::finite, Health::infinite);
+  }
   const auto fault = std::ranges::mismatch(found, given, std::less_equal()).in1;
   if (fault == found.end()) return;
 

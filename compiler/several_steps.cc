@@ -18,6 +18,8 @@ constexpr std::size_t kLongestKernel = 320;
 constexpr int kMostHistoryValues = 18;
 constexpr int kWidestLaneReach = 16;
 constexpr int kWidestMiddleReach = 4;
+// In a larger space, a halo that is longer than its axis costs more than the launches saved.
+constexpr std::int64_t kLaunchBoundSpace = 1 << 16;
 
 // For each step that loads a state, the step that computes that state's next value.
 using Feedback = std::vector<std::optional<int>>;
@@ -94,7 +96,11 @@ Fused chained(const Fused& one, const Feedback& feedback, int copies) {
 bool pays(const Fused& fused) {
   if (fused.steps.size() > kLongestKernel) return false;
   if (!fused.shifts()) return true;
-  const Sweep sweep(with_roles(fused, kStream));
+  const Fused arranged = with_roles(fused, kStream);
+  const Sweep sweep(arranged);
+  for (int role = 0; role < kRoles && fused.space.count() > kLaunchBoundSpace; ++role) {
+    if (sweep.reach[role].span() > arranged.space[role - kRoles]) return false;
+  }
   return sweep.history_bytes <= kMostHistoryValues * fused.widest_value() &&
          sweep.reach[kLane].span() <= kWidestLaneReach &&
          sweep.reach[kMiddle].span() <= kWidestMiddleReach;

@@ -44,6 +44,7 @@ Frame decode_jpeg(const std::string& file) {
   };
   const auto* bytes = reinterpret_cast<const unsigned char*>(file.data());
   check(tj3DecompressHeader(jpeg.get(), bytes, file.size()));
+  if (tj3Get(jpeg.get(), TJPARAM_JPEGWIDTH) < 0) throw std::runtime_error("the JPEG holds no image");
   Frame frame(tj3Get(jpeg.get(), TJPARAM_JPEGHEIGHT), tj3Get(jpeg.get(), TJPARAM_JPEGWIDTH));
   check(tj3Decompress8(jpeg.get(), bytes, file.size(), frame.bytes.data(),
                        static_cast<int>(frame.pitch), TJPF_RGB));
@@ -69,6 +70,7 @@ muricea::Tensor Frame::borrowed() const {
 
 Frame read_image(const std::filesystem::path& path) {
   try {
+    if (std::filesystem::is_directory(path)) throw std::runtime_error("it is a folder");
     std::ifstream in(path, std::ios::binary);
     if (!in) throw std::runtime_error(last_error());
     const std::string file(std::istreambuf_iterator<char>(in), {});

@@ -55,7 +55,7 @@ mu::Graph analysis(const mu::Shape& shape) {
                                   mu::square(filtered(grey, {-1, 0, 1}, {1, 2, 1}))) /
                          4;
   return {{pixels},
-          {mu::histogram(planes, kBins, 0, 256, {.axes = mu::Axes{1, 2}}), mu::mean(planes, {1, 2}),
+          {mu::histogram(planes, kBins, 0, 256, {.axes = {1, 2}}), mu::mean(planes, {1, 2}),
            mu::mean(slope), mu::max(slope), to_bytes(mu::transpose(blurred, {1, 2, 0})),
            to_bytes(slope)}};
 }
@@ -104,7 +104,7 @@ int main(int argc, char** argv) {
       {argv, argv + argc},
       "Blurs an image, measures its edges, and draws a histogram of each channel.",
       {
-          {"--image", "FILE", "a PNG or a JPEG (a generated test card)"},
+          {"--image", "FILE", "a PNG or a JPEG, laid on black (a generated test card)"},
           {"--blurred", "FILE", "writes the blurred image as a PNG"},
           {"--edges", "FILE", "writes the strength of its edges as a PNG"},
           {"--explain", "", "prints the plan"},

@@ -7,6 +7,7 @@
 #include "muricea/core/text.h"
 #include "muricea/graph/describe.h"
 #include "muricea/graph/dot.h"
+#include "muricea/graph/loop.h"
 #include "muricea/graph/traversal.h"
 #include "muricea/graph/unwrap.h"
 
@@ -53,6 +54,7 @@ Graph::Graph(std::vector<Expr> inputs, std::vector<Expr> outputs, std::vector<Up
     if (!listed.insert(&node).second) fail<Error>("Graph: {} is listed twice", describe(x));
   }
   for (const Expr& x : topological_order(roots_of(outputs, updates))) {
+    require_no_parameter("Graph", Node::of(x));
     if (Node::of(x).is<op::Input>() && !listed.contains(&Node::of(x))) {
       fail<Error>("Graph: the results depend on {}, which is not among the inputs", describe(x));
     }

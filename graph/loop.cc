@@ -5,6 +5,8 @@
 #include <unordered_set>
 #include <utility>
 
+#include "muricea/core/error.h"
+#include "muricea/core/text.h"
 #include "muricea/graph/traversal.h"
 
 namespace muricea {
@@ -24,7 +26,25 @@ NodeSet nodes_in(std::span<const Expr> list) {
   return nodes;
 }
 
+std::vector<Expr> own_draws(const LoopBody& body, std::vector<Expr> nodes) {
+  std::erase_if(nodes, [&body](const Expr& x) {
+    const Node& node = Node::of(x);
+    return !node.is<op::Draw>() || node.serial < body.since || Node::is_absent(body.step);
+  });
+  return nodes;
+}
+
 }  // namespace
+
+Expr parameter(std::string name, const TensorType& type) {
+  return Node{op::Input{.of_loop = true}, type.dtype, type.shape, {}, std::move(name)}.into_expr();
+}
+
+void require_no_parameter(std::string_view caller, const Node& node) {
+  if (!node.is<op::Input>() || !node.as<op::Input>()->of_loop) return;
+  fail<Error>("{}: an Expr that depends on {} is used outside the body; make it a state instead",
+              caller, node.name);
+}
 
 std::vector<Expr> LoopBody::parameters() const { return joined({states, slices, captures}); }
 std::vector<Expr> LoopBody::results() const { return joined({next, collected}); }
@@ -37,17 +57,18 @@ TensorType stack_type(const TensorType& row, std::int64_t count) {
 }
 
 std::vector<bool> used_by(const LoopBody& body, std::span<const Expr> candidates) {
-  NodeSet reached = nodes_in(topological_order(body.results(), older_than(body.since)));
-  const auto is_reached = [&reached](const Expr& x) { return reached.contains(&Node::of(x)); };
-  if (std::ranges::any_of(body.draws, is_reached)) reached.insert(&Node::of(body.step));
+  const std::vector<Expr> order = topological_order(body.results(), older_than(body.since));
+  NodeSet reached = nodes_in(order);
+  if (!own_draws(body, order).empty()) reached.insert(&Node::of(body.step));
   std::vector<bool> used;
-  for (const Expr& x : candidates) used.push_back(is_reached(x));
+  for (const Expr& x : candidates) used.push_back(reached.contains(&Node::of(x)));
   return used;
 }
 
 void find_captures(LoopBody& body) {
   const std::vector<Expr> results = body.results();
   const std::vector<Expr> order = topological_order(results, older_than(body.since));
+  body.draws = own_draws(body, order);
   NodeSet changing = nodes_in(joined({body.states, body.slices, body.draws}));
   const auto changes = [&changing](const Expr& x) { return changing.contains(&Node::of(x)); };
   for (const Expr& x : order) {
@@ -67,7 +88,6 @@ void find_captures(LoopBody& body) {
       for (const Expr& operand : node.operands) needed.insert(&Node::of(operand));
     }
   }
-  std::erase_if(body.draws, [&needed](const Expr& x) { return !needed.contains(&Node::of(x)); });
 }
 
 std::vector<TensorType> result_types(const op::Loop& loop) {

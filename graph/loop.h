@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "muricea/graph/node.h"
@@ -16,7 +18,7 @@ namespace muricea {
 /// then a stack of each collected value. Row i of a stack belongs to step i, and a backward loop
 /// takes the steps from the last to the first.
 struct LoopBody {
-  /// These two are made by `input`.
+  /// These two are made by `parameter`.
   std::vector<Expr> states;
   std::vector<Expr> slices = {};
   std::vector<Expr> captures = {};
@@ -24,9 +26,10 @@ struct LoopBody {
   std::vector<Expr> next;
   std::vector<Expr> collected = {};
 
-  /// The captured draws that are fresh in each step, and the parameter that numbers the steps.
-  std::vector<Expr> draws = {};
+  /// What numbers the steps. It is a parameter if it is needed. Without one, no draw is the body's.
   Expr step = {};
+  /// The captured draws that are fresh in each step.
+  std::vector<Expr> draws = {};
   /// No older node is a part of it.
   std::uint64_t since = 0;
 
@@ -34,13 +37,18 @@ struct LoopBody {
   std::vector<Expr> results() const;
 };
 
+Expr parameter(std::string name, const TensorType& type);
+
+/// Throws in the name of `caller` if the node is a parameter, which means nothing outside its body.
+void require_no_parameter(std::string_view caller, const Node& node);
+
 /// What holds `count` values of a type. Its rows are padded, so that each is aligned.
 TensorType stack_type(const TensorType& row, std::int64_t count);
 
 /// Those of `candidates` that the body's results depend on.
 std::vector<bool> used_by(const LoopBody& body, std::span<const Expr> candidates);
 
-/// Fills in the captures. What does not change from step to step stays outside the loop, but for
+/// Fills in the captures and the draws. What does not change from step to step stays outside the loop, but for
 /// the body's own views: a captured broadcast would have a gradient of its full size.
 void find_captures(LoopBody& body);
 

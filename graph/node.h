@@ -27,7 +27,10 @@ struct LoopBody;
 
 namespace op {
 
-struct Input {};
+struct Input {
+  /// Whether it is a parameter of a loop's body.
+  bool of_loop = false;
+};
 
 struct Constant {
   Tensor tensor;
@@ -164,6 +167,8 @@ struct Philox {
 struct Derived {
   std::string caller;
   Derivative derivative;
+  /// Whether that is a user's, and so may use Exprs that are not among the operands.
+  bool opaque = false;
 };
 
 struct Custom {

@@ -14,8 +14,6 @@
 namespace muricea {
 namespace {
 
-bool carries_gradient(const Node& node) { return node.is<op::Loop>() || !is_exact(node.dtype); }
-
 // NOLINTBEGIN(misc-no-recursion): once for each level of nested loops
 class Backward {
  public:
@@ -105,26 +103,6 @@ class Backward {
   std::unordered_map<const Node*, std::vector<Expr>> of_loops_;
 };
 
-// From a loop's result, a gradient gets only to some of the loop's operands.
-std::vector<Expr> operands_reached(const Node& node) {
-  const auto* result = node.as<op::LoopResult>();
-  if (result == nullptr) {
-    const std::span<const Expr> operands = differentiated_operands(node);
-    return {operands.begin(), operands.end()};
-  }
-  const Node& loop = node.operand(0);
-  const LoopBody& body = *loop.as<op::Loop>()->body;
-  std::vector<bool> has_gradient(body.results().size());
-  has_gradient[result->number] = true;
-  const std::vector<bool> active =
-      active_parameters(body, has_gradient, std::vector(loop.operands.size(), true));
-  std::vector<Expr> reached;
-  for (std::size_t i = 0; i < active.size(); ++i) {
-    if (active[i]) reached.push_back(loop.operands[i]);
-  }
-  return reached;
-}
-
 }  // namespace
 
 std::vector<Expr> sweep_back(std::string_view caller, std::span<const Expr> outputs,
@@ -137,21 +115,6 @@ std::vector<Expr> sweep_back(std::string_view caller, std::span<const Expr> outp
   gradients.reserve(xs.size());
   for (const Expr& x : xs) gradients.push_back(pass.gradient_of(x));
   return gradients;
-}
-
-std::vector<bool> gradient_reaches(const Expr& output, std::span<const Expr> boundary) {
-  const NodeTest is_boundary = one_of(boundary);
-  std::unordered_set<const Node*> reached = {&Node::of(output)};
-  const std::vector<Expr> order = topological_order({&output, 1}, is_boundary);
-  for (const Expr& x : std::views::reverse(order)) {
-    const Node& node = Node::of(x);
-    if (!carries_gradient(node)) reached.erase(&node);
-    if (!reached.contains(&node) || is_boundary(node)) continue;
-    for (const Expr& operand : operands_reached(node)) reached.insert(&Node::of(operand));
-  }
-  std::vector<bool> reaches;
-  for (const Expr& x : boundary) reaches.push_back(reached.contains(&Node::of(x)));
-  return reaches;
 }
 // NOLINTEND(misc-no-recursion)
 

@@ -15,7 +15,4 @@ std::vector<Expr> sweep_back(std::string_view caller, std::span<const Expr> outp
                              std::span<const Expr> output_gradients, std::span<const Expr> xs,
                              std::span<const Expr> boundary = {});
 
-/// For each of `boundary`, whether a gradient could get from `output` to there.
-std::vector<bool> gradient_reaches(const Expr& output, std::span<const Expr> boundary);
-
 }  // namespace muricea

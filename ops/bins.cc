@@ -16,7 +16,7 @@ constexpr double kWidestMargin = 0.25;
 // The least T that is at least `edge`.
 template <class T>
 T rounded_up(double edge) {
-  const T nearest = Scalar(edge).as<T>();
+  const T nearest = static_cast<T>(edge);
   return nearest < edge ? std::nextafter(nearest, std::numeric_limits<T>::infinity()) : nearest;
 }
 

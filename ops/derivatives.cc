@@ -145,10 +145,10 @@ Gradients given_gradients(std::string_view caller, const op::Derived& op, const 
 Expr adjoint(const Expr& x) { return kind_of(x.dtype()) == Kind::complex ? conj(x) : x; }
 
 Expr derived(std::string caller, const Expr& value, std::span<const Expr> operands,
-             Derivative derivative) {
+             Derivative derivative, bool opaque) {
   std::vector<Expr> all = {value};
   all.insert(all.end(), operands.begin(), operands.end());
-  return Node{.op = op::Derived{std::move(caller), std::move(derivative)},
+  return Node{.op = op::Derived{std::move(caller), std::move(derivative), opaque},
               .dtype = value.dtype(),
               .shape = value.shape(),
               .operands = std::move(all),

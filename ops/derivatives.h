@@ -12,7 +12,9 @@ namespace muricea {
 
 /// `value`, as the op `caller` of `operands` with this derivative.
 Expr derived(std::string caller, const Expr& value, std::span<const Expr> operands,
-             Derivative derivative);
+             Derivative derivative, bool opaque = false);
+
+inline bool carries_gradient(const Node& node) { return node.is<op::Loop>() || !is_exact(node.dtype); }
 
 /// The operands that a node's gradient can pass to.
 std::span<const Expr> differentiated_operands(const Node& node);

@@ -6,6 +6,7 @@
 
 #include "muricea/core/tensor_data.h"
 #include "muricea/graph/describe.h"
+#include "muricea/graph/loop.h"
 #include "muricea/graph/traversal.h"
 #include "muricea/ops/backward.h"
 #include "muricea/ops/checks.h"
@@ -23,13 +24,27 @@ bool same_tensor(const Expr& x, const Expr& y) {
 }
 
 // Refuses a constant that the outputs use only through another conversion of its Tensor.
-void require_no_twin(std::string_view caller, std::span<const Expr> outputs, const Expr& x) {
+void require_no_twin(std::string_view caller, std::span<const Expr> order, const Expr& x) {
   if (!Node::of(x).is<op::Constant>()) return;
-  const std::vector<Expr> order = topological_order(outputs);
   if (!one_of(order)(Node::of(x)) &&
       std::ranges::any_of(order, [&x](const Expr& y) { return same_tensor(x, y); })) {
     Call(caller, x).refuse<Error>(
         "each use of a Tensor is a constant of its own; convert it to an Expr once, and use that");
+  }
+}
+
+// Refuses a value from inside one of the outputs' loops, which has another gradient in each step.
+void require_outside_loops(std::string_view caller, std::span<const Expr> order, const Expr& x) {
+  std::vector<Expr> states;
+  for (const Expr& each : order) {
+    if (const auto* loop = Node::of(each).as<op::Loop>()) {
+      states.insert(states.end(), loop->body->states.begin(), loop->body->states.end());
+    }
+  }
+  if (states.empty()) return;
+  const NodeTest is_state = one_of(states);
+  for (const Expr& source : topological_order({&x, 1})) {
+    if (is_state(Node::of(source))) require_no_parameter(caller, Node::of(source));
   }
 }
 
@@ -51,9 +66,12 @@ std::vector<Expr> backward(std::string_view caller, std::span<const Expr> output
     }
   }
   std::vector<Expr> gradients = sweep_back(caller, outputs, output_gradients, xs);
+  std::vector<Expr> order;
   for (std::size_t i = 0; i < xs.size(); ++i) {
     if (!Node::is_absent(gradients[i])) continue;
-    require_no_twin(caller, outputs, xs[i]);
+    if (order.empty()) order = topological_order(outputs);
+    require_no_twin(caller, order, xs[i]);
+    require_outside_loops(caller, order, xs[i]);
     gradients[i] = zeros(xs[i].shape(), xs[i].dtype());
   }
   return gradients;
@@ -98,7 +116,7 @@ Expr stop_gradient(const Expr& x) {
 
 Expr with_derivative(const Expr& value, const std::vector<Expr>& operands, Derivative derivative) {
   if (!derivative) Call("with_derivative", value).refuse<Error>("the derivative is empty");
-  return derived("with_derivative", value, operands, std::move(derivative));
+  return derived("with_derivative", value, operands, std::move(derivative), /*opaque=*/true);
 }
 
 }  // namespace muricea

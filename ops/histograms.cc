@@ -25,7 +25,7 @@ class Counter {
     if (call_.broadcast(shape, operands_.back().shape()) != shape) {
       call_.refuse<ShapeError>("the weights do not broadcast to the values' shape");
     }
-    const AxisSet counted = counting.axes ? call_.axes(*counting.axes, shape.rank()) : ~AxisSet();
+    const AxisSet counted = counting.axes == Axes(Counting::kEveryAxis) ? ~AxisSet() : call_.axes(counting.axes, shape.rank());
     for (const bool is_counted : {false, true}) {
       for (int axis = 0; axis < shape.rank(); ++axis) {
         if (counted[axis] != is_counted) continue;
@@ -74,11 +74,11 @@ class Counter {
 // As NumPy's linspace works them out.
 std::vector<double> even_edges(std::int64_t bins, double low, double high, DType dtype) {
   const double step = (high - low) / static_cast<double>(bins);
-  std::vector<double> edges;
-  for (std::int64_t i = 0; i <= bins; ++i) {
-    const double exact = i == bins ? high : static_cast<double>(i) * step + low;
-    edges.push_back(Scalar(exact).cast(dtype).as<double>());
-  }
+  std::vector<double> edges(bins + 1, high);
+  for (std::int64_t i = 0; i < bins; ++i) edges[i] = static_cast<double>(i) * step + low;
+  std::vector<std::byte> rounded(byte_size(dtype, bins + 1));
+  cast_elements(f64, edges.data(), 1, dtype, rounded.data(), bins + 1);
+  cast_elements(dtype, rounded.data(), 1, f64, edges.data(), bins + 1);
   return edges;
 }
 
@@ -90,7 +90,7 @@ Expr histogram(const Expr& x, std::int64_t bins, double low, double high,
   const Call& call = counter.call();
   counter.require_bins(bins);
   if (!std::isfinite(high - low)) {
-    call.refuse<Error>("the range [{}, {}] is not finite", low, high);
+    call.refuse<Error>("the range [{}, {}] has no finite width", low, high);
   }
   if (low >= high) call.refuse<Error>("the range [{}, {}] is empty", low, high);
 

@@ -1,6 +1,7 @@
 // Ops that count. What computes their operands is fused into them.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -12,8 +13,10 @@ namespace muricea {
 
 /// What is counted. Fields are only ever appended.
 struct Counting {
-  /// The axes to count along, or without them all. The result has the other axes, then the bins.
-  std::optional<Axes> axes = {};
+  static constexpr std::int64_t kEveryAxis = INT64_MIN;
+
+  /// The axes to count along. The result has the other axes, and then the bins.
+  Axes axes = kEveryAxis;
   /// With them a bin holds the sum of its values' weights, in their float dtype or in i64. They
   /// broadcast to the values' shape. On a GPU the last bits of a float sum can vary between runs.
   std::optional<Expr> weights = {};
@@ -23,6 +26,10 @@ struct Counting {
 /// edge, and the last its upper one too. NaN and values outside are left out.
 Expr histogram(const Expr& x, std::int64_t bins, double low, double high,
                const Counting& counting = {});
+
+/// This keeps `histogram(x, low, high, bins)` from compiling.
+template <std::floating_point T>
+Expr histogram(const Expr& x, T bins, double low, double high, const Counting& counting = {}) = delete;
 
 /// The same for the bins between ascending `edges`.
 Expr histogram(const Expr& x, const std::vector<double>& edges, const Counting& counting = {});

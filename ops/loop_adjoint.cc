@@ -7,9 +7,11 @@
 #include "muricea/core/error.h"
 #include "muricea/core/text.h"
 #include "muricea/graph/loop.h"
+#include "muricea/ops/activity.h"
 #include "muricea/ops/backward.h"
 #include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
+#include "muricea/ops/row_gradients.h"
 
 // NOLINTBEGIN(misc-no-recursion): once for each level of nested loops
 namespace muricea {
@@ -18,7 +20,7 @@ namespace {
 // Up to this many steps, stretches would keep hardly fewer states.
 constexpr std::int64_t kLongestKeptWhole = 6;
 
-Expr like(const Expr& x, std::string name) { return input(std::move(name), x.dtype(), x.shape()); }
+Expr like(const Expr& x, std::string name) { return parameter(std::move(name), Node::of(x).type()); }
 
 Expr or_zeros(const Expr& gradient, const Expr& x) {
   return Node::is_absent(gradient) ? zeros(x.shape(), x.dtype()) : gradient;
@@ -30,43 +32,51 @@ class ReverseLoop {
  public:
   ReverseLoop(std::string_view caller, const Node& loop, std::span<const Expr> result_gradients,
               const std::vector<bool>& wanted)
-      : loop_(*loop.as<op::Loop>()),
+      : caller_(caller), loop_(*loop.as<op::Loop>()),
         forward_(*loop_.body),
         operands_(loop.operands),
         parameters_(forward_.parameters()),
         body_{.states = {},
               .next = {},
-              .draws = forward_.draws,
               .step = forward_.step,
               .since = forward_.since} {
     std::vector<bool> has_gradient;
     for (const Expr& g : result_gradients) has_gradient.push_back(!Node::is_absent(g));
     const std::vector<bool> active = active_parameters(forward_, has_gradient, wanted);
+    const std::vector<RowLookup> lookups = row_lookups(forward_, active);
+    std::vector<Expr> boundary = parameters_;
+    for (const RowLookup& lookup : lookups) boundary.push_back(lookup.gather);
     std::vector<Expr> xs;
-    for (std::size_t i = 0; i < parameters_.size(); ++i) {
-      if (!active[i]) continue;
-      active_.push_back(i);
-      xs.push_back(parameters_[i]);
+    for (std::size_t i = 0; i < boundary.size(); ++i) {
+      if (i >= active.size() || active[i]) xs.push_back(boundary[i]);
     }
-    const std::vector<Expr> seeds = receive(result_gradients, active);
-    const std::vector<Expr> found = sweep_back(caller, forward_.results(), seeds, xs, parameters_);
-    for (std::size_t k = 0; k < found.size(); ++k) hand_on(active_[k], found[k]);
+
+    const std::vector<Expr> found =
+        sweep_back(caller, forward_.results(), receive(result_gradients, active), xs, boundary);
+    auto next = found.begin();
+    for (std::size_t i = 0; i < active.size(); ++i) {
+      if (active[i]) hand_on(i, *next++);
+    }
+    for (const RowLookup& lookup : lookups) collect_rows(lookup, *next++);
     fetch_forward_values();
     find_captures(body_);
   }
 
   std::vector<Expr> gradients() && {
-    std::vector<Expr> all(operands_.size());
-    if (active_.empty()) return all;
     std::vector<Expr> operands = std::move(initial_);
     operands.insert(operands.end(), stacks_.begin(), stacks_.end());
     operands.insert(operands.end(), body_.captures.begin(), body_.captures.end());
-    std::size_t state = 0;
-    std::size_t stack = body_.states.size();
     const std::vector<Expr> results = loop_results(
         {std::make_shared<LoopBody>(std::move(body_)), loop_.count, !loop_.backwards}, operands);
-    for (const std::size_t i : active_) {
-      all[i] = cast(results[is_slice(i) ? stack++ : state++], operands_[i].dtype());
+
+    std::vector<Expr> all(operands_.size());
+    auto next = results.begin();
+    for (const std::size_t i : of_states_) all[i] = cast(*next++, operands_[i].dtype());
+    for (const std::size_t i : of_stacks_) all[i] = *next++;
+    for (const auto& [gather, table] : lookups_) {
+      const Expr rows = scatter_rows(caller_, gather, parameters_[table], next[0], next[1]);
+      all[table] = Node::is_absent(all[table]) ? rows : all[table] + rows;
+      next += 2;
     }
     return all;
   }
@@ -102,12 +112,20 @@ class ReverseLoop {
   }
 
   void hand_on(std::size_t i, const Expr& gradient) {
-    const Expr given = or_zeros(gradient, parameters_[i]);
     if (is_state(i) || is_slice(i)) {
-      (is_state(i) ? body_.next : body_.collected).push_back(given);
-      return;
+      (is_state(i) ? body_.next : body_.collected).push_back(or_zeros(gradient, parameters_[i]));
+      (is_state(i) ? of_states_ : of_stacks_).push_back(i);
+    } else if (!Node::is_absent(gradient)) {
+      const Expr total = add_state(zeros(gradient.shape(), compute_dtype(gradient.dtype())));
+      body_.next.push_back(total + gradient);
+      of_states_.push_back(i);
     }
-    body_.next.push_back(add_state(zeros(given.shape(), compute_dtype(given.dtype()))) + given);
+  }
+
+  void collect_rows(const RowLookup& lookup, const Expr& gradient) {
+    if (Node::is_absent(gradient)) return;
+    body_.collected.insert(body_.collected.end(), {gradient, indices_to_collect(lookup.gather)});
+    lookups_.push_back(lookup);
   }
 
   // Makes a slice of each forward state and slice that the gradients are computed from.
@@ -125,11 +143,15 @@ class ReverseLoop {
     }
   }
 
+  std::string_view caller_;
   const op::Loop& loop_;
   const LoopBody& forward_;
   const std::vector<Expr>& operands_;
   std::vector<Expr> parameters_;
-  std::vector<std::size_t> active_;
+  /// In the order of its results: the operands that they are the gradients of, and the lookups.
+  std::vector<std::size_t> of_states_;
+  std::vector<std::size_t> of_stacks_;
+  std::vector<RowLookup> lookups_;
 
   LoopBody body_;
   std::vector<Expr> initial_;
@@ -159,29 +181,6 @@ std::vector<Expr> in_stretches(const op::Loop& loop, const std::vector<Expr>& op
 }
 
 }  // namespace
-
-std::vector<bool> active_parameters(const LoopBody& body, const std::vector<bool>& has_gradient,
-                                    std::vector<bool> varies) {
-  const std::vector<Expr> parameters = body.parameters();
-  std::vector<std::vector<bool>> reaches;
-  for (const Expr& result : body.results()) reaches.push_back(gradient_reaches(result, parameters));
-
-  const std::size_t states = body.states.size();
-  std::vector<bool> bears(parameters.size());
-  for (std::size_t i = 0; i < states; ++i) bears[i] = has_gradient[i];
-  for (bool changed = true; std::exchange(changed, false);) {
-    for (std::size_t result = 0; result < reaches.size(); ++result) {
-      const bool matters = result < states ? bears[result] : has_gradient[result];
-      for (std::size_t i = 0; i < parameters.size(); ++i) {
-        if (!reaches[result][i]) continue;
-        if (matters && !bears[i]) changed = bears[i] = true;
-        if (result < states && varies[i] && !varies[result]) changed = varies[result] = true;
-      }
-    }
-  }
-  for (std::size_t i = 0; i < parameters.size(); ++i) bears[i] = bears[i] && varies[i];
-  return bears;
-}
 
 std::vector<Expr> loop_gradients(std::string_view caller, const Node& loop,
                                  std::span<const Expr> result_gradients,

@@ -13,11 +13,6 @@
 
 namespace muricea {
 
-/// The parameters that, over any number of steps, both vary with one that `varies` and bear on a
-/// result that `has_gradient`.
-std::vector<bool> active_parameters(const LoopBody& body, const std::vector<bool>& has_gradient,
-                                    std::vector<bool> varies);
-
 /// A gradient for each operand, given one for each result. An absent Expr stands for zeros, and for
 /// those that are not `wanted`.
 std::vector<Expr> loop_gradients(std::string_view caller, const Node& loop,

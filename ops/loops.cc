@@ -16,9 +16,9 @@ namespace {
 std::optional<std::int64_t> fixed_count(const Expr& count) {
   const Call call("repeat", count);
   if (kind_of(count.dtype()) != Kind::integer || count.dtype() == u64) {
-    call.refuse<TypeError>("the count is an integer that fits i64");
+    call.refuse<TypeError>("the count has to be an integer that fits i64");
   }
-  if (!count.shape().empty()) call.refuse<ShapeError>("the count has rank 0");
+  if (!count.shape().empty()) call.refuse<ShapeError>("the count has to have rank 0");
   const std::optional<Scalar> number = literal_value(Node::of(count));
   if (!number) return std::nullopt;
   if (number->as<std::int64_t>() < 0) call.refuse<Error>("the count is negative");
@@ -39,6 +39,19 @@ std::vector<Expr> checked_next(std::vector<Expr> next, const std::vector<Expr>& 
   return next;
 }
 
+// Such a derivative may use the step's number, or a draw, although the body does not.
+// NOLINTNEXTLINE(misc-no-recursion): once for each level of nested loops
+bool has_opaque_derivative(const LoopBody& body) {
+  bool found = false;
+  for (const Expr& x : topological_order(body.next, older_than(body.since))) {
+    const Node& node = Node::of(x);
+    if (node.serial < body.since) continue;
+    if (const auto* derived = node.as<op::Derived>()) found |= derived->opaque;
+    if (const auto* loop = node.as<op::Loop>()) found |= has_opaque_derivative(*loop->body);
+  }
+  return found;
+}
+
 }  // namespace
 
 std::vector<Expr> repeat(const Expr& count, const std::vector<Expr>& state, const LoopStep& body) {
@@ -47,11 +60,11 @@ std::vector<Expr> repeat(const Expr& count, const std::vector<Expr>& state, cons
   if (!body) throw Error("repeat: the body is empty");
 
   auto inside = std::make_shared<LoopBody>();
-  inside->step = input("repeat's step", i64, {});
+  inside->step = parameter("repeat's step", {i64, {}});
   inside->since = Node::of(inside->step).serial;
   for (const Expr& x : state) {
     inside->states.push_back(
-        input(format("repeat's state {}", inside->states.size()), x.dtype(), x.shape()));
+        parameter(format("repeat's state {}", inside->states.size()), Node::of(x).type()));
   }
   inside->next = checked_next(body(inside->states, inside->step), inside->states);
 
@@ -60,11 +73,7 @@ std::vector<Expr> repeat(const Expr& count, const std::vector<Expr>& state, cons
     for (Expr& x : operands) x = alias(cast(x, x.dtype()));
     return operands;
   }
-  for (const Expr& x : topological_order(inside->next, older_than(inside->since))) {
-    const Node& node = Node::of(x);
-    if (node.is<op::Draw>() && node.serial > inside->since) inside->draws.push_back(x);
-  }
-  if (used_by(*inside, {&inside->step, 1})[0]) {
+  if (used_by(*inside, {&inside->step, 1})[0] || has_opaque_derivative(*inside)) {
     inside->states.push_back(inside->step);
     inside->next.push_back(inside->step + 1);
     operands.push_back(cast(0, i64));

@@ -12,9 +12,11 @@ namespace muricea {
 struct BorderRules {
   /// A shift by 0 for each of the last `count` axes of x.
   static std::vector<op::Shift> of(const Border& border, const Call& call, const Expr& x,
-                                   DType dtype, int count) {
+                                   DType dtype, std::string_view what, int count) {
     const int rank = x.shape().rank();
-    if (count > rank) call.refuse<ShapeError>("it goes along {} axes, and x has {}", count, rank);
+    if (count > rank) {
+      call.refuse<ShapeError>("the {} are for {} axes, and x has {}", what, count, rank);
+    }
     if (border.count_ != 1 && border.count_ != count) {
       call.refuse<ShapeError>("there are {} borders; give one, or one for each of the {} axes",
                               border.count_, count);
@@ -56,7 +58,7 @@ Border Border::operator()(Number value) const {
 
 Expr shift(const Expr& x, const AxisList& offsets, const Border& border) {
   const Call call("shift", x);
-  std::vector<op::Shift> shifts = BorderRules::of(border, call, x, x.dtype(), offsets.rank());
+  std::vector<op::Shift> shifts = BorderRules::of(border, call, x, x.dtype(), "offsets", offsets.rank());
   Expr result = x;
   for (int i = 0; i < offsets.rank(); ++i) {
     shifts[i].offset = offsets[i];
@@ -74,7 +76,7 @@ Expr stencil(const Expr& x, const Expr& weights, const Border& border) {
   const DType dtype = common_dtype(operands);
   // Integers wrap to the same result at any width.
   const DType wide = kind_of(dtype) == Kind::integer ? dtype : compute_dtype(dtype);
-  const std::vector<op::Shift> shifts = BorderRules::of(border, call, x, dtype, taps.rank());
+  const std::vector<op::Shift> shifts = BorderRules::of(border, call, x, dtype, "weights", taps.rank());
 
   // Axis by axis, so that the taps of a row share its shift.
   std::vector<Expr> terms = {cast(promote_to(call, x, dtype), wide)};

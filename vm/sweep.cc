@@ -6,8 +6,7 @@
 namespace muricea {
 namespace {
 
-// An unshifted last axis that is shorter, such as an image's channels, would leave lanes idle.
-constexpr std::int64_t kShortestPlainLane = 32;
+constexpr std::int64_t kShortestLane = 16;
 
 int axis_of(const Step& shift) {
   return static_cast<int>(std::ranges::find(shift.map.strides, 1) - shift.map.strides.begin());
@@ -41,14 +40,26 @@ std::vector<bool> uniform_steps(const Fused& fused) {
 
 }  // namespace
 
+int lane_axis(const Shape& space, std::bitset<kMaxRank> shifted) {
+  for (const std::int64_t shortest : {kShortestLane, std::int64_t{0}}) {
+    for (int axis = space.rank() - 1; axis >= 0; --axis) {
+      if (space[axis] >= shortest && (shifted[axis] || shifted.count() < kRoles)) return axis;
+    }
+  }
+  return space.rank() - 1;
+}
+
 Fused with_roles(const Fused& fused, Role spare) {
+  std::bitset<kMaxRank> is_shifted;
+  for (const Step& step : fused.steps) {
+    if (step.is<step::Shift>()) is_shifted.set(axis_of(step));
+  }
+  std::array<std::optional<int>, kRoles> roles;
+  roles[kLane] = lane_axis(fused.space, is_shifted);
   std::vector<int> plain;
   std::vector<int> shifted;
   for (int axis = 0; axis < fused.space.rank(); ++axis) {
-    const auto along_it = [axis](const Step& step) {
-      return step.is<step::Shift>() && axis_of(step) == axis;
-    };
-    (std::ranges::any_of(fused.steps, along_it) ? shifted : plain).push_back(axis);
+    if (axis != roles[kLane]) (is_shifted[axis] ? shifted : plain).push_back(axis);
   }
   const auto take_last = [](std::vector<int>& axes) {
     const int axis = axes.back();
@@ -56,10 +67,6 @@ Fused with_roles(const Fused& fused, Role spare) {
     return axis;
   };
 
-  std::array<std::optional<int>, kRoles> roles;
-  const bool plain_lanes = shifted.back() != fused.space.rank() - 1 && shifted.size() < kRoles &&
-                           fused.space[-1] >= kShortestPlainLane;
-  roles[kLane] = take_last(plain_lanes ? plain : shifted);
   if (shifted.size() > 1) roles[kMiddle] = take_last(shifted);
   if (!shifted.empty()) {
     roles[kStream] = take_last(shifted);

@@ -10,6 +10,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <vector>
 
 #include "muricea/vm/fused.h"
@@ -23,6 +24,9 @@ enum Role : std::uint8_t {
   kLane,    ///< along a row
 };
 inline constexpr int kRoles = 3;
+
+/// The last axis, unless that is so short that most lanes would be idle.
+int lane_axis(const Shape& space, std::bitset<kMaxRank> shifted);
 
 /// The same work with each shifted axis in a role, and with axes of size 1 in roles that are left.
 /// If only the lanes are shifted, another axis takes the role `spare`.

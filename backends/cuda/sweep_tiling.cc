@@ -49,6 +49,7 @@ void choose_sweep_width(Tiled& tiled, const Sweep& sweep) {
   if (tiled.fused.widest_value() == 4) {
     width = std::clamp(width, per_register * (has_many_steps(tiled) ? 2 : 4), kWidestSweepPack);
   }
+  width = std::max(width, per_register);
   while (width > per_register && history_bytes * width > kHistoryBytes) width /= 2;
   while (lane_halo(sweep, width).span() * 4 > kWarp * width) width *= 2;
 }

@@ -54,8 +54,16 @@ class History {
   /// At the rim of the tile, where there is no such neighbour, it gives rubbish.
   template <Role Along, int Offset>
   __device__ Values moved(int delay) const {
-    if constexpr (Along == kStream) return delayed(delay - Offset);
-    const Values source = delayed(delay);
+    if constexpr (Along == kStream) {
+      return delayed(delay - Offset);
+    } else {
+      return moved<Along, Offset>(delayed(delay));
+    }
+  }
+
+  /// The same within planes.
+  template <Role Along, int Offset>
+  __device__ static Values moved(const Values& source) {
     Values result;
 #pragma unroll
     for (int i = 0; i < Values::kSize; ++i) {
@@ -107,13 +115,36 @@ __device__ void fold_back(const Points& points, const Source& source, int delay,
   if constexpr (Past > 1) fold_back<Along, Offset, Rule, Past - 1>(points, source, delay, result);
 }
 
+/// The same along the lanes, by a loop that moves the values one place at a time in `Direction`. For
+/// a wide stencil, unrolled code would grow with the square of the radius.
+template <int Offset, Edge Rule, int Direction, class Points, class Source>
+__device__ void walk_back(const Points& points, const Source& source, int delay,
+                          typename Source::Values& result) {
+  constexpr int kSign = Offset > 0 ? 1 : -1;
+  auto nearer = source.delayed(delay);
+#pragma unroll 1
+  for (int places = 0; places <= Offset * kSign; ++places) {
+    const int back = (Offset - places * Direction) * kSign;
+    Source::replace(result, nearer, [&](int i) {
+      return overshoot<kLane, Offset>(points, i) * (Rule == Edge::mirror ? 2 : 1) == back;
+    });
+    nearer = Source::template moved<kLane, Direction>(nearer);
+  }
+}
+
 template <Role Along, int Offset, Edge Rule, class Points, class Source, class Fill>
 __device__ auto shift(const Points& points, const Source& source, int delay, const Fill& fill) {
   auto result = source.template moved<Along, Offset>(delay);
   if constexpr (Points::kAtEdge && Rule == Edge::constant) {
     Source::replace(result, fill, [&](int i) { return overshoot<Along, Offset>(points, i) > 0; });
   } else if constexpr (Points::kAtEdge && Rule != Edge::wrap) {
-    fold_back<Along, Offset, Rule, (Offset > 0 ? Offset : -Offset)>(points, source, delay, result);
+    constexpr int kSign = Offset > 0 ? 1 : -1;
+    if constexpr (Along != kLane || Offset * kSign <= 2) {
+      fold_back<Along, Offset, Rule, Offset * kSign>(points, source, delay, result);
+    } else {
+      walk_back<Offset, Rule, kSign>(points, source, delay, result);
+      if constexpr (Rule == Edge::mirror) walk_back<Offset, Rule, -kSign>(points, source, delay, result);
+    }
   }
   return result;
 }

@@ -46,6 +46,7 @@ TEST_P(Histograms, HaveNumpysValues) {
   // 0.7 in f32 is below 0.7. Even edges are rounded like the values, and given ones are not.
   EXPECT_EQ(values(histogram(vec({0.7}), 2, 0, 1.4)), (Doubles{0, 1}));
   EXPECT_EQ(values(histogram(vec({0.7}), {0, 0.7, 1.4})), (Doubles{1, 0}));
+  EXPECT_EQ(values(histogram(vec({3, 1}), 2, 0, 4, {.axes = {}})), (Doubles{0, 1, 1, 0}));
   EXPECT_EQ(values(histogram(2.5, 2, 0, 4)), (Doubles{0, 1}));
   EXPECT_EQ(values(bincount(vec<int>({1, 1, 3}), 4, {.weights = 0.5})), (Doubles{0, 1, 0, 0.5}));
 }
@@ -101,8 +102,8 @@ TEST(HistogramErrors, NameTheCause) {
                histogram(x, 0, 0, 1));
   EXPECT_ERROR(ShapeError, "the number of bins, -1,", bincount(cast(x, i32), -1));
   EXPECT_ERROR(Error, "the range [1, 1] is empty", histogram(x, 2, 1, 1));
-  EXPECT_ERROR(Error, "the range [0, inf] is not finite", histogram(x, 2, 0, INFINITY));
-  EXPECT_ERROR(Error, "is not finite", histogram(x, 2, NAN, 1));
+  EXPECT_ERROR(Error, "the range [0, inf] has no finite width", histogram(x, 2, 0, INFINITY));
+  EXPECT_ERROR(Error, "has no finite width", histogram(x, 2, NAN, 1));
   EXPECT_ERROR(Error, "is not finite in f32", histogram(x, 2, 0, 1e39));
   EXPECT_ERROR(Error, "f32 cannot tell 100 bins on [1, 1.000001] apart",
                histogram(x, 100, 1, 1.000001));

@@ -133,6 +133,36 @@ TEST_P(Loops, GradientsEqualThoseOfTheUnrolledSteps) {
   }
 }
 
+TEST_P(Loops, GiveADerivativeTheStepAndFreshDrawsThatTheBodyDoesNotUse) {
+  const Random rng(7);
+  const Expr x = ones({200}, f64);
+  const auto gradient_with = [&](const std::function<Expr(const Expr&)>& factor) {
+    const Expr last = repeat(8, x, [&](const Expr& u, const Expr& step) {
+      return with_derivative(u, {u}, [f = factor(step)](const auto&, const Expr&, const Expr& g) {
+        return States{g * f};
+      });
+    });
+    return values(grad(sum(last), x));
+  };
+  EXPECT_EQ(gradient_with([](const Expr& step) { return step + 1; }), Doubles(200, 40320));
+  const Doubles signs = gradient_with([&](const Expr&) { return where(bernoulli(rng, {200}), 1, -1); });
+  EXPECT_NEAR(static_cast<double>(std::ranges::count(signs, -1)), 100, 30);
+}
+
+TEST(LoopGradients, OfATableThatEachStepReadsARowOfMoveLittleMoreThanTheTable) {
+  const Expr table = input("table", f32, {10'000, 100});
+  const Expr last = repeat(10'000, zeros({100}), [&](const Expr& s, const Expr& step) {
+    return sin(s + take(table, step, 0));
+  });
+  const Machine machine(Graph({table}, {grad(sum(last), table)}), {.placement = Placement::cpu});
+  std::size_t bytes = 0;
+  for (const Instruction& each : MachineState::of(machine).lowered.program->instructions) {
+    bytes += each.work.bytes;
+  }
+  // A few tables for each of 100 stretches, rather than for each step.
+  EXPECT_LT(bytes, std::size_t{600} * 4'000'000);
+}
+
 TEST_P(Loops, MayTakeGradientsThemselves) {
   const Expr target = vec({3, -1});
   const Doubles fitted = values(repeat(
@@ -202,14 +232,18 @@ TEST(LoopWatch, NamesTheNodeInTheBody) {
   const Expr falling = repeat(5, vec({3}), [](const Expr& x) { return named(log(x), "logged"); });
   EXPECT_ERROR(NumericError, "watch: logged = log(repeat's state 0) f32[1] made a NaN",
                eval(falling, {.watch = true}));
+  const Expr dilated = repeat(2, vec({1, 3, 2}), [](const Expr& x) {
+    return maximum(x, shift(x, 1, Border::constant(-INFINITY)));
+  });
+  EXPECT_EQ(eval(dilated, {.watch = true}).to_vector<double>(), (Doubles{3, 3, 2}));
 }
 
 TEST(LoopErrors, NameTheCause) {
   const Expr x = input("x", f32, {3});
   const auto same = [](const Expr& y) { return y; };
   EXPECT_ERROR(Error, "repeat: the number -1: the count is negative", repeat(-1, x, same));
-  EXPECT_ERROR(TypeError, "the count is an integer", repeat(2.0, x, same));
-  EXPECT_ERROR(ShapeError, "the count has rank 0", repeat(arange(2), x, same));
+  EXPECT_ERROR(TypeError, "the count has to be an integer", repeat(2.0, x, same));
+  EXPECT_ERROR(ShapeError, "has to have rank 0", repeat(arange(2), x, same));
   EXPECT_ERROR(ShapeError,
                "repeat: state 0 is f32[3], and the body makes it f32[], of another shape",
                repeat(2, x, [](const Expr& y) { return sum(y); }));
@@ -222,8 +256,10 @@ TEST(LoopErrors, NameTheCause) {
                grad(sum(repeat(input("n", i64, {}), x, same)), x));
   EXPECT_ERROR(Error, "steps_per_pass is -1", eval(1, {.steps_per_pass = -1}));
   Expr leaked;
-  repeat(2, x, [&](const Expr& y) { return leaked = y + 1; });
-  EXPECT_ERROR(Error, "depend on repeat's state 0", Graph({x}, {leaked}));
+  const Expr last = repeat(2, x, [&](const Expr& y) { return leaked = y + 1; });
+  EXPECT_ERROR(Error, "Graph: an Expr that depends on repeat's state 0 is used outside the body",
+               Graph({x}, {leaked}));
+  EXPECT_ERROR(Error, "grad: an Expr that depends on repeat's state 0", grad(sum(last), leaked));
 }
 
 }  // namespace

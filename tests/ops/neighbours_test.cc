@@ -1,6 +1,7 @@
 // What the op cases and the random rules leave out: known values, fusion and errors.
 #include <numbers>
 
+#include "muricea/api/machine_state.h"
 #include "muricea/tests/support/fixtures.h"
 #include "muricea/tests/support/neighbours.h"
 
@@ -95,16 +96,24 @@ TEST_P(Neighbours, TheRimOfAHaloRaisesNoIndexError) {
   EXPECT_EQ(values(sum(evaluate(taken + shift(taken, -1)))), Doubles{299 * 14 + 5});
 }
 
+TEST(StencilGradient, KeepsNoFieldForEachWeight) {
+  const Expr x = input("x", f32, {512, 512});
+  const Expr w = input("w", f32, {15, 15});
+  const Expr loss = sum(square(stencil(x, w, Border::mirror)));
+  const Machine machine(Graph({x, w}, {grad(loss, w)}), {.placement = Placement::cpu, .threads = 1});
+  EXPECT_LT(MachineState::of(machine).executor.plan()->memory.host.peak_bytes, 16 << 20);
+}
+
 TEST(NeighbourErrors, NameTheCause) {
   const Expr x = input("x", u8, {4, 5});
-  EXPECT_ERROR(ShapeError, "shift: x u8[4,5]: it goes along 3 axes, and x has 2",
+  EXPECT_ERROR(ShapeError, "shift: x u8[4,5]: the offsets are for 3 axes, and x has 2",
                shift(x, {1, 1, 1}));
   EXPECT_ERROR(ShapeError, "there are 2 borders; give one, or one for each of the 1 axes",
                shift(x, 1, {Border::wrap, Border::clamp}));
   EXPECT_ERROR(TypeError, "300 does not fit u8", shift(x, 1, Border::constant(300)));
   EXPECT_ERROR(TypeError, "0.5 does not fit u8", stencil(x, ones({3}, u8), Border::constant(0.5)));
   EXPECT_ERROR(ShapeError, "the weights are empty", stencil(x, ones({0, 3})));
-  EXPECT_ERROR(ShapeError, "it goes along 3 axes", stencil(x, ones({3, 3, 3})));
+  EXPECT_ERROR(ShapeError, "the weights are for 3 axes", stencil(x, ones({3, 3, 3})));
   EXPECT_ERROR(TypeError, "stencil: ", stencil(cast(x, u64), ones({3})));
   EXPECT_ERROR(Error, "only Border::constant takes a value", Border::wrap(1));
   EXPECT_ERROR(ShapeError, "more than 8 axes", Border(std::vector(9, Border::wrap)));

@@ -66,7 +66,7 @@ void add_count_cases(std::vector<OpCase>& cases) {
   cases.push_back(
       {"histogram_rows",
        {{f32, {40, 3, 50}}},
-       BOTH(histogram(x[0], 8, -2, 2, {.axes = Axes{0, 2}}),
+       BOTH(histogram(x[0], 8, -2, 2, {.axes = {0, 2}}),
             counted({reshaped(reference::transpose(x[0], {1, 0, 2}), {3, 2000})}, kEven))});
 
   const auto plus_three = [](Arrays x) {

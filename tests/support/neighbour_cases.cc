@@ -103,6 +103,24 @@ Array nested(const Arrays& x) {
   });
 }
 
+// Each step reads two columns of a table, and all of it.
+Expr driven(const Exprs& x) {
+  return repeat(10, zeros({2, 2}, x[0].dtype()), [&](const Expr& s, const Expr& step) {
+    return sin(s + take(x[0], step * arange(2) % 9, 1) + mean(x[0]) / 4);
+  });
+}
+
+Array driven(const Arrays& x) {
+  const Value mean = reference::sum(x[0].values, f32) / 9.0L;
+  return reference::tabulate(f32, {2, 2}, [&](const Sizes& point) {
+    Value s = 0;
+    for (int step = 0; step < 10; ++step) {
+      s = std::sin(s + x[0].at({point[0], step * point[1] % 9}) + mean / 8.0L);
+    }
+    return s;
+  });
+}
+
 void add_loops(std::vector<OpCase>& cases) {
   for (const int count : {0, 1, 5, 9, 11}) {
     cases.push_back({"repeat_" + std::to_string(count),
@@ -110,6 +128,7 @@ void add_loops(std::vector<OpCase>& cases) {
                      BOTH(pendulums(x, count), pendulums(x, count)),
                      {.ulps = 32, .scale = 4}});
   }
+  cases.push_back({"repeat_driven", {{f32, {2, 9}}}, BOTH(driven(x), driven(x)), {.ulps = 16, .scale = 1}});
   cases.push_back({"repeat_nested",
                    {{f32, {5}}, {f32, {}}},
                    BOTH(nested(x), nested(x)),
@@ -140,6 +159,8 @@ void add_neighbour_cases(std::vector<OpCase>& cases) {
   }
   const Rims mixed = {{Beyond::mirror}, {Beyond::constant, 1}, {Beyond::wrap}};
   add_stencil(cases, "stencil_3d", {f32, {4, 5, 6}}, {f32, {3, 2, 3}}, mixed);
+  add_stencil(cases, "stencil_wide", {i32, {2, 301}}, {i32, {21}}, {{Beyond::mirror}});
+  add_stencil(cases, "stencil_wide", {u8, {2, 301}}, {u8, {11}}, {{Beyond::clamp}});
   add_stencil(cases, "stencil_wide", {f32, {120}}, {f32, {41}}, {{Beyond::wrap}});
   add_stencil(cases, "stencil_large", {i32, {14, 15}}, {i32, {11, 7}}, {mixed[0], mixed[1]});
   for (const DType dtype : {u8, i64, bf16, c64}) {
@@ -151,6 +172,10 @@ void add_neighbour_cases(std::vector<OpCase>& cases) {
                            "logical_and", "logical_or", "logical_not", "where", "mod"}) {
     for (const DType dtype : {u8, boolean}) add_byte_rules(cases, name, dtype);
   }
+  // The scalar's own steps are wider than the bytes.
+  cases.push_back({"shift", {{u8, {31, 33}}, {i64, {}}},
+                   BOTH(shift(x[0], 1, Border::wrap) + cast(x[1], u8),
+                        function("add").expected({reference::shift(x[0], {1}, {{Beyond::wrap}}), reference::cast(x[1], u8)}))});
   add_loops(cases);
 }
 
