@@ -17,6 +17,8 @@ namespace {
 // A kernel's budget: past these, compile time and register pressure outgrow the traffic saved.
 constexpr std::size_t kMostMembers = 160;
 constexpr int kMostOperands = 40;
+// A group that fills up with results could take in none of the nodes that they are computed from.
+constexpr int kRoomForOperands = 8;
 
 // An operand that is one value for the whole space, such as a weight, costs less.
 constexpr int kOperandCost = 4;
@@ -194,7 +196,8 @@ class Fuser {
   // Reading a shift's operand costs no more than reading the shift, so it is not worth storing.
   bool join_every_user(const Node& node, Demand& demand) {
     if (!node.is<op::Shift>() || demand.in_memory != kNever) return false;
-    std::erase_if(demand.uses, [&](const Use& use) { return join_instead_of_loading(node, use, false); });
+    std::erase_if(demand.uses,
+                  [&](const Use& use) { return join_instead_of_loading(node, use, false); });
     return demand.uses.empty();
   }
 
@@ -227,6 +230,7 @@ class Fuser {
     const auto found = latest_by_space_.find({space.begin(), space.end()});
     if (found == latest_by_space_.end()) return false;
     OpenGroup& sibling = *found->second;
+    if (sibling.cost > kOperandCost * (kMostOperands - kRoomForOperands)) return false;
     const auto too_early = [&](const Use& use) { return use.by->time <= sibling.time; };
     return demand.in_memory > sibling.time && std::ranges::none_of(demand.uses, too_early) &&
            join(node, {&sibling, IndexMap::dense(space), false}, true);

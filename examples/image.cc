@@ -44,7 +44,8 @@ Frame decode_jpeg(const std::string& file) {
   };
   const auto* bytes = reinterpret_cast<const unsigned char*>(file.data());
   check(tj3DecompressHeader(jpeg.get(), bytes, file.size()));
-  if (tj3Get(jpeg.get(), TJPARAM_JPEGWIDTH) < 0) throw std::runtime_error("the JPEG holds no image");
+  if (tj3Get(jpeg.get(), TJPARAM_JPEGWIDTH) < 0)
+    throw std::runtime_error("the JPEG holds no image");
   Frame frame(tj3Get(jpeg.get(), TJPARAM_JPEGHEIGHT), tj3Get(jpeg.get(), TJPARAM_JPEGWIDTH));
   check(tj3Decompress8(jpeg.get(), bytes, file.size(), frame.bytes.data(),
                        static_cast<int>(frame.pitch), TJPF_RGB));

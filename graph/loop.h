@@ -48,8 +48,8 @@ TensorType stack_type(const TensorType& row, std::int64_t count);
 /// Those of `candidates` that the body's results depend on.
 std::vector<bool> used_by(const LoopBody& body, std::span<const Expr> candidates);
 
-/// Fills in the captures and the draws. What does not change from step to step stays outside the loop, but for
-/// the body's own views: a captured broadcast would have a gradient of its full size.
+/// Fills in the captures and the draws. What does not change from step to step stays outside the
+/// loop, but for the body's own views: a captured broadcast would have a gradient of its full size.
 void find_captures(LoopBody& body);
 
 std::vector<TensorType> result_types(const op::Loop& loop);

@@ -8,8 +8,8 @@
 
 namespace muricea {
 
-/// The parameters of a loop that, over any number of steps, both vary with one that `varies` and bear
-/// on a result that `has_gradient`.
+/// The parameters of a loop that, over any number of steps, both vary with one that `varies` and
+/// bear on a result that `has_gradient`.
 std::vector<bool> active_parameters(const LoopBody& body, const std::vector<bool>& has_gradient,
                                     const std::vector<bool>& varies);
 

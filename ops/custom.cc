@@ -27,7 +27,8 @@ Expr custom(const CustomOp& op, const std::vector<Expr>& operands) {
 
 Expr custom(const CustomOp& op, const std::vector<Expr>& operands, Derivative derivative) {
   const Expr value = custom(op, operands);
-  return derivative ? derived(op.name, value, operands, std::move(derivative), /*opaque=*/true) : value;
+  return derivative ? derived(op.name, value, operands, std::move(derivative), /*opaque=*/true)
+                    : value;
 }
 
 }  // namespace muricea

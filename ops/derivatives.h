@@ -14,7 +14,9 @@ namespace muricea {
 Expr derived(std::string caller, const Expr& value, std::span<const Expr> operands,
              Derivative derivative, bool opaque = false);
 
-inline bool carries_gradient(const Node& node) { return node.is<op::Loop>() || !is_exact(node.dtype); }
+inline bool carries_gradient(const Node& node) {
+  return node.is<op::Loop>() || !is_exact(node.dtype);
+}
 
 /// The operands that a node's gradient can pass to.
 std::span<const Expr> differentiated_operands(const Node& node);

@@ -25,7 +25,9 @@ class Counter {
     if (call_.broadcast(shape, operands_.back().shape()) != shape) {
       call_.refuse<ShapeError>("the weights do not broadcast to the values' shape");
     }
-    const AxisSet counted = counting.axes == Axes(Counting::kEveryAxis) ? ~AxisSet() : call_.axes(counting.axes, shape.rank());
+    const AxisSet counted = counting.axes == Axes(Counting::kEveryAxis)
+                                ? ~AxisSet()
+                                : call_.axes(counting.axes, shape.rank());
     for (const bool is_counted : {false, true}) {
       for (int axis = 0; axis < shape.rank(); ++axis) {
         if (counted[axis] != is_counted) continue;

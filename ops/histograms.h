@@ -29,7 +29,8 @@ Expr histogram(const Expr& x, std::int64_t bins, double low, double high,
 
 /// This keeps `histogram(x, low, high, bins)` from compiling.
 template <std::floating_point T>
-Expr histogram(const Expr& x, T bins, double low, double high, const Counting& counting = {}) = delete;
+Expr histogram(const Expr& x, T bins, double low, double high,
+               const Counting& counting = {}) = delete;
 
 /// The same for the bins between ascending `edges`.
 Expr histogram(const Expr& x, const std::vector<double>& edges, const Counting& counting = {});

@@ -20,7 +20,9 @@ namespace {
 // Up to this many steps, stretches would keep hardly fewer states.
 constexpr std::int64_t kLongestKeptWhole = 6;
 
-Expr like(const Expr& x, std::string name) { return parameter(std::move(name), Node::of(x).type()); }
+Expr like(const Expr& x, std::string name) {
+  return parameter(std::move(name), Node::of(x).type());
+}
 
 Expr or_zeros(const Expr& gradient, const Expr& x) {
   return Node::is_absent(gradient) ? zeros(x.shape(), x.dtype()) : gradient;
@@ -32,14 +34,12 @@ class ReverseLoop {
  public:
   ReverseLoop(std::string_view caller, const Node& loop, std::span<const Expr> result_gradients,
               const std::vector<bool>& wanted)
-      : caller_(caller), loop_(*loop.as<op::Loop>()),
+      : caller_(caller),
+        loop_(*loop.as<op::Loop>()),
         forward_(*loop_.body),
         operands_(loop.operands),
         parameters_(forward_.parameters()),
-        body_{.states = {},
-              .next = {},
-              .step = forward_.step,
-              .since = forward_.since} {
+        body_{.states = {}, .next = {}, .step = forward_.step, .since = forward_.since} {
     std::vector<bool> has_gradient;
     for (const Expr& g : result_gradients) has_gradient.push_back(!Node::is_absent(g));
     const std::vector<bool> active = active_parameters(forward_, has_gradient, wanted);

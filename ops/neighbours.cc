@@ -58,7 +58,8 @@ Border Border::operator()(Number value) const {
 
 Expr shift(const Expr& x, const AxisList& offsets, const Border& border) {
   const Call call("shift", x);
-  std::vector<op::Shift> shifts = BorderRules::of(border, call, x, x.dtype(), "offsets", offsets.rank());
+  std::vector<op::Shift> shifts =
+      BorderRules::of(border, call, x, x.dtype(), "offsets", offsets.rank());
   Expr result = x;
   for (int i = 0; i < offsets.rank(); ++i) {
     shifts[i].offset = offsets[i];
@@ -76,7 +77,8 @@ Expr stencil(const Expr& x, const Expr& weights, const Border& border) {
   const DType dtype = common_dtype(operands);
   // Integers wrap to the same result at any width.
   const DType wide = kind_of(dtype) == Kind::integer ? dtype : compute_dtype(dtype);
-  const std::vector<op::Shift> shifts = BorderRules::of(border, call, x, dtype, "weights", taps.rank());
+  const std::vector<op::Shift> shifts =
+      BorderRules::of(border, call, x, dtype, "weights", taps.rank());
 
   // Axis by axis, so that the taps of a row share its shift.
   std::vector<Expr> terms = {cast(promote_to(call, x, dtype), wide)};

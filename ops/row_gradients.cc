@@ -16,7 +16,8 @@ constexpr std::int64_t kLeastRowsPerLookup = 4;
 Expr joined_steps(const Expr& stack, const Expr& like, int axis) {
   Shape shape = like.shape();
   const std::int64_t steps = stack.shape()[0];
-  const Expr rows = reshape(slice(stack, 1, 0, shape.count()), {steps, sub_shape(shape, 0, axis).count(), -1});
+  const Expr rows =
+      reshape(slice(stack, 1, 0, shape.count()), {steps, sub_shape(shape, 0, axis).count(), -1});
   shape[axis] *= steps;
   return reshape(transpose(rows, {1, 0, 2}), shape);
 }
@@ -58,7 +59,8 @@ Expr scatter_rows(std::string_view caller, const Expr& gather, const Expr& table
   const int axis = all.as<op::Gather>()->axis;
   const Expr gradient = joined_steps(gradients, gather, axis);
   all.shape = gradient.shape();
-  all.operands[1] = broadcast_to(joined_steps(indices, indices_to_collect(gather), axis), all.shape);
+  all.operands[1] =
+      broadcast_to(joined_steps(indices, indices_to_collect(gather), axis), all.shape);
   all.original = {};
   const Expr all_steps = std::move(all).into_expr();
   const std::vector boundary = {table, Node::of(all_steps).operands[1]};

@@ -100,7 +100,7 @@ class LoopKernel final : public Kernel {
   }
 
   void visit_stride(const Program& body, const Plan& plan, std::int64_t passes,
-                  const Operands& operands, Position& position, const PartVisitor& visit) const {
+                    const Operands& operands, Position& position, const PartVisitor& visit) const {
     std::vector<std::byte*> places(body.values.size());
     for (const auto& [value, offset] : plan.memory[side_].intermediates) {
       places[value] = operands.scratch + offset;

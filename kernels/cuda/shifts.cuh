@@ -115,8 +115,8 @@ __device__ void fold_back(const Points& points, const Source& source, int delay,
   if constexpr (Past > 1) fold_back<Along, Offset, Rule, Past - 1>(points, source, delay, result);
 }
 
-/// The same along the lanes, by a loop that moves the values one place at a time in `Direction`. For
-/// a wide stencil, unrolled code would grow with the square of the radius.
+/// The same along the lanes, by a loop that moves the values one place at a time in `Direction`.
+/// For a wide stencil, unrolled code would grow with the square of the radius.
 template <int Offset, Edge Rule, int Direction, class Points, class Source>
 __device__ void walk_back(const Points& points, const Source& source, int delay,
                           typename Source::Values& result) {
@@ -143,7 +143,8 @@ __device__ auto shift(const Points& points, const Source& source, int delay, con
       fold_back<Along, Offset, Rule, Offset * kSign>(points, source, delay, result);
     } else {
       walk_back<Offset, Rule, kSign>(points, source, delay, result);
-      if constexpr (Rule == Edge::mirror) walk_back<Offset, Rule, -kSign>(points, source, delay, result);
+      if constexpr (Rule == Edge::mirror)
+        walk_back<Offset, Rule, -kSign>(points, source, delay, result);
     }
   }
   return result;

@@ -145,7 +145,8 @@ TEST_P(Loops, GiveADerivativeTheStepAndFreshDrawsThatTheBodyDoesNotUse) {
     return values(grad(sum(last), x));
   };
   EXPECT_EQ(gradient_with([](const Expr& step) { return step + 1; }), Doubles(200, 40320));
-  const Doubles signs = gradient_with([&](const Expr&) { return where(bernoulli(rng, {200}), 1, -1); });
+  const Doubles signs =
+      gradient_with([&](const Expr&) { return where(bernoulli(rng, {200}), 1, -1); });
   EXPECT_NEAR(static_cast<double>(std::ranges::count(signs, -1)), 100, 30);
 }
 

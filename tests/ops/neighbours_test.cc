@@ -100,7 +100,8 @@ TEST(StencilGradient, KeepsNoFieldForEachWeight) {
   const Expr x = input("x", f32, {512, 512});
   const Expr w = input("w", f32, {15, 15});
   const Expr loss = sum(square(stencil(x, w, Border::mirror)));
-  const Machine machine(Graph({x, w}, {grad(loss, w)}), {.placement = Placement::cpu, .threads = 1});
+  const Machine machine(Graph({x, w}, {grad(loss, w)}),
+                        {.placement = Placement::cpu, .threads = 1});
   EXPECT_LT(MachineState::of(machine).executor.plan()->memory.host.peak_bytes, 16 << 20);
 }
 

@@ -128,7 +128,8 @@ void add_loops(std::vector<OpCase>& cases) {
                      BOTH(pendulums(x, count), pendulums(x, count)),
                      {.ulps = 32, .scale = 4}});
   }
-  cases.push_back({"repeat_driven", {{f32, {2, 9}}}, BOTH(driven(x), driven(x)), {.ulps = 16, .scale = 1}});
+  cases.push_back(
+      {"repeat_driven", {{f32, {2, 9}}}, BOTH(driven(x), driven(x)), {.ulps = 16, .scale = 1}});
   cases.push_back({"repeat_nested",
                    {{f32, {5}}, {f32, {}}},
                    BOTH(nested(x), nested(x)),
@@ -173,9 +174,11 @@ void add_neighbour_cases(std::vector<OpCase>& cases) {
     for (const DType dtype : {u8, boolean}) add_byte_rules(cases, name, dtype);
   }
   // The scalar's own steps are wider than the bytes.
-  cases.push_back({"shift", {{u8, {31, 33}}, {i64, {}}},
+  cases.push_back({"shift",
+                   {{u8, {31, 33}}, {i64, {}}},
                    BOTH(shift(x[0], 1, Border::wrap) + cast(x[1], u8),
-                        function("add").expected({reference::shift(x[0], {1}, {{Beyond::wrap}}), reference::cast(x[1], u8)}))});
+                        function("add").expected({reference::shift(x[0], {1}, {{Beyond::wrap}}),
+                                                  reference::cast(x[1], u8)}))});
   add_loops(cases);
 }
 
