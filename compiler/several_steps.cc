@@ -96,14 +96,14 @@ Fused chained(const Fused& one, const Feedback& feedback, int copies) {
 bool pays(const Fused& fused) {
   if (fused.steps.size() > kLongestKernel) return false;
   if (!fused.shifts()) return true;
-  const Fused arranged = with_roles(fused, kStream);
+  const Fused arranged = with_roles(fused, stream_role);
   const Sweep sweep(arranged);
   for (int role = 0; role < kRoles && fused.space.count() > kLaunchBoundSpace; ++role) {
     if (sweep.reach[role].span() > arranged.space[role - kRoles]) return false;
   }
   return sweep.history_bytes <= kMostHistoryValues * fused.widest_value() &&
-         sweep.reach[kLane].span() <= kWidestLaneReach &&
-         sweep.reach[kMiddle].span() <= kWidestMiddleReach;
+         sweep.reach[lane_role].span() <= kWidestLaneReach &&
+         sweep.reach[middle_role].span() <= kWidestMiddleReach;
 }
 
 }  // namespace
@@ -111,8 +111,8 @@ bool pays(const Fused& fused) {
 void take_several_steps(Loop& loop, int most) {
   const std::optional<Feedback> feedback = feedback_of(loop);
   if (!feedback) return;
-  const Loop::Stride single = loop.strides[0];
-  const Fused& one = std::get<Fused>(single.body->instructions[0].operation);
+  const std::shared_ptr<const Program> single = loop.strides[0].body;
+  const Fused& one = std::get<Fused>(single->instructions[0].operation);
 
   const std::int64_t limit = std::min<std::int64_t>(
       {kMostStepsInAPass, most > 0 ? most : kMostStepsInAPass, loop.count.value_or(INT64_MAX)});
@@ -121,8 +121,8 @@ void take_several_steps(Loop& loop, int most) {
   if (steps == 1) return;
 
   const auto stride_of = [&](int copies) {
-    if (copies == 1) return single;
-    auto body = std::make_shared<Program>(*single.body);
+    if (copies == 1) return Loop::Stride{1, single};
+    auto body = std::make_shared<Program>(*single);
     Instruction& instruction = body->instructions[0];
     instruction.operation = chained(one, *feedback, copies);
     instruction.label = format("{} x ({})", copies, instruction.label);

@@ -61,6 +61,7 @@ std::vector<bool> used_by(const LoopBody& body, std::span<const Expr> candidates
   NodeSet reached = nodes_in(order);
   if (!own_draws(body, order).empty()) reached.insert(&Node::of(body.step));
   std::vector<bool> used;
+  used.reserve(candidates.size());
   for (const Expr& x : candidates) used.push_back(reached.contains(&Node::of(x)));
   return used;
 }

@@ -88,6 +88,7 @@ class Backward {
 
   void pass_through_loop(const Node& loop, std::span<const Expr> result_gradients) {
     std::vector<bool> wanted;
+    wanted.reserve(loop.operands.size());
     for (const Expr& operand : loop.operands) wanted.push_back(is_varying(operand));
     const std::vector<Expr> gradients = loop_gradients(caller_, loop, result_gradients, wanted);
     for (std::size_t i = 0; i < gradients.size(); ++i) receive(loop.operands[i], gradients[i]);

@@ -41,6 +41,7 @@ class ReverseLoop {
         parameters_(forward_.parameters()),
         body_{.states = {}, .next = {}, .step = forward_.step, .since = forward_.since} {
     std::vector<bool> has_gradient;
+    has_gradient.reserve(result_gradients.size());
     for (const Expr& g : result_gradients) has_gradient.push_back(!Node::is_absent(g));
     const std::vector<bool> active = active_parameters(forward_, has_gradient, wanted);
     const std::vector<RowLookup> lookups = row_lookups(forward_, active);

@@ -38,7 +38,7 @@ class Border {
     Number value = 0;
   };
 
-  constexpr explicit Border(Edge edge) : rules_{Rule{edge}}, count_(1) {}
+  constexpr explicit Border(Edge edge) noexcept : rules_{Rule{edge}}, count_(1) {}
 
   std::array<Rule, kMaxRank> rules_;
   int count_ = 0;

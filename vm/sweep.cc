@@ -55,11 +55,11 @@ Fused with_roles(const Fused& fused, Role spare) {
     if (step.is<step::Shift>()) is_shifted.set(axis_of(step));
   }
   std::array<std::optional<int>, kRoles> roles;
-  roles[kLane] = lane_axis(fused.space, is_shifted);
+  roles[lane_role] = lane_axis(fused.space, is_shifted);
   std::vector<int> plain;
   std::vector<int> shifted;
   for (int axis = 0; axis < fused.space.rank(); ++axis) {
-    if (axis != roles[kLane]) (is_shifted[axis] ? shifted : plain).push_back(axis);
+    if (axis != roles[lane_role]) (is_shifted[axis] ? shifted : plain).push_back(axis);
   }
   const auto take_last = [](std::vector<int>& axes) {
     const int axis = axes.back();
@@ -67,9 +67,9 @@ Fused with_roles(const Fused& fused, Role spare) {
     return axis;
   };
 
-  if (shifted.size() > 1) roles[kMiddle] = take_last(shifted);
+  if (shifted.size() > 1) roles[middle_role] = take_last(shifted);
   if (!shifted.empty()) {
-    roles[kStream] = take_last(shifted);
+    roles[stream_role] = take_last(shifted);
   } else if (!plain.empty()) {
     roles[spare] = take_last(plain);
   }
@@ -106,16 +106,16 @@ Sweep::Sweep(const Fused& fused_with_roles)
   for (std::size_t i = steps.size(); i-- > 0;) {
     if (uniform[i]) continue;
     const Extent extent = needed[i].value();
-    lead[i] = extent[kStream].highest;
+    lead[i] = extent[stream_role].highest;
     history[i] = lead[i] - last_read[i];
     history_bytes += history[i] * static_cast<int>(size_of(compute_dtype(steps[i].dtype)));
-    warm_up = std::max(warm_up, extent[kStream].span());
+    warm_up = std::max(warm_up, extent[stream_role].span());
     for (int role = 0; role < kRoles; ++role) reach[role] = reach[role] | extent[role];
 
     const Extent from_one_point = extent_of_arguments(fused_with_roles, steps[i], {});
     for (const int argument : steps[i].arguments) {
       need(argument, extent_of_arguments(fused_with_roles, steps[i], extent),
-           lead[i] + from_one_point[kStream].lowest);
+           lead[i] + from_one_point[stream_role].lowest);
     }
   }
 }

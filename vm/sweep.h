@@ -19,9 +19,9 @@ namespace muricea {
 
 /// What the last three axes of the space are for. The others are batch axes.
 enum Role : std::uint8_t {
-  kStream,  ///< the tile sweeps along it
-  kMiddle,  ///< the rows of a plane
-  kLane,    ///< along a row
+  stream_role,  ///< the tile sweeps along it
+  middle_role,  ///< the rows of a plane
+  lane_role,    ///< along a row
 };
 inline constexpr int kRoles = 3;
 

@@ -27,16 +27,17 @@ Patching::Patching(const Fused& fused_with_roles, const Sweep& sweep)
       warm_up(sweep.warm_up),
       batches(
           sub_shape(fused_with_roles.space, 0, fused_with_roles.space.rank() - kRoles).count()) {
-  const int middle_halo = reach[kMiddle].span();
-  owned[kLane] = even_part(sizes[kLane], middle_halo > 0 ? kWidestRowInAVolume : kPlanePoints);
-  owned[kMiddle] = even_part(sizes[kMiddle],
-                             std::max(kPlanePoints / extent(kLane), kOwnedPerHalo * middle_halo));
-  owned[kStream] =
-      even_part(sizes[kStream], std::max(kPointsPerPatch / block_size(), kOwnedPerHalo * warm_up));
+  const int middle_halo = reach[middle_role].span();
+  owned[lane_role] =
+      even_part(sizes[lane_role], middle_halo > 0 ? kWidestRowInAVolume : kPlanePoints);
+  owned[middle_role] = even_part(
+      sizes[middle_role], std::max(kPlanePoints / extent(lane_role), kOwnedPerHalo * middle_halo));
+  owned[stream_role] = even_part(sizes[stream_role],
+                                 std::max(kPointsPerPatch / block_size(), kOwnedPerHalo * warm_up));
 }
 
 std::int64_t Patching::count() const {
-  return batches * count_along(kStream) * count_along(kMiddle) * count_along(kLane);
+  return batches * count_along(stream_role) * count_along(middle_role) * count_along(lane_role);
 }
 
 // A shifted pointer reads a little outside its block, so a spare one lies at either end.
@@ -49,14 +50,14 @@ Patch::Patch(const Patching& patching, std::int64_t number, const BlockProgram& 
     : patching_(patching),
       rings_(memory + program.register_bytes),
       block_bytes_(program.register_bytes) {
-  for (const Role role : {kLane, kMiddle, kStream}) {
+  for (const Role role : {lane_role, middle_role, stream_role}) {
     begin_[role] = number % patching.count_along(role) * patching.owned[role];
     end_[role] = std::min(begin_[role] + patching.owned[role], patching.sizes[role]);
     first_coordinate_[role] = wrapped(corner(role), patching.sizes[role]);
     number /= patching.count_along(role);
   }
   batch_ = number;
-  plane_ = begin_[kStream] - patching.warm_up - 1;
+  plane_ = begin_[stream_role] - patching.warm_up - 1;
 }
 
 std::int64_t Patch::row_start(std::int64_t plane, std::int64_t row) const {
@@ -73,7 +74,7 @@ const std::byte* Patch::shifted(const call::Shift& shift, int lead, std::byte* r
   const auto& [ring, delay] = shift.source;
   const auto& [offset, edge, fill] = shift.step;
   const std::int64_t size = patching_.sizes[shift.role];
-  if (shift.role == kStream) {
+  if (shift.role == stream_role) {
     if (edge == Edge::wrap) return block_of(ring, delay - offset);
     const std::int64_t here = wrapped(plane_ + lead, size);
     const std::int64_t there = folded(here + offset, size, edge);
@@ -82,7 +83,7 @@ const std::byte* Patch::shifted(const call::Shift& shift, int lead, std::byte* r
     return room;
   }
 
-  const std::int64_t stride = shift.role == kLane ? 1 : patching_.extent(kLane);
+  const std::int64_t stride = shift.role == lane_role ? 1 : patching_.extent(lane_role);
   const std::byte* values = block_of(ring, delay) + offset * stride * ring.element_bytes;
   if (edge == Edge::wrap) return values;
   for_each_lap(shift.role, [&](std::int64_t place, std::int64_t first, std::int64_t count) {
@@ -107,7 +108,7 @@ void Patch::mend(const call::Shift& shift, std::int64_t place, std::int64_t dist
                  std::byte* block) const {
   const std::byte* source = block_of(shift.source.ring, shift.source.delay);
   const std::int64_t bytes = shift.source.ring.element_bytes;
-  const std::int64_t pitch = patching_.extent(kLane);
+  const std::int64_t pitch = patching_.extent(lane_role);
   const auto mend_run = [&](std::int64_t start, std::int64_t count, std::int64_t from) {
     if (shift.step.edge == Edge::constant) {
       shift.load(block + start * bytes, shift.step.fill.bits().data(), 0, count);
@@ -116,7 +117,7 @@ void Patch::mend(const call::Shift& shift, std::int64_t place, std::int64_t dist
                   static_cast<std::size_t>(count * bytes));
     }
   };
-  if (shift.role == kMiddle) {
+  if (shift.role == middle_role) {
     mend_run(place * pitch, pitch, (place + distance) * pitch);
     return;
   }

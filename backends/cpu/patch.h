@@ -27,7 +27,7 @@ struct Patching {
   std::int64_t count() const;
   /// With the halo.
   std::int64_t extent(Role role) const { return owned[role] + reach[role].span(); }
-  std::int64_t block_size() const { return extent(kMiddle) * extent(kLane); }
+  std::int64_t block_size() const { return extent(middle_role) * extent(lane_role); }
 };
 
 class Patch {
@@ -39,25 +39,26 @@ class Patch {
         std::byte* memory);
 
   /// Moves to the next plane, if there is one.
-  bool advance() { return ++plane_ < end_[kStream]; }
+  bool advance() { return ++plane_ < end_[stream_role]; }
 
   /// These call `visit(place in the block, row-major position in the space, count)`: for all points
   /// of the plane `lead` ahead, or for those that are to be stored.
   template <class Visitor>
   void for_each_stretch(int lead, const Visitor& visit) const {
-    for (std::int64_t row = 0; row < patching_.extent(kMiddle); ++row) {
-      const std::int64_t start = row_start(plane_ + lead, corner(kMiddle) + row);
-      for_each_lap(kLane, [&](std::int64_t place, std::int64_t first, std::int64_t count) {
-        visit(row * patching_.extent(kLane) + place, start + first, count);
+    for (std::int64_t row = 0; row < patching_.extent(middle_role); ++row) {
+      const std::int64_t start = row_start(plane_ + lead, corner(middle_role) + row);
+      for_each_lap(lane_role, [&](std::int64_t place, std::int64_t first, std::int64_t count) {
+        visit(row * patching_.extent(lane_role) + place, start + first, count);
       });
     }
   }
   template <class Visitor>
   void for_each_stored_stretch(const Visitor& visit) const {
-    if (plane_ < begin_[kStream]) return;
-    for (std::int64_t row = begin_[kMiddle]; row < end_[kMiddle]; ++row) {
-      visit((row - corner(kMiddle)) * patching_.extent(kLane) - patching_.reach[kLane].lowest,
-            row_start(plane_, row) + begin_[kLane], end_[kLane] - begin_[kLane]);
+    if (plane_ < begin_[stream_role]) return;
+    for (std::int64_t row = begin_[middle_role]; row < end_[middle_role]; ++row) {
+      visit((row - corner(middle_role)) * patching_.extent(lane_role) -
+                patching_.reach[lane_role].lowest,
+            row_start(plane_, row) + begin_[lane_role], end_[lane_role] - begin_[lane_role]);
     }
   }
 

@@ -19,8 +19,8 @@ class SweepKernel final : public Kernel {
       : kernels_(kernels),
         patching_(fused, sweep),
         program_(make_sweep_program(fused, sweep, patching_.block_size(), kernels)),
-        patches_per_task_(
-            ceil_divide(kPatchPointsPerTask, patching_.block_size() * patching_.owned[kStream])),
+        patches_per_task_(ceil_divide(kPatchPointsPerTask,
+                                      patching_.block_size() * patching_.owned[stream_role])),
         threads_(static_cast<int>(std::min<std::int64_t>(threads, task_count()))) {}
 
   void run(const Operands& operands) const override {
@@ -59,7 +59,7 @@ class SweepKernel final : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> sweep_kernel(const Fused& fused, const KernelSet& kernels, int threads) {
-  const Fused arranged = with_roles(fused, kMiddle);
+  const Fused arranged = with_roles(fused, middle_role);
   return std::make_unique<SweepKernel>(arranged, Sweep(arranged), kernels, threads);
 }
 

@@ -70,7 +70,7 @@ class SweepPrinter {
     const int lead = sweep_.lead[index];
     const Points points{format("ahead<AtEdge, {}>(tile)", lead)};
     if (const auto* shift = step.as<step::Shift>()) {
-      constexpr std::array kRoleNames = {"kStream", "kMiddle", "kLane"};
+      constexpr std::array kRoleNames = {"stream_role", "middle_role", "lane_role"};
       return format("shift<{}, {}, Edge::{}>({}, h{}, {}, {})",
                     kRoleNames.at(role_of(fused_, step)), shift->offset, name_of(shift->edge),
                     points.tile, step.arguments[0], sweep_.delay(step.arguments[0], lead),

@@ -32,12 +32,12 @@ bool has_many_steps(const Tiled& tiled) { return tiled.fused.steps.size() > kMan
 
 // In whole packs, so that the stored ones stay aligned.
 Interval lane_halo(const Sweep& sweep, int width) {
-  return {-round_up(-sweep.reach[kLane].lowest, width),
-          round_up(sweep.reach[kLane].highest, width)};
+  return {-round_up(-sweep.reach[lane_role].lowest, width),
+          round_up(sweep.reach[lane_role].highest, width)};
 }
 
 // Along the middle axis a thread stores as many rows as it has of halo.
-int rows_for(const Sweep& sweep) { return std::max(1, 2 * sweep.reach[kMiddle].span()); }
+int rows_for(const Sweep& sweep) { return std::max(1, 2 * sweep.reach[middle_role].span()); }
 
 // Wider packs take fewer shuffles and make the halo a smaller part of a warp, but need more
 // registers. So they are used even where memory cannot move them whole.
@@ -66,9 +66,9 @@ void choose_fragment(Tiled& tiled, const Sweep& sweep) {
   }
   shape.warm_up = sweep.warm_up;
   shape.halo = sweep.reach;
-  shape.halo[kLane] = lane_halo(sweep, tiling.width);
+  shape.halo[lane_role] = lane_halo(sweep, tiling.width);
   const std::int64_t row =
-      ceil_divide<std::int64_t>(space[-1] + shape.halo[kLane].span(), tiling.width);
+      ceil_divide<std::int64_t>(space[-1] + shape.halo[lane_role].span(), tiling.width);
   shape.lanes = std::max(kFewestLanes, covering(row, kWarp));
   tiling.ragged = space[-1] % tiling.width != 0;
 }
@@ -76,8 +76,8 @@ void choose_fragment(Tiled& tiled, const Sweep& sweep) {
 std::int64_t tiles_across(const Tiled& tiled) {
   const SweepShape& shape = tiled.tiling.sweep;
   const Shape& space = tiled.fused.space;
-  const std::int64_t owned_width = shape.lanes * tiled.tiling.width - shape.halo[kLane].span();
-  const std::int64_t owned_rows = shape.rows - shape.halo[kMiddle].span();
+  const std::int64_t owned_width = shape.lanes * tiled.tiling.width - shape.halo[lane_role].span();
+  const std::int64_t owned_rows = shape.rows - shape.halo[middle_role].span();
   return sub_shape(space, 0, space.rank() - kRoles).count() *
          (shape.in_line ? ceil_divide(space[-1], owned_width * owned_rows)
                         : ceil_divide(space[-1], owned_width) * ceil_divide(space[-2], owned_rows));
@@ -114,7 +114,7 @@ void choose_grid(Tiled& tiled, int multiprocessors) {
 }  // namespace
 
 void tile_sweep(Tiled& tiled, int multiprocessors) {
-  tiled.fused = with_roles(tiled.fused, kStream);
+  tiled.fused = with_roles(tiled.fused, stream_role);
   const Sweep sweep(tiled.fused);
   tiled.tiling.kind = Template::sweep;
   choose_sweep_width(tiled, sweep);

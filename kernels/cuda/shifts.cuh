@@ -54,7 +54,7 @@ class History {
   /// At the rim of the tile, where there is no such neighbour, it gives rubbish.
   template <Role Along, int Offset>
   __device__ Values moved(int delay) const {
-    if constexpr (Along == kStream) {
+    if constexpr (Along == stream_role) {
       return delayed(delay - Offset);
     } else {
       return moved<Along, Offset>(delayed(delay));
@@ -67,7 +67,7 @@ class History {
     Values result;
 #pragma unroll
     for (int i = 0; i < Values::kSize; ++i) {
-      if constexpr (Along == kMiddle) {
+      if constexpr (Along == middle_role) {
         const int row = i / kRow % Layout::kRows + Offset;
         result.values[i] = source[row >= 0 && row < Layout::kRows ? i + Offset * kRow : i];
       } else {
@@ -126,9 +126,9 @@ __device__ void walk_back(const Points& points, const Source& source, int delay,
   for (int places = 0; places <= Offset * kSign; ++places) {
     const int back = (Offset - places * Direction) * kSign;
     Source::replace(result, nearer, [&](int i) {
-      return overshoot<kLane, Offset>(points, i) * (Rule == Edge::mirror ? 2 : 1) == back;
+      return overshoot<lane_role, Offset>(points, i) * (Rule == Edge::mirror ? 2 : 1) == back;
     });
-    nearer = Source::template moved<kLane, Direction>(nearer);
+    nearer = Source::template moved<lane_role, Direction>(nearer);
   }
 }
 
@@ -139,7 +139,7 @@ __device__ auto shift(const Points& points, const Source& source, int delay, con
     Source::replace(result, fill, [&](int i) { return overshoot<Along, Offset>(points, i) > 0; });
   } else if constexpr (Points::kAtEdge && Rule != Edge::wrap) {
     constexpr int kSign = Offset > 0 ? 1 : -1;
-    if constexpr (Along != kLane || Offset * kSign <= 2) {
+    if constexpr (Along != lane_role || Offset * kSign <= 2) {
       fold_back<Along, Offset, Rule, Offset * kSign>(points, source, delay, result);
     } else {
       walk_back<Offset, Rule, kSign>(points, source, delay, result);

@@ -10,7 +10,7 @@
 
 namespace mu {
 
-enum Role { kStream, kMiddle, kLane };
+enum Role { stream_role, middle_role, lane_role };
 
 /// How many of a tile's points along an axis are halo, before and after those that it stores.
 template <int Before, int After>
@@ -40,8 +40,8 @@ class SweepTile {
   using Index = typename Space::Index;
 
   __device__ explicit SweepTile(const typename Space::Geometry& geometry) : geometry_(geometry) {
-    const u32 bands = Layout::kInLine ? 1 : (size(kMiddle) + kOwnedRows - 1) / kOwnedRows;
-    const u32 strips = (size(kLane) + kOwnedLength - 1) / kOwnedLength;
+    const u32 bands = Layout::kInLine ? 1 : (size(middle_role) + kOwnedRows - 1) / kOwnedRows;
+    const u32 strips = (size(lane_role) + kOwnedLength - 1) / kOwnedLength;
     Index batches = 1;
 #pragma unroll
     for (int axis = 0; axis < kFirstRole; ++axis) batches *= Index(geometry.axes[axis].size);
@@ -55,14 +55,14 @@ class SweepTile {
     owns_lane_ =
         !is_spare_ && along >= LaneHalo::kBefore && along < LaneHalo::kBefore + kOwnedWidth;
     left_ = Index(number / bands % strips) * kOwnedLength - LaneHalo::kBefore;
-    corner_[kLane] = left_ + along;
-    corner_[kMiddle] = Index(number % bands) * kOwnedRows - MiddleHalo::kBefore;
+    corner_[lane_role] = left_ + along;
+    corner_[middle_role] = Index(number % bands) * kOwnedRows - MiddleHalo::kBefore;
 
     // The last part is at an edge and so is slower: it starts first.
     const Index part = blockIdx.y == 0 ? gridDim.y - 1 : blockIdx.y - 1;
     begin_ = part * Index(geometry.part_length);
-    end_ = min(begin_ + Index(geometry.part_length), size(kStream));
-    corner_[kStream] = begin_ - WarmUp;
+    end_ = min(begin_ + Index(geometry.part_length), size(stream_role));
+    corner_[stream_role] = begin_ - WarmUp;
   }
 
   /// These two are the same for a whole warp.
@@ -73,14 +73,14 @@ class SweepTile {
     };
     constexpr int kRowsAcross = Layout::kInLine ? 1 : Layout::kRows;
     return __all_sync(
-        ~0U, fits(kLane, left_, left_ + LaneHalo::kBefore + kOwnedLength + LaneHalo::kAfter) &&
-                 fits(kMiddle, corner_[kMiddle], corner_[kMiddle] + kRowsAcross) &&
-                 fits(kStream, begin_ - WarmUp - StreamHalo::kBefore,
+        ~0U, fits(lane_role, left_, left_ + LaneHalo::kBefore + kOwnedLength + LaneHalo::kAfter) &&
+                 fits(middle_role, corner_[middle_role], corner_[middle_role] + kRowsAcross) &&
+                 fits(stream_role, begin_ - WarmUp - StreamHalo::kBefore,
                       begin_ - WarmUp + planes_swept() + StreamHalo::kAfter));
   }
 
-  __device__ bool more() const { return corner_[kStream] < end_; }
-  __device__ void advance() { corner_[kStream] += Layout::kPlanes; }
+  __device__ bool more() const { return corner_[stream_role] < end_; }
+  __device__ void advance() { corner_[stream_role] += Layout::kPlanes; }
 
   __device__ const Axis& axis(Role role) const { return geometry_.axes[kFirstRole + role]; }
   __device__ Index size(Role role) const { return Index(axis(role).size); }
@@ -88,15 +88,15 @@ class SweepTile {
   /// Of the first point of pack u. It may lie outside the space.
   __device__ Index coordinate(Role role, int u) const {
     const int row = u % Layout::kRows;
-    if (role == kStream) return corner_[kStream] + u / Layout::kRows;
-    if (role == kMiddle) return corner_[kMiddle] + (Layout::kInLine ? 0 : row);
-    return corner_[kLane] + (Layout::kInLine ? row * kOwnedWidth : 0);
+    if (role == stream_role) return corner_[stream_role] + u / Layout::kRows;
+    if (role == middle_role) return corner_[middle_role] + (Layout::kInLine ? 0 : row);
+    return corner_[lane_role] + (Layout::kInLine ? row * kOwnedWidth : 0);
   }
 
   /// Whether pack u is not halo.
   __device__ bool owns(int u) const {
     const int row = u % Layout::kRows - MiddleHalo::kBefore;
-    const Index plane = coordinate(kStream, u);
+    const Index plane = coordinate(stream_role, u);
     return owns_lane_ && (Layout::kInLine || (row >= 0 && row < kOwnedRows)) && plane >= begin_ &&
            plane < end_;
   }
@@ -106,8 +106,8 @@ class SweepTile {
     const i64* strides = access.strides + kFirstRole;
     return Index(access.offset) +
            Space::template distance<0, kFirstRole>(geometry_, access, batch_) +
-           row * Index(strides[kMiddle]) + along * Index(strides[kLane]) +
-           plane * Index(strides[kStream]);
+           row * Index(strides[middle_role]) + along * Index(strides[lane_role]) +
+           plane * Index(strides[stream_role]);
   }
 
  private:
@@ -146,21 +146,22 @@ struct SweepPoints {
 
   /// Wrapped into the space, unless it is to be stored.
   __device__ Index coordinate(Role role, int u, int v) const {
-    const Index first = tile.coordinate(role, u) + (role == kStream ? Lead : 0);
-    const int along = role == kLane ? v : 0;
+    const Index first = tile.coordinate(role, u) + (role == stream_role ? Lead : 0);
+    const int along = role == lane_role ? v : 0;
     if constexpr (!AtEdge || Stored) return first + along;
     return kRagged ? wrapped(role, first + along) : wrapped(role, first) + along;
   }
 
   __device__ bool contains(int u, int v) const {
     if constexpr (!Stored) return true;
-    return tile.owns(u) && (!AtEdge || (coordinate(kMiddle, u, v) < size(kMiddle) &&
-                                        coordinate(kLane, u, kRagged ? v : 0) < size(kLane)));
+    return tile.owns(u) &&
+           (!AtEdge || (coordinate(middle_role, u, v) < size(middle_role) &&
+                        coordinate(lane_role, u, kRagged ? v : 0) < size(lane_role)));
   }
 
   __device__ Index index(const typename Tile::Space::Access& access, int u, int v) const {
-    return tile.index(access, coordinate(kStream, u, v), coordinate(kMiddle, u, v),
-                      coordinate(kLane, u, v));
+    return tile.index(access, coordinate(stream_role, u, v), coordinate(middle_role, u, v),
+                      coordinate(lane_role, u, v));
   }
 
   __device__ Index wrapped(Role role, Index at) const {

@@ -15,6 +15,7 @@ class Histograms : public OnTargets {
   template <class T>
   void check_round_the_edges(int bins, double low, double high) {
     std::vector<T> edges;
+    edges.reserve(bins + 1);
     for (int i = 0; i < bins; ++i) edges.push_back(static_cast<T>(i * ((high - low) / bins) + low));
     edges.push_back(static_cast<T>(high));
     std::mt19937_64 random(bins);

@@ -28,7 +28,7 @@ TEST_P(Loops, CarryStatesOfSeveralTypesAndNumberTheirSteps) {
   EXPECT_EQ(values(last[0]), Doubles{55});
   EXPECT_EQ(values(last[2]), (Doubles{45, 45}));
   EXPECT_EQ(values(last[3]), Doubles{});
-  EXPECT_EQ(values(repeat(3, 1.5, [](auto x) { return x * 2; })), Doubles{12});
+  EXPECT_EQ(values(repeat(3, 1.5, [](const auto& x) { return x * 2; })), Doubles{12});
   EXPECT_EQ(values(repeat(3, Variable(vec({4})), [](const Expr&) { return vec({5}); })),
             Doubles{5});
   EXPECT_EQ(values(repeat(3, {vec({4})}, [](const States& s) { return s; })[0]), Doubles{4});
@@ -119,7 +119,7 @@ TEST_P(Loops, GradientsEqualThoseOfTheUnrolledSteps) {
     const Expr y = sin(s[0]);
     const Expr steep = with_derivative(
         y, {s[0]}, [y](const States&, const Expr&, const Expr& g) { return States{g * y}; });
-    return States{steep * rate + s[1] * view / 2, named(doubled, "d") - s[0], sqrt(s[0] - s[0])};
+    return States{steep * rate + s[1] * view / 2, named(doubled, "d") - s[0], sqrt(s[0] * 0)};
   };
   States unrolled = {view, view, view};
   for (int i = 0; i < 10; ++i) unrolled = step(unrolled);
