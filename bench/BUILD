@@ -41,6 +41,15 @@ muricea_program(
     ],
 )
 
+muricea_program(
+    name = "product_sweep",
+    srcs = ["product_sweep.cc"],
+    deps = [
+        ":workloads",
+        "//examples:command_line",
+    ],
+)
+
 # The one thing that needs nvcc, so it is built only when asked for.
 genrule(
     name = "cub_peer",

@@ -1,5 +1,6 @@
 #include "muricea/backends/cuda/backend.h"
 
+#include <array>
 #include <map>
 #include <mutex>
 
@@ -10,6 +11,8 @@
 #include "muricea/backends/cuda/graph.h"
 #include "muricea/backends/cuda/line_kernel.h"
 #include "muricea/backends/cuda/memory.h"
+#include "muricea/backends/cuda/product_choice.h"
+#include "muricea/backends/cuda/product_kernel.h"
 #include "muricea/core/log.h"
 #include "muricea/core/overloaded.h"
 #include "muricea/core/text.h"
@@ -19,11 +22,8 @@ namespace {
 
 std::optional<std::string> refusal(const Operation& operation) {
   if (std::holds_alternative<Inspection>(operation)) return "values are inspected on the host";
-  if (const auto* call = std::get_if<CustomCall>(&operation)) {
-    if (call->op->cuda_source.empty()) return "the op has no CUDA kernel";
-  } else if (const auto* product = std::get_if<Product>(&operation)) {
-    if (!uses_blas(operation) && !as_fused(*product)) return "no kernel for so many batch axes";
-  }
+  const auto* call = std::get_if<CustomCall>(&operation);
+  if (call != nullptr && call->op->cuda_source.empty()) return "the op has no CUDA kernel";
   return std::nullopt;
 }
 
@@ -66,12 +66,11 @@ class CudaBackend final : public Accelerator {
   std::unique_ptr<Kernel> prepare(const Operation& operation, Counters& counters) override {
     Started& gpu = require_started();
     if (const auto reason = refusal(operation)) throw DeviceError(*reason);
-    const auto fused = [&](const Fused& each) {
-      return fused_kernel({&each, 1}, gpu.context, gpu.modules, counters);
-    };
     return std::visit(
         Overloaded{
-            fused,
+            [&](const Fused& fused) {
+              return fused_kernel({&fused, 1}, gpu.context, gpu.modules, counters);
+            },
             [&](const Pieces& pieces) {
               return fused_kernel(pieces.pieces, gpu.context, gpu.modules, counters);
             },
@@ -79,10 +78,7 @@ class CudaBackend final : public Accelerator {
               return line_kernel(line_launches(op, gpu.context.multiprocessors()), gpu.context,
                                  gpu.modules, counters);
             },
-            [&](const Product& product) {
-              return uses_blas(operation) ? blas(gpu.context).kernel(product)
-                                          : fused(as_fused(product).value());
-            },
+            [&](const Product& product) { return best_product(product, gpu, counters); },
             [&](const CustomCall& call) {
               return custom_kernel(call, gpu.context, gpu.modules, counters);
             },
@@ -133,6 +129,33 @@ class CudaBackend final : public Accelerator {
   Started& require_started() {
     if (const auto reason = start()) fail<DeviceError>("{} cannot be used: {}", device(), *reason);
     return *started_;
+  }
+
+  std::unique_ptr<Kernel> best_product(const Product& product, Started& gpu, Counters& counters) {
+    const std::vector<ProductMethod> methods =
+        product_methods(product, gpu.context.architecture(), gpu.context.multiprocessors());
+    for (const ProductMethod method : std::span(methods).first(methods.size() - 1)) {
+      try {
+        return product_by(method, product, gpu, counters);
+      } catch (const DeviceError& error) {
+        log_message(LogLevel::info, format("a product takes a slower method: {}", error.what()));
+      }
+    }
+    return product_by(methods.back(), product, gpu, counters);
+  }
+
+  std::unique_ptr<Kernel> product_by(ProductMethod method, const Product& product, Started& gpu,
+                                     Counters& counters) {
+    if (method == ProductMethod::blas) return blas(gpu.context).kernel(product);
+    if (method == ProductMethod::fused) {
+      return fused_kernel(std::array{as_fused(product).value()}, gpu.context, gpu.modules,
+                          counters);
+    }
+    const int multiprocessors = gpu.context.multiprocessors();
+    return product_kernel(method == ProductMethod::split
+                              ? split_launches(product, multiprocessors)
+                              : plain_launches(product, usual_blocking(product, multiprocessors)),
+                          gpu.context, gpu.modules, counters);
   }
 
   const Blas& blas(const Context& context) {

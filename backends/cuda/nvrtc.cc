@@ -39,7 +39,8 @@ void check(nvrtcResult result) {
 
 std::vector<std::string> options_for(int architecture) {
   return {
-      format("--gpu-architecture=sm_{}", architecture),
+      // The suffix allows Hopper's own instructions. A binary serves only its architecture anyway.
+      format("--gpu-architecture=sm_{}{}", architecture, architecture == 90 ? "a" : ""),
       "--std=c++20",
       // Fusion changes no result, so a multiply and an add are never contracted.
       "--fmad=false",

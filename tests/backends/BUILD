@@ -1,11 +1,16 @@
 load("//bazel:rules.bzl", "if_cuda", "muricea_test")
 
+NEED_THE_TOOLKIT = [
+    "nvrtc_test.cc",
+    "products_test.cc",
+]
+
 muricea_test(
     name = "backends",
     srcs = glob(
         ["*.cc"],
-        exclude = ["nvrtc_test.cc"],
-    ) + if_cuda(["nvrtc_test.cc"]),
+        exclude = NEED_THE_TOOLKIT,
+    ) + if_cuda(NEED_THE_TOOLKIT),
     shard_count = 2,
     deps = ["//backends/cuda:codegen"],
 )

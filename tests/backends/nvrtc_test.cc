@@ -7,6 +7,7 @@
 #include "muricea/api/machine_state.h"
 #include "muricea/backends/cuda/batches.h"
 #include "muricea/backends/cuda/line_launches.h"
+#include "muricea/backends/cuda/product_launches.h"
 #include "muricea/core/overloaded.h"
 #include "muricea/tests/support/fixtures.h"
 #include "muricea/tests/support/op_cases.h"
@@ -110,6 +111,21 @@ TEST(Nvrtc, CompilesEachTemplateForTheOldestGpuAndWithWideIndices) {
       const std::string source = sources({x}, {y}).back();
       EXPECT_TRUE(contains(source, side == 4096 ? "Space<i32" : "Space<i64"));
       expect_compiles(source, kOldest);
+    }
+  }
+}
+
+TEST(Nvrtc, CompilesTheProductTemplates) {
+  for (const DType dtype : {f32, u8, bf16, i64, c128}) {
+    const Expr a = input("a", dtype, {2048, 301});
+    const Machine machine(Graph({a}, {matmul(a, transpose(a))}), {.placement = Placement::cpu});
+    const Program& program = *MachineState::of(machine).lowered.program;
+    const auto& product = std::get<Product>(program.instructions[0].operation);
+    const cuda::Blocking blocking = cuda::usual_blocking(product, kMultiprocessors);
+    expect_compiles(cuda::plain_launches(product, blocking).launches[0].source, kOldest);
+    if (dtype != f32) continue;
+    for (const auto& launch : cuda::split_launches(product, kMultiprocessors).launches) {
+      expect_compiles(launch.source, kHopper);
     }
   }
 }

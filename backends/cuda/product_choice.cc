@@ -1,0 +1,70 @@
+#include "muricea/backends/cuda/product_choice.h"
+
+#include <algorithm>
+
+#include "muricea/backends/cuda/product_launches.h"
+
+namespace muricea::cuda {
+namespace {
+
+constexpr int kSplitArchitecture = 90;
+// Below this a plain loop is more accurate.
+constexpr std::int64_t kShortestSplit = 256;
+// The parts take as much memory as the operands, which must not be what fills the card.
+constexpr double kMostPartBytes = 0x1p32;
+
+// Both estimates are fitted to an H100, and lean towards cuBLAS.
+double blas_seconds(const Product& product, int multiprocessors) {
+  constexpr double kLaunch = 4e-6;
+  constexpr double kTermsPerSecond = 2e11;
+  const auto results = static_cast<double>(product.batch.count() * product.m * product.n);
+  return kLaunch + results * static_cast<double>(product.k) / (kTermsPerSecond * multiprocessors);
+}
+
+double split_seconds(const Product& product, double part_bytes, int multiprocessors) {
+  constexpr double kLaunches = 10e-6;
+  // The operands are read twice, and written once.
+  constexpr double kPartBytesPerSecond = 2.7e12 / 3;
+  constexpr double kPerTile = 5e-6;
+  constexpr double kPerBlock = 1.1e-6;
+  const std::int64_t tiles =
+      product.batch.count() * ceil_divide(product.m, kBand) * ceil_divide(product.n, kBand);
+  const auto waves = static_cast<double>(ceil_divide<std::int64_t>(tiles, multiprocessors));
+  const auto blocks = static_cast<double>(ceil_divide(product.k, kSplitDepth));
+  return kLaunches + part_bytes / kPartBytesPerSecond + waves * (kPerTile + blocks * kPerBlock);
+}
+
+bool pays_to_split(const Product& product, int architecture, int multiprocessors) {
+  if (product.dtype != f32 || product.precision != Precision::full ||
+      architecture != kSplitArchitecture || product.k < kShortestSplit) {
+    return false;
+  }
+  const std::int64_t lines = round_up(product.m, kBand) + round_up(product.n, kBand);
+  const double part_bytes = static_cast<double>(product.batch.count() * lines) *
+                            static_cast<double>(byte_size(f32, round_up(product.k, kSplitDepth)));
+  return part_bytes <= kMostPartBytes && split_seconds(product, part_bytes, multiprocessors) <
+                                             blas_seconds(product, multiprocessors);
+}
+
+// Tiles would be mostly empty, or too few for a long sum.
+bool is_thin(const Product& product) {
+  constexpr std::int64_t kShortestSide = 16;
+  constexpr std::int64_t kResultsPerTerm = 16;
+  return std::min(product.m, product.n) < kShortestSide ||
+         product.batch.count() * product.m * product.n < kResultsPerTerm * product.k;
+}
+
+}  // namespace
+
+std::vector<ProductMethod> product_methods(const Product& product, int architecture,
+                                           int multiprocessors) {
+  std::vector<ProductMethod> methods;
+  if (pays_to_split(product, architecture, multiprocessors))
+    methods.push_back(ProductMethod::split);
+  if (!is_exact(product.dtype)) methods.push_back(ProductMethod::blas);
+  methods.push_back(is_thin(product) && as_fused(product) ? ProductMethod::fused
+                                                          : ProductMethod::plain);
+  return methods;
+}
+
+}  // namespace muricea::cuda

@@ -1,0 +1,158 @@
+#include "muricea/backends/cuda/product_launches.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "muricea/backends/cuda/source.h"
+#include "muricea/backends/cuda/traffic.h"
+#include "muricea/core/text.h"
+#include "muricea/vm/plan.h"
+
+namespace muricea::cuda {
+namespace {
+
+constexpr int kBatchAxes = kMaxRank - 2;
+constexpr Blocking kLargeBlocks = {128, 128, 8, 8, 8, 2};
+constexpr Blocking kSmallBlocks = {64, 64, 16, 4, 4, 2};
+// Its slabs of 16-byte values still fit shared memory.
+constexpr Blocking kShallowBlocks = {64, 64, 8, 4, 4, 1};
+
+constexpr unsigned kPreparingThreads = 256;
+constexpr unsigned kSplitThreads = 384;
+constexpr std::int64_t kBlockBytes = kBand * kSplitDepth * 4;
+// Three stages of a block of each operand, and their barriers.
+constexpr unsigned kSplitSharedBytes = 3 * (2 * kBlockBytes + 16);
+
+// The rows of a, or the columns of b.
+struct OperandLines {
+  const MatrixLayout& layout;
+  std::int64_t count;
+  bool contiguous;
+};
+
+std::array<OperandLines, 2> lines_of(const Product& product) {
+  return {{{product.a, product.m, !product.a.transposed},
+           {product.b, product.n, product.b.transposed}}};
+}
+
+// The two `Reading`s of plain_product.cuh.
+std::string readings(const Product& product) {
+  return join(lines_of(product), ", ", [&](const OperandLines& lines) {
+    const int width = std::min(4, kPackBytes / static_cast<int>(size_of(product.dtype)));
+    const auto aligned = [width](std::int64_t index) { return index % width == 0; };
+    const bool packed = aligned(lines.contiguous ? product.k : lines.count) &&
+                        aligned(lines.layout.leading) && aligned(lines.layout.batch.offset) &&
+                        std::ranges::all_of(lines.layout.batch.strides, aligned);
+    return format("Reading<{}, {}>", lines.contiguous, packed ? width : 1);
+  });
+}
+
+std::string product_source(std::string_view header, unsigned threads, int resident,
+                           std::string_view body) {
+  return format(
+      "#include \"{}\"\nusing namespace mu;\n\n"
+      "extern \"C\" __global__ void __launch_bounds__({}, {}) {}(\n"
+      "    const __grid_constant__ ProductArguments args) {{\n{}}}\n",
+      header, threads, resident, kKernelName, body);
+}
+
+// With `guarded` it leaves out the tiles that the split product has done.
+ProductLaunches::Launch plain_launch(const Product& product, const Blocking& blocking,
+                                     bool guarded) {
+  const auto [rows, columns, depth, thread_rows, thread_columns, resident] = blocking;
+  const auto threads = static_cast<unsigned>(rows / thread_rows * (columns / thread_columns));
+  const int run = kPackBytes / static_cast<int>(size_of(compute_dtype(product.dtype)));
+  const std::string body = format(
+      "  using Product = PlainProduct<{}, Blocking<{}, {}, {}, {}, {}>, {}, {}>;\n"
+      "  const auto tile = Product::Order(args)[blockIdx.x];\n"
+      "  {}Product::run(args, tile);\n",
+      product.dtype, rows, columns, depth, thread_rows, thread_columns, readings(product),
+      product.n % run == 0 ? run : 1, guarded ? "if (!parts_suffice(args, tile)) " : "");
+  return {product_source(guarded ? "split.cuh" : "plain_product.cuh", threads, resident, body),
+          product.batch.count() * ceil_divide<std::int64_t>(product.m, rows) *
+              ceil_divide<std::int64_t>(product.n, columns),
+          threads};
+}
+
+// Where in the scratch each field of the two `Parts` lies.
+using PartOffsets = std::array<std::size_t, 8>;
+
+auto binder(const Product& product, const PartOffsets& offsets, std::int64_t stretches) {
+  return [product, offsets, stretches](const Operands& operands) {
+    const auto word = [](const std::byte* address) {
+      return reinterpret_cast<std::int64_t>(address);
+    };
+    std::vector<std::int64_t> words;
+    const std::byte* const* input = operands.inputs.data();
+    for (const auto& [layout, count, contiguous] : lines_of(product)) {
+      words.insert(words.end(), {word(*input++), count, layout.leading, layout.batch.offset});
+      words.insert(words.end(), layout.batch.strides.begin(),
+                   layout.batch.strides.begin() + kBatchAxes);
+    }
+    words.insert(words.end(), {word(operands.outputs[0]), product.k, product.batch.rank()});
+    words.insert(words.end(), product.batch.begin(), product.batch.end());
+    words.resize(words.size() + kBatchAxes - product.batch.size());
+    words.push_back(product.batch.count());
+    for (const std::size_t offset : offsets) words.push_back(word(operands.scratch + offset));
+    words.push_back(stretches);
+    return words;
+  };
+}
+
+}  // namespace
+
+Blocking usual_blocking(const Product& product, int multiprocessors) {
+  const std::size_t value_bytes = size_of(compute_dtype(product.dtype));
+  if (value_bytes > 8) return kShallowBlocks;
+  const std::int64_t large_tiles =
+      product.batch.count() * (product.m / kLargeBlocks.rows) * (product.n / kLargeBlocks.columns);
+  return value_bytes == 4 && large_tiles >= multiprocessors ? kLargeBlocks : kSmallBlocks;
+}
+
+ProductLaunches plain_launches(const Product& product, const Blocking& blocking) {
+  return {.method = format("tiles of {} x {}", blocking.rows, blocking.columns),
+          .launches = {plain_launch(product, blocking, false)},
+          .bind = binder(product, {}, 0)};
+}
+
+ProductLaunches split_launches(const Product& product, int multiprocessors) {
+  constexpr std::int64_t kMostStretches = 16;
+  constexpr std::int64_t kRangeBlocksPerMultiprocessor = 16;
+  const std::int64_t blocks = ceil_divide(product.k, kSplitDepth);
+  const std::array bands = {product.batch.count() * ceil_divide(product.m, kBand),
+                            product.batch.count() * ceil_divide(product.n, kBand)};
+  const std::int64_t all_bands = bands[0] + bands[1];
+  const std::int64_t stretches =
+      std::min({blocks, kMostStretches,
+                ceil_divide(kRangeBlocksPerMultiprocessor * multiprocessors, all_bands)});
+
+  PartOffsets offsets{};
+  std::size_t scratch_bytes = 0;
+  auto* offset = offsets.begin();
+  for (const std::int64_t count : bands) {
+    for (const std::int64_t bytes_of_a_band :
+         {stretches * kBand * 8, kBand * 4, std::int64_t{4}, blocks * kBlockBytes}) {
+      *offset++ = scratch_bytes;
+      scratch_bytes += round_up(static_cast<std::size_t>(count * bytes_of_a_band), kArenaAlignment);
+    }
+  }
+
+  const auto preparing = [&product](bool splits) {
+    return product_source("split.cuh", kPreparingThreads, 4,
+                          format("  prepare_parts<{}, {}>(args);\n", splits, readings(product)));
+  };
+  const ProductLaunches::Launch rest = plain_launch(product, kLargeBlocks, true);
+  return {.method = "split f32",
+          .launches = {{preparing(false), all_bands * stretches, kPreparingThreads},
+                       {preparing(true), all_bands * blocks, kPreparingThreads},
+                       {product_source("split_product.cuh", kSplitThreads, 1,
+                                       "  SplitProduct::run(args);\n"),
+                        std::min<std::int64_t>(rest.blocks, multiprocessors), kSplitThreads,
+                        kSplitSharedBytes},
+                       rest},
+          .scratch_bytes = scratch_bytes,
+          .bind = binder(product, offsets, stretches)};
+}
+
+}  // namespace muricea::cuda

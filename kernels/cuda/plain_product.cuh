@@ -1,0 +1,192 @@
+// A product by plain multiply-adds, for any dtype and shape. A block stages a slab of each operand
+// in shared memory, and a thread keeps a small square of results in registers, so that each value
+// that it reads serves a whole row or column of those. The next slab is on its way meanwhile.
+#pragma once
+
+#include "product.cuh"
+
+namespace mu {
+
+/// A block has `Rows` × `Columns` results and takes `Depth` of k at a time. A thread has
+/// `ThreadRows` × `ThreadColumns` of them.
+template <int Rows, int Columns, int Depth, int ThreadRows, int ThreadColumns>
+struct Blocking {
+  static constexpr int kRows = Rows;
+  static constexpr int kColumns = Columns;
+  static constexpr int kDepth = Depth;
+  static constexpr int kThreadRows = ThreadRows;
+  static constexpr int kThreadColumns = ThreadColumns;
+  static constexpr int kThreadsDown = Rows / ThreadRows;
+  static constexpr int kThreadsAcross = Columns / ThreadColumns;
+  static constexpr int kThreads = kThreadsDown * kThreadsAcross;
+};
+
+/// How an operand lies in memory: whether its lines are contiguous, and how many elements one
+/// aligned load can take.
+template <bool Contiguous, int Width>
+struct Reading {
+  static constexpr bool kContiguous = Contiguous;
+  static constexpr int kWidth = Width;
+};
+
+/// `Count` lines of one operand, `Depth` elements of each at a time.
+template <class T, class Reading, int Count, int Depth, int Threads>
+class Slab {
+  static constexpr int kWidth = Reading::kWidth;
+  static constexpr int kPacks = Count * Depth / kWidth / Threads;
+  static_assert(kPacks * kWidth * Threads == Count * Depth);
+  using Pack = Fragment<T, kWidth>;
+
+ public:
+  /// The padding spreads the stores of contiguous lines over the banks.
+  struct alignas(16) Shared {
+    Computed<T> values[Depth][Count + 4];
+  };
+
+  /// Lines past the end repeat the last ones. Their results are not stored.
+  __device__ Slab(const T* matrix, const Lines& lines, i64 first)
+      : step_(Reading::kContiguous ? Depth : Depth * lines.leading) {
+#pragma unroll
+    for (int u = 0; u < kPacks; ++u) {
+      const i64 own = min(first + line(u), lines.count - (Reading::kContiguous ? 1 : kWidth));
+      next_[u] = matrix + (Reading::kContiguous ? own * lines.leading + depth(u)
+                                                : own + depth(u) * lines.leading);
+    }
+  }
+
+  /// Past the `left` elements that the lines still have, it gives zeros.
+  __device__ void fetch(int left) {
+#pragma unroll
+    for (int u = 0; u < kPacks; ++u) {
+      packs_[u] = depth(u) < left ? bit_cast<Pack>(read_word<Pack>(next_[u])) : Pack{};
+      next_[u] += step_;
+    }
+  }
+
+  __device__ void stage(Shared& shared) const {
+#pragma unroll
+    for (int i = 0; i < kPacks * kWidth; ++i) {
+      const int u = i / kWidth;
+      const int v = i % kWidth;
+      shared.values[depth(u) + (Reading::kContiguous ? v : 0)]
+                   [line(u) + (Reading::kContiguous ? 0 : v)] = widen(packs_[u][v]);
+    }
+  }
+
+ private:
+  __device__ static u32 element(int u) { return (u * Threads + threadIdx.x) * kWidth; }
+  __device__ static int line(int u) {
+    return Reading::kContiguous ? element(u) / Depth : element(u) % Count;
+  }
+  __device__ static int depth(int u) {
+    return Reading::kContiguous ? element(u) % Depth : element(u) / Count;
+  }
+
+  i64 step_;
+  const T* next_[kPacks];
+  Pack packs_[kPacks];
+};
+
+template <class T>
+__device__ T multiply_add(T a, T b, T sum) {
+  if constexpr (Real<T>) {
+    return fma(a, b, sum);
+  } else {
+    return math::add(math::multiply(a, b), sum);
+  }
+}
+
+/// `StoreWidth` results are stored at once.
+template <class T, class B, class ReadingA, class ReadingB, int StoreWidth>
+class PlainProduct {
+  using Value = Computed<T>;
+  using SlabA = Slab<T, ReadingA, B::kRows, B::kDepth, B::kThreads>;
+  using SlabB = Slab<T, ReadingB, B::kColumns, B::kDepth, B::kThreads>;
+  /// A thread's lines come in runs of 16 bytes, which are one read of shared memory.
+  static constexpr int kRun = 16 / sizeof(Value);
+
+ public:
+  using Order = TileOrder<B::kRows, B::kColumns>;
+
+  __device__ static void run(const ProductArguments& args, typename Order::Place tile) {
+    __shared__ typename SlabA::Shared shared_a[2];
+    __shared__ typename SlabB::Shared shared_b[2];
+    SlabA a(matrix_of<T>(args, args.a, tile.batch), args.a, i64(tile.down) * B::kRows);
+    SlabB b(matrix_of<T>(args, args.b, tile.batch), args.b, i64(tile.across) * B::kColumns);
+    Value sums[B::kThreadRows][B::kThreadColumns] = {};
+
+    const auto fetch = [&](i64 left) {
+      a.fetch(int(min(left, i64(B::kDepth))));
+      b.fetch(int(min(left, i64(B::kDepth))));
+    };
+    fetch(args.k);
+    int turn = 0;
+    for (i64 left = args.k; left > 0; left -= B::kDepth, turn ^= 1) {
+      a.stage(shared_a[turn]);
+      b.stage(shared_b[turn]);
+      __syncthreads();
+      fetch(left - B::kDepth);
+      multiply(shared_a[turn], shared_b[turn], sums);
+    }
+    store(args, tile, sums);
+  }
+
+ private:
+  // A warp is 4 threads down and 8 across, which reads the fewest different values.
+  __device__ static int row(int i) {
+    const int down = threadIdx.x / (4 * B::kThreadsAcross) * 4 + threadIdx.x / 8 % 4;
+    return (i / kRun * B::kThreadsDown + down) * kRun + i % kRun;
+  }
+  __device__ static int column(int j) {
+    const int across = threadIdx.x / 32 % (B::kThreadsAcross / 8) * 8 + threadIdx.x % 8;
+    return (j / kRun * B::kThreadsAcross + across) * kRun + j % kRun;
+  }
+
+  template <class Sums>
+  __device__ static void multiply(const typename SlabA::Shared& a, const typename SlabB::Shared& b,
+                                  Sums& sums) {
+    using Run = Fragment<Value, kRun>;
+    const auto run_at = [](const Value& first) {
+      return bit_cast<Run>(reinterpret_cast<const uint4&>(first));
+    };
+#pragma unroll
+    for (int depth = 0; depth < B::kDepth; ++depth) {
+      Run left[B::kThreadRows / kRun];
+      Run right[B::kThreadColumns / kRun];
+#pragma unroll
+      for (int i = 0; i < B::kThreadRows; i += kRun)
+        left[i / kRun] = run_at(a.values[depth][row(i)]);
+#pragma unroll
+      for (int j = 0; j < B::kThreadColumns; j += kRun)
+        right[j / kRun] = run_at(b.values[depth][column(j)]);
+#pragma unroll
+      for (int i = 0; i < B::kThreadRows; ++i) {
+#pragma unroll
+        for (int j = 0; j < B::kThreadColumns; ++j) {
+          sums[i][j] = multiply_add(left[i / kRun][i], right[j / kRun][j], sums[i][j]);
+        }
+      }
+    }
+  }
+
+  template <class Sums>
+  __device__ static void store(const ProductArguments& args, typename Order::Place tile,
+                               const Sums& sums) {
+    const i64 m = args.a.count;
+    const i64 n = args.b.count;
+#pragma unroll
+    for (int i = 0; i < B::kThreadRows; ++i) {
+#pragma unroll
+      for (int j = 0; j < B::kThreadColumns; j += StoreWidth) {
+        const i64 y = i64(tile.down) * B::kRows + row(i);
+        const i64 x = i64(tile.across) * B::kColumns + column(j);
+        Fragment<T, StoreWidth> pack;
+#pragma unroll
+        for (int v = 0; v < StoreWidth; ++v) pack.values[v] = convert<T>(sums[i][j + v]);
+        if (y < m && x < n) write(static_cast<T*>(args.c) + (tile.batch * m + y) * n + x, pack);
+      }
+    }
+  }
+};
+
+}  // namespace mu
