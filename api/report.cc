@@ -64,7 +64,7 @@ Table::Row transfer_row(const Value& value, Side to, const Backends& backends, s
 Table::Row compute_row(const Program& program, const Compute& compute, const Backends& backends,
                        int depth) {
   constexpr std::size_t kMostResults = 2;
-  const Instruction& instruction = program.instructions[compute.instruction];
+  const Instruction& instruction = compute.work_in(program);
   const std::span<const ValueId> outputs = instruction.outputs;
   const auto show = [&program](ValueId id) { return named_type(program.values[id]); };
   return {depth == 0 ? format("{}", compute.instruction) : "",
@@ -84,7 +84,7 @@ void add_compute(Table& table, const Program& program, const Compute& compute,
                  const Backends& backends, int depth) {
   table.add(compute_row(program, compute, backends, depth));
   for (std::size_t i = 0; i < compute.bodies.size(); ++i) {
-    const auto& loop = std::get<Loop>(program.instructions[compute.instruction].operation);
+    const auto& loop = std::get<Loop>(compute.work_in(program).operation);
     for (const Action& action : compute.bodies[i]->actions) {
       add_compute(table, *loop.strides[i].body, std::get<Compute>(action), backends, depth + 1);
     }
@@ -137,11 +137,15 @@ std::string plan_drawing(std::span<const Expr> inputs, const Lowered& lowered, c
   for (const Action& action : plan.actions) {
     const auto* compute = std::get_if<Compute>(&action);
     if (compute == nullptr) continue;
+    std::vector<const Node*> nodes;
+    for (const auto& own : std::span(lowered.nodes).subspan(compute->instruction, compute->count)) {
+      nodes.insert(nodes.end(), own.begin(), own.end());
+    }
     clusters.push_back({format("#{} on {}", compute->instruction, backends[compute->side].device()),
                         compute->side == Side::device ? "palegreen"
                         : compute->fell_back          ? "orange"
                                                       : "lightblue",
-                        lowered.nodes[compute->instruction]});
+                        std::move(nodes)});
   }
   return draw(inputs, lowered.outputs, lowered.program->updated, clusters);
 }

@@ -1,4 +1,5 @@
-// Times f32 products of many shapes by the default method and by cuBLAS, which `ieee` always uses.
+// Times f32 products of many shapes by the default method and by cuBLAS, which `ieee` uses for
+// all but the smallest.
 #include <muricea/muricea.h>
 
 #include <array>

@@ -64,7 +64,7 @@ void find_dependencies(const Program& program, Plan& plan) {
   std::vector<RecentAncestors> ancestors;
   for (std::size_t i = 0; i < plan.actions.size(); ++i) {
     auto& compute = std::get<Compute>(plan.actions[i]);
-    const Instruction& instruction = program.instructions[compute.instruction];
+    const Instruction& instruction = compute.work_in(program);
     Actions earlier;
     for (const ValueId input : instruction.inputs) {
       if (writers.contains(input)) earlier.insert(writers[input]);

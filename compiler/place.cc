@@ -34,8 +34,8 @@ struct Refusal {
 };
 
 std::optional<Refusal> try_accelerator(Compute& compute, const Program& program,
-                                       const Backends& backends, const Experience& experience,
-                                       Counters& counters) {
+                                       const ProductMerger& merger, const Backends& backends,
+                                       const Experience& experience, Counters& counters) {
   if (experience.device_failure) return Refusal{*experience.device_failure};
   if (const auto found = experience.failed_instructions.find(compute.instruction);
       found != experience.failed_instructions.end()) {
@@ -46,8 +46,14 @@ std::optional<Refusal> try_accelerator(Compute& compute, const Program& program,
           offer_of(*backends.device, program.instructions[compute.instruction]).refusal) {
     return Refusal{std::move(*refusal)};
   }
+  const auto next_failed = experience.failed_instructions.upper_bound(compute.instruction);
+  const std::size_t end = next_failed == experience.failed_instructions.end()
+                              ? program.instructions.size()
+                              : next_failed->first;
   try {
-    prepare(compute, program, backends, counters);
+    if (!prepare_merged(compute, merger, end, *backends.device, counters)) {
+      prepare(compute, program, backends, counters);
+    }
     return std::nullopt;
   } catch (const DeviceError& error) {
     return Refusal{error.what(), true};
@@ -66,14 +72,16 @@ Plan place(const Program& program, const PlanOptions& options, const Backends& b
     plan.estimate = estimate_seconds(program, backends, plan.input_sides, options.expected_runs);
   }
   const Intent meant = intent(options.placement, plan.estimate);
-  for (std::size_t i = 0; i < program.instructions.size(); ++i) {
+  const ProductMerger merger(program);
+  for (std::size_t i = 0; i < program.instructions.size();) {
     const Instruction& instruction = program.instructions[i];
     Compute compute{.instruction = i, .side = Side::host, .kernel = {}, .reason = meant.reason};
     if (std::holds_alternative<Inspection>(instruction.operation)) {
       compute.reason = "values are inspected on the host";
     } else if (meant.side == Side::device) {
       compute.side = Side::device;
-      if (const auto refusal = try_accelerator(compute, program, backends, experience, counters)) {
+      if (const auto refusal =
+              try_accelerator(compute, program, merger, backends, experience, counters)) {
         if (options.placement == Placement::require_cuda) {
           fail<DeviceError>("require_cuda: {} cannot run on {}: {}", instruction.label,
                             backends.device->device(), refusal->reason);
@@ -85,6 +93,7 @@ Plan place(const Program& program, const PlanOptions& options, const Backends& b
       }
     }
     if (!compute.kernel) prepare(compute, program, backends, counters);
+    i += compute.count;
     plan.actions.emplace_back(std::move(compute));
   }
   return plan;

@@ -75,7 +75,7 @@ std::vector<ValueId> touched(const Program& program, const Action& action, Side 
   if (const auto* transfer = std::get_if<Transfer>(&action)) return {transfer->value};
   const auto& compute = std::get<Compute>(action);
   if (compute.side != side) return {};
-  const Instruction& instruction = program.instructions[compute.instruction];
+  const Instruction& instruction = compute.work_in(program);
   std::vector<ValueId> values = instruction.inputs;
   values.insert(values.end(), instruction.outputs.begin(), instruction.outputs.end());
   return values;
@@ -120,7 +120,7 @@ SideMemory plan_side(const Program& program, Plan& plan, Side side) {
     std::size_t free_from = i + 1;
     if (auto* compute = std::get_if<Compute>(&plan.actions[i]);
         compute != nullptr && compute->side == side) {
-      const bool small = program.instructions[compute->instruction].work.bytes <= kSmallWorkBytes;
+      const bool small = compute->work_in(program).work.bytes <= kSmallWorkBytes;
       if (plan.replayed && small) free_from += kIdleActions;
       compute->scratch_offset = arena.take(compute->kernel->scratch_bytes());
       idle.insert({free_from, {compute->scratch_offset, compute->kernel->scratch_bytes()}});

@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "muricea/compiler/plan_memory.h"
+#include "muricea/core/error.h"
+#include "muricea/core/log.h"
 #include "muricea/core/text.h"
 #include "muricea/vm/loop_kernel.h"
 
@@ -15,9 +17,13 @@ std::shared_ptr<const Plan> plan_body(const Program& body, Side side, const Back
   auto plan = std::make_shared<Plan>();
   plan->input_sides.assign(body.input_count, side);
   plan->output_sides.assign(body.outputs.size(), side);
-  for (std::size_t i = 0; i < body.instructions.size(); ++i) {
+  const ProductMerger merger(body);
+  for (std::size_t i = 0; i < body.instructions.size();) {
     Compute compute{.instruction = i, .side = side, .kernel = {}, .reason = "in the loop"};
-    prepare(compute, body, backends, counters);
+    if (!prepare_merged(compute, merger, body.instructions.size(), backends[side], counters)) {
+      prepare(compute, body, backends, counters);
+    }
+    i += compute.count;
     plan->actions.emplace_back(std::move(compute));
   }
   plan_memory(body, *plan);
@@ -59,6 +65,22 @@ void prepare(Compute& compute, const Program& program, const Backends& backends,
       loop_kernel(*loop, bodies, loop->count ? nullptr : backend.prepare(loop->copies, counters),
                   compute.side, backends);
   compute.bodies = std::move(bodies);
+}
+
+bool prepare_merged(Compute& compute, const ProductMerger& merger, std::size_t end,
+                    Backend& backend, Counters& counters) {
+  std::optional<ProductMerger::Merged> merged = merger.merge(compute.instruction, end, backend);
+  if (!merged) return false;
+  try {
+    compute.kernel = backend.prepare(merged->instruction.operation, counters);
+  } catch (const DeviceError& error) {
+    log_message(LogLevel::info,
+                format("{} is not merged: {}", merged->instruction.label, error.what()));
+    return false;
+  }
+  compute.merged = std::make_shared<const Instruction>(std::move(merged->instruction));
+  compute.count = merged->count;
+  return true;
 }
 
 }  // namespace muricea

@@ -10,7 +10,7 @@ void add_transfers(const Program& program, Plan& plan) {
   std::vector<bool> copied(program.values.size());
   for (Action& action : std::exchange(plan.actions, {})) {
     auto& compute = std::get<Compute>(action);
-    const Instruction& instruction = program.instructions[compute.instruction];
+    const Instruction& instruction = compute.work_in(program);
     for (const ValueId input : instruction.inputs) {
       if (!made_on[input] || made_on[input] == compute.side || copied[input]) continue;
       plan.actions.emplace_back(Transfer{input, compute.side});

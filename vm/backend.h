@@ -114,6 +114,8 @@ class Backend {
   virtual std::string description() const = 0;
   /// Starts nothing. The CPU never refuses.
   virtual Offer offer(const Instruction& instruction) const = 0;
+  /// Whether it would rather run these as one kernel.
+  virtual bool takes(const ProductChain& /*chain*/) const { return false; }
   /// Throws a DeviceError if it turns out that it cannot after all. It is never given a loop.
   virtual std::unique_ptr<Kernel> prepare(const Operation& operation, Counters& counters) = 0;
   /// Throws a MemoryError or a DeviceError.

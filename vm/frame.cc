@@ -37,7 +37,7 @@ const Tensor& Frame::staging(ValueId value) {
 Operands Frame::operands(const Compute& compute, IndexFault* fault,
                          std::vector<std::byte*>& addresses) const {
   return gather_operands(
-      program_.instructions[compute.instruction], [this](ValueId value) { return address(value); },
+      compute.work_in(program_), [this](ValueId value) { return address(value); },
       arena_ ? arena_->data() + compute.scratch_offset : nullptr, fault, addresses);
 }
 

@@ -84,6 +84,9 @@ struct Reduce {
   Reducer reducer;
 };
 
+/// In a product's tail, the product's value.
+struct Result {};
+
 /// The argument's bin. The input is the table, of the argument's dtype.
 struct Bin {
   int input;
@@ -105,7 +108,7 @@ struct Tally {
 struct Step {
   std::variant<step::Constant, step::Load, step::LoadIf, step::Within, step::Fold, step::Shift,
                step::Index, step::Gather, step::Apply, step::Cast, step::Philox, step::Reduce,
-               step::Bin, step::Tally>
+               step::Result, step::Bin, step::Tally>
       what;
   DType dtype;
   /// Earlier steps.

@@ -112,7 +112,7 @@ class LoopKernel final : public Kernel {
       for (const Action& action : plan.actions) {
         const auto& compute = std::get<Compute>(action);
         compute.kernel->for_each_part(
-            gather_operands(body.instructions[compute.instruction], place_of,
+            gather_operands(compute.work_in(body), place_of,
                             operands.scratch + compute.scratch_offset, operands.fault, addresses),
             visit);
       }

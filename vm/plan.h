@@ -33,6 +33,13 @@ struct Compute {
   std::vector<std::size_t> after = {};
   /// For a loop, the plan of each of its strides.
   std::vector<std::shared_ptr<const Plan>> bodies = {};
+  /// Set if it stands for `count` instructions, from `instruction` on.
+  std::shared_ptr<const Instruction> merged = {};
+  std::size_t count = 1;
+
+  const Instruction& work_in(const Program& program) const {
+    return merged ? *merged : program.instructions[instruction];
+  }
 };
 
 /// Copies a value that one side computed to the other.

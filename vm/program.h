@@ -14,7 +14,7 @@
 #include "muricea/core/lines.h"
 #include "muricea/core/variable_state.h"
 #include "muricea/vm/fused.h"
-#include "muricea/vm/product.h"
+#include "muricea/vm/product_chain.h"
 
 namespace muricea {
 
@@ -77,8 +77,9 @@ struct Loop {
   std::int64_t expected_count() const;
 };
 
-using Operation =
-    std::variant<Fused, Pieces, Product, Scan, Sort, SumByKey, CustomCall, Inspection, Loop>;
+/// A `ProductChain` is only ever in a plan.
+using Operation = std::variant<Fused, Pieces, Product, ProductChain, Scan, Sort, SumByKey,
+                               CustomCall, Inspection, Loop>;
 
 /// What an instruction costs, in units that each backend prices for itself.
 struct Work {

@@ -38,7 +38,7 @@ Replay::Replay(const Program& program, const Plan& plan, Accelerator& accelerato
   std::set<ValueId> anchored;
   for (std::size_t i = 0; i < plan.actions.size(); ++i) {
     if (compute(i).kernel->rebindable()) continue;
-    const Instruction& instruction = program.instructions[compute(i).instruction];
+    const Instruction& instruction = compute(i).work_in(program);
     anchored.insert(instruction.inputs.begin(), instruction.inputs.end());
     anchored.insert(instruction.outputs.begin(), instruction.outputs.end());
   }

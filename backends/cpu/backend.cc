@@ -51,8 +51,8 @@ class CpuBackend final : public Backend {
             [this](const Product& product) { return product_kernel(product, kernels_, threads_); },
             [](const CustomCall& call) { return host_call(call); },
             [](const Inspection& inspection) { return host_call(inspection); },
-            [](const Loop&) -> std::unique_ptr<Kernel> {
-              throw InternalError("a loop reached the CPU");
+            [](const auto&) -> std::unique_ptr<Kernel> {
+              throw InternalError("a loop or a chain reached the CPU");
             },
         },
         operation);

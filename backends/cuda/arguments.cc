@@ -42,6 +42,8 @@ Arguments::Arguments(const Tiled& tiled) {
     add_access(store.map, rank);
   }
 
+  if (access_count_ == 0) add_access({}, rank);  // C++ has no empty arrays
+
   const std::size_t first_word = words_.size();
   for (const Step& step : fused.steps) {
     step_words_.push_back(static_cast<int>(words_.size() - first_word));
@@ -50,7 +52,7 @@ Arguments::Arguments(const Tiled& tiled) {
       scratch_bytes_ += static_cast<std::size_t>(tiled.tiling.parts * fused.rows()) * kLargestState;
     }
   }
-  if (words_.size() == first_word) add(0);  // C++ has no empty arrays
+  if (words_.size() == first_word) add(0);
   word_count_ = static_cast<int>(words_.size() - first_word);
 }
 

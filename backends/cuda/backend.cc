@@ -57,6 +57,8 @@ class CudaBackend final : public Accelerator {
     return {costs::of_work(instruction.work), refusal(instruction.operation)};
   }
 
+  bool takes(const ProductChain& chain) const override { return method_of(chain).has_value(); }
+
   double startup_seconds(std::span<const Instruction> instructions) const override {
     return costs::of_startup(instructions, started_ != nullptr, blas_ != nullptr);
   }
@@ -79,6 +81,9 @@ class CudaBackend final : public Accelerator {
                                  gpu.modules, counters);
             },
             [&](const Product& product) { return best_product(product, gpu, counters); },
+            [&](const ProductChain& chain) {
+              return generated_product(method_of(chain).value(), chain, gpu, counters);
+            },
             [&](const CustomCall& call) {
               return custom_kernel(call, gpu.context, gpu.modules, counters);
             },
@@ -151,11 +156,19 @@ class CudaBackend final : public Accelerator {
       return fused_kernel(std::array{as_fused(product).value()}, gpu.context, gpu.modules,
                           counters);
     }
-    const int multiprocessors = gpu.context.multiprocessors();
-    return product_kernel(method == ProductMethod::split
-                              ? split_launches(product, multiprocessors)
-                              : plain_launches(product, usual_blocking(product, multiprocessors)),
-                          gpu.context, gpu.modules, counters);
+    return generated_product(method, {{bare_stage(product)}}, gpu, counters);
+  }
+
+  static std::unique_ptr<Kernel> generated_product(ProductMethod method, const ProductChain& chain,
+                                                   Started& gpu, Counters& counters) {
+    return product_kernel(launches_by(method, chain, gpu.context.multiprocessors()), gpu.context,
+                          gpu.modules, counters);
+  }
+
+  std::optional<ProductMethod> method_of(const ProductChain& chain) const {
+    const Started* gpu = started_;
+    if (gpu == nullptr) return std::nullopt;
+    return chain_method(chain, gpu->context.architecture(), gpu->context.multiprocessors());
   }
 
   const Blas& blas(const Context& context) {

@@ -19,9 +19,9 @@ class Code {
     line(format("{} {{", head));
     indent_ += 2;
   }
-  void close() {
+  void close(std::string_view after = "") {
     indent_ -= 2;
-    line("}");
+    line(format("}}{}", after));
   }
 
   const std::string& text() const { return text_; }

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "muricea/backends/cuda/product_launches.h"
+#include "muricea/backends/cuda/chain_launches.h"
+#include "muricea/backends/cuda/tiling.h"
 
 namespace muricea::cuda {
 namespace {
@@ -59,12 +60,40 @@ bool is_thin(const Product& product) {
 std::vector<ProductMethod> product_methods(const Product& product, int architecture,
                                            int multiprocessors) {
   std::vector<ProductMethod> methods;
+  if (suits_row_chain({{bare_stage(product)}})) methods.push_back(ProductMethod::rows);
   if (pays_to_split(product, architecture, multiprocessors))
     methods.push_back(ProductMethod::split);
   if (!is_exact(product.dtype)) methods.push_back(ProductMethod::blas);
   methods.push_back(is_thin(product) && as_fused(product) ? ProductMethod::fused
                                                           : ProductMethod::plain);
   return methods;
+}
+
+std::optional<ProductMethod> chain_method(const ProductChain& chain, int architecture,
+                                          int multiprocessors) {
+  // A tail is repeated for each of a thread's results, and its loads wait in registers.
+  constexpr std::size_t kLongestTail = 32;
+  const auto is_long = [](const ProductStage& stage) {
+    return stage.tail.steps.size() > kLongestTail;
+  };
+  if (std::ranges::any_of(chain.stages, is_long)) return std::nullopt;
+  if (suits_row_chain(chain)) return ProductMethod::rows;
+  // A tail that reads or writes across the rows is better off with the transposing template.
+  const ProductStage& stage = chain.stages[0];
+  if (chain.stages.size() > 1 ||
+      choose_tiling(stage.tail, multiprocessors).tiling.kind != Template::flat)
+    return std::nullopt;
+  const ProductMethod best = product_methods(stage.product, architecture, multiprocessors)[0];
+  return best == ProductMethod::split || best == ProductMethod::plain ? std::optional(best)
+                                                                      : std::nullopt;
+}
+
+ProductLaunches launches_by(ProductMethod method, const ProductChain& chain, int multiprocessors) {
+  if (method == ProductMethod::rows) return chain_launches(chain);
+  const ProductStage& stage = chain.stages[0];
+  return method == ProductMethod::split
+             ? split_launches(stage, multiprocessors)
+             : plain_launches(stage, usual_blocking(stage.product, multiprocessors));
 }
 
 }  // namespace muricea::cuda

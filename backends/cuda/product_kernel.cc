@@ -19,7 +19,7 @@ class GeneratedProduct final : public QueuedKernel {
   }
 
   void enqueue(const Operands& operands, Queue& queue) const override {
-    std::vector<std::int64_t> words = plan_.bind(operands);
+    std::vector<std::uint64_t> words = plan_.bind(operands);
     void* parameter = words.data();
     for (std::size_t i = 0; i < modules_.size(); ++i) {
       const ProductLaunches::Launch& launch = plan_.launches[i];

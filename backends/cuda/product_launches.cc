@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "muricea/backends/cuda/source.h"
+#include "muricea/backends/cuda/tail.h"
 #include "muricea/backends/cuda/traffic.h"
 #include "muricea/core/text.h"
 #include "muricea/vm/plan.h"
@@ -13,7 +14,7 @@ namespace muricea::cuda {
 namespace {
 
 constexpr int kBatchAxes = kMaxRank - 2;
-constexpr Blocking kLargeBlocks = {128, 128, 8, 8, 8, 2};
+constexpr Blocking kLargeBlocks = {128, 128, 8, 16, 8, 2};
 constexpr Blocking kSmallBlocks = {64, 64, 16, 4, 4, 2};
 // Its slabs of 16-byte values still fit shared memory.
 constexpr Blocking kShallowBlocks = {64, 64, 8, 4, 4, 1};
@@ -48,55 +49,68 @@ std::string readings(const Product& product) {
   });
 }
 
-std::string product_source(std::string_view header, unsigned threads, int resident,
-                           std::string_view body) {
+// The body has `args`, and with a tail `all.tail`.
+std::string product_source(std::string_view header, const Tail* tail, unsigned threads,
+                           int resident, std::string_view body) {
   return format(
-      "#include \"{}\"\nusing namespace mu;\n\n"
+      "#include \"{}\"\nusing namespace mu;\n\n{}"
       "extern \"C\" __global__ void __launch_bounds__({}, {}) {}(\n"
-      "    const __grid_constant__ ProductArguments args) {{\n{}}}\n",
-      header, threads, resident, kKernelName, body);
+      "    const __grid_constant__ {}{}}}\n",
+      header, tail != nullptr ? tail->source("Tail") : "", threads, resident, kKernelName,
+      tail != nullptr ? "WithTail<Tail> all) {\n  const ProductArguments& args = all.product;\n"
+                      : "ProductArguments args) {\n",
+      body);
 }
 
 // With `guarded` it leaves out the tiles that the split product has done.
-ProductLaunches::Launch plain_launch(const Product& product, const Blocking& blocking,
-                                     bool guarded) {
+ProductLaunches::Launch plain_launch(const Product& product, const Tail& tail,
+                                     const Blocking& blocking, bool guarded) {
   const auto [rows, columns, depth, thread_rows, thread_columns, resident] = blocking;
   const auto threads = static_cast<unsigned>(rows / thread_rows * (columns / thread_columns));
-  const int run = kPackBytes / static_cast<int>(size_of(compute_dtype(product.dtype)));
   const std::string body = format(
-      "  using Product = PlainProduct<{}, Blocking<{}, {}, {}, {}, {}>, {}, {}>;\n"
+      "  using Product = PlainProduct<{}, Blocking<{}, {}, {}, {}, {}>, {}>;\n"
       "  const auto tile = Product::Order(args)[blockIdx.x];\n"
-      "  {}Product::run(args, tile);\n",
+      "  {}Product::run(args, tile, all.tail);\n",
       product.dtype, rows, columns, depth, thread_rows, thread_columns, readings(product),
-      product.n % run == 0 ? run : 1, guarded ? "if (!parts_suffice(args, tile)) " : "");
-  return {product_source(guarded ? "split.cuh" : "plain_product.cuh", threads, resident, body),
-          product.batch.count() * ceil_divide<std::int64_t>(product.m, rows) *
-              ceil_divide<std::int64_t>(product.n, columns),
-          threads};
+      guarded ? "if (!parts_suffice(args, tile)) " : "");
+  return {
+      product_source(guarded ? "split.cuh" : "plain_product.cuh", &tail, threads, resident, body),
+      product.batch.count() * ceil_divide<std::int64_t>(product.m, rows) *
+          ceil_divide<std::int64_t>(product.n, columns),
+      threads};
+}
+
+Tail tail_in_packs_of(const ProductStage& stage, int width) {
+  return {stage, stage.product.n % width == 0 ? width : 1};
 }
 
 // Where in the scratch each field of the two `Parts` lies.
 using PartOffsets = std::array<std::size_t, 8>;
 
-auto binder(const Product& product, const PartOffsets& offsets, std::int64_t stretches) {
-  return [product, offsets, stretches](const Operands& operands) {
+// It packs `WithTail` of product.cuh.
+auto binder(const ProductStage& stage, const Tail& tail, const PartOffsets& offsets,
+            std::int64_t stretches) {
+  return [stage, tail, offsets, stretches](const Operands& operands) {
+    const Product& product = stage.product;
     const auto word = [](const std::byte* address) {
       return reinterpret_cast<std::int64_t>(address);
     };
     std::vector<std::int64_t> words;
-    const std::byte* const* input = operands.inputs.data();
     for (const auto& [layout, count, contiguous] : lines_of(product)) {
-      words.insert(words.end(), {word(*input++), count, layout.leading, layout.batch.offset});
+      const std::byte* data = operands.inputs[words.empty() ? stage.a : stage.b];
+      words.insert(words.end(), {word(data), count, layout.leading, layout.batch.offset});
       words.insert(words.end(), layout.batch.strides.begin(),
                    layout.batch.strides.begin() + kBatchAxes);
     }
-    words.insert(words.end(), {word(operands.outputs[0]), product.k, product.batch.rank()});
+    words.insert(words.end(), {product.k, product.batch.rank()});
     words.insert(words.end(), product.batch.begin(), product.batch.end());
     words.resize(words.size() + kBatchAxes - product.batch.size());
     words.push_back(product.batch.count());
     for (const std::size_t offset : offsets) words.push_back(word(operands.scratch + offset));
     words.push_back(stretches);
-    return words;
+    std::vector<std::uint64_t> all(words.begin(), words.end());
+    tail.arguments().append_to(all, operands, false);
+    return all;
   };
 }
 
@@ -110,13 +124,18 @@ Blocking usual_blocking(const Product& product, int multiprocessors) {
   return value_bytes == 4 && large_tiles >= multiprocessors ? kLargeBlocks : kSmallBlocks;
 }
 
-ProductLaunches plain_launches(const Product& product, const Blocking& blocking) {
+ProductLaunches plain_launches(const ProductStage& stage, const Blocking& blocking) {
+  const Product& product = stage.product;
+  const Tail tail =
+      tail_in_packs_of(stage, kPackBytes / static_cast<int>(size_of(compute_dtype(product.dtype))));
   return {.method = format("tiles of {} x {}", blocking.rows, blocking.columns),
-          .launches = {plain_launch(product, blocking, false)},
-          .bind = binder(product, {}, 0)};
+          .launches = {plain_launch(product, tail, blocking, false)},
+          .bind = binder(stage, tail, {}, 0)};
 }
 
-ProductLaunches split_launches(const Product& product, int multiprocessors) {
+ProductLaunches split_launches(const ProductStage& stage, int multiprocessors) {
+  const Product& product = stage.product;
+  const Tail tail = tail_in_packs_of(stage, 2);
   constexpr std::int64_t kMostStretches = 16;
   constexpr std::int64_t kRangeBlocksPerMultiprocessor = 16;
   const std::int64_t blocks = ceil_divide(product.k, kSplitDepth);
@@ -139,20 +158,20 @@ ProductLaunches split_launches(const Product& product, int multiprocessors) {
   }
 
   const auto preparing = [&product](bool splits) {
-    return product_source("split.cuh", kPreparingThreads, 4,
+    return product_source("split.cuh", nullptr, kPreparingThreads, 4,
                           format("  prepare_parts<{}, {}>(args);\n", splits, readings(product)));
   };
-  const ProductLaunches::Launch rest = plain_launch(product, kLargeBlocks, true);
+  const ProductLaunches::Launch rest = plain_launch(product, tail, kLargeBlocks, true);
   return {.method = "split f32",
           .launches = {{preparing(false), all_bands * stretches, kPreparingThreads},
                        {preparing(true), all_bands * blocks, kPreparingThreads},
-                       {product_source("split_product.cuh", kSplitThreads, 1,
-                                       "  SplitProduct::run(args);\n"),
+                       {product_source("split_product.cuh", &tail, kSplitThreads, 1,
+                                       "  SplitProduct::run(args, all.tail);\n"),
                         std::min<std::int64_t>(rest.blocks, multiprocessors), kSplitThreads,
                         kSplitSharedBytes},
                        rest},
           .scratch_bytes = scratch_bytes,
-          .bind = binder(product, offsets, stretches)};
+          .bind = binder(stage, tail, offsets, stretches)};
 }
 
 }  // namespace muricea::cuda

@@ -14,7 +14,7 @@ namespace muricea::cuda {
 inline constexpr std::int64_t kBand = 128;
 inline constexpr std::int64_t kSplitDepth = 64;
 
-/// Kernels that run in order, all with one argument.
+/// Kernels that run in order, each with as much of one argument as it declares.
 struct ProductLaunches {
   struct Launch {
     std::string source;
@@ -26,8 +26,8 @@ struct ProductLaunches {
   std::string method;
   std::vector<Launch> launches;
   std::size_t scratch_bytes = 0;
-  /// The `ProductArguments` of product.cuh, as 64-bit words.
-  std::function<std::vector<std::int64_t>(const Operands&)> bind;
+  /// That argument, as 64-bit words.
+  std::function<std::vector<std::uint64_t>(const Operands&)> bind;
 };
 
 /// The parameters of plain_product.cuh.
@@ -42,9 +42,9 @@ struct Blocking {
 };
 
 Blocking usual_blocking(const Product& product, int multiprocessors);
-ProductLaunches plain_launches(const Product& product, const Blocking& blocking);
+ProductLaunches plain_launches(const ProductStage& stage, const Blocking& blocking);
 
 /// For f32 on sm_90.
-ProductLaunches split_launches(const Product& product, int multiprocessors);
+ProductLaunches split_launches(const ProductStage& stage, int multiprocessors);
 
 }  // namespace muricea::cuda

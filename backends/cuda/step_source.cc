@@ -26,6 +26,7 @@ std::string StepSource::value(int index, const Points& points, const std::string
           [&](const step::Constant&) {
             return format("constant<{}>({})", step.dtype, words(index));
           },
+          [&](const step::Result&) { return narrowed("sums", step.dtype); },
           [&](const step::Index&) { return format("indices({})", at); },
           [&](const step::Load&) {
             if (is_turned(tiled_, step.map)) {

@@ -169,6 +169,8 @@ void tile_tally(Tiled& tiled, const std::vector<Traffic>& traffic, int multiproc
   share_bins(tiled);
 }
 
+}  // namespace
+
 bool needs_wide_indices(const Fused& fused) {
   const auto reaches_far = [&fused](const auto& access) {
     const IndexRange range = index_range(fused.space, access.map);
@@ -185,8 +187,6 @@ bool needs_wide_indices(const Fused& fused) {
          std::ranges::any_of(fused.steps, has_wide_bound) ||
          std::ranges::any_of(fused.stores, reaches_far);
 }
-
-}  // namespace
 
 Tiled choose_tiling(const Fused& fused, int multiprocessors) {
   Tiled tiled{fused, {.threads = kThreads, .wide_indices = needs_wide_indices(fused)}};

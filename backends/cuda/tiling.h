@@ -66,6 +66,8 @@ struct Tiled {
   Tiling tiling;
 };
 
+bool needs_wide_indices(const Fused& fused);
+
 Tiled choose_tiling(const Fused& fused, int multiprocessors);
 
 /// The least power of two that covers `count`, up to `most`.

@@ -77,9 +77,9 @@ void choose_width(Tiled& tiled, const std::vector<Traffic>& traffic) {
 }
 
 std::string_view access_pattern(const Tiled& tiled, const IndexMap& map, DType dtype) {
-  if (is_dense(tiled, map)) return "dense";
-  if (tiled.tiling.width == 1) return "strided";
   const bool fits_a_pack = byte_size(dtype, tiled.tiling.width) <= kPackBytes;
+  if (fits_a_pack && is_dense(tiled, map)) return "dense";
+  if (tiled.tiling.width == 1) return "strided";
   if (fits_a_pack && is_packed(tiled, map)) return "packed";
   return map.strides[pack_axis(tiled)] == 0 && packs_keep_to_lines(tiled) ? "repeated" : "strided";
 }

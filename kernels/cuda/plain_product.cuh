@@ -96,8 +96,7 @@ __device__ T multiply_add(T a, T b, T sum) {
   }
 }
 
-/// `StoreWidth` results are stored at once.
-template <class T, class B, class ReadingA, class ReadingB, int StoreWidth>
+template <class T, class B, class ReadingA, class ReadingB>
 class PlainProduct {
   using Value = Computed<T>;
   using SlabA = Slab<T, ReadingA, B::kRows, B::kDepth, B::kThreads>;
@@ -108,7 +107,9 @@ class PlainProduct {
  public:
   using Order = TileOrder<B::kRows, B::kColumns>;
 
-  __device__ static void run(const ProductArguments& args, typename Order::Place tile) {
+  template <class Tail>
+  __device__ static void run(const ProductArguments& args, typename Order::Place tile,
+                             const Tail& tail) {
     __shared__ typename SlabA::Shared shared_a[2];
     __shared__ typename SlabB::Shared shared_b[2];
     SlabA a(matrix_of<T>(args, args.a, tile.batch), args.a, i64(tile.down) * B::kRows);
@@ -128,7 +129,7 @@ class PlainProduct {
       fetch(left - B::kDepth);
       multiply(shared_a[turn], shared_b[turn], sums);
     }
-    store(args, tile, sums);
+    finish(args, tile, sums, tail);
   }
 
  private:
@@ -169,22 +170,22 @@ class PlainProduct {
     }
   }
 
-  template <class Sums>
-  __device__ static void store(const ProductArguments& args, typename Order::Place tile,
-                               const Sums& sums) {
-    const i64 m = args.a.count;
-    const i64 n = args.b.count;
+  template <class Sums, class Tail>
+  __device__ static void finish(const ProductArguments& args, typename Order::Place tile,
+                                const Sums& sums, const Tail& tail) {
+    using Index = typename Tail::Index;
+    const Index m = Index(args.a.count);
+    const Index n = Index(args.b.count);
 #pragma unroll
     for (int i = 0; i < B::kThreadRows; ++i) {
+      const Index y = Index(tile.down) * B::kRows + row(i);
+      Fragment<Index, B::kThreadColumns / Tail::kWidth> positions;
 #pragma unroll
-      for (int j = 0; j < B::kThreadColumns; j += StoreWidth) {
-        const i64 y = i64(tile.down) * B::kRows + row(i);
-        const i64 x = i64(tile.across) * B::kColumns + column(j);
-        Fragment<T, StoreWidth> pack;
-#pragma unroll
-        for (int v = 0; v < StoreWidth; ++v) pack.values[v] = convert<T>(sums[i][j + v]);
-        if (y < m && x < n) write(static_cast<T*>(args.c) + (tile.batch * m + y) * n + x, pack);
+      for (int u = 0; u < positions.kSize; ++u) {
+        const Index x = Index(tile.across) * B::kColumns + column(u * Tail::kWidth);
+        positions.values[u] = y < m && x < n ? (Index(tile.batch) * m + y) * n + x : -1;
       }
+      tail(positions, bit_cast<Fragment<Value, B::kThreadColumns>>(sums[i]));
     }
   }
 };

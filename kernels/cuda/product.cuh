@@ -32,7 +32,6 @@ struct Parts {
 struct ProductArguments {
   Lines a;
   Lines b;
-  void* c;
   i64 k;
   i64 batch_rank;
   i64 batch_sizes[kBatchAxes];
@@ -41,6 +40,32 @@ struct ProductArguments {
   Parts a_parts;
   Parts b_parts;
   i64 stretches;
+};
+
+/// A tail is generated: see backends/cuda/tail.h.
+template <class Tail>
+struct WithTail {
+  ProductArguments product;
+  Tail tail;
+};
+
+/// What access.cuh takes for a tile, in a tail.
+template <class Space, int Width, int Packs>
+struct Results {
+  using Index = typename Space::Index;
+  static constexpr int kWidth = Width;
+  static constexpr int kPacks = Packs;
+  static constexpr bool kRagged = false;
+
+  __device__ Index position(int u) const { return positions[u]; }
+  __device__ bool contains(int u, int) const { return positions[u] >= 0; }
+  __device__ void prefetch(const void*, int) const {}
+  __device__ Index index(const typename Space::Access& access, int u, int v) const {
+    return Space::row_start(geometry, access, positions[u] + v);
+  }
+
+  const typename Space::Geometry& geometry;
+  const Fragment<Index, Packs>& positions;
 };
 
 template <class T>

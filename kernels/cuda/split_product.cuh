@@ -45,7 +45,8 @@ class SplitProduct {
 
  public:
   /// The tiles for which the parts do not suffice are left to the plain product.
-  __device__ static void run(const ProductArguments& args) {
+  template <class Tail>
+  __device__ static void run(const ProductArguments& args, const Tail& tail) {
     extern __shared__ __align__(128) char split_memory[];
     Shared& shared = reinterpret_cast<Shared&>(split_memory);
     if (threadIdx.x < kStages) {
@@ -62,7 +63,9 @@ class SplitProduct {
       for_each_tile(args, [&](Order::Place tile) { fetch(args, tile, shared, turn); });
     } else {
       hopper::grow_registers<232>();
-      for_each_tile(args, [&](Order::Place tile) { multiply(args, tile, shared, turn); });
+      for_each_tile(args, [&](Order::Place tile) {
+        finish(args, tile, multiply(args, tile, shared, turn), tail);
+      });
     }
   }
 
@@ -136,8 +139,9 @@ class SplitProduct {
     }
   }
 
-  __device__ __forceinline__ static void multiply(const ProductArguments& args, Order::Place tile,
-                                                  Shared& shared, Turn& turn) {
+  __device__ __forceinline__ static hopper::Sums multiply(const ProductArguments& args,
+                                                          Order::Place tile, Shared& shared,
+                                                          Turn& turn) {
     const auto release = [&shared](u32 stage) {
       if (threadIdx.x % 32 == 0) shared.emptied[stage].arrive();
     };
@@ -172,7 +176,7 @@ class SplitProduct {
     for (int i = 0; i < hopper::Sums::kCount; ++i) {
       total.values[i] = scaled(fma(small.values[i], 1 / kLowScale, total.values[i]), exponents[i]);
     }
-    store(args, tile, total);
+    return total;
   }
 
   // In two halves, since the whole power may be beyond f32 when the result is not.
@@ -181,27 +185,30 @@ class SplitProduct {
     return x * power(exponent >> 1) * power(exponent - (exponent >> 1));
   }
 
-  __device__ __forceinline__ static void store(const ProductArguments& args, Order::Place tile,
-                                               const hopper::Sums& total) {
-    const i64 m = args.a.count;
-    const i64 n = args.b.count;
-    const i64 y = i64(tile.down) * kBand + first_row();
-    const i64 x = i64(tile.across) * kBand + first_column();
-    f32* first = static_cast<f32*>(args.c) + (tile.batch * m + y) * n + x;
-    const int columns = int(min(n - x, i64(kBand)));
-    const int of_rows[2] = {y < m ? columns : 0, y + 8 < m ? columns : 0};
-    if (n % 2 == 0) {
+  // The tail gets a thread's two rows in turn.
+  template <class Tail>
+  __device__ __forceinline__ static void finish(const ProductArguments& args, Order::Place tile,
+                                                const hopper::Sums& total, const Tail& tail) {
+    using Index = typename Tail::Index;
+    constexpr int kInARow = hopper::Sums::kCount / 2;
+    const Index m = Index(args.a.count);
+    const Index n = Index(args.b.count);
+    const Index x = Index(tile.across) * kBand + first_column();
 #pragma unroll
-      for (int i = 0; i < hopper::Sums::kCount; i += 2) {
-        const Fragment<f32, 2> two = {total.values[i], total.values[i + 1]};
-        if (i / 4 * 8 < of_rows[i / 2 % 2]) write(first + i / 2 % 2 * 8 * n + i / 4 * 8, two);
+    for (int i = 0; i < 2; ++i) {
+      const Index y = Index(tile.down) * kBand + first_row() + 8 * i;
+      const Index columns = y < m ? n - x : 0;
+      const Index first = y < m ? (Index(tile.batch) * m + y) * n + x : 0;
+      Fragment<Index, kInARow / Tail::kWidth> positions;
+      Fragment<f32, kInARow> values;
+#pragma unroll
+      for (int j = 0; j < kInARow; ++j) {
+        const int column = j / 2 * 8 + j % 2;
+        values.values[j] = total.values[j / 2 * 4 + 2 * i + j % 2];
+        if (j % Tail::kWidth == 0)
+          positions.values[j / Tail::kWidth] = column < columns ? first + column : -1;
       }
-      return;
-    }
-#pragma unroll
-    for (int i = 0; i < hopper::Sums::kCount; ++i) {
-      const int column = i / 4 * 8 + i % 2;
-      if (column < of_rows[i / 2 % 2]) first[i / 2 % 2 * 8 * n + column] = total.values[i];
+      tail(positions, values);
     }
   }
 };

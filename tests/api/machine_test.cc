@@ -86,7 +86,7 @@ TEST(Explain, IsATableWithThePeakMemory) {
 TEST(Explain, SaysWhyLargeWorkIsNotOnAGpu) {
   const Expr x = input("x", f32, {8192, 8192});
   const std::string text = Machine(Graph({x}, {matmul(x, x)})).explain();
-  EXPECT_TRUE(contains(text, cuda_available() ? "cuda:0  cuBLAS" : "fallback: "));
+  EXPECT_TRUE(contains(text, cuda_available() ? "  cuda:0  " : "fallback: "));
 }
 
 TEST(Borrow, SharesMemoryAndChecksItsArguments) {

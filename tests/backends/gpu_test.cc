@@ -224,7 +224,7 @@ TEST_F(Gpu, CompilesNothingInASecondProcess) {
     compiled.run({tensor(f32, {64, 64})})[0].wait();
     std::exit(static_cast<int>(compiled.stats().compiles));
   };
-  EXPECT_EXIT(child(), testing::ExitedWithCode(2), "");
+  EXPECT_EXIT(child(), testing::ExitedWithCode(3), "");
   EXPECT_EXIT(child(), testing::ExitedWithCode(0), "");
 }
 

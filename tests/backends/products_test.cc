@@ -37,7 +37,7 @@ class ProductTemplates : public TargetTest {
   }
 
   static cuda::ProductLaunches split(const Product& product) {
-    return cuda::split_launches(product, gpu().context.multiprocessors());
+    return cuda::split_launches(bare_stage(product), gpu().context.multiprocessors());
   }
 
   /// Each operand is `stored` transposed if its flag says so.
@@ -89,9 +89,9 @@ class ProductTemplates : public TargetTest {
 
 TEST_F(ProductTemplates, PlainOnesAreRightForEachBlockingAndLayout) {
   for (const cuda::Blocking blocking :
-       {cuda::Blocking{128, 128, 8, 8, 8, 2}, {64, 64, 16, 4, 4, 2}}) {
+       {cuda::Blocking{128, 128, 8, 16, 8, 2}, {64, 64, 16, 4, 4, 2}}) {
     const Launches plain = [blocking](const Product& p) {
-      return cuda::plain_launches(p, blocking);
+      return cuda::plain_launches(bare_stage(p), blocking);
     };
     check_layouts(plain, f32, {2, 132, 68, 20});
     check_layouts(plain, f32, {1, 67, 131, 19});
@@ -101,7 +101,7 @@ TEST_F(ProductTemplates, PlainOnesAreRightForEachBlockingAndLayout) {
 
 TEST_F(ProductTemplates, PlainOnesTakeEveryDtype) {
   const Launches usual = [](const Product& p) {
-    return cuda::plain_launches(p, cuda::usual_blocking(p, 1));
+    return cuda::plain_launches(bare_stage(p), cuda::usual_blocking(p, 1));
   };
   for (const DType dtype : {boolean, i8, u32, i64, bf16, f64, c64, c128}) {
     check_layouts(usual, dtype, {2, 9, 68, 12});
@@ -267,6 +267,7 @@ TEST(ProductChoice, SplitsOnlyLargeFullPrecisionProductsOnHopper) {
   EXPECT_EQ(best(f32, 256, 4096, Precision::full, 90), ProductMethod::blas);
   EXPECT_EQ(best(f32, 4096, 256, Precision::ieee, 90), ProductMethod::blas);
   EXPECT_EQ(best(f32, 4096, 256, Precision::full, 89), ProductMethod::blas);
+  EXPECT_EQ(best(f64, 32, 32, Precision::ieee, 75), ProductMethod::rows);
   EXPECT_EQ(best(i32, 4096, 256, Precision::full, 90), ProductMethod::plain);
   EXPECT_EQ(best(i32, 4, 256, Precision::full, 90), ProductMethod::fused);
 }

@@ -163,6 +163,7 @@ Offer FakeGpu::offer(const Instruction& instruction) const {
 
 std::unique_ptr<Kernel> FakeGpu::prepare(const Operation& operation, Counters& counters) {
   require_alive();
+  if (std::holds_alternative<ProductChain>(operation)) throw DeviceError("it runs no chains");
   const bool is_product = std::holds_alternative<Product>(operation);
   const auto& lacking = is_product ? no_products : no_compiler;
   if (lacking) throw DeviceError(*lacking);

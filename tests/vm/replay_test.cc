@@ -34,16 +34,17 @@ TEST_P(Replays, NeedNoNewCaptureForNewAddressesOrNumbers) {
 }
 
 TEST_P(Replays, StopCapturingWhenAProductsOwnOperandsKeepMoving) {
-  const Expr x = input("x", f32, {4, 4});
+  const Expr x = input("x", f32, {2, 4, 4});
+  // Each has a batch of its own matrices, and so goes to cuBLAS.
   const Machine compiled = machine(Graph({x}, {matmul(matmul(x, x) + 1, x)}));
   std::vector<Tensor> inputs;
   std::vector<Tensor> results;
   for (int i = 0; i < 20; ++i) {
-    inputs.push_back(resident(filled(static_cast<float>(i))));
+    inputs.push_back(resident(tensor<float>({2, 4, 4}, std::vector(32, static_cast<float>(i)))));
     results.push_back(compiled.run({inputs.back()})[0]);
   }
   for (int i = 0; i < 20; ++i) {
-    EXPECT_EQ(results[i].to_vector<double>(), Doubles(16, 4 * (4 * i * i + 1) * i));
+    EXPECT_EQ(results[i].to_vector<double>(), Doubles(32, 4 * (4 * i * i + 1) * i));
   }
   EXPECT_LE(compiled.stats().graph_captures, 3);
   EXPECT_EQ(compiled.stats().graph_launches, 19);
@@ -107,9 +108,9 @@ TEST_P(Replays, OfATrainingStepGiveTheBitsOfRunsKernelByKernel) {
 }
 
 TEST_P(Replays, LetIndependentBranchesRunTogether) {
-  const Expr x = input("x", f32, {8, 8});
+  const Expr x = input("x", f32, {2, 8, 8});
   const Expr left = matmul(matmul(x, x), x);
-  const Expr right = matmul(matmul(transpose(x), x), x);
+  const Expr right = matmul(matmul(transpose(x, {0, 2, 1}), x), x);
   const Machine compiled = machine(Graph({x}, {left + right}));
   std::vector<std::size_t> waits;
   const auto plan = MachineState::of(compiled).executor.plan();
