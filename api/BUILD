@@ -7,6 +7,7 @@ filegroup(
         "jit.h",
         "machine.h",
         "options.h",
+        "tuning.h",
     ],
     visibility = ["//:__pkg__"],
 )

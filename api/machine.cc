@@ -10,6 +10,7 @@
 #include "muricea/api/report.h"
 #include "muricea/backends/cpu/backend.h"
 #include "muricea/backends/cuda/backend.h"
+#include "muricea/core/blocking_rules.h"
 #include "muricea/core/text.h"
 #include "muricea/graph/describe.h"
 #include "muricea/graph/loop.h"
@@ -73,6 +74,12 @@ std::vector<Tensor> eval_for(std::string_view caller, const std::vector<Expr>& x
 
 }  // namespace
 
+ProductPolicy product_policy(const Options& options) {
+  // No dtype takes less shared memory. A wider one is checked when its product is met.
+  if (options.blocking) check_blocking(*options.blocking, f32);
+  return {.tune = options.tune && options.device_memory_limit == 0, .pinned = options.blocking};
+}
+
 MachineState::MachineState(const Graph& graph, const Options& options, const MachineSetup& setup)
     : inputs(graph.inputs()),
       constants(constants_of(graph)),
@@ -90,7 +97,8 @@ MachineState::MachineState(const Graph& graph, const Options& options, const Mac
                        {.placement = effective_placement(options.placement),
                         .expected_runs = setup.expected_runs,
                         .device_memory_limit = options.device_memory_limit,
-                        .replay = options.replay},
+                        .replay = options.replay,
+                        .products = product_policy(options)},
                        backends)) {}
 
 Machine MachineState::make(const Graph& graph, const Options& options, const MachineSetup& setup) {

@@ -18,6 +18,9 @@ struct MachineSetup {
   bool fuse = true;
 };
 
+/// Throws an Error for a Blocking that no product could take.
+ProductPolicy product_policy(const Options& options);
+
 struct MachineState {
   MachineState(const Graph& graph, const Options& options, const MachineSetup& setup);
 

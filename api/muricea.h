@@ -6,6 +6,7 @@
 #include "muricea/api/jit.h"
 #include "muricea/api/machine.h"
 #include "muricea/api/options.h"
+#include "muricea/api/tuning.h"
 #include "muricea/core/error.h"
 #include "muricea/core/tensor.h"
 #include "muricea/graph/expr.h"

@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "muricea/core/blocking.h"
 #include "muricea/core/policy.h"
 #include "muricea/graph/expr.h"
 
@@ -34,6 +36,12 @@ struct Options {
   /// The most steps of a `repeat` that one pass over memory takes, or 0 for as many as pay. It
   /// changes no result.
   int steps_per_pass = 0;
+
+  /// Whether a matrix product on a GPU is tuned, as by `tune_product`, unless one like it has been.
+  /// That takes seconds, and memory, so it is not done under a `device_memory_limit`.
+  bool tune = false;
+  /// Pins each matrix product on a GPU to Muricea's own template, in this configuration.
+  std::optional<Blocking> blocking = {};
 };
 
 }  // namespace muricea

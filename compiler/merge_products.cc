@@ -138,13 +138,14 @@ ProductMerger::ProductMerger(const Program& program)
   for (const ValueId output : program.outputs) last_reader_[output] = program.instructions.size();
 }
 
-std::optional<ProductMerger::Merged> ProductMerger::merge(std::size_t first, std::size_t end,
-                                                          const Backend& backend) const {
+std::optional<ProductMerger::Merged> ProductMerger::merge(
+    std::size_t first, std::size_t end,
+    const std::function<bool(const ProductChain&)>& takes) const {
   constexpr std::size_t kMostMerged = 128;
   std::optional<Merged> longest;
   for (std::size_t count = 2; count <= std::min(end - first, kMostMerged); ++count) {
     std::optional<Instruction> instruction = merged(first, first + count);
-    if (!instruction || !backend.takes(std::get<ProductChain>(instruction->operation))) break;
+    if (!instruction || !takes(std::get<ProductChain>(instruction->operation))) break;
     longest = {std::move(*instruction), count};
   }
   return longest;

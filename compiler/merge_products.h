@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <vector>
 
-#include "muricea/vm/backend.h"
+#include "muricea/vm/program.h"
 
 namespace muricea {
 
@@ -22,7 +23,8 @@ class ProductMerger {
     std::size_t count;
   };
   /// From instruction `first` on, and not as far as `end`.
-  std::optional<Merged> merge(std::size_t first, std::size_t end, const Backend& backend) const;
+  std::optional<Merged> merge(std::size_t first, std::size_t end,
+                              const std::function<bool(const ProductChain&)>& takes) const;
 
  private:
   std::optional<Instruction> merged(std::size_t first, std::size_t end) const;

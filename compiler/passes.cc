@@ -91,9 +91,13 @@ Plan make_plan(const Program& program, const PlanOptions& options, const Backend
     if (plan.replayed) find_dependencies(program, plan);
     return plan;
   };
+  const auto fits = [limit = options.device_memory_limit](const Plan& plan) {
+    return limit == 0 || plan.memory.device.peak_bytes <= limit;
+  };
   Plan plan = plan_with(experience);
+  if (!fits(plan) && !std::exchange(experience.short_of_memory, true)) plan = plan_with(experience);
+  if (fits(plan)) return plan;
   const std::size_t peak = plan.memory.device.peak_bytes;
-  if (options.device_memory_limit == 0 || peak <= options.device_memory_limit) return plan;
   experience.device_failure = format("the plan needs {}, over the device_memory_limit of {}",
                                      format_bytes(peak), format_bytes(options.device_memory_limit));
   return plan_with(experience);

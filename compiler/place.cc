@@ -34,8 +34,8 @@ struct Refusal {
 };
 
 std::optional<Refusal> try_accelerator(Compute& compute, const Program& program,
-                                       const ProductMerger& merger, const Backends& backends,
-                                       const Experience& experience, Counters& counters) {
+                                       const Preparer& preparer, const Backends& backends,
+                                       const Experience& experience) {
   if (experience.device_failure) return Refusal{*experience.device_failure};
   if (const auto found = experience.failed_instructions.find(compute.instruction);
       found != experience.failed_instructions.end()) {
@@ -51,9 +51,7 @@ std::optional<Refusal> try_accelerator(Compute& compute, const Program& program,
                               ? program.instructions.size()
                               : next_failed->first;
   try {
-    if (!prepare_merged(compute, merger, end, *backends.device, counters)) {
-      prepare(compute, program, backends, counters);
-    }
+    preparer.prepare(compute, end);
     return std::nullopt;
   } catch (const DeviceError& error) {
     return Refusal{error.what(), true};
@@ -72,7 +70,9 @@ Plan place(const Program& program, const PlanOptions& options, const Backends& b
     plan.estimate = estimate_seconds(program, backends, plan.input_sides, options.expected_runs);
   }
   const Intent meant = intent(options.placement, plan.estimate);
-  const ProductMerger merger(program);
+  ProductPolicy policy = options.products;
+  policy.spare_memory = experience.short_of_memory;
+  const Preparer preparer(program, backends, policy, counters);
   for (std::size_t i = 0; i < program.instructions.size();) {
     const Instruction& instruction = program.instructions[i];
     Compute compute{.instruction = i, .side = Side::host, .kernel = {}, .reason = meant.reason};
@@ -80,8 +80,7 @@ Plan place(const Program& program, const PlanOptions& options, const Backends& b
       compute.reason = "values are inspected on the host";
     } else if (meant.side == Side::device) {
       compute.side = Side::device;
-      if (const auto refusal =
-              try_accelerator(compute, program, merger, backends, experience, counters)) {
+      if (const auto refusal = try_accelerator(compute, program, preparer, backends, experience)) {
         if (options.placement == Placement::require_cuda) {
           fail<DeviceError>("require_cuda: {} cannot run on {}: {}", instruction.label,
                             backends.device->device(), refusal->reason);
@@ -92,7 +91,7 @@ Plan place(const Program& program, const PlanOptions& options, const Backends& b
         compute.fell_back = true;
       }
     }
-    if (!compute.kernel) prepare(compute, program, backends, counters);
+    if (!compute.kernel) preparer.prepare(compute, i + 1);
     i += compute.count;
     plan.actions.emplace_back(std::move(compute));
   }

@@ -15,6 +15,7 @@ struct PlanOptions {
   /// 0 for none.
   std::size_t device_memory_limit = 0;
   bool replay = true;
+  ProductPolicy products = {};
 };
 
 /// Gives each instruction a side, a kernel and a reason.

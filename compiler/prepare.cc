@@ -10,27 +10,6 @@
 
 // NOLINTBEGIN(misc-no-recursion): once for each level of nested loops
 namespace muricea {
-namespace {
-
-std::shared_ptr<const Plan> plan_body(const Program& body, Side side, const Backends& backends,
-                                      Counters& counters) {
-  auto plan = std::make_shared<Plan>();
-  plan->input_sides.assign(body.input_count, side);
-  plan->output_sides.assign(body.outputs.size(), side);
-  const ProductMerger merger(body);
-  for (std::size_t i = 0; i < body.instructions.size();) {
-    Compute compute{.instruction = i, .side = side, .kernel = {}, .reason = "in the loop"};
-    if (!prepare_merged(compute, merger, body.instructions.size(), backends[side], counters)) {
-      prepare(compute, body, backends, counters);
-    }
-    i += compute.count;
-    plan->actions.emplace_back(std::move(compute));
-  }
-  plan_memory(body, *plan);
-  return plan;
-}
-
-}  // namespace
 
 Offer offer_of(const Backend& backend, const Instruction& instruction) {
   const auto* loop = std::get_if<Loop>(&instruction.operation);
@@ -47,32 +26,31 @@ Offer offer_of(const Backend& backend, const Instruction& instruction) {
   return total;
 }
 
-void prepare(Compute& compute, const Program& program, const Backends& backends,
-             Counters& counters) {
-  Backend& backend = backends[compute.side];
-  const Operation& operation = program.instructions[compute.instruction].operation;
-  const auto* loop = std::get_if<Loop>(&operation);
-  if (loop == nullptr) {
-    compute.kernel = backend.prepare(operation, counters);
-    return;
+Preparer::Preparer(const Program& program, const Backends& backends, const ProductPolicy& policy,
+                   Counters& counters)
+    : program_(program),
+      backends_(backends),
+      policy_(policy),
+      counters_(counters),
+      merger_(program) {}
+
+void Preparer::prepare(Compute& compute, std::size_t end) const {
+  const Operation& operation = program_.instructions[compute.instruction].operation;
+  if (const auto* loop = std::get_if<Loop>(&operation)) {
+    prepare_loop(compute, *loop);
+  } else if (!prepare_merged(compute, end)) {
+    compute.kernel = backends_[compute.side].prepare(operation, policy_, counters_);
   }
-  std::vector<std::shared_ptr<const Plan>> bodies;
-  bodies.reserve(loop->strides.size());
-  for (const Loop::Stride& stride : loop->strides) {
-    bodies.push_back(plan_body(*stride.body, compute.side, backends, counters));
-  }
-  compute.kernel =
-      loop_kernel(*loop, bodies, loop->count ? nullptr : backend.prepare(loop->copies, counters),
-                  compute.side, backends);
-  compute.bodies = std::move(bodies);
 }
 
-bool prepare_merged(Compute& compute, const ProductMerger& merger, std::size_t end,
-                    Backend& backend, Counters& counters) {
-  std::optional<ProductMerger::Merged> merged = merger.merge(compute.instruction, end, backend);
+bool Preparer::prepare_merged(Compute& compute, std::size_t end) const {
+  Backend& backend = backends_[compute.side];
+  std::optional<ProductMerger::Merged> merged =
+      merger_.merge(compute.instruction, end,
+                    [&](const ProductChain& chain) { return backend.takes(chain, policy_); });
   if (!merged) return false;
   try {
-    compute.kernel = backend.prepare(merged->instruction.operation, counters);
+    compute.kernel = backend.prepare(merged->instruction.operation, policy_, counters_);
   } catch (const DeviceError& error) {
     log_message(LogLevel::info,
                 format("{} is not merged: {}", merged->instruction.label, error.what()));
@@ -81,6 +59,34 @@ bool prepare_merged(Compute& compute, const ProductMerger& merger, std::size_t e
   compute.merged = std::make_shared<const Instruction>(std::move(merged->instruction));
   compute.count = merged->count;
   return true;
+}
+
+void Preparer::prepare_loop(Compute& compute, const Loop& loop) const {
+  std::vector<std::shared_ptr<const Plan>> bodies;
+  bodies.reserve(loop.strides.size());
+  for (const Loop::Stride& stride : loop.strides) {
+    bodies.push_back(plan_body(*stride.body, compute.side));
+  }
+  Backend& backend = backends_[compute.side];
+  compute.kernel = loop_kernel(
+      loop, bodies, loop.count ? nullptr : backend.prepare(loop.copies, policy_, counters_),
+      compute.side, backends_);
+  compute.bodies = std::move(bodies);
+}
+
+std::shared_ptr<const Plan> Preparer::plan_body(const Program& body, Side side) const {
+  auto plan = std::make_shared<Plan>();
+  plan->input_sides.assign(body.input_count, side);
+  plan->output_sides.assign(body.outputs.size(), side);
+  const Preparer of_body(body, backends_, policy_, counters_);
+  for (std::size_t i = 0; i < body.instructions.size();) {
+    Compute compute{.instruction = i, .side = side, .kernel = {}, .reason = "in the loop"};
+    of_body.prepare(compute, body.instructions.size());
+    i += compute.count;
+    plan->actions.emplace_back(std::move(compute));
+  }
+  plan_memory(body, *plan);
+  return plan;
 }
 
 }  // namespace muricea

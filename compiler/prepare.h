@@ -9,12 +9,26 @@ namespace muricea {
 
 Offer offer_of(const Backend& backend, const Instruction& instruction);
 
-/// Gives `compute` its kernel, on its side. Throws as `Backend::prepare` does.
-void prepare(Compute& compute, const Program& program, const Backends& backends,
-             Counters& counters);
+/// Makes the kernels of one program.
+class Preparer {
+ public:
+  Preparer(const Program& program, const Backends& backends, const ProductPolicy& policy,
+           Counters& counters);
 
-/// The same for its instruction merged with some before `end`, if the backend can do that.
-bool prepare_merged(Compute& compute, const ProductMerger& merger, std::size_t end,
-                    Backend& backend, Counters& counters);
+  /// Gives `compute` its kernel, on its side: for its instruction merged with some before `end` if
+  /// the backend can do that, and else for it alone. Throws as `Backend::prepare` does.
+  void prepare(Compute& compute, std::size_t end) const;
+
+ private:
+  bool prepare_merged(Compute& compute, std::size_t end) const;
+  void prepare_loop(Compute& compute, const Loop& loop) const;
+  std::shared_ptr<const Plan> plan_body(const Program& body, Side side) const;
+
+  const Program& program_;
+  const Backends& backends_;
+  ProductPolicy policy_;
+  Counters& counters_;
+  ProductMerger merger_;
+};
 
 }  // namespace muricea

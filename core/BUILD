@@ -1,12 +1,14 @@
 load("//bazel:rules.bzl", "muricea_library")
 
 PUBLIC_HEADERS = [
+    "blocking.h",
     "custom_op.h",
     "device.h",
     "dtype.h",
     "error.h",
     "number.h",
     "policy.h",
+    "product_trial.h",
     "shape.h",
     "tensor.h",
 ]

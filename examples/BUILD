@@ -60,6 +60,24 @@ muricea_program(
     ],
 )
 
+muricea_program(
+    name = "matmul",
+    srcs = ["matmul.cc"],
+    deps = [
+        ":command_line",
+        ":trial_table",
+    ],
+)
+
+cc_library(
+    name = "trial_table",
+    srcs = ["trial_table.cc"],
+    hdrs = ["trial_table.h"],
+    copts = COPTS,
+    include_prefix = "muricea/examples",
+    deps = ["//:muricea"],
+)
+
 cc_library(
     name = "image",
     srcs = ["image.cc"],
@@ -93,7 +111,10 @@ cc_library(
     hdrs = ["command_line.h"],
     copts = COPTS,
     include_prefix = "muricea/examples",
-    visibility = ["//bench:__pkg__"],
+    visibility = [
+        "//bench:__pkg__",
+        "//tools:__pkg__",
+    ],
 )
 
 cc_library(

@@ -22,15 +22,24 @@ T parsed(const Flags& flags, const std::string& name, T value, const std::string
   throw std::invalid_argument(name + " takes " + wanted + ", not \"" + text + "\"");
 }
 
+bool is_positional(const Flag& flag) { return !flag.name.starts_with("--"); }
+
 }  // namespace
 
 Flags::Flags(const std::vector<Flag>& known, std::span<char* const> words) {
+  auto next_positional = std::ranges::find_if(known, is_positional);
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::string word = words[i];
+    if (!word.starts_with("--") && next_positional != known.end()) {
+      given_[next_positional->name] = word;
+      next_positional = std::find_if(next_positional + 1, known.end(), is_positional);
+      continue;
+    }
     const std::size_t equals = word.find('=');
     const std::string name = word.substr(0, equals);
     const auto flag = std::ranges::find(known, name, &Flag::name);
-    if (flag == known.end()) throw std::invalid_argument("there is no flag " + name);
+    if (flag == known.end() || is_positional(*flag))
+      throw std::invalid_argument("there is no flag " + name);
 
     if (flag->value.empty()) {
       if (equals != std::string::npos) throw std::invalid_argument(name + " takes no value");
@@ -42,6 +51,9 @@ Flags::Flags(const std::vector<Flag>& known, std::span<char* const> words) {
     } else {
       throw std::invalid_argument(name + " needs a value: " + flag->value);
     }
+  }
+  if (next_positional != known.end()) {
+    throw std::invalid_argument(next_positional->name + " is missing");
   }
 }
 
@@ -79,7 +91,9 @@ int run_program(std::span<char* const> command, const std::string& summary,
   const std::span<char* const> words = command.subspan(1);
   if (std::ranges::any_of(
           words, [](const std::string& word) { return word == "--help" || word == "-h"; })) {
-    std::cout << "Usage: " << name << " [flags]\n\n" << summary << "\n\n";
+    std::cout << "Usage: " << name;
+    for (const Flag& flag : known) std::cout << (is_positional(flag) ? " " + flag.name : "");
+    std::cout << " [flags]\n\n" << summary << "\n\n";
     for (const Flag& flag : known) {
       std::cout << "  " << std::left << std::setw(20) << flag.name + " " + flag.value << flag.help
                 << '\n';

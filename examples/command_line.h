@@ -1,4 +1,4 @@
-// What the examples and the benchmark share: flags, help, and errors that end in a message.
+// What the examples, tools and benchmarks share: flags, help, and errors that end in a message.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +13,7 @@
 namespace examples {
 
 struct Flag {
+  /// One without "--", such as "M", stands for a word that has to be given, in this order.
   std::string name;
   /// Such as "FILE". Empty for a flag that takes no value.
   std::string value;

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "muricea/core/blocking.h"
 #include "muricea/core/buffer.h"
 #include "muricea/vm/program.h"
 
@@ -56,6 +57,12 @@ Operands gather_operands(const Instruction& instruction, const AddressOf& addres
           .fault = instruction.checks_indices ? fault : nullptr};
 }
 
+/// What a thread of a GPU's kernel holds.
+struct Registers {
+  int count = 0;
+  std::size_t spilled_bytes = 0;
+};
+
 /// An operation made ready for one backend. Any number of threads may run it at once.
 class Kernel {
  public:
@@ -67,6 +74,8 @@ class Kernel {
   virtual std::string method() const = 0;
   virtual std::size_t scratch_bytes() const { return 0; }
   virtual int launches() const { return 1; }
+  /// Of the launch that does most of the work, where that is known.
+  virtual Registers registers() const { return {}; }
   /// Whether a Recording can give it other addresses. That is not so for a library's kernels.
   virtual bool rebindable() const { return true; }
 
@@ -105,6 +114,14 @@ struct Offer {
   std::optional<std::string> refusal = {};
 };
 
+/// What a plan asks of a backend that has several ways to multiply matrices.
+struct ProductPolicy {
+  bool tune = false;
+  std::optional<Blocking> pinned = {};
+  /// Rules out a way whose scratch grows with the operands.
+  bool spare_memory = false;
+};
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -115,9 +132,12 @@ class Backend {
   /// Starts nothing. The CPU never refuses.
   virtual Offer offer(const Instruction& instruction) const = 0;
   /// Whether it would rather run these as one kernel.
-  virtual bool takes(const ProductChain& /*chain*/) const { return false; }
+  virtual bool takes(const ProductChain& /*chain*/, const ProductPolicy& /*policy*/) const {
+    return false;
+  }
   /// Throws a DeviceError if it turns out that it cannot after all. It is never given a loop.
-  virtual std::unique_ptr<Kernel> prepare(const Operation& operation, Counters& counters) = 0;
+  virtual std::unique_ptr<Kernel> prepare(const Operation& operation, const ProductPolicy& policy,
+                                          Counters& counters) = 0;
   /// Throws a MemoryError or a DeviceError.
   virtual std::shared_ptr<Buffer> allocate(std::size_t bytes) = 0;
 };

@@ -10,7 +10,7 @@ Executor::Executor(std::shared_ptr<const Program> program, Backends backends, Pl
 }
 
 std::vector<Tensor> Executor::run(std::span<const Tensor> inputs, std::span<const Tensor> targets) {
-  // Each setback takes work off the accelerator, so the loop ends.
+  // Each setback takes work or memory off the accelerator, so the loop ends.
   while (true) {
     const std::shared_ptr<Runner> runner = runner_for(inputs);
     try {
@@ -45,6 +45,7 @@ std::shared_ptr<Runner> Executor::runner_for(std::span<const Tensor> inputs) {
 void Executor::fall_back(const Runner& failed, const Setback& setback) {
   const std::scoped_lock lock(mutex_);
   if (runner_.get() != &failed) return;  // another thread already has
+  if (setback.out_of_memory && adopt_leaner_plan()) return;
   Experience experience = experience_;
   if (setback.instruction) {
     experience.failed_instructions.emplace(*setback.instruction, setback.what());
@@ -53,6 +54,15 @@ void Executor::fall_back(const Runner& failed, const Setback& setback) {
   }
   adopt(std::move(experience));
   backends_.device->report_failure(setback.what());
+}
+
+bool Executor::adopt_leaner_plan() {
+  if (experience_.short_of_memory) return false;
+  const std::size_t peak = runner_->plan().memory.device.peak_bytes;
+  Experience experience = experience_;
+  experience.short_of_memory = true;
+  adopt(std::move(experience));
+  return runner_->plan().memory.device.peak_bytes < peak;
 }
 
 // If the planner throws, nothing has changed, and the next run tries the old plan again.

@@ -32,6 +32,8 @@ class Executor {
  private:
   std::shared_ptr<Runner> runner_for(std::span<const Tensor> inputs);
   void fall_back(const Runner& failed, const Setback& setback);
+  /// Returns whether the plan now needs less of the accelerator's memory.
+  bool adopt_leaner_plan();
   void adopt(Experience experience);
 
   std::shared_ptr<const Program> program_;

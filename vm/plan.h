@@ -86,6 +86,8 @@ struct Experience {
   std::map<std::size_t, std::string> failed_instructions = {};
   /// Set if it cannot be used for this program at all.
   std::optional<std::string> device_failure = {};
+  /// Set if its memory did not suffice for the quickest kernels.
+  bool short_of_memory = false;
 };
 
 }  // namespace muricea

@@ -71,10 +71,10 @@ class Runner::Run {
       work();
     } catch (const DeviceError& error) {
       if (side == Side::host) throw;
-      throw Setback(error.what(), instruction);
+      throw Setback(error.what(), instruction, /*of_memory=*/false);
     } catch (const MemoryError& error) {
       if (side == Side::host) throw;
-      throw Setback(error.what(), instruction);
+      throw Setback(error.what(), instruction, /*of_memory=*/true);
     }
   }
 

@@ -15,11 +15,12 @@ namespace muricea {
 
 /// The accelerator failed in a way that another plan can avoid.
 struct Setback : DeviceError {
-  Setback(const std::string& reason, std::optional<std::size_t> failed)
-      : DeviceError(reason), instruction(failed) {}
+  Setback(const std::string& reason, std::optional<std::size_t> failed, bool of_memory)
+      : DeviceError(reason), instruction(failed), out_of_memory(of_memory) {}
 
   /// The instruction whose launch failed. Without one, memory or a transfer did.
   std::optional<std::size_t> instruction;
+  bool out_of_memory;
 };
 
 /// Runs one plan, for any number of threads at once, and keeps its memory between runs.

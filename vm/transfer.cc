@@ -21,7 +21,8 @@ void copy_on_device(const Tensor& from, const Tensor& to, Accelerator& accelerat
                     Counters& counters) {
   const auto [source, source_map] = aligned_view(from);
   const auto [target, target_map] = aligned_view(to);
-  accelerator.prepare(strided_copy(from.dtype(), from.shape(), source_map, target_map), counters)
+  accelerator
+      .prepare(strided_copy(from.dtype(), from.shape(), source_map, target_map), {}, counters)
       ->run({.inputs = std::array{source}, .outputs = std::array{target}});
   ++counters.kernels;
 }

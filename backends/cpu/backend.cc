@@ -42,7 +42,8 @@ class CpuBackend final : public Backend {
     return {.seconds = kDispatchSeconds + std::max(moving, computing)};
   }
 
-  std::unique_ptr<Kernel> prepare(const Operation& operation, Counters& /*counters*/) override {
+  std::unique_ptr<Kernel> prepare(const Operation& operation, const ProductPolicy& /*policy*/,
+                                  Counters& /*counters*/) override {
     return std::visit(
         Overloaded{
             [this](const Fused& fused) { return fused_kernel(fused, kernels_, threads_); },

@@ -9,6 +9,10 @@ namespace {
 
 constexpr const char* kReason = "this build of Muricea has no CUDA support";
 
+[[noreturn]] void refuse(int index) {
+  fail<DeviceError>("{} cannot be used: {}", Device::cuda(index), kReason);
+}
+
 class Absent final : public Accelerator {
  public:
   explicit Absent(int index) : index_(index) {}
@@ -27,26 +31,34 @@ class Absent final : public Accelerator {
   }
   double transfer_seconds(std::size_t bytes) const override { return costs::of_transfer(bytes); }
 
-  std::unique_ptr<Kernel> prepare(const Operation& /*operation*/, Counters& /*counters*/) override {
-    refuse();
+  std::unique_ptr<Kernel> prepare(const Operation& /*operation*/, const ProductPolicy& /*policy*/,
+                                  Counters& /*counters*/) override {
+    refuse(index_);
   }
   void read(const std::byte* /*source*/, void* /*target*/, std::size_t /*bytes*/) override {
-    refuse();
+    refuse(index_);
   }
-  std::unique_ptr<Recording> record(std::span<const Launch> /*launches*/) override { refuse(); }
-  std::shared_ptr<Buffer> allocate(std::size_t /*bytes*/) override { refuse(); }
-  std::shared_ptr<Buffer> wrap(void* /*data*/) override { refuse(); }
+  std::unique_ptr<Recording> record(std::span<const Launch> /*launches*/) override {
+    refuse(index_);
+  }
+  std::shared_ptr<Buffer> allocate(std::size_t /*bytes*/) override { refuse(index_); }
+  std::shared_ptr<Buffer> wrap(void* /*data*/) override { refuse(index_); }
 
  private:
-  [[noreturn]] void refuse() const {
-    fail<DeviceError>("{} cannot be used: {}", device(), kReason);
-  }
-
   int index_;
 };
 
 }  // namespace
 
 std::shared_ptr<Accelerator> backend(int index) { return std::make_shared<Absent>(index); }
+
+ProductTrial time_product(int index, const Product& /*product*/, const ProductPolicy& /*policy*/) {
+  refuse(index);
+}
+
+std::vector<ProductTrial> tune_product(int index, const Product& /*product*/,
+                                       const TuningProgress& /*progress*/) {
+  refuse(index);
+}
 
 }  // namespace muricea::cuda

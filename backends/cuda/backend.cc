@@ -1,18 +1,15 @@
 #include "muricea/backends/cuda/backend.h"
 
-#include <array>
 #include <map>
 #include <mutex>
 
-#include "muricea/backends/cuda/blas.h"
 #include "muricea/backends/cuda/costs.h"
 #include "muricea/backends/cuda/custom_kernel.h"
 #include "muricea/backends/cuda/fused_kernel.h"
 #include "muricea/backends/cuda/graph.h"
 #include "muricea/backends/cuda/line_kernel.h"
 #include "muricea/backends/cuda/memory.h"
-#include "muricea/backends/cuda/product_choice.h"
-#include "muricea/backends/cuda/product_kernel.h"
+#include "muricea/backends/cuda/products.h"
 #include "muricea/core/log.h"
 #include "muricea/core/overloaded.h"
 #include "muricea/core/text.h"
@@ -57,15 +54,21 @@ class CudaBackend final : public Accelerator {
     return {costs::of_work(instruction.work), refusal(instruction.operation)};
   }
 
-  bool takes(const ProductChain& chain) const override { return method_of(chain).has_value(); }
+  bool takes(const ProductChain& chain, const ProductPolicy& policy) const override {
+    Started* gpu = started_;
+    return gpu != nullptr && gpu->products.takes(chain, policy);
+  }
 
   double startup_seconds(std::span<const Instruction> instructions) const override {
-    return costs::of_startup(instructions, started_ != nullptr, blas_ != nullptr);
+    const Started* gpu = started_;
+    return costs::of_startup(instructions, gpu != nullptr,
+                             gpu != nullptr && gpu->products.has_opened_blas());
   }
 
   double transfer_seconds(std::size_t bytes) const override { return costs::of_transfer(bytes); }
 
-  std::unique_ptr<Kernel> prepare(const Operation& operation, Counters& counters) override {
+  std::unique_ptr<Kernel> prepare(const Operation& operation, const ProductPolicy& policy,
+                                  Counters& counters) override {
     Started& gpu = require_started();
     if (const auto reason = refusal(operation)) throw DeviceError(*reason);
     return std::visit(
@@ -80,10 +83,8 @@ class CudaBackend final : public Accelerator {
               return line_kernel(line_launches(op, gpu.context.multiprocessors()), gpu.context,
                                  gpu.modules, counters);
             },
-            [&](const Product& product) { return best_product(product, gpu, counters); },
-            [&](const ProductChain& chain) {
-              return generated_product(method_of(chain).value(), chain, gpu, counters);
-            },
+            [&](const Product& product) { return gpu.products.kernel(product, policy, counters); },
+            [&](const ProductChain& chain) { return gpu.products.kernel(chain, policy, counters); },
             [&](const CustomCall& call) {
               return custom_kernel(call, gpu.context, gpu.modules, counters);
             },
@@ -111,17 +112,21 @@ class CudaBackend final : public Accelerator {
     return wrap_device(require_started().context, data);
   }
 
+  Products& products() { return require_started().products; }
+
  private:
   struct Started {
-    explicit Started(int index) : context(index), modules(context) {}
+    Started(int index, Accelerator& accelerator)
+        : context(index), modules(context), products(accelerator, context, modules) {}
 
     Context context;
     Modules modules;
+    Products products;
   };
 
   void try_to_start() {
     try {
-      started_ = new Started(index_);
+      started_ = new Started(index_, *this);
     } catch (const NoDevice& error) {
       start_failure_ = error.what();
       log_message(LogLevel::info, format("{} is not used: {}", device(), error.what()));
@@ -136,67 +141,36 @@ class CudaBackend final : public Accelerator {
     return *started_;
   }
 
-  std::unique_ptr<Kernel> best_product(const Product& product, Started& gpu, Counters& counters) {
-    const std::vector<ProductMethod> methods =
-        product_methods(product, gpu.context.architecture(), gpu.context.multiprocessors());
-    for (const ProductMethod method : std::span(methods).first(methods.size() - 1)) {
-      try {
-        return product_by(method, product, gpu, counters);
-      } catch (const DeviceError& error) {
-        log_message(LogLevel::info, format("a product takes a slower method: {}", error.what()));
-      }
-    }
-    return product_by(methods.back(), product, gpu, counters);
-  }
-
-  std::unique_ptr<Kernel> product_by(ProductMethod method, const Product& product, Started& gpu,
-                                     Counters& counters) {
-    if (method == ProductMethod::blas) return blas(gpu.context).kernel(product);
-    if (method == ProductMethod::fused) {
-      return fused_kernel(std::array{as_fused(product).value()}, gpu.context, gpu.modules,
-                          counters);
-    }
-    return generated_product(method, {{bare_stage(product)}}, gpu, counters);
-  }
-
-  static std::unique_ptr<Kernel> generated_product(ProductMethod method, const ProductChain& chain,
-                                                   Started& gpu, Counters& counters) {
-    return product_kernel(launches_by(method, chain, gpu.context.multiprocessors()), gpu.context,
-                          gpu.modules, counters);
-  }
-
-  std::optional<ProductMethod> method_of(const ProductChain& chain) const {
-    const Started* gpu = started_;
-    if (gpu == nullptr) return std::nullopt;
-    return chain_method(chain, gpu->context.architecture(), gpu->context.multiprocessors());
-  }
-
-  const Blas& blas(const Context& context) {
-    const std::scoped_lock lock(mutex_);
-    if (blas_ == nullptr) blas_ = new Blas(context);
-    return *blas_;
-  }
-
   int index_;
   std::mutex mutex_;
   std::optional<std::string> start_failure_;
-  // Like the backend itself, these live until the process ends.
+  // Like the backend itself, it lives until the process ends.
   std::atomic<Started*> started_ = nullptr;
-  std::atomic<const Blas*> blas_ = nullptr;
 };
 
-}  // namespace
-
-std::shared_ptr<Accelerator> backend(int index) {
+std::shared_ptr<CudaBackend> registered(int index) {
   struct Registry {
     std::mutex mutex;
-    std::map<int, std::shared_ptr<Accelerator>> backends;
+    std::map<int, std::shared_ptr<CudaBackend>> backends;
   };
   static auto* const registry = new Registry;
   const std::scoped_lock lock(registry->mutex);
-  std::shared_ptr<Accelerator>& found = registry->backends[index];
+  std::shared_ptr<CudaBackend>& found = registry->backends[index];
   if (!found) found = std::make_shared<CudaBackend>(index);
   return found;
+}
+
+}  // namespace
+
+std::shared_ptr<Accelerator> backend(int index) { return registered(index); }
+
+ProductTrial time_product(int index, const Product& product, const ProductPolicy& policy) {
+  return registered(index)->products().time(product, policy);
+}
+
+std::vector<ProductTrial> tune_product(int index, const Product& product,
+                                       const TuningProgress& progress) {
+  return registered(index)->products().tune(product, progress);
 }
 
 }  // namespace muricea::cuda

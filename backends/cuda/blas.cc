@@ -5,51 +5,12 @@
 #include <algorithm>
 #include <mutex>
 
+#include "muricea/backends/cuda/blas_rules.h"
 #include "muricea/backends/cuda/queue.h"
 #include "muricea/backends/cuda/shared_library.h"
 #include "muricea/core/text.h"
 
 namespace muricea::cuda {
-namespace {
-
-// Each product has a workspace of its own, so that several can run at once. A large one gets what
-// NVIDIA recommends for Hopper, and a small one room to split k sixteen ways.
-std::size_t workspace_bytes(const Product& product) {
-  constexpr std::size_t kMebibyte = std::size_t{1} << 20;
-  constexpr double kLargeTerms = 5e8;
-  const std::int64_t results = product.batch.count() * product.m * product.n;
-  if (static_cast<double>(results) * static_cast<double>(product.k) >= kLargeTerms) {
-    return 32 * kMebibyte;
-  }
-  return std::clamp(16 * byte_size(compute_dtype(product.dtype), results), kMebibyte / 4,
-                    4 * kMebibyte);
-}
-
-cudaDataType data_type(DType dtype) {
-  switch (dtype) {
-    case f16: return CUDA_R_16F;
-    case bf16: return CUDA_R_16BF;
-    case f32: return CUDA_R_32F;
-    case f64: return CUDA_R_64F;
-    case c64: return CUDA_C_32F;
-    case c128: return CUDA_C_64F;
-    default: fail<InternalError>("cuBLAS is not used for {}", dtype);
-  }
-}
-
-// The pedantic type is the one that no environment variable turns into TF32 or an emulation.
-cublasComputeType_t compute_type(const Product& product) {
-  if (real_dtype(product.dtype) == f64) return CUBLAS_COMPUTE_64F;
-  if (is_narrow(product.dtype)) return CUBLAS_COMPUTE_32F;
-  return product.precision == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                              : CUBLAS_COMPUTE_32F_PEDANTIC;
-}
-
-cublasOperation_t operation(const MatrixLayout& layout) {
-  return layout.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
-}
-
-}  // namespace
 
 struct Blas::Session {
   const Context& context;
@@ -68,14 +29,7 @@ struct Blas::Session {
   std::mutex mutex = {};
 
   void check(cublasStatus_t status) const {
-    if (status == CUBLAS_STATUS_SUCCESS) return;
-    // The cause may be a fault that killed the context. During a capture the wait itself fails.
-    try {
-      context.synchronize();
-    } catch (const DeviceError&) {
-      if (context.loss()) throw;
-    }
-    fail<DeviceError>("cuBLAS: {}", cublasGetStatusString(status));
+    if (status != CUBLAS_STATUS_SUCCESS) fail_in_blas(context, cublasGetStatusString(status));
   }
 };
 
@@ -111,22 +65,21 @@ class Blas::ProductKernel final : public QueuedKernel {
   int launches() const override { return static_cast<int>(calls_); }
 
  private:
-  // cuBLAS is column-major, where our row-major c = a b reads as cᵀ = bᵀ aᵀ.
   void multiply(const void* a, const void* b, void* c, std::int64_t count) const {
     const Product& p = product_;
     const cudaDataType type = data_type(p.dtype);
     alignas(16) const Scalar::Bits one = one_.bits();
     alignas(16) const Scalar::Bits zero{};
     if (count == 1) {
-      session_.check(session_.cublasGemmEx_64(session_.handle, operation(p.b), operation(p.a), p.n,
-                                              p.m, p.k, one.data(), b, type, p.b.leading, a, type,
-                                              p.a.leading, zero.data(), c, type, p.n,
+      session_.check(session_.cublasGemmEx_64(session_.handle, operation_of(p.b), operation_of(p.a),
+                                              p.n, p.m, p.k, one.data(), b, type, p.b.leading, a,
+                                              type, p.a.leading, zero.data(), c, type, p.n,
                                               compute_type(p), CUBLAS_GEMM_DEFAULT));
       return;
     }
     const int axis = p.batch.rank() - 1;
     session_.check(session_.cublasGemmStridedBatchedEx_64(
-        session_.handle, operation(p.b), operation(p.a), p.n, p.m, p.k, one.data(), b, type,
+        session_.handle, operation_of(p.b), operation_of(p.a), p.n, p.m, p.k, one.data(), b, type,
         p.b.leading, p.b.batch.strides[axis], a, type, p.a.leading, p.a.batch.strides[axis],
         zero.data(), c, type, p.n, p.m * p.n, count, compute_type(p), CUBLAS_GEMM_DEFAULT));
   }

@@ -70,8 +70,9 @@ Driver::Driver() {
   find(unload_module, "cuModuleUnload", 2000);
   find(get_function, "cuModuleGetFunction", 2000);
   find(get_parameter, "cuFuncGetParamInfo", 12040);
+  find(get_attribute, "cuFuncGetAttribute", 2020);
   find(set_attribute, "cuFuncSetAttribute", 9000);
-  find(launch, "cuLaunchKernel", 4000);
+  find(launch, "cuLaunchKernelEx", 11060);
   find(set_node, "cuGraphExecKernelNodeSetParams", 12000);
   find(error_text, "cuGetErrorString", 6000);
 }

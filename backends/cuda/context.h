@@ -30,8 +30,9 @@ struct Driver {
   PFN_cuModuleUnload_v2000 unload_module;
   PFN_cuModuleGetFunction_v2000 get_function;
   PFN_cuFuncGetParamInfo_v12040 get_parameter;
+  PFN_cuFuncGetAttribute_v2020 get_attribute;
   PFN_cuFuncSetAttribute_v9000 set_attribute;
-  PFN_cuLaunchKernel_v4000 launch;
+  PFN_cuLaunchKernelEx_v11060 launch;
   PFN_cuGraphExecKernelNodeSetParams_v12000 set_node;
   PFN_cuGetErrorString_v6000 error_text;
 };

@@ -16,7 +16,7 @@ namespace {
 // An entry is this line, the whole key and the value. With the key in it, two keys of one
 // fingerprint only displace each other.
 std::string first_line(std::string_view key, std::string_view value) {
-  return format("muricea kernel 1 {:016x} {:016x}\n", key.size(), fingerprint(value));
+  return format("muricea cache 1 {:016x} {:016x}\n", key.size(), fingerprint(value));
 }
 
 std::filesystem::path from_environment(const char* name) {
@@ -40,10 +40,11 @@ std::filesystem::path cache_folder() {
   return home.empty() ? home : home / ".cache" / "muricea";
 }
 
-DiskCache::DiskCache(std::filesystem::path folder) : folder_(std::move(folder)) {}
+DiskCache::DiskCache(const std::filesystem::path& folder, std::string_view section)
+    : folder_(folder.empty() ? folder : folder / section) {}
 
 std::filesystem::path DiskCache::entry(std::string_view key) const {
-  return folder_ / "kernels" / format("{:016x}", fingerprint(key));
+  return folder_ / format("{:016x}", fingerprint(key));
 }
 
 std::optional<std::string> DiskCache::find(std::string_view key) const {
@@ -58,14 +59,16 @@ std::optional<std::string> DiskCache::find(std::string_view key) const {
   return value;
 }
 
-void DiskCache::store(std::string_view key, std::string_view value) const {
-  if (folder_.empty()) return;
+bool DiskCache::store(std::string_view key, std::string_view value) const {
+  if (folder_.empty()) return false;
   std::error_code reported_by_the_write;
-  std::filesystem::create_directories(entry(key).parent_path(), reported_by_the_write);
+  std::filesystem::create_directories(folder_, reported_by_the_write);
   try {
     write_atomically(entry(key), {first_line(key, value), key, value});
+    return true;
   } catch (const FileError& error) {
-    log_message(LogLevel::info, format("a compiled kernel is not cached: {}", error.what()));
+    log_message(LogLevel::info, format("the cache is not written: {}", error.what()));
+    return false;
   }
 }
 

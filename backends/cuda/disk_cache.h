@@ -1,5 +1,5 @@
-// Compiled kernels on disk, shared between processes. It is only ever a speed-up: a folder that
-// cannot be written, or an entry that is damaged, costs a compile and nothing else.
+// Compiled kernels and tunings on disk, shared between processes. It is only ever a speed-up: a
+// folder that cannot be written, or an entry that is damaged, costs time and nothing else.
 #pragma once
 
 #include <cstdint>
@@ -18,11 +18,12 @@ std::filesystem::path cache_folder();
 
 class DiskCache {
  public:
-  /// With an empty path it holds nothing.
-  explicit DiskCache(std::filesystem::path folder);
+  /// Its entries lie in `folder`/`section`. With an empty `folder` it holds nothing.
+  explicit DiskCache(const std::filesystem::path& folder, std::string_view section = "kernels");
 
   std::optional<std::string> find(std::string_view key) const;
-  void store(std::string_view key, std::string_view value) const;
+  /// Returns whether it could.
+  bool store(std::string_view key, std::string_view value) const;
 
  private:
   std::filesystem::path entry(std::string_view key) const;

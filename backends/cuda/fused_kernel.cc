@@ -48,6 +48,7 @@ class FusedKernel final : public QueuedKernel {
   }
 
   std::size_t scratch_bytes() const override { return scratch_bytes_; }
+  Registers registers() const override { return loaded_.back().module->registers(); }
   int launches() const override { return launches_; }
 
  private:

@@ -27,6 +27,18 @@ Module::~Module() {
   });
 }
 
+Registers Module::registers() const {
+  const Context::Scope scope(context_);
+  const auto attribute = [this](CUfunction_attribute which) {
+    int value = 0;
+    context_.check(context_.driver().get_attribute(&value, which, function_),
+                   "asking about a kernel");
+    return value;
+  };
+  return {attribute(CU_FUNC_ATTRIBUTE_NUM_REGS),
+          static_cast<std::size_t>(attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES))};
+}
+
 void Module::allow_shared_bytes(unsigned bytes) const {
   const std::scoped_lock lock(mutex_);
   if (bytes <= shared_bytes_) return;

@@ -19,6 +19,7 @@ class Module {
   ~Module();
 
   CUfunction function() const { return function_; }
+  Registers registers() const;
 
   /// Lets launches have this much dynamic shared memory. The limit never falls, since other
   /// programs may be using the module.

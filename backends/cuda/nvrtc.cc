@@ -50,20 +50,6 @@ std::vector<std::string> options_for(int architecture) {
   };
 }
 
-// All that decides the binary, besides the source and the options.
-const std::string& toolchain() {
-  static const auto* const text = [] {
-    int major = 0;
-    int minor = 0;
-    check(nvrtc().nvrtcVersion(&major, &minor));
-    const std::string templates =
-        join(template_files(), "", [](const TemplateFile& file) { return std::string(file.text); });
-    return new std::string(
-        format("nvrtc {}.{} templates {:016x}", major, minor, fingerprint(templates)));
-  }();
-  return *text;
-}
-
 std::string first_error(nvrtcProgram program) {
   std::size_t size = 0;
   check(nvrtc().nvrtcGetProgramLogSize(program, &size));
@@ -108,6 +94,19 @@ std::string compile(const std::string& source, const std::vector<std::string>& o
 }
 
 }  // namespace
+
+const std::string& toolchain() {
+  static const auto* const text = [] {
+    int major = 0;
+    int minor = 0;
+    check(nvrtc().nvrtcVersion(&major, &minor));
+    const std::string templates =
+        join(template_files(), "", [](const TemplateFile& file) { return std::string(file.text); });
+    return new std::string(
+        format("nvrtc {}.{} templates {:016x}", major, minor, fingerprint(templates)));
+  }();
+  return *text;
+}
 
 Binary build_kernel(const std::string& source, int architecture, const DiskCache& cache) {
   const std::vector<std::string> options = options_for(architecture);

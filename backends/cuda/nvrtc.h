@@ -13,6 +13,9 @@ struct Binary {
   bool compiled;
 };
 
+/// All that decides a binary, besides its source and architecture. Throws a DeviceError.
+const std::string& toolchain();
+
 /// `architecture` is such as 90 for sm_90. The result is CUBIN rather than PTX, which a driver
 /// older than the compiler would refuse. Throws a DeviceError with the compiler's first complaint.
 Binary build_kernel(const std::string& source, int architecture, const DiskCache& cache);

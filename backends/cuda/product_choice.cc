@@ -3,16 +3,10 @@
 #include <algorithm>
 
 #include "muricea/backends/cuda/chain_launches.h"
-#include "muricea/backends/cuda/tiling.h"
+#include "muricea/core/blocking_rules.h"
 
 namespace muricea::cuda {
 namespace {
-
-constexpr int kSplitArchitecture = 90;
-// Below this a plain loop is more accurate.
-constexpr std::int64_t kShortestSplit = 256;
-// The parts take as much memory as the operands, which must not be what fills the card.
-constexpr double kMostPartBytes = 0x1p32;
 
 // Both estimates are fitted to an H100, and lean towards cuBLAS.
 double blas_seconds(const Product& product, int multiprocessors) {
@@ -22,7 +16,7 @@ double blas_seconds(const Product& product, int multiprocessors) {
   return kLaunch + results * static_cast<double>(product.k) / (kTermsPerSecond * multiprocessors);
 }
 
-double split_seconds(const Product& product, double part_bytes, int multiprocessors) {
+double split_seconds(const Product& product, int multiprocessors) {
   constexpr double kLaunches = 10e-6;
   // The operands are read twice, and written once.
   constexpr double kPartBytesPerSecond = 2.7e12 / 3;
@@ -32,19 +26,8 @@ double split_seconds(const Product& product, double part_bytes, int multiprocess
       product.batch.count() * ceil_divide(product.m, kBand) * ceil_divide(product.n, kBand);
   const auto waves = static_cast<double>(ceil_divide<std::int64_t>(tiles, multiprocessors));
   const auto blocks = static_cast<double>(ceil_divide(product.k, kSplitDepth));
-  return kLaunches + part_bytes / kPartBytesPerSecond + waves * (kPerTile + blocks * kPerBlock);
-}
-
-bool pays_to_split(const Product& product, int architecture, int multiprocessors) {
-  if (product.dtype != f32 || product.precision != Precision::full ||
-      architecture != kSplitArchitecture || product.k < kShortestSplit) {
-    return false;
-  }
-  const std::int64_t lines = round_up(product.m, kBand) + round_up(product.n, kBand);
-  const double part_bytes = static_cast<double>(product.batch.count() * lines) *
-                            static_cast<double>(byte_size(f32, round_up(product.k, kSplitDepth)));
-  return part_bytes <= kMostPartBytes && split_seconds(product, part_bytes, multiprocessors) <
-                                             blas_seconds(product, multiprocessors);
+  return kLaunches + part_bytes(product) / kPartBytesPerSecond +
+         waves * (kPerTile + blocks * kPerBlock);
 }
 
 // Tiles would be mostly empty, or too few for a long sum.
@@ -55,45 +38,59 @@ bool is_thin(const Product& product) {
          product.batch.count() * product.m * product.n < kResultsPerTerm * product.k;
 }
 
-}  // namespace
-
-std::vector<ProductMethod> product_methods(const Product& product, int architecture,
-                                           int multiprocessors) {
-  std::vector<ProductMethod> methods;
-  if (suits_row_chain({{bare_stage(product)}})) methods.push_back(ProductMethod::rows);
-  if (pays_to_split(product, architecture, multiprocessors))
-    methods.push_back(ProductMethod::split);
-  if (!is_exact(product.dtype)) methods.push_back(ProductMethod::blas);
-  methods.push_back(is_thin(product) && as_fused(product) ? ProductMethod::fused
-                                                          : ProductMethod::plain);
-  return methods;
+// Some may not be able to run it.
+std::vector<ProductVariant> from_the_table(const Product& product, int multiprocessors) {
+  std::vector<ProductVariant> variants = {{ProductMethod::rows}};
+  if (split_seconds(product, multiprocessors) < blas_seconds(product, multiprocessors)) {
+    variants.push_back({ProductMethod::split});
+  }
+  variants.push_back({ProductMethod::blas});
+  if (is_thin(product)) variants.push_back({ProductMethod::fused});
+  variants.push_back({ProductMethod::plain, usual_blocking(product, multiprocessors)});
+  return variants;
 }
 
-std::optional<ProductMethod> chain_method(const ProductChain& chain, int architecture,
-                                          int multiprocessors) {
+}  // namespace
+
+std::vector<ProductChoice> ProductChooser::choices(const Product& product) const {
+  if (policy.pinned) {
+    check_blocking(*policy.pinned, product.dtype);
+    return {{{ProductMethod::plain, *policy.pinned}, "pinned"}};
+  }
+  std::vector<ProductChoice> all;
+  const auto consider = [&](const ProductVariant& variant, std::string_view origin) {
+    if (policy.spare_memory && variant.method == ProductMethod::split) return;
+    if (can_run(variant, product, architecture)) all.push_back({variant, origin});
+  };
+  if (const auto winner = tuned ? tuned(product) : std::nullopt) consider(*winner, "tuned");
+  for (const ProductVariant& variant : from_the_table(product, multiprocessors)) {
+    consider(variant, {});
+  }
+  return all;
+}
+
+std::optional<ProductChoice> ProductChooser::choice(const ProductChain& chain) const {
   // A tail is repeated for each of a thread's results, and its loads wait in registers.
   constexpr std::size_t kLongestTail = 32;
   const auto is_long = [](const ProductStage& stage) {
     return stage.tail.steps.size() > kLongestTail;
   };
   if (std::ranges::any_of(chain.stages, is_long)) return std::nullopt;
-  if (suits_row_chain(chain)) return ProductMethod::rows;
-  // A tail that reads or writes across the rows is better off with the transposing template.
-  const ProductStage& stage = chain.stages[0];
-  if (chain.stages.size() > 1 ||
-      choose_tiling(stage.tail, multiprocessors).tiling.kind != Template::flat)
-    return std::nullopt;
-  const ProductMethod best = product_methods(stage.product, architecture, multiprocessors)[0];
-  return best == ProductMethod::split || best == ProductMethod::plain ? std::optional(best)
-                                                                      : std::nullopt;
+  // The launches that it saves are worth more than a tuning could be.
+  if (!policy.pinned && suits_row_chain(chain)) return ProductChoice{{ProductMethod::rows}};
+  if (chain.stages.size() > 1) return std::nullopt;
+  const ProductChoice best = choices(chain.stages[0].product)[0];
+  if (!can_finish(best.variant.method, chain.stages[0], multiprocessors)) return std::nullopt;
+  return best;
 }
 
-ProductLaunches launches_by(ProductMethod method, const ProductChain& chain, int multiprocessors) {
-  if (method == ProductMethod::rows) return chain_launches(chain);
-  const ProductStage& stage = chain.stages[0];
-  return method == ProductMethod::split
-             ? split_launches(stage, multiprocessors)
-             : plain_launches(stage, usual_blocking(stage.product, multiprocessors));
+Blocking usual_blocking(const Product& product, int multiprocessors) {
+  const std::size_t value_bytes = size_of(compute_dtype(product.dtype));
+  // Deeper slabs of 16-byte values would not fit shared memory.
+  if (value_bytes > 8) return {.depth = 8};
+  const std::int64_t large_tiles =
+      product.batch.count() * (product.m / kLargeBlocks.rows) * (product.n / kLargeBlocks.columns);
+  return value_bytes == 4 && large_tiles >= multiprocessors ? kLargeBlocks : Blocking{};
 }
 
 }  // namespace muricea::cuda

@@ -1,30 +1,37 @@
+// Which way a product runs: as pinned, else as tuned, else by the built-in table.
 #pragma once
 
-#include <cstdint>
+#include <functional>
 #include <optional>
+#include <string_view>
 #include <vector>
 
-#include "muricea/backends/cuda/product_launches.h"
+#include "muricea/backends/cuda/product_variant.h"
 
 namespace muricea::cuda {
 
-enum class ProductMethod : std::uint8_t {
-  rows,   ///< row_chain.cuh
-  split,  ///< split_product.cuh
-  blas,
-  plain,  ///< plain_product.cuh
-  fused,  ///< a sum of elementwise products
+struct ProductChoice {
+  ProductVariant variant;
+  /// "pinned", "tuned", or nothing for the table's.
+  std::string_view origin = {};
 };
 
-/// The best comes first. A later one serves if an earlier one's library is missing.
-std::vector<ProductMethod> product_methods(const Product& product, int architecture,
-                                           int multiprocessors);
+struct ProductChooser {
+  int architecture;
+  int multiprocessors;
+  ProductPolicy policy = {};
+  /// The winner among products like this one, if there is one.
+  std::function<std::optional<ProductVariant>(const Product&)> tuned = {};
 
-/// The template that runs a whole chain, if one is quicker than the chain's parts.
-std::optional<ProductMethod> chain_method(const ProductChain& chain, int architecture,
-                                          int multiprocessors);
+  /// The best comes first. A later one serves if an earlier one's library is missing. Throws an
+  /// Error if the pinned blocking cannot run it.
+  std::vector<ProductChoice> choices(const Product& product) const;
 
-/// For a method that is one of our templates.
-ProductLaunches launches_by(ProductMethod method, const ProductChain& chain, int multiprocessors);
+  /// What runs a whole chain, if anything is quicker than the chain's parts.
+  std::optional<ProductChoice> choice(const ProductChain& chain) const;
+};
+
+/// The table's.
+Blocking usual_blocking(const Product& product, int multiprocessors);
 
 }  // namespace muricea::cuda

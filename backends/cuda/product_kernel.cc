@@ -27,12 +27,14 @@ class GeneratedProduct final : public QueuedKernel {
                     .grid = {grid_size(launch.blocks), 1, 1},
                     .block = {launch.threads, 1, 1},
                     .shared_bytes = launch.shared_bytes,
-                    .parameters = &parameter});
+                    .parameters = &parameter,
+                    .early = launch.early});
     }
   }
 
   std::string method() const override { return plan_.method; }
   std::size_t scratch_bytes() const override { return plan_.scratch_bytes; }
+  Registers registers() const override { return modules_[plan_.main]->registers(); }
   int launches() const override { return static_cast<int>(modules_.size()); }
 
  private:

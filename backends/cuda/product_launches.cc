@@ -7,6 +7,7 @@
 #include "muricea/backends/cuda/source.h"
 #include "muricea/backends/cuda/tail.h"
 #include "muricea/backends/cuda/traffic.h"
+#include "muricea/core/blocking_rules.h"
 #include "muricea/core/text.h"
 #include "muricea/vm/plan.h"
 
@@ -14,10 +15,6 @@ namespace muricea::cuda {
 namespace {
 
 constexpr int kBatchAxes = kMaxRank - 2;
-constexpr Blocking kLargeBlocks = {128, 128, 8, 16, 8, 2};
-constexpr Blocking kSmallBlocks = {64, 64, 16, 4, 4, 2};
-// Its slabs of 16-byte values still fit shared memory.
-constexpr Blocking kShallowBlocks = {64, 64, 8, 4, 4, 1};
 
 constexpr unsigned kPreparingThreads = 256;
 constexpr unsigned kSplitThreads = 384;
@@ -50,34 +47,48 @@ std::string readings(const Product& product) {
 }
 
 // The body has `args`, and with a tail `all.tail`.
-std::string product_source(std::string_view header, const Tail* tail, unsigned threads,
-                           int resident, std::string_view body) {
+std::string product_source(std::string_view header, const Tail* tail, std::string_view bounds,
+                           std::string_view body) {
   return format(
       "#include \"{}\"\nusing namespace mu;\n\n{}"
-      "extern \"C\" __global__ void __launch_bounds__({}, {}) {}(\n"
+      "extern \"C\" __global__ void {} {}(\n"
       "    const __grid_constant__ {}{}}}\n",
-      header, tail != nullptr ? tail->source("Tail") : "", threads, resident, kKernelName,
+      header, tail != nullptr ? tail->source("Tail") : "", bounds, kKernelName,
       tail != nullptr ? "WithTail<Tail> all) {\n  const ProductArguments& args = all.product;\n"
                       : "ProductArguments args) {\n",
       body);
 }
 
-// With `guarded` it leaves out the tiles that the split product has done.
+// With room for `resident` blocks on a multiprocessor.
+std::string launch_bounds(unsigned threads, int resident) {
+  return format("__launch_bounds__({}, {})", threads, resident);
+}
+
+// A kernel cannot have both kinds of bound, so a cap also has to let the block fit.
+std::string register_bounds(const Blocking& blocking) {
+  constexpr int kRegistersOfABlock = 65536;
+  const int threads = threads_of(blocking);
+  if (blocking.max_registers == 0) return launch_bounds(threads, 1);
+  return format("__maxnreg__({})", std::min(blocking.max_registers, kRegistersOfABlock / threads));
+}
+
+// After a split product it leaves out the tiles that are done.
 ProductLaunches::Launch plain_launch(const Product& product, const Tail& tail,
-                                     const Blocking& blocking, bool guarded) {
-  const auto [rows, columns, depth, thread_rows, thread_columns, resident] = blocking;
-  const auto threads = static_cast<unsigned>(rows / thread_rows * (columns / thread_columns));
+                                     const Blocking& blocking, bool after_split) {
   const std::string body = format(
-      "  using Product = PlainProduct<{}, Blocking<{}, {}, {}, {}, {}>, {}>;\n"
+      "  using Product = PlainProduct<{}, Blocking<{}, {}, {}, {}, {}, {}, {}>, {}>;\n"
       "  const auto tile = Product::Order(args)[blockIdx.x];\n"
       "  {}Product::run(args, tile, all.tail);\n",
-      product.dtype, rows, columns, depth, thread_rows, thread_columns, readings(product),
-      guarded ? "if (!parts_suffice(args, tile)) " : "");
-  return {
-      product_source(guarded ? "split.cuh" : "plain_product.cuh", &tail, threads, resident, body),
-      product.batch.count() * ceil_divide<std::int64_t>(product.m, rows) *
-          ceil_divide<std::int64_t>(product.n, columns),
-      threads};
+      product.dtype, blocking.rows, blocking.columns, blocking.depth, blocking.thread_rows,
+      blocking.thread_columns, blocking.unroll != 0 ? blocking.unroll : blocking.depth,
+      blocking.prefetch, readings(product),
+      after_split ? "hopper::await_last_kernel();\n  if (!parts_suffice(args, tile)) " : "");
+  return {.source = product_source(after_split ? "split.cuh" : "plain_product.cuh", &tail,
+                                   register_bounds(blocking), body),
+          .blocks = product.batch.count() * ceil_divide<std::int64_t>(product.m, blocking.rows) *
+                    ceil_divide<std::int64_t>(product.n, blocking.columns),
+          .threads = static_cast<unsigned>(threads_of(blocking)),
+          .early = after_split};
 }
 
 Tail tail_in_packs_of(const ProductStage& stage, int width) {
@@ -116,21 +127,19 @@ auto binder(const ProductStage& stage, const Tail& tail, const PartOffsets& offs
 
 }  // namespace
 
-Blocking usual_blocking(const Product& product, int multiprocessors) {
-  const std::size_t value_bytes = size_of(compute_dtype(product.dtype));
-  if (value_bytes > 8) return kShallowBlocks;
-  const std::int64_t large_tiles =
-      product.batch.count() * (product.m / kLargeBlocks.rows) * (product.n / kLargeBlocks.columns);
-  return value_bytes == 4 && large_tiles >= multiprocessors ? kLargeBlocks : kSmallBlocks;
-}
-
 ProductLaunches plain_launches(const ProductStage& stage, const Blocking& blocking) {
   const Product& product = stage.product;
   const Tail tail =
       tail_in_packs_of(stage, kPackBytes / static_cast<int>(size_of(compute_dtype(product.dtype))));
-  return {.method = format("tiles of {} x {}", blocking.rows, blocking.columns),
+  return {.method = "tiles of " + describe(blocking),
           .launches = {plain_launch(product, tail, blocking, false)},
           .bind = binder(stage, tail, {}, 0)};
+}
+
+double part_bytes(const Product& product) {
+  const std::int64_t lines = round_up(product.m, kBand) + round_up(product.n, kBand);
+  return static_cast<double>(product.batch.count() * lines) *
+         static_cast<double>(byte_size(f32, round_up(product.k, kSplitDepth)));
 }
 
 ProductLaunches split_launches(const ProductStage& stage, int multiprocessors) {
@@ -157,19 +166,28 @@ ProductLaunches split_launches(const ProductStage& stage, int multiprocessors) {
     }
   }
 
-  const auto preparing = [&product](bool splits) {
-    return product_source("split.cuh", nullptr, kPreparingThreads, 4,
-                          format("  prepare_parts<{}, {}>(args);\n", splits, readings(product)));
+  // Each launch is under way by the time that the one before it ends.
+  const std::string handover = "  hopper::await_last_kernel();\n  hopper::admit_next_kernel();\n";
+  const auto preparing = [&](bool splits, std::int64_t along) {
+    const std::string body =
+        format("{}  prepare_parts<{}, {}>(args);\n", handover, splits, readings(product));
+    return ProductLaunches::Launch{
+        .source = product_source("split.cuh", nullptr, launch_bounds(kPreparingThreads, 4), body),
+        .blocks = all_bands * along,
+        .threads = kPreparingThreads,
+        .early = splits};
   };
   const ProductLaunches::Launch rest = plain_launch(product, tail, kLargeBlocks, true);
+  const ProductLaunches::Launch multiplying = {
+      .source = product_source("split_product.cuh", &tail, launch_bounds(kSplitThreads, 1),
+                               handover + "  SplitProduct::run(args, all.tail);\n"),
+      .blocks = std::min<std::int64_t>(rest.blocks, multiprocessors),
+      .threads = kSplitThreads,
+      .shared_bytes = kSplitSharedBytes,
+      .early = true};
   return {.method = "split f32",
-          .launches = {{preparing(false), all_bands * stretches, kPreparingThreads},
-                       {preparing(true), all_bands * blocks, kPreparingThreads},
-                       {product_source("split_product.cuh", &tail, kSplitThreads, 1,
-                                       "  SplitProduct::run(args, all.tail);\n"),
-                        std::min<std::int64_t>(rest.blocks, multiprocessors), kSplitThreads,
-                        kSplitSharedBytes},
-                       rest},
+          .launches = {preparing(false, stretches), preparing(true, blocks), multiplying, rest},
+          .main = 2,
           .scratch_bytes = scratch_bytes,
           .bind = binder(stage, tail, offsets, stretches)};
 }

@@ -14,6 +14,9 @@ namespace muricea::cuda {
 inline constexpr std::int64_t kBand = 128;
 inline constexpr std::int64_t kSplitDepth = 64;
 
+/// The blocking for large products of 4-byte values, which has the tiles of a split product.
+inline constexpr Blocking kLargeBlocks = {128, 128, 8, 16, 8};
+
 /// Kernels that run in order, each with as much of one argument as it declares.
 struct ProductLaunches {
   struct Launch {
@@ -21,28 +24,24 @@ struct ProductLaunches {
     std::int64_t blocks;
     unsigned threads;
     unsigned shared_bytes = 0;
+    /// Whether it may start before the last one ends, which it then waits for itself.
+    bool early = false;
   };
 
   std::string method;
   std::vector<Launch> launches;
+  /// The one that does most of the work.
+  std::size_t main = 0;
   std::size_t scratch_bytes = 0;
   /// That argument, as 64-bit words.
   std::function<std::vector<std::uint64_t>(const Operands&)> bind;
 };
 
-/// The parameters of plain_product.cuh.
-struct Blocking {
-  int rows;
-  int columns;
-  int depth;
-  int thread_rows;
-  int thread_columns;
-  /// How many blocks a multiprocessor should hold, which caps the registers.
-  int resident;
-};
-
-Blocking usual_blocking(const Product& product, int multiprocessors);
+/// The blocking has no flaw for the dtype.
 ProductLaunches plain_launches(const ProductStage& stage, const Blocking& blocking);
+
+/// About the scratch of a split product.
+double part_bytes(const Product& product);
 
 /// For f32 on sm_90.
 ProductLaunches split_launches(const ProductStage& stage, int multiprocessors);

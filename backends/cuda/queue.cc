@@ -3,9 +3,20 @@
 namespace muricea::cuda {
 
 void StreamQueue::launch(const KernelCall& call) {
-  const auto& [function, grid, block, shared_bytes, parameters] = call;
-  context_.check(context_.driver().launch(function, grid[0], grid[1], grid[2], block[0], block[1],
-                                          block[2], shared_bytes, stream_, parameters, nullptr),
+  CUlaunchAttribute early{};
+  early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+  early.value.programmaticStreamSerializationAllowed = 1;
+  const CUlaunchConfig config = {.gridDimX = call.grid[0],
+                                 .gridDimY = call.grid[1],
+                                 .gridDimZ = call.grid[2],
+                                 .blockDimX = call.block[0],
+                                 .blockDimY = call.block[1],
+                                 .blockDimZ = call.block[2],
+                                 .sharedMemBytes = call.shared_bytes,
+                                 .hStream = stream_,
+                                 .attrs = &early,
+                                 .numAttrs = call.early ? 1U : 0U};
+  context_.check(context_.driver().launch(&config, call.function, call.parameters, nullptr),
                  "launching a kernel");
 }
 

@@ -15,6 +15,8 @@ struct KernelCall {
   std::array<unsigned, 3> block;
   unsigned shared_bytes;
   void** parameters;
+  /// A programmatic dependent launch, which needs sm_90.
+  bool early = false;
 };
 
 /// Its functions need a Scope.

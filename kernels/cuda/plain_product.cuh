@@ -8,14 +8,17 @@
 namespace mu {
 
 /// A block has `Rows` × `Columns` results and takes `Depth` of k at a time. A thread has
-/// `ThreadRows` × `ThreadColumns` of them.
-template <int Rows, int Columns, int Depth, int ThreadRows, int ThreadColumns>
+/// `ThreadRows` × `ThreadColumns` of them. core/blocking_rules.cc has the limits.
+template <int Rows, int Columns, int Depth, int ThreadRows, int ThreadColumns, int Unroll,
+          bool Prefetch>
 struct Blocking {
   static constexpr int kRows = Rows;
   static constexpr int kColumns = Columns;
   static constexpr int kDepth = Depth;
   static constexpr int kThreadRows = ThreadRows;
   static constexpr int kThreadColumns = ThreadColumns;
+  static constexpr int kUnroll = Unroll;
+  static constexpr bool kPrefetch = Prefetch;
   static constexpr int kThreadsDown = Rows / ThreadRows;
   static constexpr int kThreadsAcross = Columns / ThreadColumns;
   static constexpr int kThreads = kThreadsDown * kThreadsAcross;
@@ -33,8 +36,9 @@ struct Reading {
 template <class T, class Reading, int Count, int Depth, int Threads>
 class Slab {
   static constexpr int kWidth = Reading::kWidth;
-  static constexpr int kPacks = Count * Depth / kWidth / Threads;
-  static_assert(kPacks * kWidth * Threads == Count * Depth);
+  /// Then some threads have no pack. Otherwise they all have as many.
+  static constexpr bool kSmall = Count * Depth < kWidth * Threads;
+  static constexpr int kPacks = kSmall ? 1 : Count * Depth / kWidth / Threads;
   using Pack = Fragment<T, kWidth>;
 
  public:
@@ -64,6 +68,7 @@ class Slab {
   }
 
   __device__ void stage(Shared& shared) const {
+    if (kSmall && element(0) >= Count * Depth) return;
 #pragma unroll
     for (int i = 0; i < kPacks * kWidth; ++i) {
       const int u = i / kWidth;
@@ -103,6 +108,7 @@ class PlainProduct {
   using SlabB = Slab<T, ReadingB, B::kColumns, B::kDepth, B::kThreads>;
   /// A thread's lines come in runs of 16 bytes, which are one read of shared memory.
   static constexpr int kRun = 16 / sizeof(Value);
+  static constexpr int kBuffers = B::kPrefetch ? 2 : 1;
 
  public:
   using Order = TileOrder<B::kRows, B::kColumns>;
@@ -110,8 +116,8 @@ class PlainProduct {
   template <class Tail>
   __device__ static void run(const ProductArguments& args, typename Order::Place tile,
                              const Tail& tail) {
-    __shared__ typename SlabA::Shared shared_a[2];
-    __shared__ typename SlabB::Shared shared_b[2];
+    __shared__ typename SlabA::Shared shared_a[kBuffers];
+    __shared__ typename SlabB::Shared shared_b[kBuffers];
     SlabA a(matrix_of<T>(args, args.a, tile.batch), args.a, i64(tile.down) * B::kRows);
     SlabB b(matrix_of<T>(args, args.b, tile.batch), args.b, i64(tile.across) * B::kColumns);
     Value sums[B::kThreadRows][B::kThreadColumns] = {};
@@ -120,13 +126,17 @@ class PlainProduct {
       a.fetch(int(min(left, i64(B::kDepth))));
       b.fetch(int(min(left, i64(B::kDepth))));
     };
-    fetch(args.k);
+    if constexpr (B::kPrefetch) fetch(args.k);
     int turn = 0;
-    for (i64 left = args.k; left > 0; left -= B::kDepth, turn ^= 1) {
+    for (i64 left = args.k; left > 0; left -= B::kDepth, turn ^= kBuffers - 1) {
+      if constexpr (!B::kPrefetch) {
+        fetch(left);
+        __syncthreads();
+      }
       a.stage(shared_a[turn]);
       b.stage(shared_b[turn]);
       __syncthreads();
-      fetch(left - B::kDepth);
+      if constexpr (B::kPrefetch) fetch(left - B::kDepth);
       multiply(shared_a[turn], shared_b[turn], sums);
     }
     finish(args, tile, sums, tail);
@@ -150,7 +160,7 @@ class PlainProduct {
     const auto run_at = [](const Value& first) {
       return bit_cast<Run>(reinterpret_cast<const uint4&>(first));
     };
-#pragma unroll
+#pragma unroll B::kUnroll
     for (int depth = 0; depth < B::kDepth; ++depth) {
       Run left[B::kThreadRows / kRun];
       Run right[B::kThreadColumns / kRun];

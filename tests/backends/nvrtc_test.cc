@@ -8,11 +8,10 @@
 #include "muricea/backends/cuda/batches.h"
 #include "muricea/backends/cuda/line_launches.h"
 #include "muricea/backends/cuda/product_choice.h"
-#include "muricea/compiler/merge_products.h"
 #include "muricea/core/overloaded.h"
-#include "muricea/tests/support/fake_gpu.h"
 #include "muricea/tests/support/fixtures.h"
 #include "muricea/tests/support/op_cases.h"
+#include "muricea/tests/support/products.h"
 
 namespace muricea::test {
 namespace {
@@ -120,13 +119,13 @@ TEST(Nvrtc, CompilesEachTemplateForTheOldestGpuAndWithWideIndices) {
 TEST(Nvrtc, CompilesTheProductTemplates) {
   for (const DType dtype : {f32, u8, bf16, i64, c128}) {
     const Expr a = input("a", dtype, {2048, 301});
-    const Machine machine(Graph({a}, {matmul(a, transpose(a))}), {.placement = Placement::cpu});
-    const Program& program = *MachineState::of(machine).lowered.program;
-    const auto& product = std::get<Product>(program.instructions[0].operation);
-    const cuda::Blocking blocking = cuda::usual_blocking(product, kMultiprocessors);
+    const Product product = first_product(Graph({a}, {matmul(a, transpose(a))}));
+    const Blocking blocking = cuda::usual_blocking(product, kMultiprocessors);
     expect_compiles(cuda::plain_launches(bare_stage(product), blocking).launches[0].source,
                     kOldest);
     if (dtype != f32) continue;
+    const Blocking unusual = {128, 256, 4, 4, 8, 2, false, 255};
+    expect_compiles(cuda::plain_launches(bare_stage(product), unusual).launches[0].source, kOldest);
     for (const auto& launch :
          cuda::split_launches(bare_stage(product), kMultiprocessors).launches) {
       expect_compiles(launch.source, kHopper);
@@ -135,20 +134,14 @@ TEST(Nvrtc, CompilesTheProductTemplates) {
 }
 
 TEST(Nvrtc, CompilesProductsWithTheirTails) {
-  FakeGpu gpu;
-  gpu.takes_chains = true;
   for (const auto& [dtype, side] : {std::pair{f32, 2048}, {f64, 40}, {i8, 301}}) {
     const Expr x = input("x", dtype, {side, side});
     const Expr bias = input("bias", dtype, {side});
     const Expr layer = relu(matmul(x, x) + bias);
     const Expr y = side > 40 ? cast(layer, f64) : matmul(square(matmul(layer, x)), x);
-    const Machine machine(Graph({x, bias}, {y}), {.placement = Placement::cpu});
-    const Program& program = *MachineState::of(machine).lowered.program;
-    const auto merged = ProductMerger(program).merge(0, program.instructions.size(), gpu).value();
-    EXPECT_EQ(merged.count, program.instructions.size());
-    const auto& chain = std::get<ProductChain>(merged.instruction.operation);
-    const auto method = cuda::chain_method(chain, kHopper, kMultiprocessors).value();
-    for (const auto& launch : cuda::launches_by(method, chain, kMultiprocessors).launches) {
+    const ProductChain chain = chain_of(Graph({x, bias}, {y}));
+    const auto choice = cuda::ProductChooser{kHopper, kMultiprocessors}.choice(chain).value();
+    for (const auto& launch : cuda::launches_by(choice.variant, chain, kMultiprocessors).launches) {
       expect_compiles(launch.source, kHopper);
     }
   }

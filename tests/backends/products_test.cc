@@ -5,23 +5,16 @@
 #include <cmath>
 #include <random>
 
-#include "muricea/api/machine_state.h"
 #include "muricea/backends/cuda/product_choice.h"
 #include "muricea/backends/cuda/product_kernel.h"
 #include "muricea/tests/support/fixtures.h"
+#include "muricea/tests/support/products.h"
 
 namespace muricea::test {
 namespace {
 
 using Launches = std::function<cuda::ProductLaunches(const Product&)>;
 using Floats = std::vector<float>;
-
-// The product that `build` lowers to.
-Product product_of(const Expr& a, const Expr& b, const Expr& result, Precision precision = {}) {
-  const Machine machine(Graph({a, b}, {result}),
-                        {.placement = Placement::cpu, .precision = precision});
-  return std::get<Product>(MachineState::of(machine).lowered.program->instructions.at(0).operation);
-}
 
 class ProductTemplates : public TargetTest {
  protected:
@@ -50,8 +43,8 @@ class ProductTemplates : public TargetTest {
     const Expr b = input("b", stored[1].dtype(), stored[1].shape());
     const Expr c = matmul(turned(a, turn_a), turned(b, turn_b));
     Counters counters;
-    const auto kernel =
-        cuda::product_kernel(launches(product_of(a, b, c)), gpu().context, gpu().modules, counters);
+    const auto kernel = cuda::product_kernel(launches(first_product(Graph({a, b}, {c}))),
+                                             gpu().context, gpu().modules, counters);
 
     const std::array on_gpu = {resident(stored[0]), resident(stored[1]),
                                evaluate(full(c.shape(), 77, c.dtype())),
@@ -87,9 +80,9 @@ class ProductTemplates : public TargetTest {
   }
 };
 
-TEST_F(ProductTemplates, PlainOnesAreRightForEachBlockingAndLayout) {
-  for (const cuda::Blocking blocking :
-       {cuda::Blocking{128, 128, 8, 16, 8, 2}, {64, 64, 16, 4, 4, 2}}) {
+TEST_F(ProductTemplates, PlainOnesAreRightForEachLayout) {
+  const Blocking unbuffered = {.columns = 128, .depth = 4, .unroll = 2, .prefetch = false};
+  for (const Blocking blocking : {Blocking{}, unbuffered}) {
     const Launches plain = [blocking](const Product& p) {
       return cuda::plain_launches(bare_stage(p), blocking);
     };
@@ -252,24 +245,6 @@ TEST_F(SplitProducts, AreTheDefaultForALargeProductAndBeatCublasForAccuracy) {
   const auto first = usual.run()[0].item<double>();
   EXPECT_LT(first, ieee.run()[0].item<double>() / 4);
   for (int replay = 0; replay < 2; ++replay) EXPECT_EQ(usual.run()[0].item<double>(), first);
-}
-
-TEST(ProductChoice, SplitsOnlyLargeFullPrecisionProductsOnHopper) {
-  using cuda::ProductMethod;
-  const auto best = [](DType dtype, std::int64_t side, std::int64_t k, Precision precision,
-                       int architecture) {
-    const Expr a = input("a", dtype, {side, k});
-    const Expr b = input("b", dtype, {k, side});
-    return cuda::product_methods(product_of(a, b, matmul(a, b), precision), architecture, 132)[0];
-  };
-  EXPECT_EQ(best(f32, 4096, 256, Precision::full, 90), ProductMethod::split);
-  EXPECT_EQ(best(f32, 4096, 255, Precision::full, 90), ProductMethod::blas);
-  EXPECT_EQ(best(f32, 256, 4096, Precision::full, 90), ProductMethod::blas);
-  EXPECT_EQ(best(f32, 4096, 256, Precision::ieee, 90), ProductMethod::blas);
-  EXPECT_EQ(best(f32, 4096, 256, Precision::full, 89), ProductMethod::blas);
-  EXPECT_EQ(best(f64, 32, 32, Precision::ieee, 75), ProductMethod::rows);
-  EXPECT_EQ(best(i32, 4096, 256, Precision::full, 90), ProductMethod::plain);
-  EXPECT_EQ(best(i32, 4, 256, Precision::full, 90), ProductMethod::fused);
 }
 
 }  // namespace

@@ -14,9 +14,8 @@ std::pair<std::size_t, std::size_t> merging(const std::function<Outputs(const Ex
   const Expr x = input("x", f32, {8, 8});
   const Machine machine(Graph({x}, after(x)), {.placement = Placement::cpu});
   const Program& program = *MachineState::of(machine).lowered.program;
-  FakeGpu gpu;
-  gpu.takes_chains = true;
-  const auto merged = ProductMerger(program).merge(0, program.instructions.size(), gpu);
+  const auto merged = ProductMerger(program).merge(0, program.instructions.size(),
+                                                   [](const auto&) { return true; });
   if (!merged) return {1, 1};
   return {merged->count, merged->instruction.outputs.size()};
 }
@@ -61,7 +60,7 @@ class MergedProducts : public TargetTest {
 
   // On small integers, which every method multiplies exactly, against the CPU.
   void check(DType dtype, const std::vector<Shape>& shapes, const std::string& method,
-             const std::function<Outputs(const Outputs&)>& build) {
+             const std::function<Outputs(const Outputs&)>& build, const Options& options = {}) {
     const Random rng(1);
     const Options cpu = {.placement = Placement::cpu};
     Outputs inputs;
@@ -71,7 +70,7 @@ class MergedProducts : public TargetTest {
       given.push_back(eval(cast(floor(uniform(rng, shape) * 5) - 2, dtype), cpu));
     }
     const Graph graph(inputs, build(inputs));
-    const Machine merged = machine(graph);
+    const Machine merged = machine(graph, options);
     const std::vector<Tensor> expected = Machine(graph, cpu).run(given);
     const std::vector<Tensor> found = merged.run(given);
     for (std::size_t i = 0; i < found.size(); ++i) {
@@ -109,6 +108,39 @@ TEST_F(MergedProducts, TilesThatTheGuardRejectsHaveItToo) {
 TEST_F(MergedProducts, SmallIntegerOnesHaveATailThatSeesWrappedSums) {
   for (const std::int64_t n : {67, 68}) {
     check(i8, {{2, 70, 200}, {2, 200, n}, {n}, {70, 1}}, "tiles of", dense_layer);
+  }
+}
+
+TEST_F(MergedProducts, TailsMayGatherPadAndCompare) {
+  const auto tail = [](const Outputs& x) {
+    const Expr y = matmul(x[0], x[1]);
+    const Expr looked_up = take(x[2], cast(clip(y, -9, 8), i32), 0);
+    return Outputs{looked_up + concat({x[3], zeros({70, 3})}, 1), y > arange(67, f32)};
+  };
+  check(f32, {{70, 30}, {30, 67}, {9}, {70, 64}}, "(pinned)", tail, {.blocking = Blocking{}});
+}
+
+TEST_F(MergedProducts, ComplexOnesHaveATail) {
+  const auto tail = [](const Outputs& x) {
+    return Outputs{imag(matmul(x[0], x[1]) * x[2] * vec<std::complex<float>>({{0, 1}}))};
+  };
+  check(c64, {{70, 30}, {30, 68}, {68}}, "(pinned)", tail, {.blocking = Blocking{}});
+}
+
+TEST_F(MergedProducts, DropoutInATailDrawsAsItDoesAlone) {
+  const auto dropped = [this](const Options& options) {
+    const Expr y = matmul(evaluate(ones({70, 300})), evaluate(ones({300, 67})));
+    const Machine once = machine(Graph({}, {y * (uniform(Random(5), y.shape()) < 0.5)}), options);
+    return once.run()[0].to_vector<double>();
+  };
+  EXPECT_EQ(dropped({.blocking = Blocking{}}), dropped({}));
+}
+
+TEST_F(MergedProducts, ABiasAloneIsTheLibrarysEpilogue) {
+  const auto layer = [](const Outputs& x) { return Outputs{matmul(x[0], x[1]) + x[2]}; };
+  for (const DType dtype : {f32, f64}) {
+    check(dtype, {{96, 300}, {300, 200}, {200}}, "cuBLASLt", layer);
+    check(dtype, {{3, 71, 301}, {3, 301, 67}, {67}}, "cuBLASLt", layer);
   }
 }
 

@@ -11,11 +11,13 @@ muricea_test(
         "//examples:custom_op",
         "//examples:greeks",
         "//examples:image_stats",
+        "//examples:matmul",
         "//examples:nearest",
         "//examples:quickstart",
         "//examples:quickstart.cc",
         "//examples:reaction_diffusion",
         "//examples:train",
+        "//tools:tune",
     ],
     deps = [
         "@muricea_conda//:jpeg",

@@ -62,8 +62,12 @@ class FakeGpu::Memory final : public Buffer {
 
 class FakeGpu::FakeKernel final : public Kernel {
  public:
-  FakeKernel(FakeGpu& gpu, std::unique_ptr<Kernel> kernel, bool is_library_call)
-      : gpu_(gpu), kernel_(std::move(kernel)), is_library_call_(is_library_call) {}
+  FakeKernel(FakeGpu& gpu, std::unique_ptr<Kernel> kernel, bool is_library_call,
+             std::size_t extra_bytes)
+      : gpu_(gpu),
+        kernel_(std::move(kernel)),
+        is_library_call_(is_library_call),
+        extra_bytes_(extra_bytes) {}
 
   void run(const Operands& operands) const override {
     gpu_.require_alive();
@@ -82,13 +86,14 @@ class FakeGpu::FakeKernel final : public Kernel {
   }
 
   std::string method() const override { return kernel_->method(); }
-  std::size_t scratch_bytes() const override { return kernel_->scratch_bytes(); }
+  std::size_t scratch_bytes() const override { return kernel_->scratch_bytes() + extra_bytes_; }
   bool rebindable() const override { return !is_library_call_; }
 
  private:
   FakeGpu& gpu_;
   std::unique_ptr<Kernel> kernel_;
   bool is_library_call_;
+  std::size_t extra_bytes_;
 };
 
 // It always runs the latest launch that is free to go, so a missing dependency gives wrong values.
@@ -161,7 +166,8 @@ Offer FakeGpu::offer(const Instruction& instruction) const {
   return {.seconds = 5e-6 + host_->offer(instruction).seconds / 200};
 }
 
-std::unique_ptr<Kernel> FakeGpu::prepare(const Operation& operation, Counters& counters) {
+std::unique_ptr<Kernel> FakeGpu::prepare(const Operation& operation, const ProductPolicy& policy,
+                                         Counters& counters) {
   require_alive();
   if (std::holds_alternative<ProductChain>(operation)) throw DeviceError("it runs no chains");
   const bool is_product = std::holds_alternative<Product>(operation);
@@ -169,7 +175,9 @@ std::unique_ptr<Kernel> FakeGpu::prepare(const Operation& operation, Counters& c
   if (lacking) throw DeviceError(*lacking);
   if (compiles.blows()) throw DeviceError("the compile failed");
   ++counters.compiles;
-  return std::make_unique<FakeKernel>(*this, host_->prepare(operation, counters), is_product);
+  return std::make_unique<FakeKernel>(
+      *this, host_->prepare(operation, policy, counters), is_product,
+      is_product && !policy.spare_memory ? lavish_scratch_bytes : 0);
 }
 
 void FakeGpu::read(const std::byte* source, void* target, std::size_t bytes) {

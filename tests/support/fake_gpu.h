@@ -43,6 +43,8 @@ class FakeGpu final : public Accelerator, public std::enable_shared_from_this<Fa
   Fuse recordings;
   /// It only says so, and cannot run them.
   bool takes_chains = false;
+  /// What a product takes beyond its needs, unless it is to spare memory.
+  std::size_t lavish_scratch_bytes = 0;
   /// Whether the launch that fails takes the memory with it.
   bool launch_failure_is_fatal = false;
 
@@ -51,8 +53,11 @@ class FakeGpu final : public Accelerator, public std::enable_shared_from_this<Fa
   Device device() const override { return Device::cuda(99); }
   std::string description() const override { return "fake"; }
   Offer offer(const Instruction& instruction) const override;
-  bool takes(const ProductChain& /*chain*/) const override { return takes_chains; }
-  std::unique_ptr<Kernel> prepare(const Operation& operation, Counters& counters) override;
+  bool takes(const ProductChain& /*chain*/, const ProductPolicy& /*policy*/) const override {
+    return takes_chains;
+  }
+  std::unique_ptr<Kernel> prepare(const Operation& operation, const ProductPolicy& policy,
+                                  Counters& counters) override;
   std::shared_ptr<Buffer> allocate(std::size_t bytes) override;
   std::shared_ptr<Buffer> wrap(void* data) override;
   void read(const std::byte* source, void* target, std::size_t bytes) override;

@@ -52,6 +52,19 @@ class Fallback : public testing::Test {
   std::shared_ptr<FakeGpu> gpu = std::make_shared<FakeGpu>();
 };
 
+TEST_F(Fallback, NoneIfALeanerKernelFits) {
+  gpu->lavish_scratch_bytes = 1 << 20;
+  Options limited = kRequire;
+  limited.device_memory_limit = 1 << 19;
+  expect_small_result(machine_with(gpu, small_graph(), limited));
+
+  gpu->capacity = 1 << 19;
+  const Machine machine = machine_with(gpu, small_graph(), kRequire);
+  EXPECT_TRUE(contains(machine.explain(), "peak memory 1.0 MiB"));
+  expect_small_result(machine);
+  EXPECT_FALSE(contains(machine.explain(), "MiB"));
+}
+
 TEST_F(Fallback, NoneWhenAllIsWell) {
   const Machine machine = machine_with(gpu, small_graph(), kPrefer);
   expect_small_result(machine);

@@ -1,0 +1,20 @@
+// What calls of cuBLAS and of cuBLASLt share. Both are column-major, where our row-major c = a b
+// reads as cᵀ = bᵀ aᵀ.
+#pragma once
+
+#include <cublas_v2.h>
+
+#include "muricea/backends/cuda/context.h"
+#include "muricea/vm/product.h"
+
+namespace muricea::cuda {
+
+std::size_t workspace_bytes(const Product& product);
+cudaDataType data_type(DType dtype);
+cublasComputeType_t compute_type(const Product& product);
+cublasOperation_t operation_of(const MatrixLayout& layout);
+
+/// Throws a DeviceError. It needs a Scope.
+[[noreturn]] void fail_in_blas(const Context& context, const char* status);
+
+}  // namespace muricea::cuda

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "muricea/backends/cuda/blas.h"
+#include "muricea/backends/cuda/blas_lt.h"
+#include "muricea/backends/cuda/modules.h"
+#include "muricea/backends/cuda/product_choice.h"
+
+namespace muricea::cuda {
+
+/// Makes the kernel of any variant, and opens the libraries on first need. It has to outlive its
+/// kernels.
+class ProductFactory {
+ public:
+  ProductFactory(const Context& context, Modules& modules) : context_(context), modules_(modules) {}
+
+  /// These throw a DeviceError if a library is missing, or refuses.
+  std::unique_ptr<Kernel> kernel(const ProductChoice& choice, const Product& product,
+                                 Counters& counters);
+  std::unique_ptr<Kernel> kernel(const ProductChoice& choice, const ProductChain& chain,
+                                 Counters& counters);
+
+  /// All that are worth timing.
+  std::vector<ProductVariant> candidates(const Product& product);
+
+  /// Of the templates and the libraries, which a tuning holds for.
+  std::string versions();
+
+  bool has_opened_blas() const { return opened_blas_; }
+
+ private:
+  template <class Library>
+  const Library& opened(std::optional<Library>& library);
+
+  const Context& context_;
+  Modules& modules_;
+  std::mutex mutex_;
+  std::optional<Blas> blas_;
+  std::optional<BlasLt> blas_lt_;
+  std::atomic<bool> opened_blas_ = false;
+};
+
+}  // namespace muricea::cuda

@@ -1,0 +1,128 @@
+#include "muricea/backends/cuda/product_variant.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "muricea/backends/cuda/chain_launches.h"
+#include "muricea/backends/cuda/tiling.h"
+#include "muricea/core/blocking_rules.h"
+
+namespace muricea::cuda {
+namespace {
+
+constexpr auto kCandidateBlockings = std::to_array<Blocking>({
+    kLargeBlocks,
+    {128, 128, 16, 16, 8},
+    {128, 128, 16, 8, 16},
+    {128, 128, 8, 8, 8},
+    {.rows = 128, .columns = 128, .thread_rows = 8, .thread_columns = 8, .max_registers = 128},
+    {256, 128, 8, 16, 8},
+    {128, 64, 8, 8, 8},
+    {64, 64, 16, 8, 8},
+    {64, 64, 16, 4, 4},
+    {64, 64, 8, 4, 4},
+    {.depth = 16, .unroll = 4, .prefetch = false},
+    {32, 32, 16, 4, 4},
+    {16, 32, 16, 4, 4},
+});
+
+bool can_split(const Product& product, int architecture) {
+  constexpr int kSplitArchitecture = 90;
+  // Below this a plain loop is more accurate.
+  constexpr std::int64_t kShortestSplit = 256;
+  // The parts must not be what fills the card.
+  constexpr double kMostPartBytes = 0x1p32;
+  return product.dtype == f32 && product.precision == Precision::full &&
+         architecture == kSplitArchitecture && product.k >= kShortestSplit &&
+         part_bytes(product) <= kMostPartBytes;
+}
+
+// Not so if its sums alone would spill, or most of each tile would be empty.
+bool is_promising(const Blocking& blocking, const Product& product) {
+  constexpr std::size_t kMostSumBytes = 512;
+  constexpr std::int64_t kSmallSide = 32;
+  const int sums = blocking.thread_rows * blocking.thread_columns;
+  return byte_size(compute_dtype(product.dtype), sums) <= kMostSumBytes &&
+         blocking.rows <= std::max(2 * product.m, kSmallSide) &&
+         blocking.columns <= std::max(2 * product.n, kSmallSide);
+}
+
+}  // namespace
+
+bool can_run(const ProductVariant& variant, const Product& product, int architecture) {
+  switch (variant.method) {
+    case ProductMethod::rows: return suits_row_chain({{bare_stage(product)}});
+    case ProductMethod::split: return can_split(product, architecture);
+    case ProductMethod::plain: return !flaw_of(variant.blocking, product.dtype);
+    case ProductMethod::fused: return as_fused(product).has_value();
+    case ProductMethod::blas: return !is_exact(product.dtype);
+    case ProductMethod::blas_lt: return !is_exact(product.dtype) && product.batch.rank() <= 1;
+  }
+  return false;
+}
+
+bool can_finish(ProductMethod method, const ProductStage& stage, int multiprocessors) {
+  if (method == ProductMethod::blas || method == ProductMethod::blas_lt) {
+    return stage.product.batch.rank() <= 1 && bias_of(stage);
+  }
+  // A tail that reads or writes across the rows is better off with the transposing template.
+  return (method == ProductMethod::split || method == ProductMethod::plain) &&
+         choose_tiling(stage.tail, multiprocessors).tiling.kind == Template::flat;
+}
+
+// The library's other epilogues are not our functions: its ReLU does not promise to keep NaN, and
+// its GELU is the tanh form. With 16-bit floats it adds the bias before it rounds the product.
+std::optional<int> bias_of(const ProductStage& stage) {
+  const DType dtype = stage.product.dtype;
+  const Fused& tail = stage.tail;
+  if ((dtype != f32 && dtype != f64) || tail.steps.size() != 3 || tail.stores.size() != 1) {
+    return std::nullopt;
+  }
+  const Step& sum = tail.steps[2];
+  const Store& store = tail.stores[0];
+  const bool adds_both = sum.is<step::Apply>() && sum.as<step::Apply>()->opcode == Opcode::add &&
+                         sum.arguments[0] != sum.arguments[1];
+  const bool stores_it = store.step == 2 && store.map == IndexMap::dense(tail.space);
+
+  const Step& bias = tail.steps[tail.steps[0].is<step::Result>() ? 1 : 0];
+  IndexMap by_column;
+  by_column.strides[tail.space.rank() - 1] = 1;
+  if (!adds_both || !stores_it || !bias.is<step::Load>() || bias.dtype != dtype ||
+      bias.map != by_column || tail.space[-1] != stage.product.n) {
+    return std::nullopt;
+  }
+  return bias.as<step::Load>()->input;
+}
+
+std::size_t alignment_of(const Product& product) {
+  auto elements = std::gcd<std::int64_t>(kOperandAlignment, product.n);
+  elements = std::gcd(elements, product.a.transposed ? product.m : product.k);
+  elements = std::gcd(elements, product.b.transposed ? product.k : product.n);
+  for (const MatrixLayout& layout : {product.a, product.b}) {
+    elements = std::gcd(elements, std::gcd(layout.leading, layout.batch.offset));
+    for (const std::int64_t stride : layout.batch.strides) elements = std::gcd(elements, stride);
+  }
+  return std::min(byte_size(product.dtype, elements), kOperandAlignment);
+}
+
+std::vector<ProductVariant> candidates_for(const Product& product, int architecture) {
+  // Where both sides are longer, a sum that reuses nothing takes long to lose.
+  constexpr std::int64_t kLongestThinSide = 64;
+  std::vector<ProductVariant> all = {
+      {ProductMethod::blas}, {ProductMethod::split}, {ProductMethod::rows}};
+  if (std::min(product.m, product.n) <= kLongestThinSide) all.push_back({ProductMethod::fused});
+  for (const Blocking& blocking : kCandidateBlockings) {
+    if (is_promising(blocking, product)) all.push_back({ProductMethod::plain, blocking});
+  }
+  std::erase_if(all, [&](const auto& each) { return !can_run(each, product, architecture); });
+  return all;
+}
+
+ProductLaunches launches_by(const ProductVariant& variant, const ProductChain& chain,
+                            int multiprocessors) {
+  if (variant.method == ProductMethod::rows) return chain_launches(chain);
+  return variant.method == ProductMethod::split ? split_launches(chain.stages[0], multiprocessors)
+                                                : plain_launches(chain.stages[0], variant.blocking);
+}
+
+}  // namespace muricea::cuda

@@ -1,0 +1,30 @@
+// The search for the quickest variant of a product that is right.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "muricea/backends/cuda/product_variant.h"
+#include "muricea/backends/cuda/test_bed.h"
+
+namespace muricea::cuda {
+
+/// Throws as `TestBed::try_out` does.
+ProductTrial trial_of(const ProductVariant& variant, const Kernel& kernel, const TestBed& bed);
+
+struct Ranking {
+  /// The quickest first, and the rejected last.
+  std::vector<ProductTrial> trials;
+  std::optional<ProductVariant> winner;
+};
+
+using KernelMaker = std::function<std::unique_ptr<Kernel>(const ProductVariant&)>;
+
+/// A candidate that cannot be made or run is rejected, like one that is wrong.
+Ranking rank_variants(std::span<const ProductVariant> candidates, const TestBed& bed,
+                      const KernelMaker& make, const TuningProgress& progress);
+
+}  // namespace muricea::cuda
