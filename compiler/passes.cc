@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "muricea/compiler/close_loops.h"
+#include "muricea/compiler/delay_products.h"
 #include "muricea/compiler/dependencies.h"
 #include "muricea/compiler/draws.h"
 #include "muricea/compiler/fold_constants.h"
@@ -37,7 +38,10 @@ Lowered to_program(std::span<const Expr> inputs, std::vector<Expr> roots,
                            .compile_body = [&options](const LoopBody& body, auto checks) {
                              return compile_body(body, std::move(checks), options);
                            }});
-  if (options.fuse) merge_updates(lowered);
+  if (options.fuse) {
+    merge_updates(lowered);
+    delay_products(lowered);
+  }
   verify(*lowered.program);
   return lowered;
 }

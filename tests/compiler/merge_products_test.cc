@@ -1,5 +1,7 @@
 #include "muricea/compiler/merge_products.h"
 
+#include <algorithm>
+
 #include "muricea/api/machine_state.h"
 #include "muricea/tests/support/fake_gpu.h"
 #include "muricea/tests/support/fixtures.h"
@@ -45,6 +47,15 @@ TEST(ProductMerging, StopsWhereARowWouldReadAnother) {
   EXPECT_MERGES(2, 2, matmul(y, x) + y);
 }
 
+TEST(ProductMerging, FindsATailThatHasToWaitForOtherWork) {
+  const Expr x = input("x", f32, {8, 8});
+  const auto order = [&x](const Expr& y) {
+    return instructions(Machine(Graph({x}, {y}), {.placement = Placement::cpu}));
+  };
+  EXPECT_EQ(order(matmul(x, x) + cumsum(x, 0)), (Strings{"cumsum", "matmul", "add"}));
+  EXPECT_EQ(order(sum(matmul(x, x) + cumsum(x, 0))), (Strings{"matmul", "cumsum", "add, sum"}));
+}
+
 TEST(ProductMerging, GivesWayToThePartsIfTheKernelFails) {
   const auto gpu = std::make_shared<FakeGpu>();
   gpu->takes_chains = true;
@@ -78,7 +89,11 @@ class MergedProducts : public TargetTest {
           << shapes[0] << i;
     }
     EXPECT_TRUE(contains(merged.explain(), method));
-    EXPECT_EQ(MachineState::of(merged).executor.plan()->actions.size(), 1) << merged.explain();
+    // All from the product on is one action.
+    const auto last = std::get<Compute>(MachineState::of(merged).executor.plan()->actions.back());
+    const Strings labels = instructions(merged);
+    EXPECT_EQ(last.instruction, std::ranges::find(labels, "matmul") - labels.begin())
+        << merged.explain();
   }
 
   static Outputs dense_layer(const Outputs& x) {
@@ -131,6 +146,8 @@ TEST_F(MergedProducts, DropoutInATailDrawsAsItDoesAlone) {
   const auto dropped = [this](const Options& options) {
     const Expr y = matmul(evaluate(ones({70, 300})), evaluate(ones({300, 67})));
     const Machine once = machine(Graph({}, {y * (uniform(Random(5), y.shape()) < 0.5)}), options);
+    EXPECT_EQ(once.explain().find("matmul; random") != std::string::npos,
+              options.blocking.has_value());
     return once.run()[0].to_vector<double>();
   };
   EXPECT_EQ(dropped({.blocking = Blocking{}}), dropped({}));

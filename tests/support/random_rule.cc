@@ -62,6 +62,7 @@ class RuleMaker {
     state.pop_back();
     for (int i = 0; i < steps_; ++i) state = step(state, fixed);
     std::vector<Tensor> expected;
+    expected.reserve(state.size());
     for (const Field& field : state) expected.push_back(tensor<T>(shape_, field));
     return {Graph(inputs, last), given, expected,
             to_string(given[0].shape()) + ", " + std::to_string(steps_) + " steps"};
@@ -101,6 +102,7 @@ class RuleMaker {
     for (const RuleLine& line : lines_)
       values.push_back(apply(line, values[line.a], values[line.b]));
     std::vector<Value> next;
+    next.reserve(results_.size());
     for (const std::size_t i : results_) next.push_back(values[i]);
     return next;
   }
