@@ -77,7 +77,9 @@ std::vector<Tensor> eval_for(std::string_view caller, const std::vector<Expr>& x
 ProductPolicy product_policy(const Options& options) {
   // No dtype takes less shared memory. A wider one is checked when its product is met.
   if (options.blocking) check_blocking(*options.blocking, f32);
-  return {.tune = options.tune && options.device_memory_limit == 0, .pinned = options.blocking};
+  return {.tune = options.tune && options.device_memory_limit == 0,
+          .time_by_replay = options.replay,
+          .pinned = options.blocking};
 }
 
 MachineState::MachineState(const Graph& graph, const Options& options, const MachineSetup& setup)

@@ -38,9 +38,9 @@ ProductTrial time_product(const ProductShape& shape, const Options& options) {
   return cuda::time_product(0, product, product_policy(options));
 }
 
-std::vector<ProductTrial> tune_product(const ProductShape& shape, Precision precision,
-                                       const TuningProgress& progress) {
-  return cuda::tune_product(0, product_of("tune_product", shape, precision), progress);
+std::vector<ProductTrial> tune_product(const ProductShape& shape, const TuningOptions& options) {
+  return cuda::tune_product(0, product_of("tune_product", shape, options.precision),
+                            options.progress);
 }
 
 }  // namespace muricea

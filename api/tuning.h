@@ -22,16 +22,21 @@ struct ProductShape {
   bool transpose_b = false;
 };
 
-/// Checks and times, on random values, the method that a Machine with these options would take.
-/// Throws a DeviceError without a GPU.
+/// Checks and times, on the GPU and on random values, the method that `precision`, `tune` and
+/// `blocking` lead to. Throws a DeviceError without a GPU.
 ProductTrial time_product(const ProductShape& shape, const Options& options = {});
+
+/// Fields are only ever appended.
+struct TuningOptions {
+  Precision precision = Precision::full;
+  TuningProgress progress = {};
+};
 
 /// Checks and times every candidate, and returns them with the quickest first and the rejected
 /// last. The winner is stored in the cache folder, and Machines made afterwards take it for
 /// products of about this shape. Throws a DeviceError without a GPU.
 std::vector<ProductTrial> tune_product(const ProductShape& shape,
-                                       Precision precision = Precision::full,
-                                       const TuningProgress& progress = {});
+                                       const TuningOptions& options = {});
 
 }  // namespace muricea
 #pragma GCC visibility pop

@@ -41,16 +41,23 @@ muricea_program(
     ],
 )
 
+# These two need the toolkit, so they are built only when asked for.
 muricea_program(
     name = "product_sweep",
     srcs = ["product_sweep.cc"],
+    linkopts = [
+        "-L%s" % CUDA_LIBRARY_DIR,
+        "-Wl,-rpath,%s" % CUDA_LIBRARY_DIR,
+        "-lcublas",
+    ],
+    tags = ["manual"],
     deps = [
         ":workloads",
         "//examples:command_line",
+        "@muricea_cuda//:runtime",
     ],
 )
 
-# The one thing that needs nvcc, so it is built only when asked for.
 genrule(
     name = "cub_peer",
     srcs = [

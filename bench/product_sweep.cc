@@ -1,10 +1,16 @@
-// Times f32 products of many shapes by the default method and by cuBLAS, which `ieee` uses for
-// all but the smallest.
+// Times f32 products of many shapes by the default method, and by cuBLAS's SGEMM. Both sides are
+// replayed as a CUDA Graph, so the smallest measure the kernels and not the calls.
+#include <cublas_v2.h>
+#include <cuda_runtime_api.h>
 #include <muricea/muricea.h>
 
+#include <algorithm>
 #include <array>
 #include <iomanip>
 #include <iostream>
+#include <memory>
+#include <stdexcept>
+#include <string>
 
 #include "muricea/bench/timing.h"
 #include "muricea/examples/command_line.h"
@@ -25,29 +31,89 @@ constexpr auto kShapes = std::to_array<std::array<int, 3>>({
     {2049, 2047, 2051}, {3000, 200, 3000}, {4096, 256, 4096}, {4096, 4096, 255},
     {4096, 4096, 4096}, {8192, 128, 8192}, {8192, 192, 2048}, {8192, 256, 256},
     {8192, 256, 1024},  {256, 8192, 512},  {8191, 8191, 300}, {8192, 8192, 8192},
+    {1, 256, 128},      {128, 256, 128},   {512, 64, 128},    {2048, 32, 64},
 });
 
+template <class Status>
+void check(Status status) {
+  if (status != Status{}) throw std::runtime_error("CUDA's error " + std::to_string(status));
+}
+
+template <class Handle, class Destroy, class Create>
+auto owned(Destroy destroy, const Create& create) {
+  Handle handle = nullptr;
+  check(create(&handle));
+  return std::unique_ptr<std::remove_pointer_t<Handle>, Destroy>(handle, destroy);
+}
+
+class Sgemm {
+ public:
+  Sgemm() {
+    check(cublasSetStream(blas_.get(), stream_.get()));
+    check(cublasSetWorkspace(blas_.get(), workspace_.data(), kWorkspaceBytes));
+  }
+
+  double milliseconds(int m, int n, int k) const {
+    const mu::Random rng(0);
+    const std::vector matrices = mu::eval(
+        {mu::normal(rng, {m, k}), mu::normal(rng, {k, n}), mu::normal(rng, {m, n})}, on_the_gpu());
+    matrices[2].wait();
+    const float one = 1;
+    const float zero = 0;
+    const auto call = [&] {
+      check(cublasSgemm(blas_.get(), CUBLAS_OP_N, CUBLAS_OP_N, n, m, k, &one,
+                        matrices[1].data<float>(), n, matrices[0].data<float>(), k, &zero,
+                        matrices[2].data<float>(), n));
+    };
+    call();
+    const int count = std::clamp(static_cast<int>(5 / time_of(call)), 1, 200);
+    check(cudaStreamBeginCapture(stream_.get(), cudaStreamCaptureModeThreadLocal));
+    for (int i = 0; i < count; ++i) call();
+    const auto graph = owned<cudaGraph_t>(
+        cudaGraphDestroy, [this](auto* made) { return cudaStreamEndCapture(stream_.get(), made); });
+    const auto replay = owned<cudaGraphExec_t>(cudaGraphExecDestroy, [&](auto* made) {
+      return cudaGraphInstantiate(made, graph.get(), 0);
+    });
+    std::array<double, 7> times{};
+    for (double& each : times) {
+      each = time_of([&] { check(cudaGraphLaunch(replay.get(), stream_.get())); });
+    }
+    std::ranges::sort(times);
+    return times[times.size() / 2] / count;
+  }
+
+ private:
+  // What NVIDIA recommends for Hopper.
+  static constexpr int kWorkspaceBytes = 32 << 20;
+
+  static mu::Options on_the_gpu() { return {.placement = mu::Placement::require_cuda}; }
+
+  template <class Work>
+  double time_of(const Work& start_work) const {
+    check(cudaStreamSynchronize(stream_.get()));
+    const auto start = Clock::now();
+    start_work();
+    check(cudaStreamSynchronize(stream_.get()));
+    return milliseconds_since(start);
+  }
+
+  mu::Tensor workspace_ = mu::eval(mu::zeros({kWorkspaceBytes}, mu::u8), on_the_gpu());
+  std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)> stream_ =
+      owned<cudaStream_t>(cudaStreamDestroy, cudaStreamCreate);
+  std::unique_ptr<cublasContext, decltype(&cublasDestroy)> blas_ =
+      owned<cublasHandle_t>(cublasDestroy, cublasCreate);
+};
+
 void sweep(const examples::Flags& /*flags*/) {
-  const mu::Options on_the_gpu = {.placement = mu::Placement::require_cuda};
-  const mu::Random rng(0);
-  std::cout << "| m × n × k | split | ms | cuBLAS, ms | ratio |\n|---|---|--:|--:|--:|\n"
+  const Sgemm sgemm;
+  std::cout << "| m × n × k | method | ms | SGEMM, ms | ratio |\n|---|---|--:|--:|--:|\n"
             << std::fixed;
   for (const auto& [m, n, k] : kShapes) {
-    const std::vector operands = {mu::eval(mu::normal(rng, {m, k}), on_the_gpu),
-                                  mu::eval(mu::normal(rng, {k, n}), on_the_gpu)};
-    const mu::Expr a = mu::input("a", mu::f32, {m, k});
-    const mu::Expr b = mu::input("b", mu::f32, {k, n});
-    const mu::Graph graph({a, b}, {mu::matmul(a, b)});
-    const auto time = [&operands](const mu::Machine& machine) {
-      std::vector<mu::Tensor> results;
-      return steady_ms([&] { results = machine.run(operands); }, [&] { results[0].wait(); });
-    };
-    const mu::Machine usual(graph, on_the_gpu);
-    const double ours = time(usual);
-    const double theirs = time(
-        mu::Machine(graph, {.placement = on_the_gpu.placement, .precision = mu::Precision::ieee}));
-    const bool splits = usual.explain().find("split") != std::string::npos;
-    std::cout << "| " << m << " × " << n << " × " << k << " | " << (splits ? "yes" : "no") << " | "
+    const mu::ProductTrial trial = mu::time_product({m, n, k});
+    if (!trial.rejection.empty()) throw std::runtime_error(trial.method + ": " + trial.rejection);
+    const double ours = trial.seconds * 1e3;
+    const double theirs = sgemm.milliseconds(m, n, k);
+    std::cout << "| " << m << " × " << n << " × " << k << " | " << trial.method << " | "
               << std::setprecision(4) << ours << " | " << theirs << " | " << std::setprecision(2)
               << theirs / ours << " |\n";
   }

@@ -3,12 +3,12 @@
 namespace muricea {
 
 /// A configuration of Muricea's own template for matrix products on a GPU. The sizes are powers of
-/// two. Fields are only ever appended.
+/// two, and the defaults suit every dtype. Fields are only ever appended.
 struct Blocking {
   /// A block of threads has this many results, and takes `depth` of k at a time: 4 to 64.
   int rows = 64;
   int columns = 64;
-  int depth = 16;
+  int depth = 8;
   /// A thread has this many of them, 4 to 16 each way. A block is at least 4 threads down and 8
   /// across, and at most 1,024 in all.
   int thread_rows = 4;

@@ -20,8 +20,8 @@ struct ProductTrial {
   double seconds = 0;
   double gflops = 0;
   /// The RMS difference from the product in f64, over that product's RMS.
-  double error = 0;
-  /// Of a thread. Both are 0 for cuBLAS, which does not tell.
+  double relative_error = 0;
+  /// Of a thread, with what it keeps in memory instead. Both are 0 for cuBLAS, which does not tell.
   int registers = 0;
   std::size_t spilled_bytes = 0;
 };

@@ -30,7 +30,7 @@ std::vector<Variant> gpu_variants(bool tune) {
       {"ieee", {.placement = kGpu, .precision = mu::Precision::ieee, .tune = tune}},
       {"tf32", {.placement = kGpu, .precision = mu::Precision::tf32, .tune = tune}},
       {"simple", {.placement = kGpu, .blocking = mu::Blocking{.unroll = 1, .prefetch = false}}},
-      {"small", {.placement = kGpu, .blocking = mu::Blocking{}}},
+      {"small", {.placement = kGpu, .blocking = mu::Blocking{.depth = 16}}},
       {"large", {.placement = kGpu, .blocking = large}},
       {"capped", {.placement = kGpu, .blocking = capped}},
   };
@@ -65,10 +65,10 @@ void compare(const mu::ProductShape& shape, const std::vector<Variant>& variants
     mu::ProductTrial trial = options.placement == mu::Placement::cpu
                                  ? time_on_cpu(machine, operands, shape)
                                  : mu::time_product(shape, options);
-    trial.error = mu::eval(mu::norm(product - exact) / mu::norm(exact)).item<double>();
+    trial.relative_error = mu::eval(mu::norm(product - exact) / mu::norm(exact)).item<double>();
     std::cout << examples::trial_row(name, kNameWidth, trial) << std::flush;
     const double allowed = options.precision == mu::Precision::tf32 ? 1e-3 : 1e-5;
-    if (!(trial.error < allowed)) throw std::runtime_error(name + " is too far from f64");
+    if (!(trial.relative_error < allowed)) throw std::runtime_error(name + " is too far from f64");
   }
   std::cout << '\n';
 }

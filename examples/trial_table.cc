@@ -21,7 +21,7 @@ std::string trial_row(const std::string& label, int label_width,
   const bool known = trial.registers > 0;
   row << std::fixed << std::setprecision(4) << std::setw(10) << trial.seconds * 1e3
       << std::setprecision(0) << std::setw(10) << trial.gflops << std::scientific
-      << std::setprecision(1) << std::setw(10) << trial.error << std::setw(11)
+      << std::setprecision(1) << std::setw(10) << trial.relative_error << std::setw(11)
       << (known ? std::to_string(trial.registers) : "-") << std::setw(9)
       << (known ? std::to_string(trial.spilled_bytes) + " B" : "-") << "  " << trial.method << '\n';
   return row.str();

@@ -38,11 +38,11 @@ std::map<std::string, mu::DType> dtypes() {
 std::vector<mu::ProductTrial> tune_with_progress(const mu::ProductShape& shape,
                                                  mu::Precision precision) {
   std::optional<examples::ProgressBar> bar;
-  return mu::tune_product(shape, precision,
-                          [&bar](const mu::ProductTrial&, std::size_t done, std::size_t total) {
-                            if (!bar) bar.emplace("tuning", total);
-                            bar->show(static_cast<std::int64_t>(done));
-                          });
+  const auto show = [&bar](const mu::ProductTrial&, std::size_t done, std::size_t total) {
+    if (!bar) bar.emplace("tuning", total);
+    bar->show(static_cast<std::int64_t>(done));
+  };
+  return mu::tune_product(shape, {.precision = precision, .progress = show});
 }
 
 void tune(const examples::Flags& flags) {

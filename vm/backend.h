@@ -117,6 +117,7 @@ struct Offer {
 /// What a plan asks of a backend that has several ways to multiply matrices.
 struct ProductPolicy {
   bool tune = false;
+  bool time_by_replay = true;
   std::optional<Blocking> pinned = {};
   /// Rules out a way whose scratch grows with the operands.
   bool spare_memory = false;

@@ -2,6 +2,7 @@
 
 #include <cublasLt.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <utility>
@@ -12,6 +13,12 @@
 #include "muricea/core/text.h"
 
 namespace muricea::cuda {
+
+namespace {
+
+constexpr int kMostAlgorithms = 8;
+
+}  // namespace
 
 struct BlasLt::Session {
   const Context& context;
@@ -49,6 +56,21 @@ struct BlasLt::Session {
     Opaque* made = nullptr;
     check(create(&made, settings...));
     return {made, destroy};
+  }
+
+  /// Its number, its tile, the parts of k, and what else tells it from others.
+  std::array<std::int32_t, 7> settings_of(const LtAlgorithm& words) const {
+    const auto algorithm = std::bit_cast<cublasLtMatmulAlgo_t>(words);
+    std::array<std::int32_t, 7> settings{};
+    auto* next = settings.begin();
+    for (const auto attribute :
+         {CUBLASLT_ALGO_CONFIG_ID, CUBLASLT_ALGO_CONFIG_TILE_ID, CUBLASLT_ALGO_CONFIG_SPLITK_NUM,
+          CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME, CUBLASLT_ALGO_CONFIG_CTA_SWIZZLING,
+          CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION, CUBLASLT_ALGO_CONFIG_STAGES_ID}) {
+      std::size_t written = 0;
+      cublasLtMatmulAlgoConfigGetAttribute(&algorithm, attribute, next++, sizeof *next, &written);
+    }
+    return settings;
   }
 
   template <class Set, class Opaque, class Attribute, class Value>
@@ -163,9 +185,15 @@ class BlasLt::ProductKernel final : public QueuedKernel {
     const Context::Scope scope(session.context);
     const Problem problem(lt_, stage_.product,
                           bias_ ? std::optional(kOperandAlignment) : std::nullopt);
-    const std::vector chosen = algorithm ? std::vector{*algorithm} : problem.algorithms(1);
-    if (chosen.empty()) throw DeviceError("cuBLASLt has no algorithm for it");
-    algorithm_ = std::bit_cast<cublasLtMatmulAlgo_t>(chosen[0]);
+    // One that was tuned on another product is taken only if the library also offers it for this.
+    const std::vector offered = problem.algorithms(algorithm ? kMostAlgorithms : 1);
+    if (offered.empty()) throw DeviceError("cuBLASLt has no algorithm for it");
+    auto same = std::find(offered.begin(), offered.end(), algorithm);
+    if (algorithm && same == offered.end()) {
+      same = std::ranges::find(offered, lt_.settings_of(*algorithm),
+                               [this](const auto& each) { return lt_.settings_of(each); });
+    }
+    algorithm_ = std::bit_cast<cublasLtMatmulAlgo_t>(same != offered.end() ? *same : offered[0]);
     workspace_bytes_ = problem.workspace_of(algorithm_);
   }
 
@@ -178,18 +206,9 @@ class BlasLt::ProductKernel final : public QueuedKernel {
   }
 
   std::string method() const override {
-    const auto setting = [this](cublasLtMatmulAlgoConfigAttributes_t attribute) {
-      std::int32_t value = 0;
-      std::size_t written = 0;
-      lt_.cublasLtMatmulAlgoConfigGetAttribute(&algorithm_, attribute, &value, sizeof value,
-                                               &written);
-      return value;
-    };
-    const std::string name =
-        format("cuBLASLt algorithm {}, tile {}", setting(CUBLASLT_ALGO_CONFIG_ID),
-               setting(CUBLASLT_ALGO_CONFIG_TILE_ID));
-    const int parts = setting(CUBLASLT_ALGO_CONFIG_SPLITK_NUM);
-    return parts > 1 ? format("{}, {} parts", name, parts) : name;
+    const auto settings = lt_.settings_of(std::bit_cast<LtAlgorithm>(algorithm_));
+    const std::string name = format("cuBLASLt algorithm {}, tile {}", settings[0], settings[1]);
+    return settings[2] > 1 ? format("{}, {} parts", name, settings[2]) : name;
   }
   std::size_t scratch_bytes() const override { return workspace_bytes_; }
   bool rebindable() const override { return false; }
@@ -214,7 +233,6 @@ BlasLt::~BlasLt() {
 std::size_t BlasLt::version() const { return session_->cublasLtGetVersion(); }
 
 std::vector<LtAlgorithm> BlasLt::algorithms(const Product& product) const {
-  constexpr int kMostAlgorithms = 8;
   const Context::Scope scope(session_->context);
   return Problem(*session_, product, std::nullopt).algorithms(kMostAlgorithms);
 }

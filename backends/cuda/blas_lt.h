@@ -24,7 +24,8 @@ class BlasLt {
   /// Those that the library expects most of.
   std::vector<LtAlgorithm> algorithms(const Product& product) const;
 
-  /// The tail is bare, or adds a bias. Without an algorithm it takes the library's first choice.
+  /// The tail is bare, or adds a bias. Without an algorithm that suits, it takes the library's
+  /// first choice.
   std::unique_ptr<Kernel> kernel(const ProductStage& stage,
                                  const std::optional<LtAlgorithm>& algorithm) const;
 

@@ -59,6 +59,7 @@ std::string chain_source(DType dtype, const std::vector<Tail>& tails, int thread
   code.open(format(
       "extern \"C\" __global__ void __launch_bounds__({}) {}(const __grid_constant__ Chain chain)",
       threads, kKernelName));
+  code.line("await_earlier_kernels();");
   code.line(format("RowChain<{}, {}> row(chain.a);", dtype, kWidestRow));
   for (std::size_t i = 0; i < runs.size(); ++i)
     code.line(format("row.pass_through(chain.run{});", i));

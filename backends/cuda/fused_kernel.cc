@@ -67,7 +67,8 @@ class FusedKernel final : public QueuedKernel {
                              static_cast<unsigned>(batch.pieces.size())},
                     .block = {static_cast<unsigned>(tiling().threads), 1, 1},
                     .shared_bytes = static_cast<unsigned>(tiling().shared_bytes),
-                    .parameters = &parameter});
+                    .parameters = &parameter,
+                    .early = true});
     }
   };
 

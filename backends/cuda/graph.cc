@@ -1,5 +1,6 @@
 #include "muricea/backends/cuda/graph.h"
 
+#include <algorithm>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -14,7 +15,8 @@ using GraphNodes = std::vector<cudaGraphNode_t>;
 // A capture on a stream of its own, which does not block, so that other threads' work goes on.
 class Capture final : public Queue {
  public:
-  explicit Capture(const Context& context) : context_(context) {
+  Capture(const Context& context, bool launches_early)
+      : context_(context), launches_early_(launches_early) {
     check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
   }
   Capture(const Capture&) = delete;
@@ -50,7 +52,9 @@ class Capture final : public Queue {
   }
 
   void launch(const KernelCall& call) override {
-    StreamQueue(context_, stream_).launch(call);
+    KernelCall own = call;
+    own.early = call.early && launches_early_;
+    StreamQueue(context_, stream_).launch(own);
     const GraphNodes added = last_nodes();
     if (added.size() != 1) throw DeviceError("a launch was not captured as one node");
     kernel_nodes_.push_back(added[0]);
@@ -71,6 +75,7 @@ class Capture final : public Queue {
   void check(cudaError_t status) const { context_.check(status, "capturing a CUDA Graph"); }
 
   const Context& context_;
+  bool launches_early_;
   cudaStream_t stream_ = nullptr;
   bool capturing_ = false;
   GraphNodes kernel_nodes_;
@@ -106,6 +111,13 @@ class Rebinding final : public Queue {
   std::size_t next_ = 0;
 };
 
+bool is_one_line(std::span<const Launch> launches) {
+  for (std::size_t i = 1; i < launches.size(); ++i) {
+    if (std::ranges::count(launches[i].after, i - 1) == 0) return false;
+  }
+  return true;
+}
+
 class GraphRecording final : public Recording {
  public:
   explicit GraphRecording(const Context& context) : context_(context) {}
@@ -122,7 +134,8 @@ class GraphRecording final : public Recording {
 
   void capture(std::span<const Launch> launches) {
     const Context::Scope scope(context_);
-    Capture capture(context_);
+    // Early launches make a graph with parallel branches slower.
+    Capture capture(context_, /*launches_early=*/is_one_line(launches));
     capture.begin();
     std::vector<GraphNodes> ends;
     for (const Launch& launch : launches) {

@@ -22,7 +22,8 @@ class LineKernel final : public QueuedKernel {
                     .grid = {grid_size(ceil_divide<std::int64_t>(threads, kLineThreads)), 1, 1},
                     .block = {kLineThreads, 1, 1},
                     .shared_bytes = 0,
-                    .parameters = &parameter});
+                    .parameters = &parameter,
+                    .early = true});
     }
   }
 

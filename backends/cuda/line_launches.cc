@@ -20,10 +20,12 @@ std::int64_t word(const std::byte* address) { return reinterpret_cast<std::intpt
 
 std::string instantiation(std::string_view function, std::string_view arguments,
                           const std::string& parameters) {
-  return format(R"(#include "{0}.cuh"
+  return format(R"(#include "handover.cuh"
+#include "{0}.cuh"
 using namespace mu;
 
 extern "C" __global__ void __launch_bounds__({3}) {4}(const __grid_constant__ {1} args) {{
+  await_earlier_kernels();
   {0}<{2}>(args);
 }}
 )",

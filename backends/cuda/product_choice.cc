@@ -8,6 +8,8 @@
 namespace muricea::cuda {
 namespace {
 
+constexpr std::string_view kTuned = "tuned";
+
 // Both estimates are fitted to an H100, and lean towards cuBLAS.
 double blas_seconds(const Product& product, int multiprocessors) {
   constexpr double kLaunch = 4e-6;
@@ -58,11 +60,17 @@ std::vector<ProductChoice> ProductChooser::choices(const Product& product) const
     return {{{ProductMethod::plain, *policy.pinned}, "pinned"}};
   }
   std::vector<ProductChoice> all;
+  bool spared = false;
   const auto consider = [&](const ProductVariant& variant, std::string_view origin) {
-    if (policy.spare_memory && variant.method == ProductMethod::split) return;
-    if (can_run(variant, product, architecture)) all.push_back({variant, origin});
+    if (!can_run(variant, product, architecture)) return;
+    if (all.empty() && is_library(variant.method) && !has_blas()) return;
+    if (policy.spare_memory && variant.method == ProductMethod::split) {
+      spared = spared || all.empty();
+    } else {
+      all.push_back({variant, spared ? "to spare memory" : origin});
+    }
   };
-  if (const auto winner = tuned ? tuned(product) : std::nullopt) consider(*winner, "tuned");
+  for (const ProductVariant& winner : tuned(product)) consider(winner, kTuned);
   for (const ProductVariant& variant : from_the_table(product, multiprocessors)) {
     consider(variant, {});
   }
@@ -79,18 +87,21 @@ std::optional<ProductChoice> ProductChooser::choice(const ProductChain& chain) c
   // The launches that it saves are worth more than a tuning could be.
   if (!policy.pinned && suits_row_chain(chain)) return ProductChoice{{ProductMethod::rows}};
   if (chain.stages.size() > 1) return std::nullopt;
-  const ProductChoice best = choices(chain.stages[0].product)[0];
-  if (!can_finish(best.variant.method, chain.stages[0], multiprocessors)) return std::nullopt;
-  return best;
+  const std::vector<ProductChoice> all = choices(chain.stages[0].product);
+  const std::size_t close_enough = all.size() > 1 && all[1].origin == kTuned ? 2 : 1;
+  for (const ProductChoice& each : std::span(all).first(close_enough)) {
+    if (can_finish(each.variant.method, chain.stages[0], multiprocessors)) return each;
+  }
+  return std::nullopt;
 }
 
 Blocking usual_blocking(const Product& product, int multiprocessors) {
   const std::size_t value_bytes = size_of(compute_dtype(product.dtype));
   // Deeper slabs of 16-byte values would not fit shared memory.
-  if (value_bytes > 8) return {.depth = 8};
+  if (value_bytes > 8) return {};
   const std::int64_t large_tiles =
       product.batch.count() * (product.m / kLargeBlocks.rows) * (product.n / kLargeBlocks.columns);
-  return value_bytes == 4 && large_tiles >= multiprocessors ? kLargeBlocks : Blocking{};
+  return value_bytes == 4 && large_tiles >= multiprocessors ? kLargeBlocks : Blocking{.depth = 16};
 }
 
 }  // namespace muricea::cuda

@@ -12,7 +12,7 @@ namespace muricea::cuda {
 
 struct ProductChoice {
   ProductVariant variant;
-  /// "pinned", "tuned", or nothing for the table's.
+  /// Such as "pinned" or "tuned". Nothing for the table's first choice.
   std::string_view origin = {};
 };
 
@@ -20,11 +20,13 @@ struct ProductChooser {
   int architecture;
   int multiprocessors;
   ProductPolicy policy = {};
-  /// The winner among products like this one, if there is one.
-  std::function<std::optional<ProductVariant>(const Product&)> tuned = {};
+  /// Those among products like this one.
+  std::function<Winners(const Product&)> tuned = [](const Product&) { return Winners{}; };
+  /// It is asked only where cuBLAS would be used.
+  std::function<bool()> has_blas = [] { return true; };
 
-  /// The best comes first. A later one serves if an earlier one's library is missing. Throws an
-  /// Error if the pinned blocking cannot run it.
+  /// The best comes first. A later one serves if an earlier one cannot be made. Throws an Error
+  /// if the pinned blocking cannot run it.
   std::vector<ProductChoice> choices(const Product& product) const;
 
   /// What runs a whole chain, if anything is quicker than the chain's parts.

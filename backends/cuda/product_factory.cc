@@ -67,7 +67,7 @@ std::unique_ptr<Kernel> ProductFactory::kernel(const ProductChoice& choice,
                                                const ProductChain& chain, Counters& counters) {
   const ProductVariant& variant = choice.variant;
   std::unique_ptr<Kernel> made;
-  if (variant.method == ProductMethod::blas) {
+  if (variant.method == ProductMethod::blas) {  // which has no epilogues of its own
     made = opened(blas_lt_).kernel(chain.stages[0], std::nullopt);
   } else if (variant.method == ProductMethod::blas_lt) {
     made = opened(blas_lt_).kernel(chain.stages[0], variant.algorithm);
@@ -89,6 +89,16 @@ std::vector<ProductVariant> ProductFactory::candidates(const Product& product) {
     log_message(LogLevel::info, format("cuBLASLt is not tried: {}", error.what()));
   }
   return all;
+}
+
+bool ProductFactory::has_blas() {
+  try {
+    opened(blas_);
+    return true;
+  } catch (const DeviceError& error) {
+    log_message(LogLevel::info, format("a product does without cuBLAS: {}", error.what()));
+    return false;
+  }
 }
 
 std::string ProductFactory::versions() {

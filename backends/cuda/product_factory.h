@@ -31,6 +31,8 @@ class ProductFactory {
   /// Of the templates and the libraries, which a tuning holds for.
   std::string versions();
 
+  /// Tries to open it.
+  bool has_blas();
   bool has_opened_blas() const { return opened_blas_; }
 
  private:

@@ -28,7 +28,7 @@ class GeneratedProduct final : public QueuedKernel {
                     .block = {launch.threads, 1, 1},
                     .shared_bytes = launch.shared_bytes,
                     .parameters = &parameter,
-                    .early = launch.early});
+                    .early = true});
     }
   }
 

@@ -52,7 +52,7 @@ std::string product_source(std::string_view header, const Tail* tail, std::strin
   return format(
       "#include \"{}\"\nusing namespace mu;\n\n{}"
       "extern \"C\" __global__ void {} {}(\n"
-      "    const __grid_constant__ {}{}}}\n",
+      "    const __grid_constant__ {}  await_earlier_kernels();\n{}}}\n",
       header, tail != nullptr ? tail->source("Tail") : "", bounds, kKernelName,
       tail != nullptr ? "WithTail<Tail> all) {\n  const ProductArguments& args = all.product;\n"
                       : "ProductArguments args) {\n",
@@ -81,14 +81,12 @@ ProductLaunches::Launch plain_launch(const Product& product, const Tail& tail,
       "  {}Product::run(args, tile, all.tail);\n",
       product.dtype, blocking.rows, blocking.columns, blocking.depth, blocking.thread_rows,
       blocking.thread_columns, blocking.unroll != 0 ? blocking.unroll : blocking.depth,
-      blocking.prefetch, readings(product),
-      after_split ? "hopper::await_last_kernel();\n  if (!parts_suffice(args, tile)) " : "");
+      blocking.prefetch, readings(product), after_split ? "if (!parts_suffice(args, tile)) " : "");
   return {.source = product_source(after_split ? "split.cuh" : "plain_product.cuh", &tail,
                                    register_bounds(blocking), body),
           .blocks = product.batch.count() * ceil_divide<std::int64_t>(product.m, blocking.rows) *
                     ceil_divide<std::int64_t>(product.n, blocking.columns),
-          .threads = static_cast<unsigned>(threads_of(blocking)),
-          .early = after_split};
+          .threads = static_cast<unsigned>(threads_of(blocking))};
 }
 
 Tail tail_in_packs_of(const ProductStage& stage, int width) {
@@ -166,25 +164,21 @@ ProductLaunches split_launches(const ProductStage& stage, int multiprocessors) {
     }
   }
 
-  // Each launch is under way by the time that the one before it ends.
-  const std::string handover = "  hopper::await_last_kernel();\n  hopper::admit_next_kernel();\n";
   const auto preparing = [&](bool splits, std::int64_t along) {
-    const std::string body =
-        format("{}  prepare_parts<{}, {}>(args);\n", handover, splits, readings(product));
+    const std::string body = format("  admit_next_kernel();\n  prepare_parts<{}, {}>(args);\n",
+                                    splits, readings(product));
     return ProductLaunches::Launch{
         .source = product_source("split.cuh", nullptr, launch_bounds(kPreparingThreads, 4), body),
         .blocks = all_bands * along,
-        .threads = kPreparingThreads,
-        .early = splits};
+        .threads = kPreparingThreads};
   };
   const ProductLaunches::Launch rest = plain_launch(product, tail, kLargeBlocks, true);
   const ProductLaunches::Launch multiplying = {
       .source = product_source("split_product.cuh", &tail, launch_bounds(kSplitThreads, 1),
-                               handover + "  SplitProduct::run(args, all.tail);\n"),
+                               "  SplitProduct::run(args, all.tail);\n"),
       .blocks = std::min<std::int64_t>(rest.blocks, multiprocessors),
       .threads = kSplitThreads,
-      .shared_bytes = kSplitSharedBytes,
-      .early = true};
+      .shared_bytes = kSplitSharedBytes};
   return {.method = "split f32",
           .launches = {preparing(false, stretches), preparing(true, blocks), multiplying, rest},
           .main = 2,

@@ -24,8 +24,6 @@ struct ProductLaunches {
     std::int64_t blocks;
     unsigned threads;
     unsigned shared_bytes = 0;
-    /// Whether it may start before the last one ends, which it then waits for itself.
-    bool early = false;
   };
 
   std::string method;

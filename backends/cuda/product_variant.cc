@@ -10,12 +10,19 @@
 namespace muricea::cuda {
 namespace {
 
+constexpr int kSplitArchitecture = 90;
+
 constexpr auto kCandidateBlockings = std::to_array<Blocking>({
     kLargeBlocks,
     {128, 128, 16, 16, 8},
     {128, 128, 16, 8, 16},
     {128, 128, 8, 8, 8},
-    {.rows = 128, .columns = 128, .thread_rows = 8, .thread_columns = 8, .max_registers = 128},
+    {.rows = 128,
+     .columns = 128,
+     .depth = 16,
+     .thread_rows = 8,
+     .thread_columns = 8,
+     .max_registers = 128},
     {256, 128, 8, 16, 8},
     {128, 64, 8, 8, 8},
     {64, 64, 16, 8, 8},
@@ -25,17 +32,6 @@ constexpr auto kCandidateBlockings = std::to_array<Blocking>({
     {32, 32, 16, 4, 4},
     {16, 32, 16, 4, 4},
 });
-
-bool can_split(const Product& product, int architecture) {
-  constexpr int kSplitArchitecture = 90;
-  // Below this a plain loop is more accurate.
-  constexpr std::int64_t kShortestSplit = 256;
-  // The parts must not be what fills the card.
-  constexpr double kMostPartBytes = 0x1p32;
-  return product.dtype == f32 && product.precision == Precision::full &&
-         architecture == kSplitArchitecture && product.k >= kShortestSplit &&
-         part_bytes(product) <= kMostPartBytes;
-}
 
 // Not so if its sums alone would spill, or most of each tile would be empty.
 bool is_promising(const Blocking& blocking, const Product& product) {
@@ -49,10 +45,19 @@ bool is_promising(const Blocking& blocking, const Product& product) {
 
 }  // namespace
 
+bool can_split(const Product& product) {
+  // Below this a plain loop is more accurate.
+  constexpr std::int64_t kShortestSplit = 256;
+  // The parts must not be what fills the card.
+  constexpr double kMostPartBytes = 0x1p32;
+  return product.dtype == f32 && product.precision == Precision::full &&
+         product.k >= kShortestSplit && part_bytes(product) <= kMostPartBytes;
+}
+
 bool can_run(const ProductVariant& variant, const Product& product, int architecture) {
   switch (variant.method) {
     case ProductMethod::rows: return suits_row_chain({{bare_stage(product)}});
-    case ProductMethod::split: return can_split(product, architecture);
+    case ProductMethod::split: return architecture == kSplitArchitecture && can_split(product);
     case ProductMethod::plain: return !flaw_of(variant.blocking, product.dtype);
     case ProductMethod::fused: return as_fused(product).has_value();
     case ProductMethod::blas: return !is_exact(product.dtype);
@@ -62,11 +67,14 @@ bool can_run(const ProductVariant& variant, const Product& product, int architec
 }
 
 bool can_finish(ProductMethod method, const ProductStage& stage, int multiprocessors) {
-  if (method == ProductMethod::blas || method == ProductMethod::blas_lt) {
-    return stage.product.batch.rank() <= 1 && bias_of(stage);
+  if (is_library(method)) {
+    // With fewer results, or in f64, the kernels that have the epilogue lose more than it saves.
+    constexpr std::int64_t kFewestResults = 1'000'000;
+    return stage.product.dtype == f32 && stage.tail.space.count() >= kFewestResults &&
+           stage.product.batch.rank() <= 1 && bias_of(stage);
   }
   // A tail that reads or writes across the rows is better off with the transposing template.
-  return (method == ProductMethod::split || method == ProductMethod::plain) &&
+  return takes_any_tail(method) &&
          choose_tiling(stage.tail, multiprocessors).tiling.kind == Template::flat;
 }
 

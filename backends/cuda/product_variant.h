@@ -32,6 +32,20 @@ struct ProductVariant {
   bool operator==(const ProductVariant&) const = default;
 };
 
+/// What a tuning finds: the quickest variant, and after it one of our templates, if that would be
+/// quicker with a tail than the first with a second kernel. Empty if nothing worked.
+using Winners = std::vector<ProductVariant>;
+
+inline bool is_library(ProductMethod method) {
+  return method == ProductMethod::blas || method == ProductMethod::blas_lt;
+}
+inline bool takes_any_tail(ProductMethod method) {
+  return method == ProductMethod::split || method == ProductMethod::plain;
+}
+
+/// On a GPU that has the instructions.
+bool can_split(const Product& product);
+
 /// Whether it may run the product, however slowly.
 bool can_run(const ProductVariant& variant, const Product& product, int architecture);
 

@@ -41,15 +41,18 @@ std::unique_ptr<Kernel> Products::kernel(const ProductChain& chain, const Produc
 }
 
 ProductTrial Products::time(const Product& product, const ProductPolicy& policy) {
+  const std::scoped_lock lock(timing_);
   Counters unreported;
-  const TestBed bed(product, accelerator_);
+  const TestBed bed(product, accelerator_, policy.time_by_replay);
   const Made made = first_that_works(bed.product(), policy, unreported);
   return trial_of(made.variant, *made.kernel, bed);
 }
 
-std::vector<ProductTrial> Products::tune(const Product& product, const TuningProgress& progress) {
+std::vector<ProductTrial> Products::tune(const Product& product, const TuningProgress& progress,
+                                         bool by_replay) {
+  const std::scoped_lock lock(timing_);
   Counters unreported;
-  const TestBed bed(product, accelerator_);
+  const TestBed bed(product, accelerator_, by_replay);
   Ranking ranking = rank_variants(
       factory_.candidates(bed.product()), bed,
       [&](const ProductVariant& variant) {
@@ -57,7 +60,13 @@ std::vector<ProductTrial> Products::tune(const Product& product, const TuningPro
       },
       progress);
   if (const auto loss = context_.loss()) throw DeviceError(*loss);
-  if (ranking.winner) tunings_.store(product, *ranking.winner);
+  if (ranking.is_final && !ranking.winners.empty()) {
+    tunings_.store(product, ranking.winners);
+  } else {
+    log_message(LogLevel::warn,
+                format("the tuning of {} is not stored, as candidates failed", class_of(product)));
+    tunings_.remember(product, ranking.winners);
+  }
   return std::move(ranking.trials);
 }
 
@@ -75,26 +84,24 @@ Products::Made Products::first_that_works(const Product& product, const ProductP
 }
 
 ProductChooser Products::chooser(const ProductPolicy& policy) {
-  const bool may_search = policy.tune && !policy.spare_memory;
-  return {context_.architecture(), context_.multiprocessors(), policy,
-          [this, may_search](const Product& product) { return winner(product, may_search); }};
+  return {.architecture = context_.architecture(),
+          .multiprocessors = context_.multiprocessors(),
+          .policy = policy,
+          .tuned = [this, policy](const Product& product) { return winners(product, policy); },
+          .has_blas = [this] { return factory_.has_blas(); }};
 }
 
-std::optional<ProductVariant> Products::winner(const Product& product, bool may_search) {
-  if (!may_search) return tunings_.find(product);
-  const std::scoped_lock lock(searching_);
-  if (auto known = tunings_.find(product)) return known;
-  const auto give_up = [&product](const Error& error) {
-    log_message(LogLevel::warn, format("{} is not tuned: {}", class_of(product), error.what()));
-  };
+Winners Products::winners(const Product& product, const ProductPolicy& policy) {
+  if (!policy.tune || policy.spare_memory) return tunings_.find(product).value_or(Winners{});
+  const std::scoped_lock lock(timing_);
+  if (auto known = tunings_.find(product)) return *known;
   try {
-    tune(product, log_trial);
-  } catch (const MemoryError& error) {
-    give_up(error);
-  } catch (const DeviceError& error) {
-    give_up(error);
+    tune(product, log_trial, policy.time_by_replay);
+  } catch (const std::exception& error) {
+    log_message(LogLevel::warn, format("{} is not tuned: {}", class_of(product), error.what()));
+    tunings_.remember(product, {});
   }
-  return tunings_.find(product);
+  return tunings_.find(product).value_or(Winners{});
 }
 
 }  // namespace muricea::cuda

@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <vector>
 
 #include "muricea/backends/cuda/product_factory.h"
@@ -25,7 +24,8 @@ class Products {
 
   /// As `time_product` and `tune_product` of the API.
   ProductTrial time(const Product& product, const ProductPolicy& policy);
-  std::vector<ProductTrial> tune(const Product& product, const TuningProgress& progress);
+  std::vector<ProductTrial> tune(const Product& product, const TuningProgress& progress,
+                                 bool by_replay = true);
 
   bool has_opened_blas() const { return factory_.has_opened_blas(); }
 
@@ -37,14 +37,14 @@ class Products {
 
   Made first_that_works(const Product& product, const ProductPolicy& policy, Counters& counters);
   ProductChooser chooser(const ProductPolicy& policy);
-  std::optional<ProductVariant> winner(const Product& product, bool may_search);
+  Winners winners(const Product& product, const ProductPolicy& policy);
 
   Accelerator& accelerator_;
   const Context& context_;
   ProductFactory factory_;
   Tunings tunings_;
-  /// Machines that are made at once take turns, so that none times another's work.
-  std::mutex searching_;
+  /// Threads take turns, so that none times another's trials.
+  std::recursive_mutex timing_;
 };
 
 }  // namespace muricea::cuda

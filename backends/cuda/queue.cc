@@ -3,6 +3,8 @@
 namespace muricea::cuda {
 
 void StreamQueue::launch(const KernelCall& call) {
+  constexpr int kFirstToLaunchEarly = 90;
+  const bool is_early = call.early && context_.architecture() >= kFirstToLaunchEarly;
   CUlaunchAttribute early{};
   early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
   early.value.programmaticStreamSerializationAllowed = 1;
@@ -15,7 +17,7 @@ void StreamQueue::launch(const KernelCall& call) {
                                  .sharedMemBytes = call.shared_bytes,
                                  .hStream = stream_,
                                  .attrs = &early,
-                                 .numAttrs = call.early ? 1U : 0U};
+                                 .numAttrs = is_early ? 1U : 0U};
   context_.check(context_.driver().launch(&config, call.function, call.parameters, nullptr),
                  "launching a kernel");
 }

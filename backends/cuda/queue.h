@@ -15,7 +15,7 @@ struct KernelCall {
   std::array<unsigned, 3> block;
   unsigned shared_bytes;
   void** parameters;
-  /// A programmatic dependent launch, which needs sm_90.
+  /// Whether it waits for earlier kernels itself, as in handover.cuh.
   bool early = false;
 };
 

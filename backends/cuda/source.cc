@@ -47,17 +47,18 @@ std::string kernel_source(const Tiled& tiled, const Arguments& arguments, std::s
   const StepSource steps(tiled, arguments);
   const Template kind = tiled.tiling.kind;
   Code code;
-  code.line(format("{}using namespace mu;\nusing Tile = {};", includes(tiled), tile_type(tiled)));
+  code.line(format("{}#include \"handover.cuh\"\nusing namespace mu;\nusing Tile = {};",
+                   includes(tiled), tile_type(tiled)));
   code.line(format("using Args = Arguments<{}, {}, {}>;\n", tiled.fused.space.rank(),
                    arguments.access_count(), arguments.word_count()));
   if (kind == Template::sweep) print_sweep(tiled, steps, code);
 
   code.line(format("extern \"C\" __global__ void __launch_bounds__({}) {}(", tiled.tiling.threads,
                    kKernelName));
-  if (capacity == 1) {
-    code.open("    const __grid_constant__ Args args)");
-  } else {
-    code.open(format("    const __grid_constant__ Batch<Args, {}> batch)", capacity));
+  code.open(capacity == 1 ? "    const __grid_constant__ Args args)"
+                          : format("    const __grid_constant__ Batch<Args, {}> batch)", capacity));
+  code.line("await_earlier_kernels();");
+  if (capacity > 1) {
     code.line("if (blockIdx.x >= batch.blocks[blockIdx.z]) return;");
     code.line("const Args& args = batch.pieces[blockIdx.z];");
   }

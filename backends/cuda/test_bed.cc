@@ -9,26 +9,26 @@
 #include <random>
 
 #include "muricea/backends/cuda/product_variant.h"
+#include "muricea/core/log.h"
 #include "muricea/core/text.h"
 
 namespace muricea::cuda {
 namespace {
 
-// Primes, so that a tile in the wrong place does not match.
-constexpr std::int64_t kDifferentRows = 61;
-constexpr std::int64_t kDifferentColumns = 67;
+// Primes, so that a tile in the wrong place does not match. Few serve where each is long.
+constexpr std::int64_t kLongLine = 1 << 15;
+std::int64_t different_rows(std::int64_t k) { return k > kLongLine ? 3 : 61; }
+std::int64_t different_columns(std::int64_t k) { return k > kLongLine ? 5 : 67; }
 
 Product densified(const Product& like) {
   Product product = like;
-  const std::int64_t count = like.batch.count();
-  product.batch = count > 1 ? Shape{count} : Shape{};
-  const auto dense = [count](bool transposed, std::int64_t rows, std::int64_t columns) {
-    return MatrixLayout{IndexMap::dense({count, rows * columns}), transposed,
-                        transposed ? rows : columns};
+  const auto dense = [&like](bool transposed, std::int64_t rows, std::int64_t columns) {
+    MatrixLayout layout{IndexMap::dense(like.batch), transposed, transposed ? rows : columns};
+    for (std::int64_t& stride : layout.batch.strides) stride *= rows * columns;
+    return layout;
   };
   product.a = dense(like.a.transposed, like.m, like.k);
   product.b = dense(like.b.transposed, like.k, like.n);
-  for (MatrixLayout* layout : {&product.a, &product.b}) layout->batch.strides[1] = 0;
   if (const std::size_t alignment = alignment_of(like); alignment < alignment_of(product)) {
     product.a.batch.offset = static_cast<std::int64_t>(alignment / size_of(like.dtype));
     product.b.batch.offset = product.a.batch.offset;
@@ -69,12 +69,13 @@ std::size_t result_bytes(const Product& product) {
 
 }  // namespace
 
-TestBed::TestBed(const Product& like, Accelerator& accelerator)
+TestBed::TestBed(const Product& like, Accelerator& accelerator, bool may_replay)
     : product_(densified(like)),
       accelerator_(accelerator),
+      may_replay_(may_replay),
       result_(accelerator.allocate(result_bytes(like))),
-      rows_(std::min(kDifferentRows, like.batch.count() * like.m)),
-      columns_(std::min(kDifferentColumns, like.batch.count() * like.n)) {
+      rows_(std::min(different_rows(like.k), like.batch.count() * like.m)),
+      columns_(std::min(different_columns(like.k), like.batch.count() * like.n)) {
   const std::int64_t k = like.k;
   const Values rows = random_values(like.dtype, rows_ * k, 1);
   const Values columns = random_values(like.dtype, columns_ * k, 2);
@@ -172,10 +173,23 @@ void TestBed::check_result(ProductTrial& trial) const {
       sizes += std::norm(expected[column]);
     }
   }
-  trial.error = errors > 0 ? std::sqrt(errors / sizes) : 0;
+  trial.relative_error = errors > 0 ? std::sqrt(errors / sizes) : 0;
 }
 
-// As in a steady run: replayed, so that what a call costs the host does not count.
+// Replayed, as in a steady run, what a call costs the host does not count.
+std::unique_ptr<Recording> TestBed::recorded(const Kernel& kernel, const Operands& operands,
+                                             std::size_t count) const {
+  if (!may_replay_) return nullptr;
+  std::vector<Launch> launches(count, {&kernel, operands, {}});
+  for (std::size_t i = 1; i < count; ++i) launches[i].after = {i - 1};
+  try {
+    return accelerator_.record(launches);
+  } catch (const DeviceError& error) {
+    log_message(LogLevel::info, format("a kernel is timed without replay: {}", error.what()));
+    return nullptr;
+  }
+}
+
 double TestBed::seconds_of(const Kernel& kernel, const Operands& operands) const {
   constexpr double kBatchSeconds = 5e-3;
   constexpr double kMostInABatch = 200;
@@ -189,11 +203,13 @@ double TestBed::seconds_of(const Kernel& kernel, const Operands& operands) const
   if (once > 10 * kBatchSeconds) return once;
 
   const auto count = static_cast<std::size_t>(std::clamp(kBatchSeconds / once, 1.0, kMostInABatch));
-  std::vector<Launch> launches(count, {&kernel, operands, {}});
-  for (std::size_t i = 1; i < count; ++i) launches[i].after = {i - 1};
-  const std::unique_ptr<Recording> recording = accelerator_.record(launches);
+  const std::unique_ptr<Recording> recording = recorded(kernel, operands, count);
+  const auto start_batch = [&] {
+    if (recording) return recording->launch();
+    for (std::size_t i = 0; i < count; ++i) kernel.run(operands);
+  };
   std::array<double, 7> times{};
-  for (double& each : times) each = time([&] { recording->launch(); });
+  for (double& each : times) each = time(start_batch);
   std::ranges::sort(times);
   return times[times.size() / 2] / static_cast<double>(count);
 }

@@ -15,7 +15,7 @@ namespace muricea::cuda {
 class TestBed {
  public:
   /// Throws a MemoryError or a DeviceError.
-  TestBed(const Product& like, Accelerator& accelerator);
+  TestBed(const Product& like, Accelerator& accelerator, bool may_replay = true);
 
   /// What the kernels are to be made for: of the given product's class, with dense operands.
   const Product& product() const { return product_; }
@@ -29,10 +29,13 @@ class TestBed {
   std::shared_ptr<Buffer> upload(const Values& lines, const MatrixLayout& layout,
                                  std::int64_t count, bool contiguous) const;
   void check_result(ProductTrial& trial) const;
+  std::unique_ptr<Recording> recorded(const Kernel& kernel, const Operands& operands,
+                                      std::size_t count) const;
   double seconds_of(const Kernel& kernel, const Operands& operands) const;
 
   Product product_;
   Accelerator& accelerator_;
+  bool may_replay_;
   std::shared_ptr<Buffer> a_;
   std::shared_ptr<Buffer> b_;
   std::shared_ptr<Buffer> result_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 
 #include "muricea/core/blocking_rules.h"
 #include "muricea/core/error.h"
@@ -26,22 +27,39 @@ std::string name_of(const ProductVariant& variant) {
   return {};
 }
 
-ProductTrial attempt(const ProductVariant& variant, const TestBed& bed, const KernelMaker& make) {
-  const auto failed = [&variant](const Error& error) {
-    return ProductTrial{
-        .method = name_of(variant), .blocking = blocking_of(variant), .rejection = error.what()};
-  };
-  try {
-    return trial_of(variant, *make(variant), bed);
-  } catch (const DeviceError& error) {
-    return failed(error);
-  } catch (const MemoryError& error) {
-    return failed(error);
-  }
+ProductTrial failed(const ProductVariant& variant, const Error& error) {
+  return {.method = name_of(variant), .blocking = blocking_of(variant), .rejection = error.what()};
 }
 
 double time_to_rank(const ProductTrial& trial) {
   return trial.rejection.empty() ? trial.seconds : std::numeric_limits<double>::infinity();
+}
+
+// `trials` are those of the candidates, in their order.
+Winners winners_of(std::span<const ProductVariant> candidates, std::span<const ProductTrial> trials,
+                   const Product& product) {
+  const auto quickest = [&](bool with_a_tail, double limit) {
+    std::optional<std::size_t> best;
+    for (std::size_t i = 0; i < trials.size(); ++i) {
+      if (time_to_rank(trials[i]) >= limit ||
+          (with_a_tail && !takes_any_tail(candidates[i].method)))
+        continue;
+      best = i;
+      limit = trials[i].seconds;
+    }
+    return best;
+  };
+  const auto first = quickest(false, std::numeric_limits<double>::infinity());
+  if (!first) return {};
+  // A tail of its own is a launch, for which the results are stored and loaded.
+  constexpr double kLaunchSeconds = 2e-6;
+  constexpr double kBytesPerSecond = 2.5e12;
+  const auto bytes =
+      static_cast<double>(byte_size(product.dtype, {product.batch.count(), product.m, product.n}));
+  const auto second =
+      quickest(true, trials[*first].seconds + kLaunchSeconds + 2 * bytes / kBytesPerSecond);
+  if (!second || second == first) return {candidates[*first]};
+  return {candidates[*first], candidates[*second]};
 }
 
 }  // namespace
@@ -55,15 +73,18 @@ ProductTrial trial_of(const ProductVariant& variant, const Kernel& kernel, const
 Ranking rank_variants(std::span<const ProductVariant> candidates, const TestBed& bed,
                       const KernelMaker& make, const TuningProgress& progress) {
   Ranking ranking;
-  double best = std::numeric_limits<double>::infinity();
   for (const ProductVariant& candidate : candidates) {
-    const ProductTrial& trial = ranking.trials.emplace_back(attempt(candidate, bed, make));
-    if (time_to_rank(trial) < best) {
-      best = trial.seconds;
-      ranking.winner = candidate;
+    try {
+      ranking.trials.push_back(trial_of(candidate, *make(candidate), bed));
+    } catch (const DeviceError& error) {
+      ranking.trials.push_back(failed(candidate, error));
+    } catch (const MemoryError& error) {
+      ranking.trials.push_back(failed(candidate, error));
+      ranking.is_final = false;
     }
-    if (progress) progress(trial, ranking.trials.size(), candidates.size());
+    if (progress) progress(ranking.trials.back(), ranking.trials.size(), candidates.size());
   }
+  ranking.winners = winners_of(candidates, ranking.trials, bed.product());
   std::ranges::stable_sort(ranking.trials, {}, time_to_rank);
   return ranking;
 }

@@ -3,7 +3,6 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -18,7 +17,9 @@ ProductTrial trial_of(const ProductVariant& variant, const Kernel& kernel, const
 struct Ranking {
   /// The quickest first, and the rejected last.
   std::vector<ProductTrial> trials;
-  std::optional<ProductVariant> winner;
+  Winners winners;
+  /// False if one was rejected only for want of memory, which it may have another time.
+  bool is_final = true;
 };
 
 using KernelMaker = std::function<std::unique_ptr<Kernel>(const ProductVariant&)>;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "muricea/backends/cuda/disk_cache.h"
+#include "muricea/core/log.h"
 #include "muricea/core/text.h"
 
 namespace muricea::cuda {
@@ -43,26 +44,30 @@ std::string written(const ProductVariant& variant) {
   return text;
 }
 
-std::optional<ProductVariant> parsed(const std::string& text) {
+std::optional<Winners> parsed(const std::string& text) {
   std::istringstream words(text);
   words.imbue(std::locale::classic());
-  std::string name;
-  words >> name;
-  const auto* found = std::ranges::find(kMethodNames, name);
-  if (found == kMethodNames.end()) return std::nullopt;
-  ProductVariant variant{static_cast<ProductMethod>(found - kMethodNames.begin())};
-  for_each_number(variant, [&words](auto& number) { words >> number; });
-  return words ? std::optional(variant) : std::nullopt;
+  Winners winners;
+  for (std::string name; words >> name;) {
+    const auto* found = std::ranges::find(kMethodNames, name);
+    if (found == kMethodNames.end()) return std::nullopt;
+    winners.push_back({static_cast<ProductMethod>(found - kMethodNames.begin())});
+    for_each_number(winners.back(), [&words](auto& number) { words >> number; });
+    if (!words) return std::nullopt;
+  }
+  return winners;
 }
 
 }  // namespace
 
 std::string class_of(const Product& product) {
-  return format("{} x {} x {} x {} {}, precision {}, transposed {:d}{:d}, aligned to {}",
-                size_class(product.batch.count()), size_class(product.m), size_class(product.n),
-                size_class(product.k), product.dtype,
-                real_dtype(product.dtype) == f32 ? static_cast<int>(product.precision) : 0,
-                product.a.transposed, product.b.transposed, alignment_of(product));
+  const bool has_precision = real_dtype(product.dtype) == f32;
+  return format(
+      "{} x {} x {} x {} {}, precision {}, transposed {:d}{:d}, aligned to {}{}{}",
+      size_class(product.batch.count()), size_class(product.m), size_class(product.n),
+      size_class(product.k), product.dtype, has_precision ? static_cast<int>(product.precision) : 0,
+      product.a.transposed, product.b.transposed, alignment_of(product),
+      can_split(product) ? ", may split" : "", product.batch.rank() > 1 ? ", nested" : "");
 }
 
 Tunings::Tunings(std::string gpu, std::function<std::string()> versions)
@@ -72,12 +77,12 @@ std::string Tunings::key_of(const Product& product) const {
   return format("{}\n{}\n", gpu_, class_of(product));
 }
 
-// An entry is a line of the versions, and one of the winner.
-std::optional<ProductVariant> Tunings::find(const Product& product) const {
+// An entry is a line of the versions, and one for each winner.
+std::optional<Winners> Tunings::find(const Product& product) const {
   const std::string key = key_of(product);
   {
     const std::scoped_lock lock(mutex_);
-    if (const auto kept = unwritten_.find(key); kept != unwritten_.end()) return kept->second;
+    if (const auto kept = remembered_.find(key); kept != remembered_.end()) return kept->second;
   }
   const std::optional<std::string> entry = tunings_on_disk().find(key);
   if (!entry) return std::nullopt;
@@ -85,13 +90,23 @@ std::optional<ProductVariant> Tunings::find(const Product& product) const {
   return entry->starts_with(current) ? parsed(entry->substr(current.size())) : std::nullopt;
 }
 
-void Tunings::store(const Product& product, const ProductVariant& winner) {
+void Tunings::store(const Product& product, const Winners& winners) {
   const std::string key = key_of(product);
-  const bool stored =
-      tunings_on_disk().store(key, format("{}\n{}\n", versions_(), written(winner)));
+  if (tunings_on_disk().store(key, format("{}\n{}\n", versions_(), join(winners, "\n", written)))) {
+    const std::scoped_lock lock(mutex_);
+    remembered_.erase(key);
+    return;
+  }
+  log_message(
+      LogLevel::warn,
+      format("the cache folder \"{}\" cannot be written, so a tuning lasts only for this process",
+             printable(cache_folder().string())));
+  remember(product, winners);
+}
+
+void Tunings::remember(const Product& product, const Winners& winners) {
   const std::scoped_lock lock(mutex_);
-  unwritten_.erase(key);
-  if (!stored) unwritten_.emplace(key, winner);
+  remembered_[key_of(product)] = winners;
 }
 
 }  // namespace muricea::cuda

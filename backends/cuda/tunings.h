@@ -11,8 +11,8 @@
 
 namespace muricea::cuda {
 
-/// What products share that take the same winner: the dtype, the precision, the layout, and each
-/// size rounded up to three significant bits.
+/// What products share that take the same winner: the dtype, the precision, the layout, the
+/// methods that they allow, and each size rounded up to three significant bits.
 std::string class_of(const Product& product);
 
 class Tunings {
@@ -21,9 +21,11 @@ class Tunings {
   /// since it may have to open the libraries.
   Tunings(std::string gpu, std::function<std::string()> versions);
 
-  std::optional<ProductVariant> find(const Product& product) const;
-  /// One that cannot be written lasts as long as this object.
-  void store(const Product& product, const ProductVariant& winner);
+  std::optional<Winners> find(const Product& product) const;
+  /// If they cannot be written, they are remembered.
+  void store(const Product& product, const Winners& winners);
+  /// For as long as this object lasts.
+  void remember(const Product& product, const Winners& winners);
 
  private:
   std::string key_of(const Product& product) const;
@@ -31,7 +33,7 @@ class Tunings {
   std::string gpu_;
   std::function<std::string()> versions_;
   mutable std::mutex mutex_;
-  std::map<std::string, ProductVariant> unwritten_;
+  std::map<std::string, Winners> remembered_;
 };
 
 }  // namespace muricea::cuda

@@ -1,4 +1,4 @@
-// The instructions of sm_90a that a split product needs.
+// The instructions of sm_90a that split_product.cuh needs.
 #pragma once
 
 #include "types.cuh"
@@ -8,13 +8,6 @@ namespace mu::hopper {
 __device__ inline u32 shared_address(const void* pointer) {
   return u32(__cvta_generic_to_shared(pointer));
 }
-
-/// A kernel that is launched early calls this before it touches memory. It returns when the kernel
-/// before it has ended.
-__device__ inline void await_last_kernel() { asm volatile("griddepcontrol.wait;" : : : "memory"); }
-
-/// Once every block has called this, the next kernel may be launched early.
-__device__ inline void admit_next_kernel() { asm volatile("griddepcontrol.launch_dependents;"); }
 
 /// It lives in shared memory. A phase ends when enough threads have arrived and the bytes that they
 /// announced have come.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "access.cuh"
+#include "handover.cuh"
 
 namespace mu {
 

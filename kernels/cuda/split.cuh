@@ -6,7 +6,6 @@
 // the operand's own layout was.
 #pragma once
 
-#include "hopper.cuh"
 #include "plain_product.cuh"
 
 namespace mu {

@@ -94,10 +94,11 @@ class SplitProduct {
       const i32* rows = args.a_parts.exponents + band_of(args.a, tile.batch, tile.down) * kBand;
       const i32* columns =
           args.b_parts.exponents + band_of(args.b, tile.batch, tile.across) * kBand;
-      of_rows_ = {read(rows + first_row()), read(rows + first_row() + 8)};
+      of_rows_ = {rows[first_row()], rows[first_row() + 8]};
 #pragma unroll
       for (int j = 0; j < kBand / 8; ++j) {
-        of_columns_[j] = bit_cast<Two>(read_word<Two>(columns + first_column() + 8 * j));
+        of_columns_[j] =
+            bit_cast<Two>(*reinterpret_cast<const uint2*>(columns + first_column() + 8 * j));
       }
     }
 

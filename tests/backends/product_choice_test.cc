@@ -36,43 +36,68 @@ TEST(ProductChoice, SplitsOnlyLargeFullPrecisionProductsOnHopper) {
 
 TEST(ProductChoice, TakesAPinOverATuningAndATuningOnlyWhereItMayRun) {
   cuda::ProductChooser chooser = kOnAnH100;
-  chooser.tuned = [](const Product&) { return cuda::ProductVariant{ProductMethod::split}; };
+  chooser.tuned = [](const Product&) { return cuda::Winners{{ProductMethod::split}}; };
   EXPECT_EQ(best(square_of(f32, 256, 256), chooser), ProductMethod::split);
   EXPECT_EQ(chooser.choices(square_of(f32, 256, 256))[0].origin, "tuned");
   EXPECT_EQ(best(square_of(f32, 256, 252), chooser), ProductMethod::blas);
 
-  chooser.policy.pinned = Blocking{.rows = 128};
+  chooser.policy.pinned = Blocking{.rows = 128, .depth = 16};
   const std::vector pinned = chooser.choices(square_of(f32, 256, 256));
   ASSERT_EQ(pinned.size(), 1);
-  EXPECT_EQ(pinned[0].variant.blocking, Blocking{.rows = 128});
+  EXPECT_EQ(pinned[0].variant.blocking, (Blocking{.rows = 128, .depth = 16}));
   EXPECT_ERROR(Error, "for c128 it needs 100.0 KiB of shared memory, and a block has 48.0 KiB",
                chooser.choices(square_of(c128, 256, 256)));
+}
+
+TEST(ProductChoice, SaysWhenItSparesMemory) {
+  const cuda::ProductChooser sparing = {90, 132, {.spare_memory = true}};
+  EXPECT_EQ(sparing.choices(square_of(f32, 4096, 256))[0].origin, "to spare memory");
+  EXPECT_EQ(sparing.choices(square_of(f32, 4096, 255))[0].origin, "");
+}
+
+TEST(ProductChoice, GivesATailToOurTemplateIfThatWasCloseOrCublasIsMissing) {
+  const Expr x = input("x", f32, {200, 200});
+  const ProductChain layer = chain_of(Graph({x}, {relu(matmul(x, x))}));
+  cuda::ProductChooser chooser = kOnAnH100;
+  EXPECT_FALSE(chooser.choice(layer));
+  cuda::Winners winners = {{ProductMethod::blas}};
+  chooser.tuned = [&winners](const Product&) { return winners; };
+  EXPECT_FALSE(chooser.choice(layer));
+  winners.push_back({ProductMethod::plain, {.rows = 32}});
+  EXPECT_EQ(chooser.choice(layer).value().variant, winners[1]);
+  EXPECT_EQ(best(layer.stages[0].product, chooser), ProductMethod::blas);
+
+  winners.clear();
+  chooser.has_blas = [] { return false; };
+  EXPECT_EQ(chooser.choice(layer).value().variant.method, ProductMethod::plain);
 }
 
 TEST(ProductChoice, GivesTheLibraryOnlyATailThatIsItsBias) {
   using Tail = std::function<std::vector<Expr>(const Expr&, const Expr&)>;
   const auto merges = [](DType dtype, const Shape& shape, const Tail& tail) {
-    const Expr x = input("x", dtype, {200, 200});
+    const Expr x = input("x", dtype, {1000, 200});
     const Expr bias = input("bias", dtype, shape);
-    return kOnAnH100.choice(chain_of(Graph({x, bias}, tail(matmul(x, x), bias)))).has_value();
+    return kOnAnH100.choice(chain_of(Graph({x, bias}, tail(matmul(x, transpose(x)), bias))))
+        .has_value();
   };
   const Tail add = [](const Expr& y, const Expr& bias) { return std::vector{bias + y}; };
-  EXPECT_TRUE(merges(f32, {200}, add));
-  EXPECT_TRUE(merges(f64, {1, 200}, add));
-  EXPECT_FALSE(merges(bf16, {200}, add));
-  EXPECT_FALSE(merges(f32, {200, 1}, add));
-  EXPECT_FALSE(merges(f32, {200, 200}, add));
+  EXPECT_TRUE(merges(f32, {1000}, add));
+  EXPECT_TRUE(merges(f32, {1, 1000}, add));
+  EXPECT_FALSE(merges(f64, {1000}, add));
+  EXPECT_FALSE(merges(bf16, {1000}, add));
+  EXPECT_FALSE(merges(f32, {1000, 1}, add));
+  EXPECT_FALSE(merges(f32, {1000, 1000}, add));
   EXPECT_FALSE(merges(f32, {}, add));
   for (const Tail& other : std::vector<Tail>{
            [](auto y, auto bias) { return std::vector{y - bias}; },
            [](auto y, auto bias) { return std::vector{relu(y + bias)}; },
            [](auto y, auto bias) { return std::vector{y, y + bias}; },
-           [](auto y, auto bias) { return std::vector{y + slice(bias, 0, 199, -201, -1)}; },
+           [](auto y, auto bias) { return std::vector{y + slice(bias, 0, 999, -1001, -1)}; },
            [](auto y, auto bias) {
-             return std::vector{reshape(y, {400, 100}) + slice(bias, 0, 0, 100)};
+             return std::vector{reshape(y, {10000, 100}) + slice(bias, 0, 0, 100)};
            },
        }) {
-    EXPECT_FALSE(merges(f32, {200}, other));
+    EXPECT_FALSE(merges(f32, {1000}, other));
   }
 }
 
@@ -81,11 +106,11 @@ TEST(PinnedBlocking, ThatBreaksARuleIsAnErrorOnAnyDevice) {
     return eval(ones({2}), {.placement = Placement::cpu, .blocking = blocking});
   };
   EXPECT_ERROR(Error,
-               "Options::blocking is 96 x 64 x 16, 4 x 4 a thread: rows is 96, not a power of two "
+               "Options::blocking is 96 x 64 x 8, 4 x 4 a thread: rows is 96, not a power of two "
                "from 16 to 512",
                pin({.rows = 96}));
   EXPECT_ERROR(Error, "thread_rows is 0", pin({.thread_rows = 0}));
-  EXPECT_ERROR(Error, "unroll is 32, not a power of two from 1 to 16", pin({.unroll = 32}));
+  EXPECT_ERROR(Error, "unroll is 32, not a power of two from 1 to 8", pin({.unroll = 32}));
   EXPECT_ERROR(Error, "max_registers is 300", pin({.max_registers = 300}));
   EXPECT_ERROR(Error, "that is 16 x 4 threads", pin({.thread_columns = 16}));
   EXPECT_ERROR(Error, "that is 64 x 64 threads", pin({.rows = 256, .columns = 256}));

@@ -58,14 +58,14 @@ TEST_F(Tuner, AcceptsARightKernelOfAnyDtypeAndLayout) {
     const Expr a = input("a", dtype, {2, 72, 73});
     const Expr b = input("b", dtype, {2, 72, 72});
     const Expr inner = slice(a, 2, 1, 73);
-    for (const Expr& product :
-         {matmul(inner, b), matmul(transpose(a, {0, 2, 1}), transpose(b, {0, 2, 1}))}) {
+    for (const Expr& product : {matmul(inner, b), matmul(reshape(b, {2, 1, 72, 72}), b),
+                                matmul(transpose(a, {0, 2, 1}), transpose(b, {0, 2, 1}))}) {
       const Product like = first_product(Graph({a, b}, {product}));
       const cuda::TestBed bed(like, *gpu);
       EXPECT_EQ(cuda::class_of(bed.product()), cuda::class_of(like));
       const ProductTrial trial = bed.try_out(*right_kernel(bed));
       EXPECT_EQ(trial.rejection, "") << dtype;
-      EXPECT_LT(trial.error, size_of(dtype) == 2 ? 3e-3 : 1e-6) << dtype;
+      EXPECT_LT(trial.relative_error, size_of(dtype) == 2 ? 3e-3 : 1e-6) << dtype;
     }
   }
 }
@@ -108,11 +108,24 @@ TEST_F(Tuner, RanksWhatWorksAboveWhatIsWrongOrFails) {
         progress.insert(progress.end(), {done, total});
       });
   EXPECT_EQ(progress, (std::vector<std::size_t>{1, 3, 2, 3, 3, 3}));
-  EXPECT_EQ(ranking.winner, candidates[2]);
+  EXPECT_EQ(ranking.winners, cuda::Winners{candidates[2]});
+  EXPECT_TRUE(ranking.is_final);
   EXPECT_EQ(ranking.trials.at(0).blocking, Blocking{.rows = 32});
   EXPECT_DOUBLE_EQ(ranking.trials[0].gflops * ranking.trials[0].seconds * 1e9, 2 * 8 * 8 * 8);
   EXPECT_EQ(ranking.trials.at(1).rejection, "it is missing");
   EXPECT_EQ(ranking.trials.at(2).method, "spoilt");
+}
+
+TEST_F(Tuner, DoesNotTakeALackOfMemoryForFinal) {
+  const cuda::TestBed bed(product_of(f32, {8, 8}, {8, 8}), *gpu, /*may_replay=*/false);
+  const std::vector<cuda::ProductVariant> candidates(2, {cuda::ProductMethod::blas});
+  gpu->allocations.failing = gpu->allocations.count;
+  const cuda::Ranking ranking =
+      cuda::rank_variants(candidates, bed, [&](const auto&) { return right_kernel(bed); }, {});
+  EXPECT_EQ(ranking.trials.at(0).rejection, "");
+  EXPECT_EQ(ranking.trials.at(1).rejection, "out of memory");
+  EXPECT_FALSE(ranking.is_final);
+  EXPECT_EQ(gpu->recordings.count, 0);
 }
 
 // So that no other test meets these winners.
@@ -137,8 +150,9 @@ class StoredTunings : public testing::Test {
 
   OwnCacheFolder folder;
   const Product product = product_of(f32, {1000, 512}, {512, 2048});
-  const cuda::ProductVariant winner = {
-      cuda::ProductMethod::blas_lt, {32, 64, 8, 4, 8, 2, false, 96}, {1, 2, 3, 4, 5, 6, 7, ~0ULL}};
+  const cuda::Winners winner = {
+      {.method = cuda::ProductMethod::blas_lt, .algorithm = {1, 2, 3, 4, 5, 6, 7, ~0ULL}},
+      {cuda::ProductMethod::plain, {32, 64, 8, 4, 8, 2, false, 96}}};
 };
 
 TEST_F(StoredTunings, ServeTheirClassOnTheirGpu) {
@@ -154,6 +168,12 @@ TEST_F(StoredTunings, ServeTheirClassOnTheirGpu) {
   }
 }
 
+TEST_F(StoredTunings, OfAProductTooShortToSplitDoNotServeOneThatCan) {
+  of().store(product_of(f32, {4096, 240}, {240, 4096}), winner);
+  EXPECT_EQ(of().find(product_of(f32, {4096, 252}, {252, 4096})), winner);
+  EXPECT_EQ(of().find(product_of(f32, {4096, 256}, {256, 4096})), std::nullopt);
+}
+
 TEST_F(StoredTunings, AreIgnoredAndReplacedIfStaleOrDamaged) {
   of().store(product, winner);
   EXPECT_EQ(of("a GPU", "12").find(product), std::nullopt);
@@ -163,14 +183,14 @@ TEST_F(StoredTunings, AreIgnoredAndReplacedIfStaleOrDamaged) {
 
   of().store(product, winner);
   const std::filesystem::path entry = *std::filesystem::directory_iterator(folder.path / "tunings");
-  std::fstream(entry, std::ios::in | std::ios::out).seekp(-2, std::ios::end).put('0');
+  std::fstream(entry, std::ios::in | std::ios::out).seekp(-2, std::ios::end).put('7');
   EXPECT_EQ(of().find(product), std::nullopt);
   of().store(product, winner);
   EXPECT_EQ(of().find(product), winner);
 }
 
 TEST_F(StoredTunings, AreWholeWhileOthersWriteThem) {
-  const cuda::ProductVariant rival = {cuda::ProductMethod::split};
+  const cuda::Winners rival = {{cuda::ProductMethod::split}};
   of().store(product, winner);
   std::vector<std::jthread> writers;
   writers.reserve(4);

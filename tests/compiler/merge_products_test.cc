@@ -155,10 +155,9 @@ TEST_F(MergedProducts, DropoutInATailDrawsAsItDoesAlone) {
 
 TEST_F(MergedProducts, ABiasAloneIsTheLibrarysEpilogue) {
   const auto layer = [](const Outputs& x) { return Outputs{matmul(x[0], x[1]) + x[2]}; };
-  for (const DType dtype : {f32, f64}) {
-    check(dtype, {{96, 300}, {300, 200}, {200}}, "cuBLASLt", layer);
-    check(dtype, {{3, 71, 301}, {3, 301, 67}, {67}}, "cuBLASLt", layer);
-  }
+  check(f32, {{1024, 96}, {96, 1000}, {1000}}, "cuBLASLt", layer);
+  check(f32, {{3, 571, 101}, {3, 101, 667}, {667}}, "cuBLASLt", layer);
+  check(f32, {{571, 100}, {3, 100, 668}, {668}}, "cuBLASLt", layer);
 }
 
 TEST_F(MergedProducts, SmallOnesOfAnyWidthsAreOneKernel) {
