@@ -33,9 +33,10 @@ Fields step(const Fields& now, double feed, double kill) {
           v + 0.1 * laplacian(v) + reacting - (feed + kill) * v};
 }
 
-// A sea of u, with square drops of v.
+// A sea of u, with square drops of v. However small it is, it gets one.
 Fields seeded(std::int64_t size, const mu::Random& rng) {
-  const mu::Expr centres = mu::cast(mu::bernoulli(rng, {size, size}, 3e-4), mu::f32);
+  const mu::Expr draws = mu::uniform(rng, {size, size});
+  const mu::Expr centres = mu::cast(draws <= mu::maximum(mu::min(draws), 3e-4), mu::f32);
   const mu::Expr drops = mu::stencil(mu::stencil(centres, mu::ones({7, 1}), mu::Border::wrap),
                                      mu::ones({7}), mu::Border::wrap) > 0;
   return {mu::where(drops, 0.5, 1.0), mu::where(drops, 0.25, 0.0)};

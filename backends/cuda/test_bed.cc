@@ -9,6 +9,7 @@
 #include <random>
 
 #include "muricea/backends/cuda/product_variant.h"
+#include "muricea/core/error.h"
 #include "muricea/core/log.h"
 #include "muricea/core/text.h"
 

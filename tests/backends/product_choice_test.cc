@@ -89,11 +89,13 @@ TEST(ProductChoice, GivesTheLibraryOnlyATailThatIsItsBias) {
   EXPECT_FALSE(merges(f32, {1000, 1000}, add));
   EXPECT_FALSE(merges(f32, {}, add));
   for (const Tail& other : std::vector<Tail>{
-           [](auto y, auto bias) { return std::vector{y - bias}; },
-           [](auto y, auto bias) { return std::vector{relu(y + bias)}; },
-           [](auto y, auto bias) { return std::vector{y, y + bias}; },
-           [](auto y, auto bias) { return std::vector{y + slice(bias, 0, 999, -1001, -1)}; },
-           [](auto y, auto bias) {
+           [](const Expr& y, const Expr& bias) { return std::vector{y - bias}; },
+           [](const Expr& y, const Expr& bias) { return std::vector{relu(y + bias)}; },
+           [](const Expr& y, const Expr& bias) { return std::vector{y, y + bias}; },
+           [](const Expr& y, const Expr& bias) {
+             return std::vector{y + slice(bias, 0, 999, -1001, -1)};
+           },
+           [](const Expr& y, const Expr& bias) {
              return std::vector{reshape(y, {10000, 100}) + slice(bias, 0, 0, 100)};
            },
        }) {

@@ -102,7 +102,7 @@ TEST_F(Tuner, RanksWhatWorksAboveWhatIsWrongOrFails) {
       [&](const cuda::ProductVariant& variant) -> std::unique_ptr<Kernel> {
         if (variant.method == ProductMethod::blas) throw DeviceError("it is missing");
         if (variant.method == ProductMethod::plain) return right_kernel(bed);
-        return std::make_unique<SpoiltKernel>(right_kernel(bed), [](auto, auto) {});
+        return std::make_unique<SpoiltKernel>(right_kernel(bed), [](const auto&, const auto&) {});
       },
       [&](const ProductTrial&, std::size_t done, std::size_t total) {
         progress.insert(progress.end(), {done, total});
