@@ -6,12 +6,11 @@
 
 namespace muricea::cuda {
 
-// Each product has a workspace of its own, so that several can run at once. cuBLAS passes over its
-// best kernels unless that is far more than they use, so all but the smallest get what NVIDIA
-// recommends for Hopper.
+// Each product has a workspace of its own, so that several can run at once. A large one gets what
+// NVIDIA recommends for Hopper, and a small one room to split k sixteen ways.
 std::size_t workspace_bytes(const Product& product) {
   constexpr std::size_t kMebibyte = std::size_t{1} << 20;
-  constexpr double kLargeTerms = 1e7;
+  constexpr double kLargeTerms = 5e8;
   const std::int64_t results = product.batch.count() * product.m * product.n;
   if (static_cast<double>(results) * static_cast<double>(product.k) >= kLargeTerms) {
     return 32 * kMebibyte;
