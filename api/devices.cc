@@ -42,6 +42,24 @@ TensorData borrowed(void* data, const TensorType& type, const Strides& strides, 
           device.is_cpu() ? wrap_host(data) : cuda::backend(device.index())->wrap(data)};
 }
 
+// The bus takes a call for each run of a strided target, and a kernel takes one for all of them.
+bool spread_on_device(const Tensor& source, const Tensor& target) {
+  if (target.device().is_cpu() || source.device() == target.device() ||
+      TensorData::of(target).contiguous) {
+    return false;
+  }
+  try {
+    Counters unreported;
+    copy_tensor(copy_to(source, target.device()), target, *cuda::backend(target.device().index()),
+                unreported);
+    return true;
+  } catch (const MemoryError&) {
+    return false;
+  } catch (const DeviceError&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 bool cuda_available() { return !cuda::backend(0)->start(); }
@@ -63,7 +81,9 @@ void copy_into(const Tensor& source, const Tensor& target) {
   check_copy(source, target);
   const Device device = target.device().is_cpu() ? source.device() : target.device();
   Counters unreported;
-  copy_tensor(source, target, *cuda::backend(device.index()), unreported);
+  if (!spread_on_device(source, target)) {
+    copy_tensor(source, target, *cuda::backend(device.index()), unreported);
+  }
   if (target.device().is_cuda())
     TensorData::of(target).buffer->set_checks(open_checks(std::array{&source}));
 }

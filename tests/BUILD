@@ -19,5 +19,7 @@ cc_binary(
     name = "all_tests",
     testonly = True,
     tags = ["manual"],
-    deps = ["//tests/%s:%s_cases" % (suite, suite) for suite in SUITES],
+    deps = ["//tests/%s:%s_cases" % (suite, suite) for suite in SUITES] + [
+        "//tests/programs:fashion_mnist_cases",
+    ],
 )

@@ -1,8 +1,19 @@
 load("//bazel:rules.bzl", "muricea_test")
 
+# Of this folder, only this one is run on a GPU host too.
+muricea_test(
+    name = "fashion_mnist",
+    srcs = ["fashion_mnist_test.cc"],
+    data = ["//examples:nearest"],
+    tags = ["unsanitized"],
+)
+
 muricea_test(
     name = "programs",
-    srcs = glob(["*.cc"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["fashion_mnist_test.cc"],
+    ),
     data = [
         "embed_lines.txt",
         "embed_vectors.npy",

@@ -35,14 +35,6 @@ TEST(CustomOpExample, ShowsTheFallback) {
   EXPECT_TRUE(contains(outcome.output, "fallback: "));
 }
 
-TEST(Nearest, ClassifiesFashionMnist) {
-  if (!std::filesystem::exists("/usr/share/datasets/fashion-mnist"))
-    GTEST_SKIP() << "dataset-fashion-mnist is not installed";
-  const Outcome outcome = shell("examples/nearest");
-  EXPECT_TRUE(ends_with_status(outcome, 0, "8497 of 10000 right"));
-  EXPECT_TRUE(contains(outcome.output, "[18094, 8572, 285, 8903, 21043]"));
-}
-
 TEST(OutOfCore, ChecksEachWayOfMultiplying) {
   const Outcome outcome = shell("examples/out_of_core --size 600 --depth 333 --limit 2");
   for (const char* row : {"\nmatmul ", "\ngemm ", "\ncuBLAS-XT "})

@@ -93,6 +93,17 @@ TEST_F(GpuTransfers, TakeMemoryThatIsPinnedForAScopeOrInPart) {
                PinScope(copy_to(part(0, 1), Device::cuda(0))));
 }
 
+TEST_F(GpuTransfers, FillAStridedViewAndLeaveItsGaps) {
+  constexpr int kPoints = 100'000;
+  const Tensor planes = copy_to(tensor(u32, {3, kPoints}), Device::cuda(0));
+  const std::vector<std::uint32_t> pairs = numbered(std::size_t{2} * kPoints, 1);
+  copy_into(borrow(pairs.data(), {kPoints, 2}),
+            borrow(planes.data<std::uint32_t>(), {kPoints, 2}, {1, 2 * kPoints}, Device::cuda(0)));
+  std::vector<std::uint32_t> expected(std::size_t{3} * kPoints);
+  for (std::size_t i = 0; i < pairs.size(); ++i) expected[i % 2 * 2 * kPoints + i / 2] = pairs[i];
+  EXPECT_EQ(planes.to_vector<std::uint32_t>(), expected);
+}
+
 TEST_F(GpuTransfers, OfTilesGoStraightFromAndToPinnedMemory) {
   const Expr x = input("x", u32, {700, 900});
   const Tensor data = pinned_tensor(u32, x.shape());
