@@ -1,46 +1,17 @@
 #include "muricea/api/devices.h"
 
 #include <array>
-#include <cstdint>
-#include <cstdlib>
 
+#include "muricea/api/borrowed.h"
 #include "muricea/api/call_checks.h"
 #include "muricea/backends/cuda/backend.h"
 #include "muricea/core/error.h"
 #include "muricea/core/tensor_data.h"
-#include "muricea/core/text.h"
 #include "muricea/vm/index_faults.h"
 #include "muricea/vm/transfer.h"
 
 namespace muricea {
 namespace {
-
-void check_strides(const TensorType& type, const Strides& strides) {
-  if (strides.rank() != type.shape.rank()) {
-    fail<ShapeError>("borrow: {} has {} axes, but the strides are {}", type, type.shape.rank(),
-                     strides);
-  }
-  for (int axis = 0; axis < strides.rank(); ++axis) {
-    const double reach = static_cast<double>(strides[axis]) * static_cast<double>(type.shape[axis]);
-    if (std::abs(reach) > static_cast<double>(kMaxElements)) {
-      fail<ShapeError>("borrow: {} with the strides {} reaches beyond any memory", type, strides);
-    }
-  }
-}
-
-TensorData borrowed(void* data, const TensorType& type, const Strides& strides, Device device) {
-  check_shape("borrow", type.shape);
-  if (!strides.empty()) check_strides(type, strides);
-  if (data == nullptr && type.shape.count() > 0)
-    fail<Error>("borrow: the pointer for {} is null", type);
-  // A GPU moves a complex number in one piece.
-  const std::size_t alignment = size_of(device.is_cpu() ? real_dtype(type.dtype) : type.dtype);
-  if (reinterpret_cast<std::uintptr_t>(data) % alignment != 0) {
-    fail<Error>("borrow: the pointer for {} is not a multiple of {}", type, alignment);
-  }
-  return {type.dtype, type.shape, strides.empty() ? row_major_strides(type.shape) : strides,
-          device.is_cpu() ? wrap_host(data) : cuda::backend(device.index())->wrap(data)};
-}
 
 // The bus takes a call for each run of a strided target, and a kernel takes one for all of them.
 bool spread_on_device(const Tensor& source, const Tensor& target) {
@@ -89,12 +60,12 @@ void copy_into(const Tensor& source, const Tensor& target) {
 }
 
 Tensor borrow(void* data, DType dtype, const Shape& shape, const Strides& strides, Device device) {
-  return borrowed(data, {dtype, shape}, strides, device).into_tensor();
+  return borrowed("borrow", data, {dtype, shape}, strides, device).into_tensor();
 }
 
 Tensor borrow(const void* data, DType dtype, const Shape& shape, const Strides& strides,
               Device device) {
-  TensorData view = borrowed(const_cast<void*>(data), {dtype, shape}, strides, device);
+  TensorData view = borrowed("borrow", const_cast<void*>(data), {dtype, shape}, strides, device);
   view.read_only = true;
   return std::move(view).into_tensor();
 }

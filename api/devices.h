@@ -31,6 +31,16 @@ Tensor borrow(void* data, DType dtype, const Shape& shape, const Strides& stride
 Tensor borrow(const void* data, DType dtype, const Shape& shape, const Strides& strides = {},
               Device device = Device::cpu());
 
+/// Nothing is converted, so T is the dtype's own type, a byte, or a 16-bit integer for f16 or bf16.
+template <class T>
+  requires Element<std::remove_const_t<T>>
+Tensor borrow(T* data, DType dtype, const Shape& shape, const Strides& strides = {},
+              Device device = Device::cpu()) {
+  detail::check_pointee("borrow", dtype_of<std::remove_const_t<T>>, dtype);
+  using Untyped = std::conditional_t<std::is_const_v<T>, const void*, void*>;
+  return borrow(static_cast<Untyped>(data), dtype, shape, strides, device);
+}
+
 /// The same, with the dtype of T.
 template <class T>
   requires Element<std::remove_const_t<T>>

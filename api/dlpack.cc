@@ -7,6 +7,7 @@
 #include <memory>
 #include <utility>
 
+#include "muricea/api/borrowed.h"
 #include "muricea/api/devices.h"
 #include "muricea/core/error.h"
 #include "muricea/core/log.h"
@@ -94,7 +95,9 @@ Tensor view_of(const DLTensor& given) {
   }
   void* first =
       given.data != nullptr ? static_cast<std::byte*>(given.data) + given.byte_offset : nullptr;
-  return borrow(first, dtype_from(given.dtype), shape, strides, device_from(given.device));
+  return borrowed("from_dlpack", first, {dtype_from(given.dtype), shape}, strides,
+                  device_from(given.device))
+      .into_tensor();
 }
 
 template <class Managed>

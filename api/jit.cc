@@ -13,8 +13,7 @@ namespace muricea::detail {
 
 struct Parameter {
   TensorType type;
-  /// A float number yields to the dtype of the tensors that it meets, as it would if it were
-  /// written in the function.
+  /// A number keeps double precision, as it would if it were written in the function.
   bool weak;
 
   bool operator==(const Parameter&) const = default;
@@ -31,7 +30,7 @@ Parameter parameter_for(const Argument& argument) {
     return {{tensor->dtype(), tensor->shape()}, false};
   }
   const DType dtype = Scalar(std::get<Number>(argument)).dtype();
-  return {{dtype, {}}, dtype == f64};
+  return {{dtype, {}}, dtype != u64};
 }
 
 std::vector<Expr> inputs_for(const Signature& signature) {

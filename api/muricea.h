@@ -25,6 +25,7 @@
 #include "muricea/nn/context.h"
 #include "muricea/nn/convolution.h"
 #include "muricea/nn/dense.h"
+#include "muricea/nn/dropout.h"
 #include "muricea/nn/initializers.h"
 #include "muricea/nn/losses.h"
 #include "muricea/nn/module.h"

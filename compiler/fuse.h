@@ -13,8 +13,9 @@ namespace muricea {
 ///       →  { max, subtract, exp, sum, divide }  { matmul }
 ///
 /// It goes once from the roots to the leaves. A node joins the earliest group that uses it, and is
-/// stored if anything else needs it too; so nothing but a shift is computed in two groups, and no
-/// cycle can arise. With `enabled` off only views are folded.
+/// stored if anything else needs it too; so nothing but a shift, or a cast that widens a given
+/// value, is computed in two groups, and no cycle can arise. With `enabled` off only views are
+/// folded.
 std::vector<Unit> fuse(std::span<const Expr> roots, bool enabled);
 
 }  // namespace muricea

@@ -2,6 +2,7 @@ load("//bazel:rules.bzl", "muricea_library")
 
 PUBLIC_HEADERS = [
     "blocking.h",
+    "by_name.h",
     "card.h",
     "custom_op.h",
     "device.h",

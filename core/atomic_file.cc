@@ -44,6 +44,16 @@ class OutputFile {
   int descriptor_;
 };
 
+// What a link points to need not exist yet.
+std::filesystem::path behind_links(std::filesystem::path path) {
+  constexpr int kMostLinks = 40;
+  for (int links = 0; std::filesystem::is_symlink(path); ++links) {
+    if (links == kMostLinks) throw std::system_error(ELOOP, std::generic_category());
+    path = path.parent_path() / std::filesystem::read_symlink(path);
+  }
+  return path;
+}
+
 void replace(const std::filesystem::path& path, const std::vector<std::string_view>& parts) {
   struct stat old = {};
   const bool exists = stat(path.c_str(), &old) == 0;
@@ -52,7 +62,7 @@ void replace(const std::filesystem::path& path, const std::vector<std::string_vi
     return;
   }
 
-  const auto target = exists ? std::filesystem::canonical(path) : path;  // through a link
+  const auto target = behind_links(path);
   const auto temporary =
       target.parent_path() / format(".muricea-{}-{:08x}.part", getpid(), std::random_device()());
   const OutputFile file(temporary, O_CREAT | O_EXCL);

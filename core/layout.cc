@@ -12,8 +12,19 @@ namespace {
 
 using Digits = std::array<std::int64_t, kMaxRank>;
 
-// A shape and a map on it, without axes of size 1 and with neighbours that the map walks as one
-// merged. The fewer the axes, the more maps onto them keep to one axis.
+// The point at a row-major index; for a negative index, minus the point at its magnitude.
+Digits unflatten(std::int64_t index, const Shape& shape) {
+  Digits point{};
+  for (int axis = shape.rank() - 1; axis > 0; --axis) {
+    point[axis] = index % shape[axis];
+    index /= shape[axis];
+  }
+  point[0] = index;
+  return point;
+}
+
+}  // namespace
+
 std::pair<Shape, IndexMap> merge_axes(const Shape& shape, const IndexMap& map) {
   Shape merged;
   IndexMap merged_map{.offset = map.offset};
@@ -29,19 +40,6 @@ std::pair<Shape, IndexMap> merge_axes(const Shape& shape, const IndexMap& map) {
   }
   return {merged, merged_map};
 }
-
-// The point at a row-major index; for a negative index, minus the point at its magnitude.
-Digits unflatten(std::int64_t index, const Shape& shape) {
-  Digits point{};
-  for (int axis = shape.rank() - 1; axis > 0; --axis) {
-    point[axis] = index % shape[axis];
-    index /= shape[axis];
-  }
-  point[0] = index;
-  return point;
-}
-
-}  // namespace
 
 std::optional<std::string> shape_fault(const Shape& shape) {
   std::int64_t count = 1;

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "muricea/core/dtype.h"
 #include "muricea/core/shape.h"
@@ -88,6 +89,10 @@ std::int64_t distinct_indices(const Shape& space, const IndexMap& map);
 
 /// Whether the axes along which `map` varies go to each of 0 … count-1 exactly once.
 bool visits_each_once(const Shape& space, const IndexMap& map, std::int64_t count);
+
+/// A shape and a map on it, without axes of size 1 and with neighbours that the map walks as one
+/// merged. The fewer the axes, the more maps onto them keep to one axis.
+std::pair<Shape, IndexMap> merge_axes(const Shape& shape, const IndexMap& map);
 
 /// `outer` takes `space` to the row-major indices of `shape`, and `inner` takes `shape` further.
 /// Gives the one map that does both, if there is one: flattening a transpose has none.

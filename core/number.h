@@ -21,7 +21,8 @@ class Number {
   constexpr Number(T value) : value_(widen(value)) {}
 
   /// Holds a `std::uint64_t` only if no `std::int64_t` can.
-  constexpr const Value& value() const { return value_; }
+  constexpr const Value& value() const& { return value_; }
+  constexpr Value value() const&& { return value_; }
 
  private:
   template <class T>

@@ -1,4 +1,5 @@
 #include "muricea/core/tensor.h"
+#include "muricea/core/dtype_rules.h"
 
 #include <cstring>
 #include <utility>
@@ -31,8 +32,8 @@ Tensor TensorData::into_tensor() && {
 }
 
 DType Tensor::dtype() const { return TensorData::of(*this).dtype; }
-const Shape& Tensor::shape() const { return TensorData::of(*this).shape; }
-const Strides& Tensor::strides() const { return TensorData::of(*this).strides; }
+const Shape& Tensor::shape() const& { return TensorData::of(*this).shape; }
+const Strides& Tensor::strides() const& { return TensorData::of(*this).strides; }
 Device Tensor::device() const { return TensorData::of(*this).buffer->device(); }
 void* Tensor::data() const { return TensorData::of(*this).buffer->data(); }
 
@@ -58,6 +59,17 @@ void Tensor::read_item(DType wanted, void* target) const {
   read(wanted, target);
 }
 
+void detail::check_pointee(const char* caller, DType pointee, DType dtype) {
+  const bool is_raw =
+      kind_of(pointee) == Kind::integer &&
+      (size_of(pointee) == 1 || (size_of(pointee) == 2 && (dtype == f16 || dtype == bf16)));
+  if (is_raw || pointee == dtype || pointee == real_dtype(dtype)) return;
+  fail<TypeError>(
+      "{}: the pointer is to {}, not {}; `cast` converts values, and a void* takes the bits as "
+      "they are",
+      caller, pointee, dtype);
+}
+
 Tensor tensor(DType dtype, const Shape& shape) {
   Tensor made = uninitialized_tensor(dtype, shape);
   std::memset(made.data(), 0, byte_size(dtype, shape));
@@ -69,6 +81,8 @@ Tensor tensor(DType dtype, const Shape& shape, const void* elements, std::size_t
   if (std::cmp_not_equal(count, shape.count())) {
     fail<ShapeError>("tensor: the shape {} takes {} values, not {}", shape, shape.count(), count);
   }
+  if (elements == nullptr && count > 0)
+    fail<Error>("tensor: the pointer for {}{} is null", dtype, shape);
   Tensor made = uninitialized_tensor(dtype, shape);
   write_elements(elements, made);
   return made;

@@ -35,11 +35,15 @@ class Tensor {
   Tensor() = default;
 
   DType dtype() const;
-  const Shape& shape() const;
-  const Strides& strides() const;
+  /// Here and elsewhere a temporary gives a copy, which a range-for can keep.
+  const Shape& shape() const&;
+  Shape shape() const&& { return shape(); }
+  const Strides& strides() const&;
+  Strides strides() const&& { return strides(); }
   Device device() const;
 
-  /// The first element, in the memory of `device()`. Does not wait for work in flight.
+  /// The first element, in the memory of `device()`. Does not wait for work in flight. Do not write
+  /// to one that was borrowed as const.
   void* data() const;
 
   /// The same, typed. Any other T than the dtype's is a TypeError.
@@ -83,11 +87,22 @@ class Tensor {
   std::shared_ptr<const detail::TensorData> data_;
 };
 
+namespace detail {
+/// Throws a TypeError unless an array of `pointee` can hold the bits of `dtype`.
+void check_pointee(const char* caller, DType pointee, DType dtype);
+}  // namespace detail
+
 /// A new row-major host tensor, filled with zeros.
 Tensor tensor(DType dtype, const Shape& shape);
 
 /// A new host tensor with a copy of `count` row-major elements, which must fill the shape.
 Tensor tensor(DType dtype, const Shape& shape, const void* elements, std::size_t count);
+/// Nothing is converted, so T is the dtype's own type, a byte, or a 16-bit integer for f16 or bf16.
+template <Element T>
+Tensor tensor(DType dtype, const Shape& shape, const T* elements, std::size_t count) {
+  detail::check_pointee("tensor", dtype_of<T>, dtype);
+  return tensor(dtype, shape, static_cast<const void*>(elements), count);
+}
 
 /// A new host tensor with a copy of `values`, in row-major order.
 template <Element T>

@@ -14,7 +14,8 @@ constexpr std::int64_t kShownAtEachEnd = 3;
 class Printer {
  public:
   explicit Printer(const Tensor& tensor)
-      : tensor_(dense_on_host(tensor)), abridged_(tensor.shape().count() > kShownWhole) {}
+      : tensor_(tensor.device().is_cpu() ? tensor : host_copy(tensor)),
+        abridged_(tensor.shape().count() > kShownWhole) {}
 
   std::string text() {
     // The first round finds the widest element, so that the second can line the columns up.
@@ -24,7 +25,7 @@ class Printer {
 
  private:
   std::string element(std::int64_t index) {
-    const std::size_t offset = static_cast<std::size_t>(index) * size_of(tensor_.dtype());
+    const std::int64_t offset = index * static_cast<std::int64_t>(size_of(tensor_.dtype()));
     const std::string shown =
         to_string(Scalar(tensor_.dtype(), static_cast<const std::byte*>(tensor_.data()) + offset));
     width_ = std::max(width_, shown.size());

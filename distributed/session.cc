@@ -46,7 +46,9 @@ struct Session::Handles {
 
 Session::Session(double timeout_seconds)
     : handles_(std::make_unique<Handles>()), timeout_seconds_(timeout_seconds) {
-  if (!(timeout_seconds > 0)) throw Error("mpi::World: timeout_seconds has to be above 0");
+  if (!(timeout_seconds > 0))
+    throw Error("mpi::World: timeout_seconds is " + std::to_string(timeout_seconds) +
+                ", and has to be above 0");
   int is_started = 0;
   int is_stopped = 0;
   MPI_Initialized(&is_started);

@@ -18,7 +18,7 @@ Expr::Expr(Number number) {
 }
 
 DType Expr::dtype() const { return Node::of(*this).dtype; }
-const Shape& Expr::shape() const { return Node::of(*this).shape; }
+const Shape& Expr::shape() const& { return Node::of(*this).shape; }
 const std::string& Expr::name() const { return Node::of(*this).name; }
 
 Expr input(std::string name, DType dtype, const Shape& shape) {
@@ -32,7 +32,7 @@ Expr named(const Expr& x, std::string name) {
   if (copy.is<op::Input>() || copy.is<op::Variable>() || copy.is<op::Custom>()) {
     copy.op = op::Reshape{};
     copy.operands = {x};
-  } else if (Node::is_absent(copy.original)) {
+  } else {
     copy.original = x;
   }
   copy.name = std::move(name);
@@ -40,6 +40,7 @@ Expr named(const Expr& x, std::string name) {
 }
 
 std::ostream& operator<<(std::ostream& out, const Expr& x) {
+  if (Node::is_absent(x)) return out << "Expr()";
   return out << formula(Node::of(x)) << ": " << x.dtype() << x.shape();
 }
 

@@ -29,7 +29,8 @@ class Expr {
   explicit Expr(Number number);
 
   DType dtype() const;
-  const Shape& shape() const;
+  const Shape& shape() const&;
+  Shape shape() const&& { return shape(); }
   /// What `input`, `named` or a Variable gave it, or nothing.
   const std::string& name() const;
 

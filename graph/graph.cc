@@ -68,9 +68,9 @@ const Graph::Parts& Graph::parts() const {
   return *parts_;
 }
 
-const std::vector<Expr>& Graph::inputs() const { return parts().inputs; }
-const std::vector<Expr>& Graph::outputs() const { return parts().outputs; }
-const std::vector<Update>& Graph::updates() const { return parts().updates; }
+const std::vector<Expr>& Graph::inputs() const& { return parts().inputs; }
+const std::vector<Expr>& Graph::outputs() const& { return parts().outputs; }
+const std::vector<Update>& Graph::updates() const& { return parts().updates; }
 
 std::vector<Variable> Graph::variables() const {
   std::vector<Expr> roots = roots_of(outputs(), updates());

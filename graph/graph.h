@@ -17,9 +17,12 @@ class Graph {
   /// all read the values that Variables had before the run.
   Graph(std::vector<Expr> inputs, std::vector<Expr> outputs, std::vector<Update> updates = {});
 
-  const std::vector<Expr>& inputs() const;
-  const std::vector<Expr>& outputs() const;
-  const std::vector<Update>& updates() const;
+  const std::vector<Expr>& inputs() const&;
+  std::vector<Expr> inputs() const&& { return inputs(); }
+  const std::vector<Expr>& outputs() const&;
+  std::vector<Expr> outputs() const&& { return outputs(); }
+  const std::vector<Update>& updates() const&;
+  std::vector<Update> updates() const&& { return updates(); }
   /// All that it reads or updates, in the order in which they were made.
   std::vector<Variable> variables() const;
 

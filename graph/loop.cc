@@ -32,6 +32,12 @@ std::vector<Expr> own_draws(const LoopBody& body, std::vector<Expr> nodes) {
   return nodes;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): once for each level of nested loops
+bool has_effects(const Node& node) {
+  if (const auto* loop = node.as<op::Loop>()) return calls_an_op_with_effects(*loop->body);
+  return node.is<op::Custom>() && node.as<op::Custom>()->definition->has_effects;
+}
+
 }  // namespace
 
 Expr parameter(std::string name, const TensorType& type) {
@@ -64,6 +70,15 @@ std::vector<bool> used_by(const LoopBody& body, std::span<const Expr> candidates
   return used;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): once for each level of nested loops
+bool calls_an_op_with_effects(const LoopBody& body) {
+  const NodeTest is_parameter = one_of(body.parameters());
+  bool found = false;
+  for (const Expr& x : topological_order(body.results(), is_parameter))
+    found = found || (!is_parameter(Node::of(x)) && has_effects(Node::of(x)));
+  return found;
+}
+
 void find_captures(LoopBody& body) {
   const std::vector<Expr> results = body.results();
   const std::vector<Expr> order = topological_order(results, older_than(body.since));
@@ -71,7 +86,11 @@ void find_captures(LoopBody& body) {
   NodeSet changing = nodes_in(joined({body.states, body.slices, body.draws}));
   const auto changes = [&changing](const Expr& x) { return changing.contains(Node::of(x)); };
   for (const Expr& x : order) {
-    if (std::ranges::any_of(Node::of(x).operands, changes)) changing.insert(Node::of(x));
+    const Node& node = Node::of(x);
+    if (std::ranges::any_of(node.operands, changes) ||
+        (node.serial >= body.since && has_effects(node))) {
+      changing.insert(node);
+    }
   }
 
   NodeSet needed = nodes_in(results);

@@ -48,6 +48,9 @@ TensorType stack_type(const TensorType& row, std::int64_t count);
 /// Those of `candidates` that the body's results depend on.
 std::vector<bool> used_by(const LoopBody& body, std::span<const Expr> candidates);
 
+/// In the body itself, or in a loop within it.
+bool calls_an_op_with_effects(const LoopBody& body);
+
 /// Fills in the captures and the draws. What does not change from step to step stays outside the
 /// loop, but for the body's own views: a captured broadcast would have a gradient of its full size.
 void find_captures(LoopBody& body);

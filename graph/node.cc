@@ -75,9 +75,12 @@ const Node& through_aliases(const Node& node) {
   return *base;
 }
 
+bool yields(const Node& node) { return node.weak && (node.dtype != i64 || literal_value(node)); }
+
 Expr yielding_to(const Expr& x, DType dtype) {
   const Node& node = Node::of(x);
-  if (!node.weak || kind_of(node.dtype) > kind_of(dtype)) return x;
+  if (!(is_exact(dtype) ? yields(node) : node.weak) || kind_of(node.dtype) > kind_of(dtype))
+    return x;
   if (const auto number = literal_value(node); number && !number->fits(dtype)) return x;
   return Node{op::Cast{}, dtype, node.shape, {x}}.into_expr();
 }

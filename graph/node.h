@@ -253,6 +253,10 @@ Expr alias(const Expr& x);
 bool is_alias(const Node& node);
 const Node& through_aliases(const Node& node);
 
+/// Whether it is weak, and may be narrowed. An integer whose value is not known could wrap
+/// unnoticed.
+bool yields(const Node& node);
+
 /// If x is made of C++ numbers that can take this dtype, x in it; otherwise x as it is.
 Expr yielding_to(const Expr& x, DType dtype);
 

@@ -25,7 +25,7 @@ Variable::operator Expr() const {
 }
 
 DType Variable::dtype() const { return state_of(*this)->type().dtype; }
-const Shape& Variable::shape() const { return state_of(*this)->type().shape; }
+const Shape& Variable::shape() const& { return state_of(*this)->type().shape; }
 const std::string& Variable::name() const { return state_of(*this)->name(); }
 
 Tensor Variable::value() const {

@@ -20,7 +20,8 @@ class Variable {
   explicit Variable(const Expr& value, std::string name = {});
 
   DType dtype() const;
-  const Shape& shape() const;
+  const Shape& shape() const&;
+  Shape shape() const&& { return shape(); }
   const std::string& name() const;
 
   /// A copy on the host. Waits for the device.

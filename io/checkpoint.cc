@@ -63,7 +63,7 @@ void assign_all(const std::string& source, const VariablesByName& variables,
 
 }  // namespace
 
-Checkpoint& Checkpoint::add(const std::vector<Variable>& variables) {
+Checkpoint& Checkpoint::add(const std::vector<Variable>& variables) & {
   VariablesByName all = variables_;
   for (const Variable& variable : variables) {
     const auto& state = state_of(variable);

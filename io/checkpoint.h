@@ -18,7 +18,8 @@ class Checkpoint {
   explicit Checkpoint(const std::vector<Variable>& variables) { add(variables); }
 
   /// Each needs a name of its own. Adding one again changes nothing.
-  Checkpoint& add(const std::vector<Variable>& variables);
+  Checkpoint& add(const std::vector<Variable>& variables) &;
+  Checkpoint add(const std::vector<Variable>& variables) && { return add(variables); }
 
   /// Their values at one moment, even while other threads update them. A crash or a full disk
   /// leaves the old file whole.

@@ -26,6 +26,12 @@ std::optional<std::string_view> kind_of_file(std::string_view start) {
   return std::nullopt;
 }
 
+// The system would take the part before it for the whole.
+void require_no_nul(const std::filesystem::path& path) {
+  if (path.native().find('\0') != std::string::npos)
+    throw FileError("the path holds a NUL character");
+}
+
 }  // namespace
 
 std::string Source::read_some(std::size_t bytes) const {
@@ -49,6 +55,7 @@ std::uint64_t Source::required_size() const {
 void with_source(std::string_view caller, const std::filesystem::path& path,
                  const std::function<void(const Source&)>& read) {
   try {
+    require_no_nul(path);
     std::error_code no_size;
     if (std::filesystem::is_directory(path, no_size)) throw FileError("it is a folder");
     std::ifstream in(path, std::ios::binary);
@@ -68,6 +75,7 @@ void with_source(std::string_view caller, const std::filesystem::path& path,
 void save_parts(std::string_view caller, const std::filesystem::path& path,
                 const std::vector<std::string_view>& parts) {
   try {
+    require_no_nul(path);
     write_atomically(path, parts);
   } catch (const FileError& error) {
     fail<FileError>("{}: {}", caller, error.what());

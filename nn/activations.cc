@@ -1,5 +1,6 @@
 #include "muricea/nn/activations.h"
 
+#include <cmath>
 #include <numbers>
 
 #include "muricea/nn/support.h"
@@ -22,7 +23,9 @@ Expr gated(std::string_view name, const Expr& x, const Gate& gate) {
 }  // namespace
 
 Expr leaky_relu(const Expr& x, double slope) {
-  require_floats(Call("leaky_relu", x), x);
+  const Call call("leaky_relu", x);
+  require_floats(call, x);
+  if (!std::isfinite(slope)) call.refuse<Error>("the slope {} is not finite", slope);
   return where(x > 0, x, x * slope);
 }
 

@@ -58,6 +58,17 @@ std::int64_t dividing_heads(std::int64_t width, std::int64_t heads) {
   return heads;
 }
 
+// A mask [batch, queries, keys] would line up with the heads, and fit them if they are as many.
+void require_no_guess(const Expr& q, const Expr& mask) {
+  const Shape& shape = mask.shape();
+  if (shape.rank() <= 2 || shape.rank() > q.shape().rank() || shape[-3] == 1) return;
+  Call("MultiheadAttention", q)
+      .refuse<ShapeError>(
+          "the mask {} could be for each item or for each head; give it an axis for both, as in "
+          "[batch, 1, queries, keys]",
+          shape);
+}
+
 }  // namespace
 
 Expr attention(const Expr& q, const Expr& k, const Expr& v, const AttentionOptions& options) {
@@ -69,12 +80,13 @@ Expr attention(const Expr& q, const Expr& k, const Expr& v, const AttentionOptio
   }
   if (q.shape()[-1] != k.shape()[-1]) call.refuse<ShapeError>("q and k differ in width");
   if (k.shape()[-2] != v.shape()[-2]) call.refuse<ShapeError>("k and v differ in length");
-  const auto batch_of = [](const Expr& x) { return sub_shape(x.shape(), 0, x.shape().rank() - 2); };
   call.broadcast(call.broadcast(batch_of(q), batch_of(k)), batch_of(v));
 
   // In 16 bits the products could overflow, or lose the differences that softmax lives on.
   const Expr products = matmul(widened(call, q), swap_axes(widened(call, k), -2, -1));
   const double scale = options.scale.value_or(1 / std::sqrt(q.shape()[-1]));
+  if (options.scale && !std::isfinite(scale))
+    call.refuse<Error>("the scale {} is not finite", scale);
   const Expr scores = masked_scores(call, products * scale, options);
   const Expr weights = options.mask ? softmax_or_zeros(scores) : softmax(scores);
   return matmul(cast(weights, promote(q.dtype(), k.dtype())), v);
@@ -97,6 +109,8 @@ Expr MultiheadAttention::operator()(const Expr& q, const Expr& k, const Expr& v,
       Call("MultiheadAttention", x).refuse<ShapeError>("it has to end in [length, {}]", width);
     }
   }
+  dividing_heads(width, heads);
+  if (options.mask) require_no_guess(q, *options.mask);
   // For self-attention, one product makes all three.
   const bool is_one = &Node::of(q) == &Node::of(k) && &Node::of(q) == &Node::of(v);
   const Expr all = is_one ? linear(q, in_proj_weight, in_proj_bias) : Expr();

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "muricea/core/by_name.h"
 #include "muricea/nn/dense.h"
 #include "muricea/nn/module.h"
 
@@ -11,6 +12,7 @@ namespace muricea::nn {
 
 /// Fields are only ever appended.
 struct AttentionOptions {
+  detail::NameTheFields _ = {};
   /// It broadcasts to the scores […, queries, keys]. Booleans are true where a query may look at a
   /// key; floats are added.
   std::optional<Expr> mask = std::nullopt;
@@ -24,8 +26,8 @@ struct AttentionOptions {
 /// A query that may look at no key gives zeros.
 Expr attention(const Expr& q, const Expr& k, const Expr& v, const AttentionOptions& options = {});
 
-/// Takes and gives […, length, width], so the batch comes first. Its scores, which a mask lines up
-/// with, are […, heads, queries, keys].
+/// Takes and gives […, length, width], so the batch comes first. A mask is [queries, keys], or has
+/// all the axes of the scores: […, heads, queries, keys].
 struct MultiheadAttention {
   MultiheadAttention(const Module& module, std::int64_t width, std::int64_t heads);
 

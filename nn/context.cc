@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "muricea/nn/support.h"
-#include "muricea/ops/elementwise.h"
 
 namespace muricea::nn {
 namespace {
@@ -33,7 +32,7 @@ bool depends_on(const Expr& x, const Expr& earlier) {
 
 Context::Context(Mode mode, std::optional<Random> rng) : mode_(mode), rng_(std::move(rng)) {}
 
-const Random& Context::rng() const {
+const Random& Context::rng() const& {
   if (!rng_)
     throw Error("Context::rng: a layer draws random numbers, and its Context was given no Random");
   return *rng_;
@@ -58,14 +57,6 @@ void Context::update(const Variable& variable, const Expr& value) {
 
 void Context::update(const std::vector<Update>& updates) {
   for (const auto& [variable, value] : updates) update(variable, value);
-}
-
-Expr dropout(const Expr& x, double p, const Context& context) {
-  const Call call("dropout", x);
-  require_floats(call, x);
-  if (!is_fraction(p)) call.refuse<Error>("the probability {} is not from 0 to 1", p);
-  if (context.mode() == Mode::evaluation || p == 0) return x;
-  return where(bernoulli(context.rng(), x.shape(), p), 0, p < 1 ? x * (1 / (1 - p)) : x);
 }
 
 }  // namespace muricea::nn

@@ -20,7 +20,8 @@ class Context {
 
   Mode mode() const { return mode_; }
   /// An error if it was given none.
-  const Random& rng() const;
+  const Random& rng() const&;
+  Random rng() const&& { return rng(); }
 
   /// The Variable's value after the updates so far, so that a layer can be applied twice.
   Expr latest(const Variable& variable) const;
@@ -30,16 +31,14 @@ class Context {
   void update(const std::vector<Update>& updates);
 
   /// For the Graph.
-  const std::vector<Update>& updates() const { return updates_; }
+  const std::vector<Update>& updates() const& { return updates_; }
+  std::vector<Update> updates() const&& { return updates_; }
 
  private:
   Mode mode_;
   std::optional<Random> rng_;
   std::vector<Update> updates_;
 };
-
-/// In training, zeroes each element with the probability `p` and scales the rest by 1 / (1 - p).
-Expr dropout(const Expr& x, double p, const Context& context);
 
 }  // namespace muricea::nn
 #pragma GCC visibility pop

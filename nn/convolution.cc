@@ -23,9 +23,7 @@ void check_convolution(const Call& call, int spatial, const Shape& x, const Shap
   if (x[1] != weight[1]) {
     call.refuse<ShapeError>("the input has {} channels, and the weight takes {}", x[1], weight[1]);
   }
-  if (bias && bias->shape() != Shape{weight[0]}) {
-    call.refuse<ShapeError>("the bias {} is not one value for each output", bias->shape());
-  }
+  require_bias(call, bias, weight[0]);
 }
 
 // From patches [batch, channels, places…, kernel…] and filters [outputs, terms] to
@@ -51,8 +49,9 @@ Expr convolve(std::string_view name, int spatial, const Expr& x, const Expr& wei
   const Shape& sizes = weight.shape();
   const Call call(name, operands);
   check_convolution(call, spatial, x.shape(), sizes, bias);
-  const Expr patches = windows(call, x, sub_shape(sizes, 2, sizes.rank()),
-                               {options.stride, options.padding, options.dilation});
+  const Expr patches =
+      windows(call, x, sub_shape(sizes, 2, sizes.rank()),
+              {.stride = options.stride, .padding = options.padding, .dilation = options.dilation});
   const Expr filters = reshape(weight, {sizes[0], sub_shape(sizes, 1, sizes.rank()).count()});
   Shape shape = sub_shape(patches.shape(), 0, 2 + spatial);
   shape[1] = sizes[0];

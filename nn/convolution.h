@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "muricea/core/by_name.h"
 #include "muricea/nn/module.h"
 
 #pragma GCC visibility push(default)
@@ -12,6 +13,7 @@ namespace muricea::nn {
 
 /// Each list has a number for each spatial axis, or one for all. Fields are only ever appended.
 struct ConvOptions {
+  detail::NameTheFields _ = {};
   AxisList stride = 1;
   /// How many zeros lie on either side.
   AxisList padding = 0;

@@ -10,6 +10,17 @@
 #include "muricea/ops/shapes.h"
 
 namespace muricea::nn {
+namespace {
+
+Shape matrix_shape(std::string_view layer, std::string_view rows_are, std::int64_t rows,
+                   std::string_view columns_are, std::int64_t columns) {
+  const Shape shape = {positive_size(layer, rows_are, rows),
+                       positive_size(layer, columns_are, columns)};
+  check_shape(layer, shape);
+  return shape;
+}
+
+}  // namespace
 
 Expr linear(const Expr& x, const Expr& weight, const std::optional<Expr>& bias) {
   const std::array operands = {x, weight};
@@ -18,9 +29,7 @@ Expr linear(const Expr& x, const Expr& weight, const std::optional<Expr>& bias) 
   if (x.shape().empty() || x.shape()[-1] != weight.shape()[1]) {
     call.refuse<ShapeError>("the last axis has to hold {} inputs", weight.shape()[1]);
   }
-  if (bias && bias->shape() != Shape{weight.shape()[0]}) {
-    call.refuse<ShapeError>("the bias {} is not one value for each output", bias->shape());
-  }
+  require_bias(call, bias, weight.shape()[0]);
   const Expr product = matmul(x, transpose(weight));
   return bias ? product + *bias : product;
 }
@@ -28,16 +37,13 @@ Expr linear(const Expr& x, const Expr& weight, const std::optional<Expr>& bias) 
 Linear::Linear(const Module& module, std::int64_t inputs, std::int64_t outputs,
                const LinearOptions& options)
     : weight(default_parameter(
-          module, "weight",
-          {positive_size("Linear", "outputs", outputs), positive_size("Linear", "inputs", inputs)},
-          inputs)),
+          module, "weight", matrix_shape("Linear", "outputs", outputs, "inputs", inputs), inputs)),
       bias(default_bias(module, options.bias, outputs, inputs)) {}
 
 Embedding::Embedding(const Module& module, std::int64_t count, std::int64_t width)
-    : weight(module.parameter("weight", normal(module.rng(),
-                                               {positive_size("Embedding", "count", count),
-                                                positive_size("Embedding", "width", width)},
-                                               module.dtype()))) {}
+    : weight(module.parameter(
+          "weight", normal(module.rng(), matrix_shape("Embedding", "count", count, "width", width),
+                           module.dtype()))) {}
 
 Expr Embedding::operator()(const Expr& indices) const {
   return rows_at(Call("Embedding", indices), weight, indices, describe(weight));

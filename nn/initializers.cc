@@ -19,8 +19,7 @@ struct Fans {
 Fans fans_of(std::string_view caller, const Shape& shape, DType dtype) {
   check_shape(caller, shape);
   if (shape.rank() < 2) fail<ShapeError>("{}: the weight {} needs two axes or more", caller, shape);
-  if (kind_of(dtype) != Kind::floating)
-    fail<TypeError>("{}: {} is not a float type", caller, dtype);
+  require_float(caller, dtype);
   const auto kernel = static_cast<double>(sub_shape(shape, 2, shape.rank()).count());
   return {static_cast<double>(shape[1]) * kernel, static_cast<double>(shape[0]) * kernel};
 }

@@ -4,9 +4,9 @@
 #include <set>
 #include <utility>
 
-#include "muricea/core/dtype_rules.h"
 #include "muricea/core/error.h"
 #include "muricea/core/text.h"
+#include "muricea/ops/checks.h"
 
 namespace muricea::nn {
 
@@ -47,7 +47,7 @@ struct Module::Store {
 };
 
 Module::Module(Random rng, DType dtype) : store_(new Store{std::move(rng), dtype}) {
-  if (kind_of(dtype) != Kind::floating) fail<TypeError>("Module: {} is not a float type", dtype);
+  require_float("Module", dtype);
 }
 
 Module::Store& Module::store() const {
@@ -72,7 +72,7 @@ Variable Module::buffer(const std::string& name, const Expr& first_value) const 
 std::vector<Variable> Module::parameters() const { return store().under(prefix_, true); }
 std::vector<Variable> Module::variables() const { return store().under(prefix_, false); }
 
-const Random& Module::rng() const { return store().rng; }
+const Random& Module::rng() const& { return store().rng; }
 DType Module::dtype() const { return store().dtype; }
 
 }  // namespace muricea::nn

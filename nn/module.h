@@ -20,7 +20,8 @@ class Module {
   /// A part of it, whose Variables' names begin with `name` and a dot.
   Module operator/(const std::string& name) const;
 
-  /// A new Variable that is to be trained. A name that is taken is an error.
+  /// A new Variable that is to be trained, of the value's own dtype. A name that is taken is an
+  /// error.
   Variable parameter(const std::string& name, const Expr& first_value) const;
   /// A new Variable that is saved but not trained, such as a running mean.
   Variable buffer(const std::string& name, const Expr& first_value) const;
@@ -30,7 +31,8 @@ class Module {
   /// The parameters and the buffers.
   std::vector<Variable> variables() const;
 
-  const Random& rng() const;
+  const Random& rng() const&;
+  Random rng() const&& { return rng(); }
   DType dtype() const;
 
  private:

@@ -127,6 +127,7 @@ Expr GroupNorm::operator()(const Expr& x) const {
   const Call call("GroupNorm", x);
   const Shape& shape = x.shape();
   require_channels(call, shape, weight.shape()[0]);
+  dividing_groups(groups, shape[1]);
   const Shape grouped = {shape[0], groups, sub_shape(shape, 1, shape.rank()).count() / groups};
   const Moments moments(reshape(widened(call, x), grouped), -1);
   return affine_by_channel(x, reshape(moments.standardised(options.eps), shape), weight, bias);

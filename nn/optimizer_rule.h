@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "muricea/nn/optimizers.h"
+#include "muricea/ops/elementwise.h"
 
 namespace muricea::nn {
 
@@ -19,13 +20,10 @@ struct Move {
   Expr number;
 
   /// An f64 scalar in the tensors' dtype.
-  Expr scalar(const Expr& x) const;
+  Expr scalar(const Expr& x) const { return cast(x, parameter.dtype()); }
 };
 
 using Rule = detail::OptimizerRule;
-
-/// Throws an Error unless the setting is finite and not negative.
-double not_negative(std::string_view caller, std::string_view setting, double value);
 
 }  // namespace muricea::nn
 

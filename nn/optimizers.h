@@ -19,17 +19,21 @@ namespace muricea::nn {
 /// share the state.
 class Optimizer {
  public:
-  /// The updates of the parameters and of its own state, for a gradient of each parameter.
+  /// The updates of the parameters and of its own state, for a gradient of each parameter. One
+  /// whose gradient is `Expr()` is left alone.
   std::vector<Update> step(const std::vector<Expr>& gradients) const;
-  /// `step(grad(loss, parameters()))`.
+  /// A step by the loss's gradients. Parameters that it does not depend on are left alone, and it
+  /// is an error if that is all of them.
   std::vector<Update> minimize(const Expr& loss) const;
 
-  const std::vector<Variable>& parameters() const;
+  const std::vector<Variable>& parameters() const&;
+  std::vector<Variable> parameters() const&& { return parameters(); }
   /// Its own Variables, for a checkpoint: the learning rate, the steps taken, and the moments.
   std::vector<Variable> state() const;
 
   /// An f64 of rank 0, which a graph may also update.
-  const Variable& learning_rate() const;
+  const Variable& learning_rate() const&;
+  Variable learning_rate() const&& { return learning_rate(); }
   /// For the runs from now on. Nothing is compiled again.
   void set_learning_rate(double rate) const;
 

@@ -47,7 +47,9 @@ Expr first_max(const Expr& x, int count) {
 Expr max_pool(const Call& call, int spatial, const Expr& x, const Shape& size,
               const PoolOptions& options) {
   constexpr double kLowest = -std::numeric_limits<double>::infinity();
-  return first_max(pool_windows(call, spatial, x, size, options, kLowest), spatial);
+  // The cast saturates.
+  const double fill = x.dtype() == boolean ? 0 : Scalar(kLowest).cast(x.dtype()).as<double>();
+  return first_max(pool_windows(call, spatial, x, size, options, fill), spatial);
 }
 
 int spatial_axes(const Call& call, const Expr& x) {
@@ -63,6 +65,7 @@ Expr upsample(const Call& call, Expr x, const Shape& given, const Between& betwe
   for (int axis = 2; axis < shape.rank(); ++axis) {
     const Expr lines = reshape(x, {sub_shape(shape, 0, axis).count(), shape[axis], 1,
                                    sub_shape(shape, axis + 1, shape.rank()).count()});
+    call.require_shape({shape.count(), factors[axis - 2]});
     const Expr finer = between(lines, factors[axis - 2]);
     shape[axis] *= factors[axis - 2];
     x = reshape(finer, shape);
@@ -89,7 +92,11 @@ Expr avg_pool2d(const Expr& x, const Shape& size, const PoolOptions& options) {
 }
 
 Expr global_max_pool(const Expr& x) {
-  return first_max(x, spatial_axes(Call("global_max_pool", x), x));
+  const Call call("global_max_pool", x);
+  const int spatial = spatial_axes(call, x);
+  if (sub_shape(x.shape(), 2, 2 + spatial).count() == 0)
+    call.refuse<ShapeError>("a spatial axis is empty");
+  return first_max(x, spatial);
 }
 
 Expr global_avg_pool(const Expr& x) {

@@ -2,6 +2,7 @@
 // spatial axis, or one for all.
 #pragma once
 
+#include "muricea/core/by_name.h"
 #include "muricea/graph/expr.h"
 
 #pragma GCC visibility push(default)
@@ -9,6 +10,7 @@ namespace muricea::nn {
 
 /// Fields are only ever appended.
 struct PoolOptions {
+  detail::NameTheFields _ = {};
   /// Without one, the windows lie side by side.
   AxisList stride = {};
   /// At most half a window.

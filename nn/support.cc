@@ -12,6 +12,13 @@ std::int64_t positive_size(std::string_view layer, std::string_view what, std::i
   return size;
 }
 
+double not_negative(std::string_view caller, std::string_view setting, double value) {
+  if (!std::isfinite(value) || value < 0) {
+    fail<Error>("{}: {} is {}, and has to be finite and 0 or more", caller, setting, value);
+  }
+  return value;
+}
+
 Shape window_size(std::string_view layer, const Shape& given, int axes) {
   if (given.rank() != 1 && given.rank() != axes) {
     fail<ShapeError>("{}: the size {} is not one number, nor one for each spatial axis", layer,
@@ -27,6 +34,12 @@ Shape window_size(std::string_view layer, const Shape& given, int axes) {
 void require_floats(const Call& call, const Expr& x) {
   if (kind_of(x.dtype()) != Kind::floating) {
     call.refuse<TypeError>("it takes floats, not {}", x.dtype());
+  }
+}
+
+void require_bias(const Call& call, const std::optional<Expr>& bias, std::int64_t outputs) {
+  if (bias && bias->shape() != Shape{outputs}) {
+    call.refuse<ShapeError>("the bias {} is not one value for each output", bias->shape());
   }
 }
 

@@ -15,10 +15,15 @@ namespace muricea::nn {
 /// Throws a ShapeError unless the size is at least 1.
 std::int64_t positive_size(std::string_view layer, std::string_view what, std::int64_t size);
 
+/// Throws an Error unless the setting is finite and not negative.
+double not_negative(std::string_view caller, std::string_view setting, double value);
+
 /// A window's size along each of `axes` axes, from that many numbers or from one for all.
 Shape window_size(std::string_view layer, const Shape& given, int axes);
 
 void require_floats(const Call& call, const Expr& x);
+
+void require_bias(const Call& call, const std::optional<Expr>& bias, std::int64_t outputs);
 
 /// f16 and bf16 as f32, and other floats as they are.
 Expr widened(const Call& call, const Expr& x);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "muricea/core/layout.h"
 #include "muricea/ops/shapes.h"
 
 namespace muricea {
@@ -14,6 +15,9 @@ inline Axes axis_range(int first, int last) {
   for (int axis = first; axis < last; ++axis) axes.push_back(axis);
   return axes;
 }
+
+/// The axes before the last two.
+inline Shape batch_of(const Expr& x) { return sub_shape(x.shape(), 0, x.shape().rank() - 2); }
 
 inline Expr swap_axes(const Expr& x, int first, int second) {
   Axes order = axis_range(0, x.shape().rank());

@@ -60,17 +60,16 @@ class Backward {
     return !is_boundary_(node) && std::ranges::any_of(differentiated_operands(node), varies);
   }
 
-  // The totals that the node's gradient counts towards: its own, and its original's. At the
-  // boundary, that is left to the sweep outside.
+  // The totals that the node's gradient counts towards: its own, and its originals'. At the
+  // boundary, those are left to the sweep outside.
   std::vector<Expr*> as_chosen(const Node& node) {
     std::vector<Expr*> totals;
-    const bool has_original = !Node::is_absent(node.original) && !is_boundary_(node);
-    for (const Node* each : {&node, has_original ? &Node::of(node.original) : nullptr}) {
+    for (const Node* each = &node;; each = &Node::of(each->original)) {
       if (const auto found = chosen_.find(each); found != chosen_.end()) {
         totals.push_back(&found->second);
       }
+      if (Node::is_absent(each->original) || is_boundary_(node)) return totals;
     }
-    return totals;
   }
 
   void pass_on(const Expr& x, const Expr& gradient) {

@@ -6,6 +6,14 @@
 
 namespace muricea {
 
+Call::Call(std::string_view name, std::span<const Expr> operands)
+    : name_(name), operands_(operands) {
+  const auto absent = std::ranges::find_if(operands, Node::is_absent);
+  if (absent == operands.end()) return;
+  fail<Error>("{}: operand {} is an Expr that was never assigned, or was moved from", name,
+              absent - operands.begin());
+}
+
 std::string Call::preamble() const {
   constexpr std::size_t kMostShown = 4;
   std::string text = format("{}: ", name_);

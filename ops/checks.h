@@ -15,7 +15,8 @@ namespace muricea {
 /// One call of a public op. It refers to the operands, which have to outlive it.
 class Call {
  public:
-  Call(std::string_view name, std::span<const Expr> operands) : name_(name), operands_(operands) {}
+  /// Refuses an operand that holds nothing.
+  Call(std::string_view name, std::span<const Expr> operands);
   Call(std::string_view name, const Expr& operand) : Call(name, {&operand, 1}) {}
 
   std::string_view name() const { return name_; }
@@ -49,6 +50,11 @@ class Call {
   std::string_view name_;
   std::span<const Expr> operands_;
 };
+
+inline void require_float(std::string_view caller, DType dtype) {
+  if (kind_of(dtype) != Kind::floating)
+    fail<TypeError>("{}: {} is not a float type", caller, dtype);
+}
 
 inline bool holds_indices(const Expr& x) {
   return kind_of(x.dtype()) == Kind::integer && x.dtype() != u64;

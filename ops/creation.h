@@ -25,6 +25,9 @@ Expr arange(Number start, Number stop, Number step, DType dtype);
 
 /// `count` evenly spaced values from start to stop, both included.
 Expr linspace(double start, double stop, std::int64_t count, DType dtype = f32);
+/// The third argument is no step.
+template <std::floating_point T>
+Expr linspace(double start, double stop, T count, DType dtype = f32) = delete;
 
 /// Ones on the diagonal and zeros elsewhere.
 Expr eye(std::int64_t size, DType dtype = f32);

@@ -56,13 +56,11 @@ Expr elementwise(Opcode opcode, const std::vector<Expr>& operands) {
   for (Expr& x : prepared) {
     if (x.shape() != shape) x = broadcast_to(x, shape);
   }
-  const DType result = result_dtype(opcode, dtype);
-  // An integer whose value is not known could wrap unnoticed if it yielded to a narrower type.
   return Node{.op = op::Elementwise{opcode},
-              .dtype = result,
+              .dtype = result_dtype(opcode, dtype),
               .shape = shape,
               .operands = std::move(prepared),
-              .weak = weak && result != i64}
+              .weak = weak}
       .into_expr();
 }
 

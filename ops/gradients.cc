@@ -1,4 +1,5 @@
 #include "muricea/ops/gradients.h"
+#include "muricea/ops/named_by_caller.h"
 
 #include <algorithm>
 #include <array>
@@ -56,6 +57,7 @@ void require_differentiable(std::string_view caller, const Expr& x) {
   }
 }
 
+// Absent for what the outputs do not depend on.
 std::vector<Expr> backward(std::string_view caller, std::span<const Expr> outputs,
                            std::span<const Expr> xs, std::span<const Expr> output_gradients) {
   for (const Expr& x : xs) {
@@ -72,20 +74,31 @@ std::vector<Expr> backward(std::string_view caller, std::span<const Expr> output
     if (order.empty()) order = topological_order(outputs);
     require_no_twin(caller, order, xs[i]);
     require_outside_loops(caller, order, xs[i]);
-    gradients[i] = zeros(xs[i].shape(), xs[i].dtype());
+  }
+  return gradients;
+}
+
+std::vector<Expr> with_zeros(std::vector<Expr> gradients, std::span<const Expr> xs) {
+  for (std::size_t i = 0; i < xs.size(); ++i) {
+    if (Node::is_absent(gradients[i])) gradients[i] = zeros(xs[i].shape(), xs[i].dtype());
   }
   return gradients;
 }
 
 }  // namespace
 
-std::vector<Expr> grad(const Expr& loss, const std::vector<Expr>& xs) {
-  const Call call("grad", loss);
+std::vector<Expr> grad_or_absent(std::string_view caller, const Expr& loss,
+                                 std::span<const Expr> xs) {
+  const Call call(caller, loss);
   if (!loss.shape().empty()) {
     call.refuse<ShapeError>("the loss is not a scalar; take its sum or mean, or use vjp");
   }
   if (kind_of(loss.dtype()) != Kind::floating) call.refuse<TypeError>("the loss is not a float");
-  return backward("grad", {&loss, 1}, xs, std::array{ones({}, loss.dtype())});
+  return backward(caller, {&loss, 1}, xs, std::array{ones({}, loss.dtype())});
+}
+
+std::vector<Expr> grad(const Expr& loss, const std::vector<Expr>& xs) {
+  return with_zeros(grad_or_absent("grad", loss, xs), xs);
 }
 
 std::vector<Expr> vjp(const std::vector<Expr>& outputs, const std::vector<Expr>& xs,
@@ -107,7 +120,7 @@ std::vector<Expr> vjp(const std::vector<Expr>& outputs, const std::vector<Expr>&
     }
     given.push_back(cast(pair[1], pair[0].dtype()));
   }
-  return backward("vjp", outputs, xs, given);
+  return with_zeros(backward("vjp", outputs, xs, given), xs);
 }
 
 Expr stop_gradient(const Expr& x) {

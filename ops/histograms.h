@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "muricea/core/by_name.h"
 #include "muricea/graph/expr.h"
 
 #pragma GCC visibility push(default)
@@ -13,6 +14,7 @@ namespace muricea {
 
 /// What is counted. Fields are only ever appended.
 struct Counting {
+  detail::NameTheFields _ = {};
   static constexpr std::int64_t kEveryAxis = INT64_MIN;
 
   /// The axes to count along. The result has the other axes, and then the bins.

@@ -14,6 +14,15 @@ namespace muricea {
 Expr take(const Expr& x, const Expr& indices, int axis);
 /// The elements at `indices` of x in row-major order.
 Expr take(const Expr& x, const Expr& indices);
+/// A braced list is a vector of indices, even if it holds only one.
+template <Integer T>
+Expr take(const Expr& x, std::initializer_list<T> indices, int axis) {
+  return take(x, tensor<T>({indices.size()}, indices), axis);
+}
+template <Integer T>
+Expr take(const Expr& x, std::initializer_list<T> indices) {
+  return take(x, tensor<T>({indices.size()}, indices));
+}
 
 /// One element of x for each index. The indices have x's rank, and broadcast with it along the
 /// other axes. Negative indices count from the end.

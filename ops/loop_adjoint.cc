@@ -6,6 +6,7 @@
 
 #include "muricea/core/error.h"
 #include "muricea/core/text.h"
+#include "muricea/graph/describe.h"
 #include "muricea/graph/loop.h"
 #include "muricea/ops/activity.h"
 #include "muricea/ops/backward.h"
@@ -188,9 +189,15 @@ std::vector<Expr> loop_gradients(std::string_view caller, const Node& loop,
                                  const std::vector<bool>& wanted) {
   const op::Loop& op = *loop.as<op::Loop>();
   if (!op.count) {
-    fail<Error>("{}: the gradient of repeat needs a count that is a number, not an Expr", caller);
+    fail<Error>("{}: the gradient of repeat needs a count that is a number, not {}", caller,
+                describe(loop.operands.back()));
   }
   const LoopBody& body = *op.body;
+  if (calls_an_op_with_effects(body)) {
+    fail<Error>(
+        "{}: the gradient of repeat runs its steps again, and they call an op that has_effects",
+        caller);
+  }
   if (op.keeps_every_state || *op.count <= kLongestKeptWhole || !body.slices.empty() ||
       !body.collected.empty()) {
     return ReverseLoop(caller, loop, result_gradients, wanted).gradients();

@@ -17,4 +17,8 @@ Expr class_masks(const Call& call, const Expr& indices, std::int64_t classes);
 
 Expr windows(const Call& call, const Expr& x, const Shape& size, const Sliding& sliding);
 
+/// `grad`, but with an absent Expr for what the loss does not depend on.
+std::vector<Expr> grad_or_absent(std::string_view caller, const Expr& loss,
+                                 std::span<const Expr> xs);
+
 }  // namespace muricea

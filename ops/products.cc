@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "muricea/ops/axes.h"
 #include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/promotion.h"
@@ -15,8 +16,6 @@ Shape with_matrix(Shape batch, std::int64_t rows, std::int64_t columns) {
   batch.push_back(columns);
   return batch;
 }
-
-Shape batch_of(const Expr& x) { return sub_shape(x.shape(), 0, x.shape().rank() - 2); }
 
 bool is_in_row_major_order(const Node& given) {
   const Node& node = through_aliases(given);

@@ -70,7 +70,7 @@ DType common_dtype(std::span<const Expr> operands) {
   DType of_tensors = boolean;
   Kind of_numbers = Kind::logical;
   for (const Expr& x : operands) {
-    if (is_weak(x)) {
+    if (yields(Node::of(x))) {
       of_numbers = std::max(of_numbers, kind_of(x.dtype()));
     } else {
       of_tensors = promote(of_tensors, x.dtype());

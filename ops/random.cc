@@ -30,10 +30,6 @@ class Blocks {
   std::vector<Expr> operands_;
 };
 
-void require_float(std::string_view op, DType dtype) {
-  if (kind_of(dtype) != Kind::floating) fail<TypeError>("{}: {} is not a float type", op, dtype);
-}
-
 }  // namespace
 
 Random::Random(std::uint64_t seed, std::string name)

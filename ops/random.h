@@ -18,7 +18,8 @@ class Random {
   explicit Random(std::uint64_t seed, std::string name = "random");
 
   /// i64[2]: the seed, and how many draws have been run.
-  const Variable& state() const { return state_; }
+  const Variable& state() const& { return state_; }
+  Variable state() const&& { return state_; }
 
  private:
   Variable state_;

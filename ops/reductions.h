@@ -22,6 +22,9 @@ Expr mean(const Expr& x, const Axes& axes, bool keepdims = false);
 /// The variance, over n rather than n - 1: f32 for integers and booleans.
 Expr var(const Expr& x);
 Expr var(const Expr& x, const Axes& axes, bool keepdims = false);
+/// There is no `ddof`.
+template <Integer T>
+Expr var(const Expr& x, const Axes& axes, T keepdims) = delete;
 
 /// The largest element, or NaN if there is one. An empty axis is a ShapeError.
 Expr max(const Expr& x);
@@ -50,6 +53,9 @@ Expr all(const Expr& x, const Axes& axes, bool keepdims = false);
 /// The Euclidean norm.
 Expr norm(const Expr& x);
 Expr norm(const Expr& x, const Axes& axes, bool keepdims = false);
+/// There is no `ord`.
+template <Integer T>
+Expr norm(const Expr& x, const Axes& axes, T keepdims) = delete;
 
 /// `log(sum(exp(x)))`, without overflow.
 Expr logsumexp(const Expr& x);

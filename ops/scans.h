@@ -22,6 +22,9 @@ struct TopK {
 /// The k largest elements along an axis, largest first, or the k smallest, smallest first. NaN
 /// counts as larger than any number, and of equal elements the earlier comes first.
 TopK top_k(const Expr& x, std::int64_t k, int axis = -1, bool largest = true);
+/// The axis comes before `largest`.
+template <std::same_as<bool> T>
+TopK top_k(const Expr& x, std::int64_t k, T axis, bool largest = true) = delete;
 
 }  // namespace muricea
 #pragma GCC visibility pop

@@ -21,7 +21,7 @@ Expr transpose(const Expr& x, const Axes& order);
 Expr broadcast_to(const Expr& x, const Shape& shape);
 
 /// Python's `start:stop:step` along one axis: negative bounds count from the end, and bounds past
-/// either end are clamped.
+/// either end are clamped. For `start:`, stop at INT64_MAX.
 Expr slice(const Expr& x, int axis, std::int64_t start, std::int64_t stop, std::int64_t step = 1);
 
 /// Drops every axis of size 1.

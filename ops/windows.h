@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "muricea/core/by_name.h"
 #include "muricea/graph/expr.h"
 
 #pragma GCC visibility push(default)
@@ -18,6 +19,7 @@ Expr pad(const Expr& x, const std::vector<std::pair<std::int64_t, std::int64_t>>
 /// How a window slides. Each list has a number for each of the window's axes, or one for all.
 /// Fields are only ever appended.
 struct Sliding {
+  detail::NameTheFields _ = {};
   AxisList stride = 1;
   /// How many elements of `fill` lie on either side.
   AxisList padding = 0;

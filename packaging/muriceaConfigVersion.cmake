@@ -1,4 +1,4 @@
-# A program that is written for one release works with every later one.
+# A program that is written for one release compiles with every later one.
 set(PACKAGE_VERSION @VERSION@)
 if(PACKAGE_VERSION VERSION_GREATER_EQUAL PACKAGE_FIND_VERSION)
   set(PACKAGE_VERSION_COMPATIBLE TRUE)

@@ -24,8 +24,6 @@ class Executor {
   /// See `Runner::run`.
   std::vector<Tensor> run(RunCall call);
 
-  const Program& program() const { return *program_; }
-  const Backends& backends() const { return backends_; }
   const Counters& counters() const { return counters_; }
   std::shared_ptr<const Plan> plan() const;
 

@@ -56,6 +56,7 @@ void verify_fused(const Program& program, const Instruction& instruction, const 
           gather != nullptr ? (gather->size - 1) * gather->stride : 0);
   }
   if (const step::Tally* tally = fused.tally()) {
+    require(instruction.outputs.size() == 1, instruction, "has another output beside a tally");
     const Step& last = fused.steps.back();
     check(instruction.outputs.at(0), last.dtype, last.map, tally->bins - 1);
   }

@@ -54,7 +54,7 @@ class ProductKernel final : public Kernel {
   }
 
   std::string method() const override {
-    return tiling_.parts == 1 ? "Eigen GEMM" : format("Eigen GEMM, {} parts", tiling_.parts);
+    return tiling_.parts == 1 ? "GEMM" : format("GEMM, {} parts", tiling_.parts);
   }
   std::size_t scratch_bytes() const override { return part_offset(tiling_.parts); }
 

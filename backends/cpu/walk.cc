@@ -9,18 +9,8 @@ constexpr std::int64_t kPatternPoints = 512;
 }  // namespace
 
 Walk Walk::along(const Shape& space, const IndexMap& map) {
-  Walk walk{{}, {map.offset}};
-  for (int axis = 0; axis < space.rank(); ++axis) {
-    if (space[axis] == 1) continue;
-    if (!walk.space.empty() && walk.run_stride() == map.strides[axis] * space[axis]) {
-      walk.space[-1] *= space[axis];
-    } else {
-      walk.space.push_back(space[axis]);
-    }
-    walk.map.strides[walk.space.size() - 1] = map.strides[axis];
-  }
-  if (walk.space.empty()) walk.space = {1};
-  return walk;
+  const auto [merged, merged_map] = merge_axes(space, map);
+  return {merged.empty() ? Shape{1} : merged, merged_map};
 }
 
 std::shared_ptr<const Pattern> Pattern::of(const Walk& walk) {

@@ -91,10 +91,12 @@ std::vector<Access> fused_accesses(const Program& program, const Instruction& in
 bool can_combine_along(const Fused& fused, int axis) {
   return pass_count(fused) <= 1 && std::ranges::none_of(fused.steps, [&](const Step& step) {
            const auto* reduce = step.as<step::Reduce>();
-           if (reduce == nullptr) return step.is<step::Tally>() && is_half(step.dtype);
+           if (reduce == nullptr) return false;
            // A position in a tile's row is one in the whole row only if the first axis is cut.
            if (gives_index(reduce->reducer)) return axis != fused.kept;
-           return is_half(step.dtype) && reduce->reducer <= Reducer::prod;
+           // A tile's product may overflow though the whole does not.
+           if (reduce->reducer == Reducer::prod) return !is_exact(step.dtype);
+           return reduce->reducer == Reducer::sum && is_half(step.dtype);
          });
 }
 

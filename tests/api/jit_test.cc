@@ -1,4 +1,5 @@
 #include <atomic>
+#include <cmath>
 #include <thread>
 
 #include "muricea/tests/support/fixtures.h"
@@ -31,6 +32,20 @@ TEST_P(Jitted, FunctionsAreTracedOnceForEachTypeAndNotForEachNumber) {
   EXPECT_TRUE(matches(scale(vec<double>({3}), 2.0), {f64, {1}, {6}}));
   EXPECT_EQ(scale.machine(vec({0, 0}), 1.0).stats().runs, 2);
   EXPECT_EQ(traces, 3);
+}
+
+TEST_P(Jitted, IntegersKeepDoublePrecisionAndNeverWrap) {
+  const auto scaled =
+      jit([](const Expr& x, const Expr& n) { return x * sqrt(n) + (n - 1) / 3; }, options());
+  EXPECT_NEAR(scaled(vec<double>({1}), 2).item<double>(), std::sqrt(2) + 1.0 / 3, 1e-15);
+  EXPECT_TRUE(matches(scaled(vec({1}), 4), {f32, {1}, {3}}));
+
+  const auto added = jit([](const Expr& x, const Expr& n) { return x + 2 * n; }, options());
+  EXPECT_TRUE(matches(added(vec<std::uint8_t>({200}), 150), {i64, {1}, {500}}));
+  const Variable narrow(vec<std::uint8_t>({0}));
+  const auto store =
+      jit([&](const Expr& n) { return Traced{{}, {{narrow, reshape(n, {1})}}}; }, options());
+  EXPECT_ERROR(TypeError, "of another dtype", store(300));
 }
 
 TEST_P(Jitted, TrainingAndPredictionShareTheirWeights) {

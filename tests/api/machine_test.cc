@@ -76,8 +76,8 @@ TEST(Explain, IsATableWithThePeakMemory) {
       Machine(Graph({x}, {y}), {.placement = Placement::cpu, .threads = 1}).explain();
   EXPECT_TRUE(
       contains(text,
-               "#  instruction   result                  device  method          bytes  why\n"
-               "0  matmul; relu  größe\\x0a f32[256,256]  cpu     Eigen GEMM  512.0 KiB  placement "
+               "#  instruction   result                  device  method      bytes  why\n"
+               "0  matmul; relu  größe\\x0a f32[256,256]  cpu     GEMM    512.0 KiB  placement "
                "is cpu\n"));
   EXPECT_TRUE(contains(text, ", 1 thread): peak memory "));
 }

@@ -19,7 +19,10 @@ TEST(Graph, ThatWasMovedFromIsAnError) {
   EXPECT_ERROR(Error, "moved from", Machine(graph));  // NOLINT(bugprone-use-after-move)
 }
 
-TEST(Expr, ThatHoldsNothingIsAnError) { EXPECT_ERROR(Error, "never assigned", Expr() + 1); }
+TEST(Expr, ThatHoldsNothingIsAnErrorButPrints) {
+  EXPECT_ERROR(Error, "add: operand 1 is an Expr that was never assigned", 1 + Expr());
+  EXPECT_EQ((std::ostringstream() << Expr()).str(), "Expr()");
+}
 
 TEST(Expr, PrintsItsLastOps) {
   const Expr x = input("x", f32, {2, 3});

@@ -140,6 +140,16 @@ TEST_F(Npy, SavesThroughALinkAndKeepsThePermissions) {
   EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
 }
 
+TEST_F(Npy, SavesThroughALinkToNothingButNotThroughARing) {
+  const fs::path link = path.parent_path() / "link.npy";
+  fs::create_symlink(path.filename(), link);
+  save_npy(link, vec({2}));
+  EXPECT_EQ(load_npy(path).item<int>(), 2);
+  fs::remove(path);
+  fs::create_symlink(link, path);
+  EXPECT_ERROR(FileError, "symbolic links", save_npy(link, vec({2})));
+}
+
 // The expected values are what numpy.load returns.
 TEST(OtherWritersNpy, OfLibnpy) {
   const fs::path folder = reference_data("libnpy");

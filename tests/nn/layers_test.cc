@@ -75,9 +75,29 @@ TEST_P(Training, AttentionInF16HoldsProductsThatF16DoesNot) {
   EXPECT_EQ(values(nn::attention(q, q, q)), Doubles(128, 100));
 }
 
+TEST_P(Training, MaxPoolingPadsIntegersWithTheirLowestValue) {
+  for (const DType dtype : {i8, i64}) {
+    const Expr x = cast(tensor<int>({1, 1, 4}, {-5, -7, -6, -128}), dtype);
+    EXPECT_EQ(values(nn::max_pool1d(x, 2, {.padding = 1})), (Doubles{-5, -6, -128}));
+  }
+}
+
 TEST_P(Training, AnEmbeddingDoesNotCountFromTheEnd) {
   EXPECT_ERROR(IndexError, "Embedding: the index -1 is out of range for weight f32[3,2]",
                values(nn::Embedding(nn::Module(Random(1)), 3, 2)(vec<int>({0, -1}))));
+}
+
+TEST_P(Training, AParameterThatTheLossDoesNotUseIsNotDecayed) {
+  const Variable used(vec({1}));
+  const Variable unused(vec({1}));
+  const nn::SGD sgd({used, unused}, {.learning_rate = 0.25, .weight_decay = 1});
+  machine(Graph({}, {}, sgd.minimize(sum(used * stop_gradient(unused))))).run();
+  EXPECT_EQ(used.value().item<double>(), 0.5);
+  EXPECT_EQ(unused.value().item<double>(), 1);
+  machine(Graph({}, {}, sgd.step({Expr(), zeros({1})}))).run();
+  EXPECT_EQ(used.value().item<double>(), 0.5);
+  EXPECT_EQ(unused.value().item<double>(), 0.75);
+  EXPECT_ERROR(Error, "no gradient passes", sgd.minimize(cast(argmax(used * 2), f32)));
 }
 
 TEST(Contexts, ChainUpdatesAndDropNone) {
@@ -131,6 +151,24 @@ TEST(Modules, SayWhatTheyRefuse) {
   EXPECT_ERROR(Error, "there are no parameters", nn::SGD({}));
   EXPECT_ERROR(Error, "the learning rate is -1", nn::SGD(m.parameters()).set_learning_rate(-1));
   EXPECT_ERROR(Error, "beta2 is 1", nn::Adam(m.parameters(), {.beta2 = 1}));
+  EXPECT_ERROR(ShapeError, "Linear: ", nn::Linear(m / "f", INT32_MAX, INT32_MAX));
+  EXPECT_ERROR(ShapeError, "upsample_nearest: x", nn::upsample_nearest(x, INT64_MAX));
+  EXPECT_ERROR(Error, "the slope nan", nn::leaky_relu(x, NAN));
+  EXPECT_ERROR(Error, "the scale nan", nn::attention(x, x, x, {.scale = NAN}));
+}
+
+TEST(Modules, RefuseAMaskThatCouldMeanTwoThingsAndFieldsThatWereSpoilt) {
+  const nn::Module m(Random(1));
+  const Expr x = input("x", f32, {2, 3, 4});
+  nn::MultiheadAttention heads(m / "a", 4, 2);
+  EXPECT_ERROR(ShapeError, "for each item or for each head",
+               heads(x, x, x, {.mask = ones({2, 3, 3})}));
+  EXPECT_EQ(heads(x, x, x, {.mask = ones({2, 1, 3, 3})}).shape(), x.shape());
+  heads.heads = 0;
+  EXPECT_ERROR(ShapeError, "heads is 0", heads(x, x, x));
+  nn::GroupNorm norm(m / "b", 1, 3);
+  norm.groups = 0;
+  EXPECT_ERROR(ShapeError, "groups is 0", norm(x));
 }
 
 }  // namespace

@@ -86,7 +86,10 @@ const std::map<std::string, Layer> kLayers = {
     LAYER(lstm, two_lstm_steps(nn::LSTMCell(m, 3, 2), x)),
     LAYER(conv1d, nn::Conv1d(m, 2, 3, 3, {.stride = 2, .padding = 2, .dilation = 2})(x[0])),
     LAYER(conv2d, nn::Conv2d(m, 2, 3, 3, {.padding = 1})(x[0])),
-    LAYER(conv2d_uneven, nn::Conv2d(m, 2, 2, {2, 3}, {{2, 1}, {0, 2}, {1, 2}, false})(x[0])),
+    LAYER(
+        conv2d_uneven,
+        nn::Conv2d(m, 2, 2, {2, 3},
+                   {.stride = {2, 1}, .padding = {0, 2}, .dilation = {1, 2}, .bias = false})(x[0])),
     LAYER(conv2d_wide, nn::Conv2d(m, 2, 5, 2)(x[0])),
     LAYER(max_pool1d, nn::max_pool1d(x[0], 3, {.stride = 2, .padding = 1})),
     LAYER(max_pool2d_ties, nn::max_pool2d(x[0], 2)),

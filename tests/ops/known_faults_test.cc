@@ -70,6 +70,26 @@ TEST_P(KnownFaults, AnUpdateDoesNotReadItself) {
   EXPECT_EQ(a.value().to_vector<double>(), (Doubles{2, 5, 5, 8}));
 }
 
+TEST_P(KnownFaults, TwoVariablesTakeTheirOwnHistograms) {
+  const Expr x = input("x", f32, {3});
+  const Expr y = input("y", f32, {3});
+  const Variable first(tensor(i64, {2}));
+  const Variable second(tensor(i64, {2}));
+  machine(Graph({x, y}, {}, {{first, histogram(x, 2, 0, 2)}, {second, histogram(y, 2, 0, 2)}}))
+      .run({vec({0, 0, 1}), vec({1, 1, 1})});
+  EXPECT_EQ(first.value().to_vector<double>(), (Doubles{2, 1}));
+  EXPECT_EQ(second.value().to_vector<double>(), (Doubles{0, 3}));
+}
+
+TEST_P(KnownFaults, AGradientReachesAValueUnderEachOfItsNames) {
+  const Expr bare = square(Expr(vec({3})));
+  const Expr first = named(bare, "first");
+  const Expr second = named(first, "second");
+  for (const Expr& g : grad(sum(2 * named(second, "third") + first), {bare, first}))
+    EXPECT_EQ(values(g), Doubles{3});
+  EXPECT_EQ(values(grad(sum(2 * named(second, "third") + first), second)), Doubles{2});
+}
+
 TEST_P(KnownFaults, AStencilDoesNotRaceWithItself) {
   constexpr std::int64_t kLength = 1'000'000;
   Doubles expected(kLength);

@@ -190,9 +190,7 @@ Op pad(const Widths& widths) {
 }
 
 Op windows(const Slide& s) {
-  return picking("windows", BOTH(muricea::windows(x[0], s.size,
-                                                  {s.stride, s.padding, s.dilation, kWindowFill}),
-                                 slid(x[0], s)));
+  return picking("windows", BOTH(muricea::windows(x[0], s.size, s.sliding()), slid(x[0], s)));
 }
 
 Op reversal() { return picking("custom", BOTH(reversed_by_custom_op(x[0]), backwards(x[0]))); }

@@ -1,5 +1,7 @@
+#include <array>
 #include <cmath>
 #include <cstdlib>
+#include <iterator>
 #include <set>
 #include <tuple>
 
@@ -95,6 +97,30 @@ class RandomGraphs : public TargetTest,
     return testing::AssertionSuccess();
   }
 
+  // Updates that do the same work are merged, which no single copy shows.
+  testing::AssertionResult is_right_as_updates(const Recipe& recipe) try {
+    Exprs inputs;
+    std::vector<Tensor> tensors;
+    std::vector<Update> updates;
+    for (int copy = 0; copy < 2; ++copy) {
+      const Built built = build(recipe);
+      std::ranges::copy(built.graph.inputs(), std::back_inserter(inputs));
+      std::ranges::copy(built.inputs, std::back_inserter(tensors));
+      for (const Expr& x : built.graph.outputs())
+        updates.push_back({Variable(tensor(x.dtype(), x.shape())), x});
+    }
+    const Graph graph(inputs, {}, updates);
+    (target() == Target::cpu_baseline ? machine(graph) : Limited(target(), graph, 0).machine)
+        .run(tensors);
+    std::array<std::vector<Tensor>, 2> results;
+    for (std::size_t i = 0; i < updates.size(); ++i)
+      results.at(2 * i / updates.size()).push_back(updates[i].variable.value());
+    const testing::AssertionResult first = verify(recipe, results[0]);
+    return first ? verify(recipe, results[1]) : first;
+  } catch (const std::exception& error) {
+    return testing::AssertionFailure() << "it throws " << error.what();
+  }
+
   static void expect(long seed, const Recipe& recipe,
                      const std::function<testing::AssertionResult(const Recipe&)>& check) {
     if (check(recipe)) return;
@@ -119,6 +145,13 @@ TEST_P(RandomGraphs, AgreeWithTheReference) {
   RecordProperty("tiled", tiled);
   if (target() == Target::fake_gpu) {
     EXPECT_GT(tiled, 0);
+  }
+}
+
+TEST_P(RandomGraphs, AreRightWhenTwoCopiesOnlyUpdateVariables) {
+  for (const long seed : seeds(32, 160)) {
+    expect(seed, random_recipe(seed),
+           [this](const Recipe& each) { return is_right_as_updates(each); });
   }
 }
 

@@ -18,10 +18,14 @@ Array scattered(const Arrays& x, int axis);
 using Widths = std::vector<std::pair<std::int64_t, std::int64_t>>;
 Array padded(const Array& x, Widths widths, reference::Real fill);
 
+inline constexpr int kWindowFill = 7;
 struct Slide {
   reference::Sizes size, stride, padding, dilation;
+
+  Sliding sliding() const {
+    return {.stride = stride, .padding = padding, .dilation = dilation, .fill = kWindowFill};
+  }
 };
-inline constexpr int kWindowFill = 7;
 Array slid(const Array& x, const Slide& slide);
 
 using Edges = std::vector<double>;

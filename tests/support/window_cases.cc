@@ -17,10 +17,9 @@ void add_pad(std::vector<OpCase>& cases, DType dtype, const Sizes& shape, const 
 }
 
 void add_windows(std::vector<OpCase>& cases, DType dtype, const Sizes& shape, const Slide& s) {
-  cases.push_back(
-      {"windows",
-       {{dtype, shape, Fill::wild}},
-       BOTH(windows(x[0], s.size, {s.stride, s.padding, s.dilation, kWindowFill}), slid(x[0], s))});
+  cases.push_back({"windows",
+                   {{dtype, shape, Fill::wild}},
+                   BOTH(windows(x[0], s.size, s.sliding()), slid(x[0], s))});
 }
 
 }  // namespace

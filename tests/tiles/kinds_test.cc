@@ -54,6 +54,14 @@ TEST_P(InTiles, ProductsAlongEveryAxis) {
         [](const Exprs& x) { return Exprs{matmul(conj(transpose(x[0])), transpose(x[1])) * 2}; });
 }
 
+TEST_P(InTiles, AProductOfFloatsIsNotCutWhereItsPartsWouldOverflow) {
+  std::vector<float> factors(1 << 18, 2);
+  std::fill(factors.begin() + (1 << 17), factors.end(), 0.5F);
+  const Expr x = input("x", f32, {factors.size()});
+  const Limited under(GetParam(), Graph({x}, {prod(x)}), kSmallLimit);
+  EXPECT_EQ(under.run({vec(factors)})[0].item<double>(), 1);
+}
+
 TEST_P(InTiles, ElementwiseWorkOnViewsAndPositions) {
   check({{f32, {300, 211}}, {f32, {211, 600}}, {f32, {211}}}, [](const Exprs& x) {
     const Expr other = transpose(slice(x[1], 1, 599, -601, -2));

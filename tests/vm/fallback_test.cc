@@ -98,6 +98,23 @@ TEST(OpWithEffects, IsCalledOnceARunWhereverTheDeviceFails) {
   }
 }
 
+TEST(OpWithEffects, IsCalledInEachStepOfALoopThoughItsOperandsStayTheSame) {
+  float calls = 0;
+  const CustomOp ticket = {
+      .name = "ticket",
+      .shape_rule = [](const auto&) { return TensorType{f32, {}}; },
+      .cpu = [&calls](const auto&, const Tensor& out) { *out.data<float>() = ++calls; },
+      .has_effects = true};
+  const auto add_one = [&ticket](const Expr& total) { return total + custom(ticket, {}); };
+  const Expr start = zeros({});
+  const Expr total = repeat(2, start, [&](const Expr& u) { return u + repeat(2, start, add_one); });
+  EXPECT_EQ(eval(total).item<int>(), 1 + 2 + 3 + 4);
+  EXPECT_ERROR(Error, "an op that has_effects", grad(total, start));
+
+  const Expr outside = custom(ticket, {});
+  EXPECT_EQ(eval(repeat(3, start, [&](const Expr& u) { return u + outside; })).item<int>(), 3 * 5);
+}
+
 TEST_F(Fallback, NoDriver) {
   gpu->missing = "no NVIDIA driver";
   expect_fallback(3, "no NVIDIA driver");

@@ -1,8 +1,8 @@
-#include "muricea/nn/optimizer_rule.h"
-
+// The rule of each optimiser.
 #include "muricea/core/error.h"
 #include "muricea/core/text.h"
-#include "muricea/ops/checks.h"
+#include "muricea/nn/optimizer_rule.h"
+#include "muricea/nn/support.h"
 #include "muricea/ops/elementwise.h"
 
 namespace muricea::nn {

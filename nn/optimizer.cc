@@ -1,14 +1,12 @@
-#include "muricea/nn/optimizers.h"
-
-#include <cmath>
+// What all optimisers share: their state, and a step over the parameters.
+#include <algorithm>
 #include <set>
 
 #include "muricea/graph/describe.h"
 #include "muricea/nn/optimizer_rule.h"
 #include "muricea/nn/support.h"
 #include "muricea/ops/elementwise.h"
-#include "muricea/ops/gradients.h"
-#include "muricea/ops/reductions.h"
+#include "muricea/ops/named_by_caller.h"
 
 namespace muricea::nn {
 namespace {
@@ -30,15 +28,6 @@ void check_parameters(std::string_view kind, const std::vector<Variable>& parame
 }
 
 }  // namespace
-
-double not_negative(std::string_view caller, std::string_view setting, double value) {
-  if (!std::isfinite(value) || value < 0) {
-    fail<Error>("{}: {} is {}, and has to be finite and 0 or more", caller, setting, value);
-  }
-  return value;
-}
-
-Expr Move::scalar(const Expr& x) const { return cast(x, parameter.dtype()); }
 
 struct Optimizer::Parts {
   Rule rule;
@@ -80,10 +69,11 @@ std::vector<Update> Optimizer::step(const std::vector<Expr>& gradients) const {
   const Expr number = steps + 1;
   std::vector<Update> updates = {{steps, number}};
   for (std::size_t i = 0; i < parameters.size(); ++i) {
+    if (Node::is_absent(gradients[i])) continue;
     const Variable& parameter = parameters[i];
     if (gradients[i].shape() != parameter.shape()) {
-      fail<ShapeError>("{}: the gradient of {} has the shape {}", rule.kind, describe(parameter),
-                       gradients[i].shape());
+      fail<ShapeError>("{}: the gradient of {} has the shape {}, not its own", rule.kind,
+                       describe(parameter), gradients[i].shape());
     }
     const DType wide = compute_dtype(parameter.dtype());
     Move move{cast(parameter, wide),
@@ -101,10 +91,15 @@ std::vector<Update> Optimizer::step(const std::vector<Expr>& gradients) const {
 }
 
 std::vector<Update> Optimizer::minimize(const Expr& loss) const {
-  return step(grad(loss, parameters()));
+  const std::vector<Expr> xs(parameters().begin(), parameters().end());
+  const std::vector<Expr> gradients = grad_or_absent("minimize", loss, xs);
+  if (std::ranges::all_of(gradients, Node::is_absent)) {
+    Call("minimize", loss).refuse<Error>("no gradient passes from the loss to any parameter");
+  }
+  return step(gradients);
 }
 
-const std::vector<Variable>& Optimizer::parameters() const { return parts().parameters; }
+const std::vector<Variable>& Optimizer::parameters() const& { return parts().parameters; }
 
 std::vector<Variable> Optimizer::state() const {
   std::vector<Variable> all = {parts().rate, parts().steps};
@@ -112,35 +107,10 @@ std::vector<Variable> Optimizer::state() const {
   return all;
 }
 
-const Variable& Optimizer::learning_rate() const { return parts().rate; }
+const Variable& Optimizer::learning_rate() const& { return parts().rate; }
 
 void Optimizer::set_learning_rate(double rate) const {
   parts().rate.assign(rate_tensor(parts().rule.kind, rate));
-}
-
-std::vector<Expr> clip_grad_norm(const std::vector<Expr>& gradients, double limit) {
-  not_negative("clip_grad_norm", "the limit", limit);
-  // In f64 the squares of a gradient that has exploded do not overflow.
-  Expr squares = 0.0;
-  for (const Expr& g : gradients) {
-    require_floats(Call("clip_grad_norm", g), g);
-    squares += sum(square(cast(g, f64)));
-  }
-  const Expr factor = minimum(limit / (sqrt(squares) + 1e-6), 1);
-  std::vector<Expr> clipped;
-  clipped.reserve(gradients.size());
-  for (const Expr& g : gradients) {
-    clipped.push_back(cast(g * cast(factor, compute_dtype(g.dtype())), g.dtype()));
-  }
-  return clipped;
-}
-
-std::vector<Expr> clip_grad_value(const std::vector<Expr>& gradients, double limit) {
-  not_negative("clip_grad_value", "the limit", limit);
-  std::vector<Expr> clipped;
-  clipped.reserve(gradients.size());
-  for (const Expr& g : gradients) clipped.push_back(clip(g, -limit, limit));
-  return clipped;
 }
 
 }  // namespace muricea::nn
