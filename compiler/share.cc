@@ -18,7 +18,7 @@ namespace {
 class Key {
  public:
   explicit Key(const Node& node) {
-    add(node.op.index(), node.dtype);
+    add(node.op.index(), node.dtype, node.weak);
     add_list(node.shape);
     add_text(node.name);
     for (const Expr& operand : node.operands) add(&Node::of(operand));

@@ -1,5 +1,6 @@
 #pragma once
 
+#pragma GCC visibility push(default)
 namespace muricea::detail {
 
 /// The first field of options that would be misread by position, as `{2, 2}` is for a stride and a
@@ -7,3 +8,4 @@ namespace muricea::detail {
 struct NameTheFields {};
 
 }  // namespace muricea::detail
+#pragma GCC visibility pop

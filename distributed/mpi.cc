@@ -13,10 +13,11 @@ using detail::Session;
 
 std::string text_of(const Expr& x) { return to_string(TensorType{x.dtype(), x.shape()}); }
 
-CustomOp collective(std::string name) {
+// An empty tensor has nothing to exchange.
+CustomOp collective(std::string name, const Expr& x) {
   return {.name = std::move(name),
           .shape_rule = [](const std::vector<TensorType>& types) { return types[0]; },
-          .has_effects = true};
+          .has_effects = x.shape().count() > 0};
 }
 
 // MPI has no narrow floats, and would not wrap narrow integers as a cast does.
@@ -29,7 +30,7 @@ DType summed_in(DType dtype) {
 // NOLINTNEXTLINE(misc-no-recursion): the derivative is called later, by `grad`
 Expr sum_over(const std::shared_ptr<Session>& session, const Expr& x) {
   if (x.dtype() == u64) throw TypeError("all_reduce: " + text_of(x) + ": u64 has no arithmetic");
-  CustomOp op = collective("all_reduce");
+  CustomOp op = collective("all_reduce", x);
   op.cpu = [session, what = "op " + std::to_string(session->next_number()) + ", all_reduce of " +
                             text_of(x)](const std::vector<Tensor>& operands, const Tensor& result) {
     session->sum(what, operands[0], result);
@@ -74,7 +75,7 @@ Expr World::broadcast(const Expr& x, int root) const {
     throw Error("broadcast: " + text_of(x) + ": there is no rank " + std::to_string(root) +
                 " among " + std::to_string(size()));
   }
-  CustomOp op = collective("broadcast");
+  CustomOp op = collective("broadcast", x);
   op.cpu = [session = session_, root,
             what = "op " + std::to_string(session_->next_number()) + ", broadcast of " +
                    text_of(x) + " from rank " + std::to_string(root)](

@@ -22,6 +22,9 @@ Expr custom(const CustomOp& op, const std::vector<Expr>& operands) {
   for (const Expr& x : operands) types.push_back(Node::of(x).type());
   const TensorType result = op.shape_rule(types);
   check_shape(name, result.shape);
+  if (op.has_effects && result.shape.count() == 0)
+    call.refuse<ShapeError>(
+        "an op that has_effects needs a result that is not empty, or it is never called");
   return Node{op::Custom{std::make_shared<const CustomOp>(op)}, result.dtype, result.shape,
               operands}
       .into_expr();

@@ -119,6 +119,9 @@ class LoopKernel final : public Kernel {
     for (std::int64_t pass = 0; pass < passes; ++pass) {
       advance(body, operands, position, places);
       for (const Action& action : plan.actions) {
+        // A custom op is never shown a value that came from a bad index. The runner throws.
+        if (side_ == Side::host && operands.fault != nullptr && operands.fault->check_plus_one != 0)
+          return;
         const auto& compute = std::get<Compute>(action);
         Operands own =
             gather_operands(compute.work_in(body), place_of,

@@ -70,6 +70,18 @@ TEST(Trace, ShowsWhatWasComputedBeforeTheWatchThrows) {
   EXPECT_EQ(shown, (Strings{"hidden", "log(hidden)"}));
 }
 
+TEST(Trace, OfADrawThatNothingUsesChangesNoOther) {
+  const auto draw = [](bool traces) {
+    const Random rng(1);
+    const Expr unused = uniform(rng, {2});
+    const Expr used = uniform(rng, {2});
+    const Tensor result =
+        eval(used, {.trace = std::vector(traces ? 1 : 0, unused), .on_trace = [](auto&&...) {}});
+    return std::pair(result.to_vector<double>(), rng.state().value().to_vector<double>());
+  };
+  EXPECT_EQ(draw(true), draw(false));
+}
+
 TEST(Trace, PrintsToStderrByDefault) {
   const Expr y = named(vec({1, 2}) * 2, "y");
   testing::internal::CaptureStderr();

@@ -92,7 +92,7 @@ std::set<fs::path> public_headers() {
 // The name that a line declares, if any.
 Strings declared_on(std::string line) {
   static const std::regex no_name(
-      R"(^ *(#|namespace|template|requires|using enum|using \w+::|(struct|class|enum)[^{]*;)|operator)");
+      R"(^ *(#|namespace|template|requires|using enum|using \w+::|(struct|class|enum)[^{]*;)|operator|^ *detail::)");
   static const std::regex comment_or_arguments("//.*|<[^<>]*>");
   static const std::regex name(R"((\w+)(\(| =|;|,| \{| :))");
   for (std::string before; before != line;)
@@ -109,7 +109,8 @@ Strings public_names(const fs::path& header) {
   bool in_private = false;
   bool in_detail = false;
   for (const std::string& line : pieces(read_file(header), '\n')) {
-    if (line.find("namespace detail") != std::string::npos) in_detail = !in_detail;
+    if (line.starts_with("namespace ")) in_detail = line.ends_with("detail {");
+    if (line == "}  // namespace detail") in_detail = false;
     if (line == " private:" || line == " protected:") in_private = true;
     if (line == "};") in_type = in_private = false;
     const std::size_t indent = line.find_first_not_of(' ');

@@ -176,7 +176,8 @@ std::map<DType, Validation> read_validation(const std::filesystem::path& path) {
 
 Tensor from_bits(const std::vector<std::uint64_t>& bits, DType dtype) {
   const std::int64_t stride = dtype == f32 ? 2 : 1;
-  return copy_to(borrow(bits.data(), dtype, {bits.size()}, {stride}), Device::cpu());
+  return copy_to(borrow(static_cast<const void*>(bits.data()), dtype, {bits.size()}, {stride}),
+                 Device::cpu());
 }
 
 MURICEA_TEST_ON(NumPyValidation, Target::cpu, Target::cpu_baseline, Target::cpu_avx2, Target::cuda);

@@ -68,6 +68,12 @@ TEST(Numbers, NeverWrap) {
   EXPECT_EQ(eval(vec<std::uint8_t>({1}) + where(Expr(1) < 2, 300, 1)).item<int>(), 301);
 }
 
+TEST(Numbers, AreNotConfusedWithTheirCasts) {
+  const Expr number = 5'000'000'000;
+  EXPECT_EQ(eval({number, pow(cast(number, i64), 2)})[1].item<std::int64_t>(),
+            6'553'255'926'290'448'384);
+}
+
 TEST(Numbers, ThatDoNotFitAreRefused) {
   EXPECT_ERROR(TypeError, "add: x u8[2] and the number 300: 300 does not fit u8", of(u8) + 300);
   EXPECT_ERROR(TypeError, "-1 does not fit u32", of(u32) * -1);

@@ -115,6 +115,24 @@ TEST(OpWithEffects, IsCalledInEachStepOfALoopThoughItsOperandsStayTheSame) {
   EXPECT_EQ(eval(repeat(3, start, [&](const Expr& u) { return u + outside; })).item<int>(), 3 * 5);
 }
 
+TEST(OpWithEffects, InALoopIsNotShownWhatABadIndexGave) {
+  int calls = 0;
+  const CustomOp send = {.name = "send",
+                         .shape_rule = [](const std::vector<TensorType>& x) { return x[0]; },
+                         .cpu =
+                             [&calls](const auto& x, const Tensor& out) {
+                               ++calls;
+                               copy_into(x[0], out);
+                             },
+                         .has_effects = true};
+  const auto step = [&send](const Expr& u) { return custom(send, {take(u, {0, 9})}); };
+  EXPECT_ERROR(IndexError, "9", eval(repeat(2, vec({1, 2}), [&](const Expr& u) {
+                 return custom(send, {repeat(3, u, step)});
+               })));
+  EXPECT_EQ(calls, 0);
+  EXPECT_ERROR(ShapeError, "not empty", custom(send, {zeros({0})}));
+}
+
 TEST_F(Fallback, NoDriver) {
   gpu->missing = "no NVIDIA driver";
   expect_fallback(3, "no NVIDIA driver");
