@@ -54,17 +54,7 @@ P sigmoid(const P& x) {
   return pdiv(x < 0 ? small : one, padd(one, small));
 }
 
-/// The logarithm of the rounded sum u, plus the first-order term for what rounding lost.
-template <class P>
-P log1p(const P& x) {
-  const P one = all<P>(1);
-  const P u = padd(one, x);
-  const P lost = pdiv(psub(x, psub(u, one)), u);
-  const auto is_extreme = (u == 0) | (u == all<P>(std::numeric_limits<double>::infinity()));
-  return u == 1 ? x : padd(plog(u), is_extreme ? pzero(u) : lost);
-}
-
-/// log(1 + t) for t from 0 to 1, to about 1 ULP; Eigen's logarithm is up to 3.5 off. With
+/// log(1 + t) for t from -0.25 to 1, to about 1 ULP; Eigen's logarithm is up to 3.5 off. With
 /// s = t / (2 + t) it is 2s + 2s³/3 + 2s⁵/5 + …, and 2s is t - st, which keeps the main term exact.
 template <class P>
 P log1p_of_fraction(const P& t) {
@@ -75,6 +65,42 @@ P log1p_of_fraction(const P& t) {
 #pragma GCC unroll 16
   for (int n = kTerms; n > 0; --n) series = pmul(square, padd(series, all<P>(2.0 / (2 * n + 1))));
   return psub(t, pmul(s, psub(t, series)));
+}
+
+#ifdef EIGEN_VECTORIZE_AVX512
+inline Packet16f exponent(const Packet16f& x) { return _mm512_getexp_ps(x); }
+inline Packet8d exponent(const Packet8d& x) { return _mm512_getexp_pd(x); }
+/// From 0.75 to 1.5. It is ±1 for ±0 and infinity, and NaN below 0.
+inline Packet16f mantissa(const Packet16f& x) {
+  return _mm512_getmant_ps(x, _MM_MANT_NORM_p75_1p5, _MM_MANT_SIGN_nan);
+}
+inline Packet8d mantissa(const Packet8d& x) {
+  return _mm512_getmant_pd(x, _MM_MANT_NORM_p75_1p5, _MM_MANT_SIGN_nan);
+}
+
+/// n ln 2 + log m, for x = m · 2^n.
+template <class P>
+P log(const P& x) {
+  const P m = pabs(mantissa(x));
+  const P n = psub(exponent(x), exponent(m));
+  return pmadd(n, all<P>(std::numbers::ln2), log1p_of_fraction(psub(m, all<P>(1))));
+}
+#else
+template <class P>
+P log(const P& x) {
+  return plog(x);
+}
+#endif
+
+/// The logarithm of the rounded sum u, plus the first-order term for what rounding lost. Eigen's
+/// logarithm saves a second division.
+template <class P>
+P log1p(const P& x) {
+  const P one = all<P>(1);
+  const P u = padd(one, x);
+  const P lost = pdiv(psub(x, psub(u, one)), u);
+  const auto is_extreme = (u == 0) | (u == all<P>(std::numeric_limits<double>::infinity()));
+  return u == 1 ? x : padd(plog(u), is_extreme ? pzero(u) : lost);
 }
 
 template <class P>
