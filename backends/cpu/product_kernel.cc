@@ -1,6 +1,7 @@
 #include "muricea/backends/cpu/product_kernel.h"
 
 #include <algorithm>
+#include <new>
 #include <optional>
 #include <utility>
 
@@ -33,6 +34,7 @@ class ProductKernel final : public Kernel {
       return std::exchange(worker_bytes_, worker_bytes_ + room_for(elements));
     };
     reserve(Gemm::packed_elements(tiling_.rows, tiling_.columns, tiling_.depth, product_.dtype));
+    packed_b_ = std::exchange(worker_bytes_, worker_bytes_ + kCacheLine);
     wide_a_ = reserve(narrow ? tiling_.rows * tiling_.depth : 0);
     wide_b_ = reserve(narrow ? tiling_.columns * tiling_.depth : 0);
     sums_ = reserve(narrow || has_tail ? tiling_.rows * tiling_.columns : 0);
@@ -41,11 +43,12 @@ class ProductKernel final : public Kernel {
   }
 
   void run(const Operands& operands) const override {
+    for (int worker = 0; worker < threads_; ++worker)
+      new (scratch_of(worker, operands) + packed_b_) PackedBlock;
     parallel_for(tiling_.task_count(), threads_, [&](std::int64_t task, int worker) {
       const std::int64_t end = std::min(tiling_.tile_count(), (task + 1) * tiling_.tiles_per_task);
       for (std::int64_t tile = task * tiling_.tiles_per_task; tile < end; ++tile) {
-        run_tile(tiling_.tile(tile), operands,
-                 operands.scratch + static_cast<std::size_t>(worker) * worker_bytes_);
+        run_tile(tiling_.tile(tile), operands, scratch_of(worker, operands));
       }
     });
     for (std::int64_t part = 1; part < tiling_.parts; ++part) {
@@ -62,6 +65,9 @@ class ProductKernel final : public Kernel {
   std::int64_t results() const { return tiling_.matrices * product_.m * product_.n; }
   std::size_t room_for(std::int64_t elements) const {
     return round_up(static_cast<std::size_t>(elements * sizes_.computed), kCacheLine);
+  }
+  std::byte* scratch_of(int worker, const Operands& operands) const {
+    return operands.scratch + static_cast<std::size_t>(worker) * worker_bytes_;
   }
   std::size_t part_offset(std::int64_t part) const {
     return static_cast<std::size_t>(threads_) * worker_bytes_ +
@@ -99,6 +105,7 @@ class ProductKernel final : public Kernel {
     const bool is_buffered = narrow || tail_;
     std::byte* sums =
         is_buffered ? scratch + sums_ : sums_of(tile.part, operands) + first * sizes_.stored;
+    auto* packed_b = reinterpret_cast<PackedBlock*>(scratch + packed_b_);
 
     const std::int64_t begin = tile.part * tiling_.part_length;
     const std::int64_t end = std::min(product_.k, begin + tiling_.part_length);
@@ -109,8 +116,9 @@ class ProductKernel final : public Kernel {
       if (narrow) {
         a = widened(a, m, k, scratch + wide_a_);
         b = widened(b, k, n, scratch + wide_b_);
+        *packed_b = {};
       }
-      gemm_({m, n, k, a, b, sums, is_buffered ? n : product_.n, done > begin, scratch});
+      gemm_({m, n, k, a, b, sums, is_buffered ? n : product_.n, done > begin, scratch, packed_b});
     }
     if (tail_) tail_->apply(sums, first, product_.n, m, n, operands, scratch + tail_scratch_);
     for (std::int64_t i = 0; narrow && i < m; ++i) {
@@ -131,6 +139,7 @@ class ProductKernel final : public Kernel {
   int threads_;
   std::optional<ProductTail> tail_;
   // A thread's scratch is the packed operands, and then from these offsets on:
+  std::size_t packed_b_ = 0;
   std::size_t wide_a_ = 0;
   std::size_t wide_b_ = 0;
   std::size_t sums_ = 0;

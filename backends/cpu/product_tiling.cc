@@ -9,6 +9,10 @@ namespace {
 constexpr std::int64_t kMostColumns = 256;
 constexpr std::int64_t kMostRows = 1056;
 constexpr std::int64_t kMostRowsBeforeATail = 384;
+// Tiles that share their packed `b` can be short, so that the threads finish together.
+constexpr std::int64_t kMostRowsGoingDown = 96;
+// Shallower products mostly write, which is quicker along the rows.
+constexpr std::int64_t kLeastDepthGoingDown = 128;
 constexpr std::int64_t kDeepestBytes = 1536;
 // Multiples of what every kernel keeps in registers.
 constexpr std::int64_t kRowMultiple = 12;
@@ -50,9 +54,11 @@ ProductTiling::ProductTiling(const Product& product, int threads, bool has_tail)
     tiles_down = ceil_divide(product.m, rows);
     tiles_across = ceil_divide(product.n, columns);
   };
-  const bool is_buffered =
-      has_tail || kind_of(product.dtype) != Kind::floating || is_narrow(product.dtype);
-  std::int64_t down = ceil_divide(product.m, is_buffered ? kMostRowsBeforeATail : kMostRows);
+  const bool is_wide_real = kind_of(product.dtype) == Kind::floating && !is_narrow(product.dtype);
+  goes_down = is_wide_real && depth == part_length && product.m > kMostRowsBeforeATail &&
+              depth >= kLeastDepthGoingDown;
+  const std::int64_t most_rows = is_wide_real && !has_tail ? kMostRows : kMostRowsBeforeATail;
+  std::int64_t down = ceil_divide(product.m, goes_down ? kMostRowsGoingDown : most_rows);
   std::int64_t across = ceil_divide(product.n, kMostColumns);
   cut(down, across);
   // Narrower tiles pack nothing twice, so those come first.
@@ -71,10 +77,10 @@ ProductTiling::ProductTiling(const Product& product, int threads, bool has_tail)
 }
 
 ProductTiling::Tile ProductTiling::tile(std::int64_t number) const {
-  const std::int64_t strip = number / tiles_across;
-  const std::int64_t matrix = strip / tiles_down;
-  return {matrix / matrices, matrix % matrices, strip % tiles_down * rows,
-          number % tiles_across * columns};
+  const std::int64_t matrix = number / (tiles_down * tiles_across);
+  const std::int64_t down = (goes_down ? number : number / tiles_across) % tiles_down;
+  const std::int64_t across = (goes_down ? number / tiles_down : number) % tiles_across;
+  return {matrix / matrices, matrix % matrices, down * rows, across * columns};
 }
 
 }  // namespace muricea::cpu

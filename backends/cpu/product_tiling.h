@@ -31,6 +31,8 @@ struct ProductTiling {
   std::int64_t tiles_across = 1;
   std::int64_t matrices;
   std::int64_t tiles_per_task;
+  /// A tall product whose k is packed all at once: a thread goes down a column, and packs `b` once.
+  bool goes_down;
 
   std::int64_t tile_count() const { return parts * matrices * tiles_down * tiles_across; }
   std::int64_t task_count() const { return ceil_divide(tile_count(), tiles_per_task); }

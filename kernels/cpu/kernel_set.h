@@ -113,6 +113,15 @@ struct GemmOperand {
   bool transposed;
 };
 
+/// Which k × n block of an operand has been packed. By default, none.
+struct PackedBlock {
+  const void* data = nullptr;
+  std::int64_t n = 0;
+  std::int64_t k = 0;
+
+  bool operator==(const PackedBlock&) const = default;
+};
+
 /// Puts a × b in the row-major m × n matrix `c`, or adds it. k is short enough for both to stay in
 /// cache.
 struct Gemm {
@@ -126,6 +135,8 @@ struct Gemm {
   bool adds;
   /// Room for `packed_elements`, aligned to a cache line.
   void* packing;
+  /// What an earlier call left in `packing`. Clear it when `b`'s values or layout change.
+  PackedBlock* packed_b;
 
   static std::int64_t packed_elements(std::int64_t m, std::int64_t n, std::int64_t k, DType dtype) {
     // Real floats read `a` where it lies, or a few rows of it at a time.

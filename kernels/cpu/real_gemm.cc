@@ -132,7 +132,8 @@ void real_gemm_loop(const Gemm& gemm) {
                      (!is_small && gemm.m > std::int64_t{2} * kSumRows);
   auto* panels = static_cast<T*>(gemm.packing);
   T* gathered = panels + round_up(gemm.n, kWidth) * gemm.k;
-  if (packs) pack_panels(panels, gemm);
+  const PackedBlock block = packs ? PackedBlock{gemm.b.data, gemm.n, gemm.k} : PackedBlock{};
+  if (std::exchange(*gemm.packed_b, block) != block && packs) pack_panels(panels, gemm);
 
   // Short rows share a page, in which the processor prefetches only one stream. So the panels of
   // each strip fetch the next between them.

@@ -1,4 +1,5 @@
 // The CPU's quicker ways, each at sizes that choose it.
+#include <algorithm>
 #include <cstdlib>
 #include <random>
 
@@ -81,6 +82,27 @@ TEST_P(CpuWays, ApplyAProductsTailToEachTile) {
       });
   EXPECT_TRUE(matches(dense.run()[0], expected));
   EXPECT_EQ(dense.stats().kernels, 1);
+}
+
+TEST_P(CpuWays, GoDownTheColumnsOfATallProduct) {
+  const Array a = counting(f32, {2, 389, 128}, 11);
+  const Array b = counting(f32, {2, 128, 260}, 7);
+  const Array expected = reference::matmul(a, b);
+  const Graph graph({}, {matmul(to_tensor(a), to_tensor(b))});
+  for (const int threads : {1, 3})
+    EXPECT_TRUE(matches(machine(graph, {.threads = threads}).run()[0], expected)) << threads;
+}
+
+TEST_P(CpuWays, PackAnOperandAgainThatChangedInPlace) {
+  const Array a = counting(f32, {20, 9}, 7);
+  const Expr y = input("y", f32, {9, 11});
+  const Machine product = machine(Graph({y}, {matmul(to_tensor(a), y)}));
+  const Tensor place = tensor(f32, {9, 11});
+  for (const int period : {4, 5}) {
+    const Array b = counting(f32, {9, 11}, period);
+    std::ranges::copy(to_tensor(b).to_vector<float>(), place.data<float>());
+    EXPECT_TRUE(matches(product.run({place})[0], reference::matmul(a, b))) << period;
+  }
 }
 
 TEST_P(CpuWays, CutADeepProductIntoParts) {
