@@ -1,7 +1,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <chrono>
+#include <atomic>
 #include <csignal>
 #include <thread>
 
@@ -59,17 +59,18 @@ TEST_P(Checkpoints, HoldOneMomentWhileAnotherThreadTrains) {
   const Variable a(tensor(i32, {}), "a");
   const Variable b(tensor(i32, {}), "b");
   const Machine step = machine(Graph({}, {}, {{a, a + 1}, {b, b + 1}}));
-  // It pauses, lest under compute-sanitizer it shut the other thread out of CUDA.
-  const std::jthread trainer([&step](const std::stop_token& token) {
-    using Clock = std::chrono::steady_clock;
-    while (!token.stop_requested()) {
-      const auto pause = Clock::now() + std::chrono::milliseconds(2);
-      while (Clock::now() < pause) step.run();
-      std::this_thread::sleep_for(std::chrono::microseconds(100));
-    }
-  });
-  for (int round = 0; round < 20; ++round) {
-    Checkpoint({a, b}).save(path);
+  const Checkpoint both({a, b});
+  for (int round = 0; round < 40; ++round) {
+    std::atomic<bool> is_training = false;
+    // It ends by itself: under compute-sanitizer, a wait for a stream lasts while others feed it.
+    const std::jthread trainer([&] {
+      for (int i = 0; i < 100; ++i) {
+        step.run();
+        is_training = true;
+      }
+    });
+    while (!is_training) std::this_thread::yield();
+    both.save(path);
     const auto saved = load_safetensors(path);
     EXPECT_EQ(saved.at("a").item<int>(), saved.at("b").item<int>());
   }
