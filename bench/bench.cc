@@ -2,6 +2,8 @@
 #include <muricea/muricea.h>
 
 #include <algorithm>
+#include <cmath>
+#include <ctime>
 #include <iomanip>
 #include <iostream>
 #include <sstream>
@@ -19,6 +21,7 @@ namespace mu = muricea;
 struct Flags {
   std::string device = "cuda";
   std::vector<std::string> only;
+  bool small = false;
   bool profile = false;
 };
 
@@ -26,9 +29,19 @@ std::size_t bytes_of(const mu::Tensor& tensor) {
   return mu::size_of(tensor.dtype()) * static_cast<std::size_t>(tensor.shape().count());
 }
 
+// The mean of |x[i]| * (1 + i % 7), as in science.py. The weights make it depend on the order. It
+// is compared to four digits, so f32 holds the elements well enough.
+double checksum(const mu::Tensor& tensor) {
+  const std::vector<float> values = tensor.to_vector<float>();
+  double total = 0;
+  for (std::size_t i = 0; i < values.size(); ++i) total += std::abs(values[i]) * (1.0 + i % 7);
+  return total / static_cast<double>(values.size());
+}
+
 // Checks and times one workload, and returns the fields of its line of JSON.
-std::string measure(const Workload& workload, mu::Device device, bool profiles) {
-  const Job job = workload.prepare(device.is_cpu() ? kShrinkOnCpu : 1);
+std::string measure(const Workload& workload, mu::Device device, const Flags& flags) {
+  const int shrink = device.is_cpu() ? kShrinkOnCpu : 1;
+  const Job job = workload.prepare(flags.small ? kShrinkWhenSmall : shrink);
   std::vector<mu::Tensor> resident;
   resident.reserve(job.inputs.size());
   for (const mu::Tensor& input : job.inputs) resident.push_back(mu::copy_to(input, device));
@@ -44,8 +57,11 @@ std::string measure(const Workload& workload, mu::Device device, bool profiles) 
   job.check(results);
 
   std::vector<mu::Tensor> latest;
+  const std::clock_t ticks_before = std::clock();
   const double ms = steady_ms([&] { latest = machine.run(resident); }, [&] { latest[0].wait(); });
-  if (profiles) {
+  const double cpu_ms = 1e3 * static_cast<double>(std::clock() - ticks_before) / CLOCKS_PER_SEC /
+                        static_cast<double>(machine.stats().runs - first_run.runs);
+  if (flags.profile) {
     mu::Profile profile;
     machine.run(resident, {.profile = &profile});
     std::cerr << workload.name << '\n' << profile << '\n';
@@ -53,11 +69,15 @@ std::string measure(const Workload& workload, mu::Device device, bool profiles) 
   std::ostringstream fields;
   fields << std::fixed << std::setprecision(4) << R"("ms": )" << ms << R"(, "first_ms": )"
          << first_ms << R"(, "kernels": )" << first_run.kernels << R"(, "compiles": )"
-         << first_run.compiles << R"(, "captures": )" << machine.stats().graph_captures;
+         << first_run.compiles << R"(, "captures": )" << machine.stats().graph_captures
+         << R"(, "cpu_ms": )" << cpu_ms << R"(, "device": ")" << flags.device << '"';
   if (workload.reports_rate) {
     std::size_t bytes = bytes_of(results[0]);
     for (const mu::Tensor& input : resident) bytes += bytes_of(input);
     fields << R"(, "gb_per_s": )" << std::setprecision(1) << static_cast<double>(bytes) / ms / 1e6;
+  }
+  if (workload.has_peers_data) {
+    fields << R"(, "check": )" << std::defaultfloat << std::setprecision(9) << checksum(results[0]);
   }
   return fields.str();
 }
@@ -87,7 +107,7 @@ void run(const Flags& flags) {
     if (workload.gpu_only && device.is_cpu()) continue;
     std::ostringstream fields;
     try {
-      fields << measure(workload, device, flags.profile);
+      fields << measure(workload, device, flags);
     } catch (const std::exception& error) {  // one failure must not hide the other rows
       fields << R"("error": )" << std::quoted(error.what());
       failed = true;
@@ -113,6 +133,7 @@ int main(int argc, char** argv) {
   command.add_repeated("--only", flags.only, "Runs only these workloads")
       ->delimiter(',')
       ->type_name("NAME,...");
+  command.add_flag("--small", flags.small, "Uses small sizes, for a quick check");
   command.add_flag("--profile", flags.profile, "Also prints each workload's profile, to stderr");
   return command.run(argc, argv, [&] { bench::run(flags); });
 }

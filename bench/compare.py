@@ -1,13 +1,15 @@
-"""Prints a Markdown table of ratios from the JSON lines of bench and peers.py.
+"""Prints a Markdown table of ratios from the JSON lines of bench, peers.py and science.py.
 
     compare.py FILE...
 
 A ratio is the best peer's time over Muricea's, so above 1 Muricea is ahead. With several rounds
-each side's best counts. An error in any line of a workload voids its ratio. In the geometric mean
-a ratio counts as at most 3.
+each side's best counts. An error in any line of a workload voids its ratio, and so do checksums
+that differ. The programs of science.py, which alone have checksums, get a geometric mean of their
+own. In a geometric mean a ratio counts as at most 3.
 """
 
 import json
+import math
 import statistics
 import sys
 from collections import defaultdict
@@ -27,9 +29,15 @@ def sides(rows: list[Row]) -> tuple[list[Row], list[Row]]:
     return own, [row for row in rows if row["peer"] != "muricea"]
 
 
+def is_void(rows: list[Row]) -> bool:
+    checks = [row["check"] for row in rows if "check" in row]
+    differ = any(not math.isclose(check, checks[0], rel_tol=1e-4) for check in checks)
+    return differ or any("error" in row for row in rows)
+
+
 def ratio(rows: list[Row]) -> float | None:
     own, peers = sides(rows)
-    if not own or not peers or any("error" in row for row in rows):
+    if not own or not peers or is_void(rows):
         return None
     return float(best(peers)["ms"] / best(own)["ms"])
 
@@ -57,7 +65,7 @@ def first_result(own: list[Row], cache: str) -> str:
 
 def comparison(name: str, rows: list[Row], copy_rate: float | None) -> list[str]:
     own, peers = sides(rows)
-    if not own or any("error" in row for row in rows):
+    if not own or is_void(rows):
         return [name, "", "", "", "void", "", ""]
     ours = best(own)
     verdict = ["", ""]
@@ -79,9 +87,12 @@ def table(rows: list[Row]) -> str:
     ]
     for name, own in by_workload(rows).items():
         lines.append(f"| {' | '.join(comparison(name, own, copy_rate))} |")
-    if capped := [min(each, 3) for each in ratios(rows).values()]:
-        mean = statistics.geometric_mean(capped)
-        lines.append(f"\nThe geometric mean of {len(capped)} is {mean:.2f}.")
+    science = {row["workload"] for row in rows if "check" in row}
+    for kind, is_science in [("workloads", False), ("scientific programs", True)]:
+        found = [each for name, each in ratios(rows).items() if (name in science) == is_science]
+        if found:
+            mean = statistics.geometric_mean(min(each, 3) for each in found)
+            lines.append(f"\nThe geometric mean of {len(found)} {kind} is {mean:.2f}.")
     if copy_rate:
         lines.append(f"\nThe copy rate is {copy_rate:.0f} GB/s, read and written.")
     return "\n".join(lines) + "\n"

@@ -16,6 +16,10 @@ from pathlib import Path
 
 import chart
 import compare
+import peers
+import science
+
+Command = list[str | Path]
 
 HERE = Path(__file__).resolve().parent
 # These stop malloc from returning memory, or on a CPU the peers spend their time in page faults.
@@ -30,7 +34,7 @@ def program(name: str) -> Path:
     return HERE.parent / "bazel-bin" / "bench" / name
 
 
-def rows_from(command: list[str | Path], settings: dict[str, str]) -> list[compare.Row]:
+def rows_from(command: Command, settings: dict[str, str]) -> list[compare.Row]:
     print("running", *command, file=sys.stderr)
     done = subprocess.run(command, env=os.environ | settings, stdout=subprocess.PIPE, text=True)
     rows = compare.parse(done.stdout)
@@ -39,19 +43,28 @@ def rows_from(command: list[str | Path], settings: dict[str, str]) -> list[compa
     return rows
 
 
+def peer_commands(names: list[str], which: str) -> Iterator[Command]:
+    """The commands that time the peers on those of the workloads that they have."""
+    if some := [name for name in peers.WORKLOADS.split(",") if name in [*names, "copy"]]:
+        yield [sys.executable, HERE / "peers.py", "--peers", which, "--only", ",".join(some)]
+    if "jax" in which.split(",") and (some := [n for n in names if n in science.PROGRAMS]):
+        yield [sys.executable, HERE / "science.py", "--only", ",".join(some)]
+
+
 def measure(options: argparse.Namespace) -> Iterator[compare.Row]:
-    flags = ["--device", options.device, *(["--only", options.only] if options.only else [])]
-    ours: list[str | Path] = [program("bench"), *flags]
-    peers: list[str | Path] = [sys.executable, HERE / "peers.py", *flags, "--peers", options.peers]
+    device = ["--device", options.device]
+    ours: Command = [program("bench"), *device, *(["--only", options.only] if options.only else [])]
+    on_cpu = options.device == "cpu"
     with tempfile.TemporaryDirectory() as cache:
         own_cache = {"MURICEA_CACHE_DIR": cache}
         cold = [row | {"cache": "cold"} for row in rows_from(ours, own_cache)]
         yield from cold
+        timed = [row["workload"] for row in cold]
         for _ in range(options.rounds):
-            yield from rows_from(peers, KEEP_FREED_MEMORY if options.device == "cpu" else {})
+            for command in peer_commands(timed, options.peers):
+                yield from rows_from(command + device, KEEP_FREED_MEMORY if on_cpu else {})
             yield from (row | {"cache": "warm"} for row in rows_from(ours, own_cache))
-    if options.device == "cuda":
-        timed = {row["workload"] for row in cold}
+    if not on_cpu:
         yield from (row for row in rows_from([program("cub")], {}) if row["workload"] in timed)
 
 

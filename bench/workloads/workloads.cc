@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iterator>
 #include <limits>
 #include <numbers>
 #include <tuple>
@@ -10,6 +11,7 @@
 #include "muricea/bench/workloads/counts.h"
 #include "muricea/bench/workloads/encoders.h"
 #include "muricea/bench/workloads/formula.h"
+#include "muricea/bench/workloads/science_programs.h"
 #include "muricea/bench/workloads/simulations.h"
 #include "muricea/bench/workloads/training.h"
 
@@ -272,6 +274,7 @@ std::vector<Workload> workloads() {
   }
   list.push_back(mlp_step());
   list.push_back(convnet_step());
+  std::ranges::copy(science_programs(), std::back_inserter(list));
   return list;
 }
 

@@ -1,5 +1,5 @@
-// The workloads, written with the public API as a user would write them. bench/peers.py has the
-// same workloads in PyTorch and JAX.
+// The workloads, written with the public API as a user would write them. bench/peers.py and
+// bench/science.py have the same workloads in PyTorch and JAX.
 #pragma once
 
 #include <muricea/muricea.h>
@@ -12,6 +12,8 @@ namespace bench {
 
 /// The large workloads are this many times smaller on a CPU.
 inline constexpr int kShrinkOnCpu = 16;
+/// They are this many times smaller in a quick check, whose times mean little.
+inline constexpr int kShrinkWhenSmall = 256;
 
 struct Job {
   muricea::Graph graph;
@@ -25,11 +27,13 @@ struct Job {
 
 struct Workload {
   std::string name;
-  /// Makes the graph and its inputs. `shrink` is 1 or `kShrinkOnCpu`.
+  /// Makes the graph and its inputs. `shrink` is 1, `kShrinkOnCpu` or `kShrinkWhenSmall`.
   std::function<Job(int shrink)> prepare;
   bool gpu_only = false;
   /// Whether it only moves memory, and so is measured against the copy rate.
   bool reports_rate = false;
+  /// Whether the peer has the very same inputs, so that the two sides' checksums must agree.
+  bool has_peers_data = false;
 };
 
 std::vector<Workload> workloads();

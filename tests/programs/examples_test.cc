@@ -144,5 +144,14 @@ TEST(Bench, ChecksAndPrintsAJsonLineForEachWorkload) {
       ends_with_status(shell("bench/bench --device cpu --only tinny"), 2, "no workload \"tinny\""));
 }
 
+TEST(Bench, TheScientificProgramsAgreeWithTheirReferencesAndWithJax) {
+  const Outcome outcome = shell(
+      "bench/bench --device cpu --small --only nbody,nbody_soa,kmeans,segment_sum,segment_bincount,"
+      "spmv_coo,sort,top_k,cumsum,bmm4x4,permute4d,col_mean_var,wave3d,cg_poisson");
+  // bench/science.py prints this checksum for cg_poisson.
+  EXPECT_TRUE(ends_with_status(outcome, 0, R"("check": 9.0535)"));
+  EXPECT_EQ(std::ranges::count(outcome.output, '\n'), 14);
+}
+
 }  // namespace
 }  // namespace muricea::test

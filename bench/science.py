@@ -1,0 +1,238 @@
+#!/usr/bin/env python3
+"""Times ordinary scientific programs in JAX.
+
+    science.py [--device cuda|cpu] [--small] [--only NAME,...]
+
+bench/workloads/science_programs.cc has the same programs in Muricea, on the very same data. Each
+docstring gives the sizes for a GPU. Floats are f32 unless it says otherwise.
+
+The method and the lines of JSON are those of peers.py, with `check` added: the mean of
+|out[i]| * (1 + i % 7) over the first output, in row-major order. compare.py requires the two
+sides to agree on it.
+"""
+
+import argparse
+import json
+import math
+import os
+from collections.abc import Callable
+from typing import Any
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from peers import Array, measure
+
+# Chooses one of three sizes: for a GPU, for a CPU, and for --small.
+Pick = Callable[[int, int, int], int]
+# The inputs, and the function of them to time.
+Program = tuple[list[Array], Callable[..., Any]]
+
+SOFTENING = 1e-3
+
+
+def hashed(count: int, seed: int) -> Array:
+    """MurmurHash3's finaliser of each index. Unlike a generator, it is easy to repeat in C++."""
+    bits = np.arange(count, dtype=np.uint32) + np.uint32(seed * 0x9E3779B9 % 2**32)
+    for distance, factor in [(16, 0x85EBCA6B), (13, 0xC2B2AE35)]:
+        bits ^= bits >> distance
+        bits *= np.uint32(factor)
+    return bits ^ (bits >> 16)
+
+
+def uniform(
+    shape: tuple[int, ...], seed: int, low: float = 0, high: float = 1, dtype: str = "float32"
+) -> Array:
+    steps = hashed(math.prod(shape), seed) >> 8
+    return (low + (high - low) / 2**24 * steps).astype(dtype).reshape(shape)
+
+
+def indices(count: int, seed: int, bound: int) -> Array:
+    return (hashed(count, seed) % np.uint32(bound)).astype(np.int32)
+
+
+def shift(u: Array, *offsets: int) -> Array:
+    """The value at each point plus the offsets, or 0 outside."""
+    return lax.pad(u, jnp.zeros((), u.dtype), [(-offset, offset, 0) for offset in offsets])
+
+
+def nbody(pick: Pick) -> Program:
+    """The softened accelerations of 16,384 bodies, from one array of differences [n, n, 3]."""
+    n = pick(16384, 2048, 128)
+
+    def accelerations(x: Array, mass: Array) -> Array:
+        d = x[None] - x[:, None]
+        inverse = lax.rsqrt(jnp.sum(d * d, -1) + SOFTENING)
+        return jnp.sum(d * (mass * inverse * inverse * inverse)[..., None], 1)
+
+    return [uniform((n, 3), 1), uniform((n,), 2)], accelerations
+
+
+def nbody_soa(pick: Pick) -> Program:
+    """The same as nbody, from an array of differences [n, n] for each component."""
+
+    def accelerations(x: Array, mass: Array) -> Array:
+        d = [x[None, :, k] - x[:, None, k] for k in range(3)]
+        inverse = lax.rsqrt(d[0] * d[0] + d[1] * d[1] + d[2] * d[2] + SOFTENING)
+        w = mass * inverse * inverse * inverse
+        return jnp.stack([jnp.sum(each * w, 1) for each in d], 1)
+
+    return nbody(pick)[0], accelerations
+
+
+def kmeans(pick: Pick) -> Program:
+    """256 centres after one Lloyd step on 2²⁰ points of 32. A centre with no points becomes 0."""
+    n, k = pick(2**20, 2**16, 2048), pick(256, 256, 16)
+
+    def step(x: Array, centres: Array) -> Array:
+        labels = lax.argmin(jnp.sum(centres * centres, 1) - 2 * (x @ centres.T), 1, np.int32)
+        counts = jax.ops.segment_sum(jnp.ones(n, np.float32), labels, k)
+        return jax.ops.segment_sum(x, labels, k) / jnp.maximum(counts, 1)[:, None]
+
+    return [uniform((n, 32), 1), uniform((k, 32), 2)], step
+
+
+def segment_sum(pick: Pick) -> Program:
+    """2²⁴ values added into 100,000 segments, by unsorted i32 indices."""
+    n, k = pick(2**24, 2**22, 4096), pick(100000, 100000, 50)
+    return [uniform((n,), 1), indices(n, 2, k)], lambda v, i: jax.ops.segment_sum(v, i, k)
+
+
+def segment_bincount(pick: Pick) -> Program:
+    """The same as segment_sum, spelled as a bincount with weights."""
+    k = pick(100000, 100000, 50)
+    return segment_sum(pick)[0], lambda v, i: jnp.bincount(i, v, length=k)
+
+
+def spmv_coo(pick: Pick) -> Program:
+    """A sparse matrix times a vector: 2²⁰ rows in order, each with 16 entries in random columns."""
+    n = pick(2**20, 2**18, 256)
+    entries = 16 * n
+    rows = np.arange(entries, dtype=np.int32) // 16
+
+    def product(values: Array, rows: Array, columns: Array, x: Array) -> Array:
+        return jax.ops.segment_sum(values * x[columns], rows, n)
+
+    return [uniform((entries,), 1), rows, indices(entries, 2, n), uniform((n,), 3)], product
+
+
+def sort(pick: Pick) -> Program:
+    """2²² values in ascending order."""
+    return [uniform((pick(2**22, 2**18, 4096),), 1)], jnp.sort
+
+
+def top_k(pick: Pick) -> Program:
+    """The 100 largest of 2²⁴ values, in descending order, and their indices."""
+    return [uniform((pick(2**24, 2**23, 4096),), 1)], lambda x: lax.top_k(x, 100)
+
+
+def cumsum(pick: Pick) -> Program:
+    """The running sum of 2²⁶ values."""
+    return [uniform((pick(2**26, 2**23, 4096),), 1)], jnp.cumsum
+
+
+def bmm4x4(pick: Pick) -> Program:
+    """2²⁰ products of two 4 × 4 matrices, as one batched matmul."""
+    shape = (pick(2**20, 2**17, 256), 4, 4)
+    return [uniform(shape, 1), uniform(shape, 2)], jnp.matmul
+
+
+def permute4d(pick: Pick) -> Program:
+    """A row-major copy of [64, 96, 80, 128], with its axes in the order (3, 1, 0, 2)."""
+    shape = (pick(64, 32, 4), pick(96, 48, 6), pick(80, 40, 5), pick(128, 128, 8))
+    return [uniform(shape, 1)], lambda x: x.transpose(3, 1, 0, 2)
+
+
+def col_mean_var(pick: Pick) -> Program:
+    """The mean and the variance of each column of 2²⁰ × 64, stacked."""
+    return [uniform((pick(2**20, 2**18, 512), 64), 1)], lambda x: jnp.stack([x.mean(0), x.var(0)])
+
+
+def wave3d(pick: Pick) -> Program:
+    """100 leapfrog steps of the wave equation on 256³, from rest, with a speed that varies."""
+    n, steps = pick(256, 96, 16), pick(100, 40, 10)
+    neighbours = [(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0), (0, 0, 1), (0, 0, -1)]
+
+    def field(start: Array, speed: Array) -> Array:
+        def step(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
+            u, old = state
+            first, *others = (shift(u, *offsets) for offsets in neighbours)
+            return 2 * u - old + speed * (sum(others, first) - 6 * u), u
+
+        # Two steps at a time spare XLA a copy, when the two fields change places.
+        return lax.fori_loop(0, steps, step, (start, start), unroll=2)[0]
+
+    return [uniform((n, n, n), 1, -1, 1), uniform((n, n, n), 2, 0.05, 0.25)], field
+
+
+def cg_poisson(pick: Pick) -> Program:
+    """200 steps of conjugate gradients from 0, for the five-point Laplacian on 2048², in f64."""
+    n, steps = pick(2048, 256, 48), pick(200, 200, 20)
+
+    def step(_: int, state: tuple[Array, ...]) -> tuple[Array, ...]:
+        x, r, p, rr = state
+        ap = 4 * p - shift(p, 0, 1) - shift(p, 0, -1) - shift(p, 1, 0) - shift(p, -1, 0)
+        alpha = rr / jnp.sum(p * ap)
+        next_r = r - alpha * ap
+        next_rr = jnp.sum(next_r * next_r)
+        return x + alpha * p, next_r, next_r + next_rr / rr * p, next_rr
+
+    def solution(b: Array) -> Array:
+        return lax.fori_loop(0, steps, step, (jnp.zeros_like(b), b, b, jnp.sum(b * b)))[0]
+
+    return [uniform((n, n), 1, -1, 1, "float64")], solution
+
+
+PROGRAMS = {
+    program.__name__: program
+    for program in (
+        *(nbody, nbody_soa, kmeans, segment_sum, segment_bincount, spmv_coo, sort, top_k),
+        *(cumsum, bmm4x4, permute4d, col_mean_var, wave3d, cg_poisson),
+    )
+}
+
+
+def checksum(output: Array) -> float:
+    values = np.abs(np.asarray(output)).ravel()
+    total = sum((1 + i) * values[i::7].sum(dtype=np.float64) for i in range(7))
+    return float(total / values.size)
+
+
+def timings(program: Program, device: str) -> dict[str, float]:
+    inputs = jax.block_until_ready(jax.device_put(program[0], jax.devices(device)[0]))
+    function = jax.jit(program[1])
+    ms, first_ms = measure(lambda: function(*inputs), jax.block_until_ready)
+    check = checksum(jax.tree.leaves(function(*inputs))[0])
+    return {"ms": round(ms, 4), "first_ms": round(first_ms, 4), "check": float(f"{check:.9g}")}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"])
+    parser.add_argument("--small", action="store_true", help="small sizes, for a quick check")
+    parser.add_argument("--only", default=",".join(PROGRAMS))
+    options = parser.parse_args()
+    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_default_matmul_precision", "highest")
+
+    def pick(on_gpu: int, on_cpu: int, small: int) -> int:
+        return small if options.small else on_cpu if options.device == "cpu" else on_gpu
+
+    failed = False
+    for name in options.only.split(","):
+        row: dict[str, Any] = {"workload": name, "peer": "jax", "device": options.device}
+        try:
+            row |= timings(PROGRAMS[name](pick), options.device)
+        except Exception as error:  # one failure must not hide the other rows
+            row["error"] = repr(error)[:200]
+            failed = True
+        print(json.dumps(row), flush=True)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
