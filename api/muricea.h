@@ -42,6 +42,8 @@
 #include "muricea/ops/indexing.h"
 #include "muricea/ops/loops.h"
 #include "muricea/ops/neighbours.h"
+#include "muricea/ops/order/searching.h"
+#include "muricea/ops/order/sorting.h"
 #include "muricea/ops/products.h"
 #include "muricea/ops/random.h"
 #include "muricea/ops/reductions.h"

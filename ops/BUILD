@@ -24,6 +24,9 @@ muricea_library(
         "//nn:__subpackages__",
         "//tests:__subpackages__",
     ],
-    deps = ["//ops/primitives"],
+    deps = [
+        "//ops/order",
+        "//ops/primitives",
+    ],
     alwayslink = True,
 )

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "muricea/ops/elementwise.h"
-#include "muricea/ops/formulas/scatter.h"
+#include "muricea/ops/formulas/sorted.h"
 #include "muricea/ops/shapes.h"
 #include "muricea/ops/support/signature.h"
 

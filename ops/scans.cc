@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "muricea/ops/formulas/scatter.h"
-#include "muricea/ops/indexing.h"
 #include "muricea/ops/shapes.h"
 #include "muricea/ops/support/axes.h"
 #include "muricea/ops/support/promotion.h"
@@ -49,16 +47,5 @@ Expr cumsum(const Expr& x, int axis) {
 }
 
 Expr cumsum(const Expr& x) { return cumsum(reshape(x, {x.shape().count()}), 0); }
-
-TopK top_k(const Expr& x, std::int64_t k, int axis, bool largest) {
-  const Call call("top_k", x);
-  call.require_arithmetic(Domain::real);
-  axis = call.axis(axis, x.shape().rank());
-  if (k < 0 || k > x.shape()[axis]) {
-    call.refuse<ShapeError>("k is {}, and axis {} has {} elements", k, axis, x.shape()[axis]);
-  }
-  const Expr indices = swap_axes(sorted_positions(swap_axes(x, axis, -1), k, largest), axis, -1);
-  return {take_along_axis(x, indices, axis), indices};
-}
 
 }  // namespace muricea

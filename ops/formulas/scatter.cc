@@ -1,9 +1,8 @@
 #include "muricea/ops/formulas/scatter.h"
 
-#include <cmath>
-
 #include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
+#include "muricea/ops/formulas/sorted.h"
 #include "muricea/ops/indexing.h"
 #include "muricea/ops/reductions.h"
 #include "muricea/ops/shapes.h"
@@ -34,34 +33,6 @@ Expr as_positions(op::Gather lookup, const Expr& indices, std::int64_t size) {
       std::move(lookup), i64, indices.shape(), {reshape(arange(size), {1, size, 1}), indices}}
       .into_expr();
 }
-
-// A stable argsort along the last axis, truncated to the node's shape. The indices are i64, and NaN
-// sorts as the largest value.
-struct ArgSort {
-  bool descending;
-
-  static constexpr std::string_view kName = "sort";
-  static constexpr Traits kTraits = {.form = Form::kernel, .is_differentiable = false};
-  static constexpr std::tuple kFields = {Field{"descending", &ArgSort::descending}};
-
-  static TensorType types(const Signature& in) {
-    in.require_operands(1);
-    in.require_arithmetic(Domain::real);
-    Shape shape = in[0].shape();
-    const std::int64_t wanted = in.declared().shape[-1];
-    if (shape.empty() || wanted > shape[-1])
-      in.refuse<ShapeError>("its last axis has fewer than {} elements", wanted);
-    if (in[0].dtype() != compute_dtype(in[0].dtype())) in.refuse<TypeError>("it is too narrow");
-    shape[-1] = wanted;
-    return {i64, shape};
-  }
-
-  static int line_axis(const Node& node) { return node.shape.rank() - 1; }
-  static double cost(const Node& node) {
-    constexpr double kOpsPerComparison = 16;
-    return kOpsPerComparison * std::log2(node.shape[-1] + 1);
-  }
-};
 
 // The operands are values [outer, n, inner], their keys [outer or 1, inner or 1, n], which are
 // valid i64 positions, and the positions that sort the keys. Element [o, k, i] is the sum of the
@@ -100,12 +71,6 @@ struct SumByKeyOp {
 };
 
 }  // namespace
-
-Expr sorted_positions(const Expr& x, std::int64_t count, bool descending) {
-  Shape shape = x.shape();
-  shape[-1] = count;
-  return apply_op(ArgSort{descending}, {cast(x, compute_dtype(x.dtype()))}, TensorType{i64, shape});
-}
 
 Expr scatter(const op::Gather& gather, const Expr& indices, const Expr& values, std::int64_t size) {
   Shape shape = values.shape();

@@ -7,9 +7,6 @@
 
 namespace muricea {
 
-/// Returns the first `count` indices of the argsort along the last axis.
-Expr sorted_positions(const Expr& x, std::int64_t count, bool descending);
-
 /// The adjoint of `gather`: its axis gets `size` elements, each the sum of the values whose index
 /// leads there. The indices have the values' rank and broadcast to their shape.
 Expr scatter(const op::Gather& gather, const Expr& indices, const Expr& values, std::int64_t size);
