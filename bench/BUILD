@@ -10,9 +10,10 @@ muricea_library(
     name = "timing",
     hdrs = [
         "cuda_calls.h",
+        "in_parallel.h",
         "timing.h",
     ],
-    visibility = ["//visibility:private"],
+    visibility = [":__subpackages__"],
 )
 
 [muricea_program(
@@ -29,6 +30,16 @@ muricea_library(
     "placement_sweep",
     "soak",
 ]]
+
+muricea_program(
+    name = "cliffs",
+    srcs = ["cliffs.cc"],
+    deps = [
+        ":timing",
+        "//bench/cliff_finder",
+        "//tools/cli:command_line",
+    ],
+)
 
 muricea_program(
     name = "growth",

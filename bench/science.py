@@ -24,7 +24,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-
 from peers import Array, measure
 
 # Chooses one of three sizes: for a GPU, for a CPU, and for --small.

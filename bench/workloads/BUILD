@@ -9,6 +9,7 @@ muricea_library(
     visibility = ["//bench:__pkg__"],
     deps = [
         "//:muricea",
+        "//bench:timing",
         "//models:encoder",
     ],
 )

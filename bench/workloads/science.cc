@@ -5,8 +5,8 @@
 #include <memory>
 #include <utility>
 
+#include "muricea/bench/in_parallel.h"
 #include "muricea/bench/workloads/data.h"
-#include "muricea/bench/workloads/in_parallel.h"
 
 namespace bench {
 namespace {

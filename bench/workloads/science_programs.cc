@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "muricea/bench/workloads/in_parallel.h"
+#include "muricea/bench/in_parallel.h"
 #include "muricea/bench/workloads/science.h"
 
 namespace bench {
