@@ -252,13 +252,12 @@ void sort(Draw& draw, Program& p) {
     p.extra_bytes = bytes_of(x);
     return define(p, {top.values, top.indices}, "top_k(x, ", k, ", ", axis, ")");
   }
-  const mu::TopK all = mu::top_k(x, length, axis, false);
   // A radix sort moves the keys once for each of their bytes, and a merge sort once for each
   // doubling of the length. For argsort, each key takes a 32-bit position with it.
   const double passes = std::min<double>(mu::size_of(x.dtype()), std::ceil(std::log2(length)));
   p.extra_bytes = 2 * (passes - 1) * (bytes_of(x) + (kind == 1 ? 0 : 4 * count_of(x)));
-  if (kind == 1) return define(p, {all.values}, "sort(x, ", axis, ")");
-  define(p, {all.indices}, "argsort(x, ", axis, ")");
+  if (kind == 1) return define(p, {mu::sort(x, axis)}, "sort(x, ", axis, ")");
+  define(p, {mu::argsort(x, axis)}, "argsort(x, ", axis, ")");
 }
 
 void matmul(Draw& draw, Program& p) {

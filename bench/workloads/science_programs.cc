@@ -351,7 +351,7 @@ ScienceProgram top_k(int shrink) {
 ScienceProgram sort(int shrink) {
   const Index n = pick(shrink, 1 << 22, 1 << 18, 4096);
   return {{hashed_uniform({n}, 1)},
-          [=](const Exprs& in) { return Exprs{mu::top_k(in[0], n, -1, false).values}; },
+          [](const Exprs& in) { return Exprs{mu::sort(in[0])}; },
           [](const Tensors& in) {
             std::vector<double> values = in[0].to_vector<double>();
             std::ranges::sort(values);
