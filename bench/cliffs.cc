@@ -1,18 +1,23 @@
 // The cliff finder. It draws everyday programs from seeds, times each against the least time that
 // the hardware allows, and prints those that are farthest from it.
 #include <muricea/muricea.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstdio>
 #include <optional>
 #include <random>
+#include <ranges>
 #include <stdexcept>
 
 #include "muricea/bench/cliff_finder/bound.h"
 #include "muricea/bench/cliff_finder/families.h"
 #include "muricea/bench/cliff_finder/operands.h"
 #include "muricea/bench/in_parallel.h"
+#include "muricea/bench/timing.h"
 #include "muricea/tools/cli/command_line.h"
 
 namespace bench {
@@ -29,6 +34,7 @@ struct Flags {
   std::vector<std::string> families;
   std::vector<std::string> explained;
   bool check = false;
+  bool verbose = false;
 };
 
 struct Trial {
@@ -77,6 +83,30 @@ void recording_errors(Trial& trial, const Work& work) {
   }
 }
 
+void compile(Trial& trial, mu::Device device) {
+  recording_errors(trial,
+                   [&] { trial.machine.emplace(graph_of(trial.program), options_for(device)); });
+}
+
+// NVRTC parses only one source at a time in a process, so several processes share the compiling and
+// leave the kernels in the disk cache. They have to be forked before this one starts CUDA.
+void fill_kernel_cache(std::vector<Trial>& trials) {
+  constexpr std::int64_t kThreadsEach = 3;
+  // Each process takes half a GiB of the GPU's memory, and a second to start.
+  const auto processes = std::min<std::int64_t>({usable_cores() / 2, std::ssize(trials) / 10, 8});
+  for (std::int64_t process = 0; process < processes; ++process) {
+    if (fork() != 0) continue;
+    std::atomic<std::int64_t> next = process;
+    in_parallel(kThreadsEach, [&](std::int64_t) {
+      for (std::int64_t i = 0; (i = next.fetch_add(processes)) < std::ssize(trials);) {
+        compile(trials[i], mu::Device::cuda(0));
+      }
+    });
+    _exit(0);
+  }
+  while (wait(nullptr) > 0) continue;
+}
+
 // The devices add in different orders, so their floats agree only to a few roundings.
 void compare_with_cpu(const Trial& trial, const std::vector<mu::Tensor>& inputs) {
   const std::vector<mu::Tensor> found = trial.machine->run(inputs);
@@ -107,21 +137,21 @@ void print_rates(const Rates& rates) {
   }
 }
 
-void print_worst(const std::vector<Trial>& worst_first, std::int64_t count) {
+void print_heading() {
   std::printf("\n%10s %8s %9s %9s %-10s %7s %-8s program\n", "seed", "slowdown", "us", "bound",
               "set by", "kernels", "family");
-  for (const Trial& trial : worst_first) {
-    if (count-- == 0) break;
-    std::string text = trial.program.formula + ";";
-    for (const Operand& operand : trial.program.operands) {
-      const mu::Expr& x = operand.input;
-      text += " " + x.name() + " " + mu::to_string(mu::TensorType{x.dtype(), x.shape()});
-    }
-    if (!trial.error.empty()) text += "; FAILED: " + trial.error;
-    std::printf("%10ju %8.1f %9.1f %9.1f %-10s %7ju %-8s %s\n", std::uintmax_t{trial.seed},
-                trial.slowdown(), trial.seconds * 1e6, trial.bound.seconds * 1e6, trial.bound.limit,
-                std::uintmax_t{trial.kernels}, trial.program.family.c_str(), text.c_str());
+}
+
+void print_row(const Trial& trial) {
+  std::string text = trial.program.formula + ";";
+  for (const Operand& operand : trial.program.operands) {
+    const mu::Expr& x = operand.input;
+    text += " " + x.name() + " " + mu::to_string(mu::TensorType{x.dtype(), x.shape()});
   }
+  if (!trial.error.empty()) text += "; FAILED: " + trial.error;
+  std::printf("%10ju %8.1f %9.1f %9.1f %-10s %7ju %-8s %s\n", std::uintmax_t{trial.seed},
+              trial.slowdown(), trial.seconds * 1e6, trial.bound.seconds * 1e6, trial.bound.limit,
+              std::uintmax_t{trial.kernels}, trial.program.family.c_str(), text.c_str());
 }
 
 void print_summary(const std::vector<Trial>& worst_first) {
@@ -144,18 +174,23 @@ void print_summary(const std::vector<Trial>& worst_first) {
 
 void run(const Flags& flags) {
   const mu::Device device = flags.device == "cpu" ? mu::Device::cpu() : mu::Device::cuda(0);
-  if (device.is_cuda() && !mu::cuda_available()) {
-    throw std::runtime_error(
-        "there is no GPU to use (MURICEA_LOG=info says why); try --device cpu");
-  }
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  const auto note = [&flags, start = Clock::now()](const char* what) {
+    if (flags.verbose) std::printf("%s after %.1f s\n", what, milliseconds_since(start) / 1e3);
+  };
   std::vector<Trial> trials = drawn_trials(flags);
-  in_parallel(std::ssize(trials), [&](std::int64_t i) {
-    Trial& trial = trials[i];
-    recording_errors(trial,
-                     [&] { trial.machine.emplace(graph_of(trial.program), options_for(device)); });
-  });
-  const Rates rates = measure_rates(device);
-  print_rates(rates);
+  if (device.is_cuda()) {
+    fill_kernel_cache(trials);
+    if (!mu::cuda_available()) {
+      throw std::runtime_error(
+          "there is no GPU to use (MURICEA_LOG=info says why); try --device cpu");
+    }
+  }
+  in_parallel(std::ssize(trials), [&](std::int64_t i) { compile(trials[i], device); });
+  note("compiled");
+  Rates rates;
+  measure_rates(device, rates);
+  note("measured the rates");
 
   OperandPools pools(device);
   for (Trial& trial : trials) {
@@ -169,11 +204,18 @@ void run(const Flags& flags) {
       std::printf("\nseed %ju\n%s", std::uintmax_t{trial.seed}, trial.machine->explain().c_str());
     });
     trial.machine.reset();
+    if (flags.verbose) print_row(trial);
   }
+  note("timed");
+  // Other work on a host makes its rates look lower for a while, which would flatter every program.
+  if (device.is_cpu()) measure_rates(device, rates);
+  for (Trial& trial : trials) trial.bound = bound_of(trial.program, rates);
+  print_rates(rates);
 
   const std::uint64_t first_seed = trials.front().seed;
   std::ranges::stable_sort(trials, std::greater(), &Trial::slowdown);
-  print_worst(trials, flags.worst);
+  print_heading();
+  std::ranges::for_each(trials | std::views::take(flags.worst), print_row);
   if (flags.explained.empty()) {
     print_summary(trials);
     std::printf("\n--seed %ju draws these again. --explain %ju runs the worst, with its plan.\n",
@@ -204,5 +246,6 @@ int main(int argc, char** argv) {
       ->check(CLI::TypeValidator<std::uint64_t>())
       ->type_name("SEED,...");
   command.add_flag("--check", flags.check, "Also compares each result with the CPU's");
+  command.add_flag("--verbose", flags.verbose, "Also prints each program as soon as it is timed");
   return command.run(argc, argv, [&] { bench::run(flags); });
 }

@@ -183,24 +183,25 @@ double best_seconds(const mu::Machine& machine, const std::vector<mu::Tensor>& i
   const auto start = Clock::now();
   double best = batch_ms(1);
   for (int tries = 0; tries < 7; ++tries) {
-    if (tries > 0 && milliseconds_since(start) > kPatienceMs) break;
+    if (milliseconds_since(start) > (tries == 0 ? 5 : 1) * kPatienceMs) break;
     const int count = tries < 2 ? 1 : std::clamp(static_cast<int>(kBatchMs / best), 1, 200);
     best = std::min(best, batch_ms(count));
   }
   return best / 1e3;
 }
 
-Rates measure_rates(mu::Device device) {
-  Rates rates;
+void measure_rates(mu::Device device, Rates& rates) {
+  const auto raise = [](double& rate, double measured) { rate = std::max(rate, measured); };
   const mu::Expr x = mu::input("x", mu::f32, {1});
-  rates.launch_seconds = best_seconds(mu::Machine(mu::Graph({x}, {x + 1}), options_for(device)),
-                                      {mu::copy_to(mu::tensor(mu::f32, {1}), device)});
-  rates.bytes = copy_rate(device);
-  rates.f32_instructions = instruction_rate<float>("float", device);
-  rates.f64_instructions = instruction_rate<double>("double", device);
+  const mu::Machine least(mu::Graph({x}, {x + 1}), options_for(device));
+  rates.launch_seconds = std::min(
+      rates.launch_seconds, best_seconds(least, {mu::copy_to(mu::tensor(mu::f32, {1}), device)}));
+  raise(rates.bytes, copy_rate(device));
+  raise(rates.f32_instructions, instruction_rate<float>("float", device));
+  raise(rates.f64_instructions, instruction_rate<double>("double", device));
   if (device.is_cuda()) {
     for (const mu::DType dtype : {mu::f16, mu::bf16, mu::f64}) {
-      rates.tensor_cores[dtype] = matmul_rate(dtype, device);
+      raise(rates.tensor_cores[dtype], matmul_rate(dtype, device));
     }
   }
   // Atomics on a small table collide, which a good method avoids. So no table counts as slower than
@@ -209,12 +210,11 @@ Rates measure_rates(mu::Device device) {
   double updates = 0;
   for (Index length = device.is_cpu() ? 1 << 24 : 1 << 26; length >= 1 << 14; length /= 4) {
     const auto bytes = static_cast<double>(length * sizeof(float));
-    reads = std::max(reads, random_access_rate(length, false, device));
-    updates = std::max(updates, random_access_rate(length, true, device));
-    rates.random_reads[bytes] = reads;
-    rates.random_updates[bytes] = updates;
+    raise(reads, random_access_rate(length, false, device));
+    raise(updates, random_access_rate(length, true, device));
+    raise(rates.random_reads[bytes], reads);
+    raise(rates.random_updates[bytes], updates);
   }
-  return rates;
 }
 
 }  // namespace bench

@@ -4,6 +4,7 @@
 
 #include <muricea/muricea.h>
 
+#include <cmath>
 #include <map>
 #include <vector>
 
@@ -14,7 +15,7 @@ double best_seconds(const muricea::Machine& machine, const std::vector<muricea::
 
 struct Rates {
   /// A run that adds 1 to one number.
-  double launch_seconds = 0;
+  double launch_seconds = HUGE_VAL;
   /// The bytes that a large copy reads and writes in a second.
   double bytes = 0;
   /// Multiply-adds a second, in registers.
@@ -27,6 +28,7 @@ struct Rates {
   std::map<double, double> random_updates;
 };
 
-Rates measure_rates(muricea::Device device);
+/// Measures all the rates, and keeps those that are better than what `rates` holds.
+void measure_rates(muricea::Device device, Rates& rates);
 
 }  // namespace bench
