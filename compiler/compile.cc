@@ -15,6 +15,7 @@
 #include "muricea/compiler/passes/narrow_matmuls.h"
 #include "muricea/compiler/passes/simplify.h"
 #include "muricea/compiler/passes/snapshot_constants.h"
+#include "muricea/compiler/passes/split_reductions.h"
 #include "muricea/compiler/passes/tabulate_ranges.h"
 #include "muricea/graph/loop.h"
 #include "muricea/graph/traversal.h"
@@ -44,6 +45,7 @@ Lowered to_program(std::span<const Expr> inputs, std::vector<Expr> roots,
   // Narrowed matmuls may run on tensor cores, which round differently from IEEE multiply-adds.
   if (options.precision != Precision::ieee) roots = narrow_matmuls(roots);
   if (options.watch) roots = add_watch(roots);
+  roots = split_reductions(roots);
   roots = close_loops(roots);
   Lowered lowered = lower(inputs, roots, updated, fuse(roots, options.fuse),
                           {.precision = options.precision,

@@ -87,6 +87,7 @@ void add_reduction_cases(std::vector<OpCase>& cases) {
       {{2, 3000}, {0}},
       {{7, 33, 12}, {1}},
       {{9, 5, 40}, {0, 2}, true},
+      {{700, 32, 3}, {0, 2}},
       {{2, 3, 2, 3, 2, 3, 2, 3}, {0, 2, 5, 7}},
   };
   const std::vector<Layout> small = {{{37, 24}, {1}}, {{37, 24}, {0}}};
@@ -103,6 +104,8 @@ void add_reduction_cases(std::vector<OpCase>& cases) {
       for (const Layout& layout : small)
         cases.push_back(case_of(r, dtype, layout, picks || wraps ? Fill::wild : r.fill));
     }
+    // A sum in two steps still rounds a 16-bit result once.
+    if (r.name == "sum") cases.push_back(case_of(r, bf16, {{700, 32, 3}, {0, 2}}, r.fill));
     // These test ties and f64 accumulators in a row long enough to be reduced in several parts.
     for (const DType dtype : {i32, f64})
       cases.push_back(case_of(r, dtype, {{140001}, {0}}, r.fill));
