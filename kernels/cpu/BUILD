@@ -24,9 +24,12 @@ muricea_library(
 muricea_library(
     name = "loops",
     hdrs = [
+        "conversions.h",
         "forms.h",
+        "lanes.h",
         "lookups.h",
         "map_loops.h",
+        "reducers.h",
         "scalar_math.h",
         "transposes.h",
     ],
@@ -43,6 +46,7 @@ instruction_set(
     name = "avx2",
     copts = [
         "-mavx2",
+        "-mf16c",
         "-mfma",
     ],
     target_compatible_with = ["@platforms//cpu:x86_64"],
@@ -55,6 +59,7 @@ instruction_set(
         "-mavx512dq",
         "-mavx512f",
         "-mavx512vl",
+        "-mf16c",
         "-mfma",
         "-mprefer-vector-width=512",
         # GCC 12 takes its own intrinsics' undefined operands for ours.

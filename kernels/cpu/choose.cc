@@ -19,7 +19,8 @@ std::vector<const KernelSet*> usable_kernel_sets() {
   std::vector<const KernelSet*> sets = {&muricea_baseline_kernels};
 #ifdef __x86_64__
   __builtin_cpu_init();  // this may run before the runtime's own constructors
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+      __builtin_cpu_supports("f16c")) {
     sets.push_back(&muricea_avx2_kernels);
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
         __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {

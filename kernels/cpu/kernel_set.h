@@ -161,9 +161,9 @@ struct KernelSet {
   int vector_bytes;
   /// These three take compute types. `map` returns null if the op does not support the type.
   MapLoop (*map)(Opcode opcode, DType operands);
-  ReduceLoops (*reduce)(Reducer reducer, DType operand);
-  /// Sums f32 values, or their squares, to an f64 result.
-  ReduceLoops (*wide_sum)(bool of_squares);
+  ReduceLoops (*reduce)(Reducer reducer, DType operand, std::int64_t row_length);
+  /// Sums i32 values to an i64 result, or else f32 values or their squares to an f64 result.
+  ReduceLoops (*wide_sum)(DType result, bool of_squares);
   GemmLoop (*gemm)(DType operands);
 
   /// Whether the op's loop from `map` is framed, which means that it computes f(a · b ± c) · d.

@@ -8,8 +8,8 @@
 namespace muricea::cpu {
 
 MapLoop find_map(Opcode opcode, DType operands);
-ReduceLoops find_reduce(Reducer reducer, DType operand);
-ReduceLoops find_wide_sum(bool of_squares);
+ReduceLoops find_reduce(Reducer reducer, DType operand, std::int64_t row_length);
+ReduceLoops find_wide_sum(DType result, bool of_squares);
 GemmLoop find_gemm(DType operands);
 GemmLoop find_real_gemm(DType operands);
 bool is_framed(Opcode opcode, DType operands);

@@ -1,6 +1,9 @@
 // Loops that move and convert elements.
 #include <algorithm>
 
+#include "muricea/core/base/integer_math.h"
+#include "muricea/kernels/cpu/conversions.h"
+#include "muricea/kernels/cpu/lanes.h"
 #include "muricea/kernels/cpu/lookups.h"
 #include "muricea/kernels/cpu/transposes.h"
 
@@ -11,6 +14,7 @@ template <class From, DType To>
 void cast_loop(void* result, const MapOperands& operands, std::int64_t count) {
   auto* out = static_cast<Computed<To>*>(result);
   const auto* x = static_cast<const From*>(operands.blocks[0]);
+  if constexpr (To == f16 && std::same_as<From, float>) return round_to_f16(out, x, count);
 #pragma GCC ivdep
   for (std::int64_t i = 0; i < count; ++i)
     out[i] = convert<Computed<To>>(convert<Stored<To>>(x[i]));
@@ -21,11 +25,11 @@ void load_loop(void* block, const void* source, std::int64_t stride, std::int64_
   auto* __restrict out = static_cast<Computed<D>*>(block);
   const auto* __restrict x = static_cast<const Stored<D>*>(source);
   if (stride == 0) {
-    std::fill_n(out, count, convert<Computed<D>>(*x));
+    std::fill_n(out, count, from_stored<D>(*x));
   } else if (stride == 1) {
-    for (std::int64_t i = 0; i < count; ++i) out[i] = convert<Computed<D>>(x[i]);
+    from_stored<D>(out, x, count);
   } else {
-    for (std::int64_t i = 0; i < count; ++i) out[i] = convert<Computed<D>>(x[i * stride]);
+    for (std::int64_t i = 0; i < count; ++i) out[i] = from_stored<D>(x[i * stride]);
   }
 }
 
@@ -34,9 +38,9 @@ void store_loop(const void* block, void* target, std::int64_t stride, std::int64
   const auto* __restrict x = static_cast<const Computed<D>*>(block);
   auto* __restrict out = static_cast<Stored<D>*>(target);
   if (stride == 1) {
-    for (std::int64_t i = 0; i < count; ++i) out[i] = convert<Stored<D>>(x[i]);
+    to_stored<D>(out, x, count);
   } else {
-    for (std::int64_t i = 0; i < count; ++i) out[i * stride] = convert<Stored<D>>(x[i]);
+    for (std::int64_t i = 0; i < count; ++i) out[i * stride] = to_stored<D>(x[i]);
   }
 }
 
@@ -44,14 +48,23 @@ template <DType D>
 void gather_loop(void* block, const void* source, const std::int64_t* indices, std::int64_t count) {
   auto* out = static_cast<Computed<D>*>(block);
   const auto* x = static_cast<const Stored<D>*>(source);
-  for (std::int64_t i = 0; i < count; ++i) out[i] = convert<Computed<D>>(x[indices[i]]);
+  for (std::int64_t i = 0; i < count; ++i) out[i] = from_stored<D>(x[indices[i]]);
 }
 
 template <class T>
 void spread_loop(void* block, const void* row_values, BlockShape shape) {
   auto* out = static_cast<T*>(block);
   const auto* values = static_cast<const T*>(row_values);
-  for (std::int64_t outer = 0; outer < shape.outer; ++outer, values += shape.lanes) {
+  std::int64_t outer = 0;
+  if (constexpr int kWidth = kLanesOf<T>; shape.lanes == 1) {
+    // Whole vectors may run over into the next row, which is written afterwards.
+    const std::int64_t covered = round_up<std::int64_t>(shape.length, kWidth);
+    for (; covered <= (shape.outer - outer) * shape.length; ++outer, out += shape.length) {
+      const auto vector = same_lanes<T, kWidth>(*values++);
+      for (std::int64_t i = 0; i < covered; i += kWidth) store_lanes<kWidth>(out + i, vector);
+    }
+  }
+  for (; outer < shape.outer; ++outer, values += shape.lanes) {
     if (shape.lanes == 1) {
       out = std::fill_n(out, shape.length, T(*values));
       continue;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "muricea/kernels/cpu/conversions.h"
 #include "muricea/kernels/cpu/lookups.h"
 
 namespace muricea::cpu {
@@ -12,7 +13,7 @@ void load_pattern(void* block, const void* source, Scattered where) {
   auto* __restrict out = static_cast<Computed<D>*>(block);
   const auto* __restrict x = static_cast<const Stored<D>*>(source) + where.base;
 #pragma GCC unroll 4
-  for (std::int64_t i = 0; i < where.count; ++i) out[i] = convert<Computed<D>>(x[where.offsets[i]]);
+  for (std::int64_t i = 0; i < where.count; ++i) out[i] = from_stored<D>(x[where.offsets[i]]);
 }
 
 // Offsets that are out of bounds are replaced by one that is inside, so that no load waits for a
@@ -39,7 +40,7 @@ void store_pattern(const void* block, void* target, Scattered where) {
   const auto* __restrict x = static_cast<const Computed<D>*>(block);
   auto* __restrict out = static_cast<Stored<D>*>(target) + where.base;
 #pragma GCC unroll 4
-  for (std::int64_t i = 0; i < where.count; ++i) out[where.offsets[i]] = convert<Stored<D>>(x[i]);
+  for (std::int64_t i = 0; i < where.count; ++i) out[where.offsets[i]] = to_stored<D>(x[i]);
 }
 
 }  // namespace

@@ -1,220 +1,247 @@
-// Each reduction defines how a state absorbs one value and how two states combine. A long stretch
-// of one row is distributed over independent states, which the compiler turns into vector lanes.
+// The loops that add a block to the running states of its rows. A block is [outer][length][lanes],
+// and its shape decides which way the vectors lie, so that they are full whatever the sizes are.
 #include <algorithm>
 #include <array>
 #include <limits>
 
 #include "muricea/kernels/cpu/lookups.h"
-#include "muricea/kernels/cpu/scalar_math.h"
+#include "muricea/kernels/cpu/reducers.h"
 
 namespace muricea::cpu {
 namespace {
 
-// Enough lanes to hide the latency of the widest vectors, and fewer for a short stretch.
-constexpr std::int64_t kManyLanes = 64;
-constexpr std::int64_t kFewLanes = 16;
+template <class R, int N>
+using StateOf = typename R::template State<N>;
 
-// Combines the lanes pairwise. The size is a constant at each level, so they stay in registers.
-template <class R, std::size_t Lanes>
-typename R::State combine_lanes(const std::array<typename R::State, Lanes>& lanes) {
-  if constexpr (Lanes == 1) {
-    return lanes[0];
+template <class R, class Function>
+auto for_each_field(const Function& field) {
+  if constexpr (R::kFields == 1) {
+    return std::array{field(0)};
   } else {
-    std::array<typename R::State, Lanes / 2> halves;
-#pragma GCC unroll 4
-    for (std::size_t i = 0; i < Lanes / 2; ++i)
-      halves[i] = R::combine(lanes[i], lanes[i + Lanes / 2]);
-    return combine_lanes<R>(halves);
+    return std::array{field(0), field(1)};
   }
 }
 
-template <class R, std::int64_t Lanes, class T>
-typename R::State fold_whole_lanes(const T* x, std::int64_t count) {
-  std::array<typename R::State, Lanes> lanes;
-#pragma GCC unroll 8
-  for (std::int64_t i = 0; i < Lanes; ++i) lanes[i] = R::add(R::start(), x[i], 0);
-  for (std::int64_t done = Lanes; done < count; done += Lanes) {
-#pragma GCC unroll 8
-    for (std::int64_t i = 0; i < Lanes; ++i) lanes[i] = R::add(lanes[i], x[done + i], 0);
+// The states of some rows in memory. Each field has an array of its own, so that the states of
+// neighbouring rows load as vectors.
+template <class R>
+struct States {
+  typename R::Word* words;
+  std::int64_t rows;
+
+  States(const void* memory, std::int64_t count)
+      : words(static_cast<typename R::Word*>(const_cast<void*>(memory))), rows(count) {}
+
+  template <int N = 1>
+  StateOf<R, N> load(std::int64_t row) const {
+    return for_each_field<R>([&](int field) { return load_lanes<N>(words + field * rows + row); });
   }
-  return combine_lanes<R>(lanes);
-}
-
-template <class R, class T>
-typename R::State fold_in_lanes(const T* x, std::int64_t count) {
-  typename R::State total = R::start();
-  std::int64_t done = count >= 4 * kManyLanes ? count - count % kManyLanes : 0;
-  if (done > 0) total = fold_whole_lanes<R, kManyLanes>(x, done);
-  if (const std::int64_t more = (count - done) / kFewLanes * kFewLanes; more > 0) {
-    total = R::combine(total, fold_whole_lanes<R, kFewLanes>(x + done, more));
-    done += more;
+  template <int N = 1>
+  void store(std::int64_t row, const StateOf<R, N>& state) const {
+    store_lanes<N>(words + row, state[0]);
+    if constexpr (R::kFields > 1) store_lanes<N>(words + rows + row, state[1]);
   }
-  for (; done < count; ++done) total = R::add(total, x[done], 0);
-  return total;
-}
-
-// The base for reductions whose state is a plain number.
-template <class R, class T, class S>
-struct Plain {
-  using State = S;
-  static State add(State state, T x, std::int64_t /*position*/) {
-    return R::combine(state, State(x));
-  }
-  static T finish(State state) { return static_cast<T>(state); }
-};
-
-// f32 is summed in f64.
-template <class T, class Wide>
-struct WideSum : Plain<WideSum<T, Wide>, T, Wide> {
-  static Wide start() { return Wide{}; }
-  static Wide combine(Wide a, Wide b) { return a + b; }
-};
-
-struct UnroundedSum : WideSum<float, double> {
-  static double finish(double state) { return state; }
-};
-
-struct SumOfSquares : UnroundedSum {
-  static double add(double state, double x, std::int64_t /*position*/) { return state + x * x; }
-};
-
-// No hardware type is wider than f64, so each addition's rounding error is kept and summed too.
-template <class T>
-struct CompensatedSum {
-  struct State {
-    T sum;
-    T lost;
-  };
-  static State start() { return {}; }
-  static State add(State state, T x, std::int64_t /*position*/) {
-    const T sum = state.sum + x;
-    const T taken = sum - state.sum;
-    return {sum, state.lost + ((state.sum - (sum - taken)) + (x - taken))};
-  }
-  static State combine(State a, State b) { return add({a.sum, a.lost + b.lost}, b.sum, 0); }
-  static T finish(State state) {
-    return scalar::is_finite(state.lost) ? state.sum + state.lost : state.sum;
+  void add(std::int64_t row, const StateOf<R, 1>& more) const {
+    store(row, R::combine(load(row), more));
   }
 };
 
-template <class T>
-struct Prod : Plain<Prod<T>, T, T> {
-  static T start() { return 1; }
-  static T combine(T a, T b) { return a * b; }
-};
+template <class R>
+class Accumulator {
+  using T = typename R::Value;
+  using Word = typename R::Word;
+  static constexpr int kWidth = R::kWidth;
+  using Vector = StateOf<R, kWidth>;
 
-// The product of part of a row may overflow or underflow even though the whole does not, and 0 · ∞
-// is NaN. The exponent is therefore kept separately.
-template <std::floating_point T>
-struct Prod<T> {
-  struct State {
-    double fraction;
-    std::int64_t exponent;
-  };
-  static State scaled(double fraction, std::int64_t exponent) {
-    const double size = std::abs(fraction);
-    if ((size > 0x1p-500 && size < 0x1p500) || !std::isfinite(size)) return {fraction, exponent};
-    int more = 0;
-    fraction = std::frexp(fraction, &more);
-    return {fraction, exponent + more};
-  }
-  static State start() { return {1, 0}; }
-  static State combine(State a, State b) {
-    return scaled(a.fraction * b.fraction, a.exponent + b.exponent);
-  }
-  static State add(State state, T x, std::int64_t /*position*/) {
-    return combine(state, scaled(x, 0));
-  }
-  static T finish(State state) {
-    return static_cast<T>(std::scalbln(state.fraction, state.exponent));
-  }
-};
+ public:
+  Accumulator(void* states, BlockShape shape, std::int64_t position)
+      : states_(states, shape.rows()), shape_(shape), position_(position) {}
 
-template <class T, bool Largest>
-struct Extreme : Plain<Extreme<T, Largest>, T, T> {
-  static T start() {
-    using Limits = std::numeric_limits<T>;
-    if constexpr (Limits::has_infinity) return Largest ? -Limits::infinity() : Limits::infinity();
-    return Largest ? Limits::min() : Limits::max();
-  }
-  static T combine(T a, T b) { return Largest ? scalar::maximum(a, b) : scalar::minimum(a, b); }
-};
-
-// States are combined in the order of their positions, so the first of equal values wins.
-template <class T, bool Largest>
-struct ArgExtreme {
-  struct State {
-    /// This is as wide as the position, so that both vectorise with the same number of lanes.
-    std::conditional_t<std::floating_point<T>, double, std::int64_t> value;
-    std::int64_t position;
-  };
-  static State start() { return {Extreme<T, Largest>::start(), 0}; }
-  using Wide = decltype(State::value);
-  static bool beats(Wide x, Wide best) {
-    // This avoids branches, which would be hard to predict.
-    return static_cast<bool>(static_cast<int>(Largest ? !(x <= best) : !(x >= best)) &
-                             static_cast<int>(!scalar::is_nan(best)));
-  }
-  static State add(State state, Wide x, std::int64_t position) {
-    const bool wins = beats(x, state.value);
-    return {wins ? x : state.value, wins ? position : state.position};
-  }
-  static State combine(State a, State b) { return add(a, b.value, b.position); }
-  static std::int64_t finish(State state) { return state.position; }
-
-  // The stretch's extreme value is found with vectors, and its position is searched for only if it
-  // beats the best so far.
-  static State add_stretch(State state, const T* x, std::int64_t count, std::int64_t position) {
-    const T best = fold_in_lanes<Extreme<T, Largest>>(x, count);
-    if (!beats(best, state.value)) return state;
-    const T* found = std::find_if(x, x + count, [best](T y) { return !beats(best, y); });
-    return {best, position + (found - x)};
-  }
-};
-
-template <class R, class T>
-void accumulate(void* states, const void* block, BlockShape shape, std::int64_t position) {
-  auto* __restrict state = static_cast<typename R::State*>(states);
-  const auto* __restrict x = static_cast<const T*>(block);
-  for (std::int64_t outer = 0; outer < shape.outer; ++outer, state += shape.lanes) {
-    if (shape.lanes == 1) {
-      if constexpr (requires { &R::add_stretch; }) {
-        *state = R::add_stretch(*state, x, shape.length, position);
-      } else {
-        *state = R::combine(*state, fold_in_lanes<R>(x, shape.length));
+  void add(const T* block) const {
+    if (shape_.lanes >= kWidth && (shape_.lanes > 1 || shape_.length == 1)) {
+      for (std::int64_t outer = 0; outer < shape_.outer; ++outer) {
+        add_columns(outer * shape_.lanes, block + outer * shape_.length * shape_.lanes);
       }
-      x += shape.length;
-      continue;
-    }
-    for (std::int64_t i = 0; i < shape.length; ++i, x += shape.lanes) {
-      for (std::int64_t lane = 0; lane < shape.lanes; ++lane) {
-        state[lane] = R::add(state[lane], x[lane], position + i);
-      }
+    } else if (shape_.lanes == 1 && shape_.length >= kWidth) {
+      for (std::int64_t row = 0; row < shape_.outer; ++row)
+        add_row(row, block + row * shape_.length);
+    } else if constexpr (kWidth > 1) {
+      shape_.lanes == 1 ? add_short_rows(block) : add_narrow_columns(block);
     }
   }
+
+  /// Reduces at least `kWidth` consecutive values.
+  static StateOf<R, 1> of_row(const T* x, std::int64_t count, std::int64_t position) {
+    const auto lane = make_lanes<Word, kWidth>([](int i) { return i; });
+    const auto at = [&](std::int64_t i) {
+      return R::template lift<kWidth>(load_lanes<kWidth>(x + i), position + i, lane);
+    };
+    Vector all = fold(count / kWidth, [&](std::int64_t i) { return at(i * kWidth); });
+    if constexpr (kWidth > 1) {
+      // The last vector overlaps the one before it, and the lanes that it repeats are blanked.
+      if (const auto rest = static_cast<int>(count % kWidth); rest > 0) {
+        const Vector last = at(count - kWidth);
+        all = R::combine(all, for_each_field<R>([&](int field) {
+                           return lane >= static_cast<Word>(kWidth - rest)
+                                      ? last[field]
+                                      : same_lanes<Word, kWidth>(R::none()[field]);
+                         }));
+      }
+    }
+    return of_all_lanes<kWidth>(all);
+  }
+
+ private:
+  // Combines `count` states, at least one. Four at a time are combined as a tree, which hides the
+  // latency of the chain.
+  template <class Function>
+  static auto fold(std::int64_t count, const Function& state) {
+    auto all = state(0);
+    std::int64_t i = 1;
+    for (; i + 4 <= count; i += 4) {
+      all = R::combine(all, R::combine(R::combine(state(i), state(i + 1)),
+                                       R::combine(state(i + 2), state(i + 3))));
+    }
+    for (; i < count; ++i) all = R::combine(all, state(i));
+    return all;
+  }
+
+  // Combines the first `Count` lanes, by halves.
+  template <int Count>
+  static StateOf<R, 1> of_all_lanes(const Vector& all) {
+    if constexpr (kWidth == 1) {
+      return all;
+    } else if constexpr (Count == 1) {
+      return for_each_field<R>([&](int field) { return all[field][0]; });
+    } else {
+      return of_all_lanes<Count / 2>(R::combine(all, for_each_field<R>([&](int field) {
+                                                  return make_lanes<Word, kWidth>([&](int i) {
+                                                    return all[field][i ^ (Count / 2)];
+                                                  });
+                                                })));
+    }
+  }
+
+  // A vector lies along the row.
+  void add_row(std::int64_t row, const T* x) const {
+    if constexpr (requires { typename R::Screen; }) {
+      if (position_ > 0) {
+        const T extreme = Accumulator<typename R::Screen>::of_row(x, shape_.length, 0)[0];
+        if (!R::is_beaten(states_.load(row), extreme)) return;
+      }
+    }
+    states_.add(row, of_row(x, shape_.length, position_));
+  }
+
+  // Adds to the states of `count` rows from `first` on, a vector of rows at a time. `values(row,
+  // i)` gives their values at one position, with `row` counted from the first.
+  template <class Function>
+  void add_across_rows(std::int64_t first, std::int64_t count, const Function& values) const {
+    const auto lifted = [&](std::int64_t row, std::int64_t i) {
+      return R::template lift<kWidth>(values(row, i), position_ + i, Lanes<Word, kWidth>{});
+    };
+    const auto add_vector = [&](std::int64_t row, const Vector& before, const Vector& more) {
+      states_.template store<kWidth>(first + row, R::combine(before, more));
+    };
+    const auto state = [&](std::int64_t row) { return states_.template load<kWidth>(first + row); };
+    // The last vector overlaps the one before it. It starts from the states as they are now, so the
+    // rows that it repeats get the same result twice.
+    const std::int64_t last = count - kWidth;
+    const Vector of_last = state(last);
+    std::int64_t row = 0;
+    if (shape_.length == 1) {
+#pragma GCC unroll 2
+      for (; row < last; row += kWidth) add_vector(row, state(row), lifted(row, 0));
+    }
+    for (; row < count; row += kWidth) {
+      const std::int64_t at = std::min(row, last);
+      add_vector(at, at == last ? of_last : state(at),
+                 fold(shape_.length, [&](std::int64_t i) { return lifted(at, i); }));
+    }
+  }
+
+  void add_columns(std::int64_t first, const T* x) const {
+    add_across_rows(first, shape_.lanes, [x, pitch = shape_.lanes](auto row, auto i) {
+      return load_lanes<kWidth>(x + i * pitch + row);
+    });
+  }
+
+  // Rows that are shorter than a vector are loaded value by value.
+  void add_short_rows(const T* x) const {
+    if (shape_.outer < kWidth) return add_narrow_columns(x);
+    add_across_rows(0, shape_.outer, [x, pitch = shape_.length](auto row, auto i) {
+      return make_lanes<T, kWidth>([&](int lane) { return x[(row + lane) * pitch + i]; });
+    });
+  }
+
+  // With fewer lanes than a vector has, a vector takes as many positions of all of them as fit. Any
+  // lanes that are left over hold values of the next position, and are ignored.
+  void add_narrow_columns(const T* block) const {
+    const auto lanes = static_cast<int>(shape_.lanes);
+    const int positions = kWidth / lanes;
+    const std::int64_t pitch = std::int64_t{positions} * lanes;
+    const std::int64_t slab = shape_.length * lanes;
+    const std::int64_t vectors = slab < kWidth ? 0 : (slab - kWidth) / pitch + 1;
+    // The quotient is exact for numbers this small, and takes one instruction for all lanes.
+    const auto further =
+        make_lanes<Word, kWidth>([share = 256 / lanes + 1](int i) { return (i * share) >> 8; });
+    for (std::int64_t outer = 0; outer < shape_.outer; ++outer) {
+      const T* x = block + outer * slab;
+      Vector all;
+      if (vectors > 0) {
+        all = fold(vectors, [&](std::int64_t i) {
+          return R::template lift<kWidth>(load_lanes<kWidth>(x + i * pitch),
+                                          position_ + i * positions, further);
+        });
+      }
+      for (int lane = 0; lane < lanes; ++lane) {
+        StateOf<R, 1> state = states_.load(outer * lanes + lane);
+        for (int i = lane; vectors > 0 && i < pitch; i += lanes) {
+          state = R::combine(state, for_each_field<R>([&](int field) { return all[field][i]; }));
+        }
+        for (std::int64_t i = vectors * positions; i < shape_.length; ++i) {
+          state =
+              R::combine(state, R::template lift<1>(x[i * lanes + lane], position_ + i, Word{}));
+        }
+        states_.store(outer * lanes + lane, state);
+      }
+    }
+  }
+
+  States<R> states_;
+  BlockShape shape_;
+  std::int64_t position_;
+};
+
+// With everything inlined, the compiler knows that no store changes the accumulator's fields.
+template <class R>
+[[gnu::flatten]] void accumulate(void* states, const void* block, BlockShape shape,
+                                 std::int64_t position) {
+  Accumulator<R>(states, shape, position).add(static_cast<const typename R::Value*>(block));
 }
 
-template <class R, class T>
+template <class R>
 ReduceLoops loops() {
-  using State = typename R::State;
   return {
-      .state_bytes = sizeof(State),
+      .state_bytes = sizeof(R::none()),
       .start =
           [](void* states, std::int64_t rows) {
-            std::fill_n(static_cast<State*>(states), rows, R::start());
+            for (int field = 0; field < R::kFields; ++field) {
+              std::fill_n(States<R>(states, rows).words + field * rows, rows, R::none()[field]);
+            }
           },
-      .accumulate = accumulate<R, T>,
+      .accumulate = accumulate<R>,
       .combine =
           [](void* states, const void* later, std::int64_t rows) {
-            auto* state = static_cast<State*>(states);
-            std::transform(state, state + rows, static_cast<const State*>(later), state,
-                           R::combine);
+            for (std::int64_t row = 0; row < rows; ++row) {
+              States<R>(states, rows).add(row, States<R>(later, rows).load(row));
+            }
           },
       .finish =
           [](void* row_values, const void* states, std::int64_t rows) {
-            const auto* state = static_cast<const State*>(states);
-            auto* out = static_cast<decltype(R::finish(*state))*>(row_values);
-            std::transform(state, state + rows, out, R::finish);
+            auto* out = static_cast<decltype(R::finish(R::none()))*>(row_values);
+            const States<R> all(states, rows);
+            for (std::int64_t row = 0; row < rows; ++row) out[row] = R::finish(all.load(row));
           },
   };
 }
@@ -222,32 +249,42 @@ ReduceLoops loops() {
 template <class T>
 ReduceLoops sum_loops() {
   if constexpr (std::integral<T>) {
-    return loops<WideSum<T, T>, T>();
+    return loops<reducer::WideSum<T, T>>();
   } else if constexpr (std::same_as<T, float>) {
-    return loops<WideSum<T, double>, T>();
+    return loops<reducer::WideSum<T, double>>();
   } else if constexpr (std::same_as<T, std::complex<float>>) {
-    return loops<WideSum<T, std::complex<double>>, T>();
+    return loops<reducer::WideSum<T, std::complex<double>>>();
   } else {
-    return loops<CompensatedSum<T>, T>();
+    return loops<reducer::CompensatedSum<T>>();
   }
+}
+
+template <class T, bool Largest>
+ReduceLoops position_loops(std::int64_t row_length) {
+  if constexpr (sizeof(T) == sizeof(std::int32_t)) {
+    if (row_length < INT32_MAX) return loops<reducer::ArgExtreme<T, std::int32_t, Largest>>();
+  }
+  return loops<reducer::ArgExtreme<T, std::int64_t, Largest>>();
 }
 
 }  // namespace
 
-ReduceLoops find_wide_sum(bool of_squares) {
-  return of_squares ? loops<SumOfSquares, float>() : loops<UnroundedSum, float>();
+ReduceLoops find_wide_sum(DType result, bool of_squares) {
+  if (result == i64) return loops<reducer::WideSum<std::int32_t, std::int64_t, std::int64_t>>();
+  return of_squares ? loops<reducer::SumOfSquares>()
+                    : loops<reducer::WideSum<float, double, double>>();
 }
 
-ReduceLoops find_reduce(Reducer reducer, DType operand) {
-  return visit_computed(operand, [reducer]<class T>() -> ReduceLoops {
+ReduceLoops find_reduce(Reducer reducer, DType operand, std::int64_t row_length) {
+  return visit_computed(operand, [=]<class T>() -> ReduceLoops {
     if constexpr (!Complex<T>) {
       switch (reducer) {
         case Reducer::sum: break;
-        case Reducer::prod: return loops<Prod<T>, T>();
-        case Reducer::max: return loops<Extreme<T, true>, T>();
-        case Reducer::min: return loops<Extreme<T, false>, T>();
-        case Reducer::argmax: return loops<ArgExtreme<T, true>, T>();
-        case Reducer::argmin: return loops<ArgExtreme<T, false>, T>();
+        case Reducer::prod: return loops<reducer::Prod<T>>();
+        case Reducer::max: return loops<reducer::Extreme<T, true>>();
+        case Reducer::min: return loops<reducer::Extreme<T, false>>();
+        case Reducer::argmax: return position_loops<T, true>(row_length);
+        case Reducer::argmin: return position_loops<T, false>(row_length);
       }
     }
     if (reducer != Reducer::sum) throw InternalError("complex numbers can only be summed");

@@ -10,9 +10,9 @@
 namespace muricea::cpu {
 namespace {
 
-// For each step, whether a sum can absorb it: it is a cast from f32 to f64, or the square of such a
-// cast, that nothing else uses. f32 is summed in f64 anyway, so the sum can read the f32 values
-// directly.
+// For each step, whether a sum can absorb it: nothing else uses it, and it is a cast from 32 bits
+// to 64, or the square of a float's. The sum then reads the narrower values, and widens them in
+// registers.
 std::vector<bool> steps_within_sums(const Fused& fused, const Schedule& schedule) {
   std::vector<int> users(fused.steps.size());
   for (const Step& step : fused.steps) {
@@ -28,8 +28,11 @@ std::vector<bool> steps_within_sums(const Fused& fused, const Schedule& schedule
     const int cast =
         apply != nullptr && apply->opcode == Opcode::square ? fused.steps[term].arguments[0] : term;
     const Step& wide = fused.steps[cast];
-    if (wide.is<step::Cast>() && wide.dtype == f64 && fused.steps[wide.arguments[0]].dtype == f32 &&
-        schedule.per_element[cast] && users[cast] == 1 && users[term] == 1) {
+    if (!wide.is<step::Cast>()) continue;
+    const DType from = compute_dtype(fused.steps[wide.arguments[0]].dtype);
+    const bool widens =
+        (wide.dtype == f64 && from == f32) || (wide.dtype == i64 && from == i32 && cast == term);
+    if (widens && schedule.per_element[cast] && users[cast] == 1 && users[term] == 1) {
       within[cast] = within[term] = true;
     }
   }
@@ -109,9 +112,10 @@ class Translator {
     const int argument = operand(step.arguments[0]);
     const int reduction = static_cast<int>(program.reductions.size());
     const Step& term = fused_.steps[step.arguments[0]];
-    const ReduceLoops loops = within_sums_[step.arguments[0]]
-                                  ? kernels_.wide_sum(/*of_squares=*/term.is<step::Apply>())
-                                  : kernels_.reduce(step.as<step::Reduce>()->reducer, term.dtype);
+    const ReduceLoops loops =
+        within_sums_[step.arguments[0]]
+            ? kernels_.wide_sum(term.dtype, /*of_squares=*/term.is<step::Apply>())
+            : kernels_.reduce(step.as<step::Reduce>()->reducer, term.dtype, fused_.row_length());
     program.reductions.push_back({loops, program.state_bytes});
     program.state_bytes += round_up(
         loops.state_bytes * static_cast<std::size_t>(partition_.rows_per_block()), kCacheLine);
