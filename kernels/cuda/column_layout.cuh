@@ -10,6 +10,7 @@ namespace mu {
 template <int Threads, int Depth>
 struct ColumnLayout {
   static constexpr bool kAcross = true;
+  static constexpr int kRowStep = 1;
   static constexpr int kDepth = Depth;
   static constexpr int kLanes = Threads / Depth;
 

@@ -26,6 +26,14 @@ constexpr std::size_t kManySteps = 48;
 constexpr std::uint64_t kPrefetchedBytes = 4 << 20;
 constexpr std::int64_t kBlocksPerMultiprocessor = 32;
 constexpr std::int64_t kLeastSweepsPerPart = 4;
+// The launch that combines parts takes as long as one thread needs for its share of them. So no
+// thread gets more than this many, unless that leaves too few blocks to keep the memory busy.
+constexpr std::int64_t kMostPartsPerThread = 16;
+constexpr std::int64_t kLeastBlocksPerMultiprocessor = 4;
+constexpr int kSectorBytes = 32;
+constexpr int kLineBytes = 128;
+constexpr std::int64_t kLongestShortRow = 128;
+constexpr std::int64_t kShortestLongColumn = 1 << 14;
 constexpr std::int64_t kShortestTurnedAxis = 16;
 // Every GPU gives a block this much shared memory by default.
 constexpr std::int64_t kSharedBinBytes = 48 << 10;
@@ -109,16 +117,52 @@ void cut_into_parts(Tiled& tiled, std::int64_t sweep, std::int64_t wanted_blocks
   tiling.parts = ceil_divide(length, tiling.part_length);
 }
 
+// Applies if a row is short, and there are enough for each thread to take several. A thread takes
+// fewer points of a row if it stores them, since a store that leaves gaps is the greater waste.
+bool tile_short_rows(Tiled& tiled, const std::vector<Traffic>& traffic, int multiprocessors) {
+  Tiling& tiling = tiled.tiling;
+  const std::int64_t length = tiled.fused.row_length();
+  const int largest = largest_element(traffic);
+  // The wider its packs, the sooner a row has enough for a thread to load.
+  const std::int64_t longest_packed = tiling.width * largest == kPackBytes ? tiling.width : 16;
+  if (length > (tiling.width == 1 ? kLongestShortRow : longest_packed)) return false;
+  const bool stores = std::ranges::any_of(traffic, &Traffic::is_store);
+  const int least_packs = covering(length, kLongestShortRow) / kWarp;
+  const int packs = covering(length, std::max(stores ? 2 : 4, least_packs));
+  const int points = std::min(2 * kFragmentBytes / tiled.fused.widest_value(),
+                              kFragmentBytes / std::max(largest, 4));
+  const int rows = tiled.fused.steps.size() > kManySteps ? 1 : points / packs;
+  const int depth = covering(ceil_divide<std::int64_t>(length, packs), kWarp);
+  if (rows < 2) return false;
+  const auto blocks =
+      ceil_divide<std::int64_t>(tiled.fused.rows(), std::int64_t{kThreads} / depth * rows);
+  if (blocks < kLeastBlocksPerMultiprocessor * multiprocessors) return false;
+  tiling.width = 1;
+  tiling.packs = packs;
+  tiling.rows_per_thread = rows;
+  tiling.depth = depth;
+  tiling.resident = true;
+  tiling.blocks = blocks;
+  return true;
+}
+
 void tile_rows(Tiled& tiled, const std::vector<Traffic>& traffic, int multiprocessors) {
   Tiling& tiling = tiled.tiling;
   tiling.kind = Template::rows;
   choose_width(tiled, traffic);
+  if (tile_short_rows(tiled, traffic, multiprocessors)) return;
   const bool one_pass = pass_count(tiled.fused) == 1;
   const std::int64_t length = tiled.fused.row_length();
   const auto row_packs = ceil_divide<std::int64_t>(length, tiling.width);
 
   tiling.packs =
       covering(row_packs, one_pass ? streaming_packs(tiled, traffic) : most_packs(tiled));
+  // The threads of a row should store whole sectors together.
+  if (std::ranges::any_of(traffic, &Traffic::is_store)) {
+    const int sharing = std::max(kSectorBytes / (tiling.width * largest_element(traffic)), 1);
+    const auto each = ceil_divide<std::int64_t>(row_packs, sharing);
+    tiling.packs = covering(std::max<std::int64_t>(each, 2), tiling.packs);
+  }
   // If all the rows together cannot fill the device, the kernel takes as long as one thread's work,
   // so each thread gets as little as possible.
   tiling.is_latency_bound =
@@ -143,11 +187,19 @@ void tile_columns(Tiled& tiled, const std::vector<Traffic>& traffic, int multipr
   const std::int64_t lanes = tiled.fused.rows() / tiling.width;
 
   tiling.packs = covering(length, streaming_packs(tiled, traffic));
-  tiling.depth = covering(ceil_divide<std::int64_t>(length, tiling.packs),
-                          tiling.threads / covering(lanes, kWarp));
+  // A few long columns are shared by as many threads as still read whole cache lines.
+  int side_by_side = covering(lanes, kWarp);
+  if (lanes < kLeastBlocksPerMultiprocessor * kWarp && length > kShortestLongColumn) {
+    side_by_side = std::min(side_by_side, kLineBytes / (tiling.width * largest_element(traffic)));
+    tiling.threads = 2 * kThreads;
+  }
+  tiling.depth =
+      covering(ceil_divide<std::int64_t>(length, tiling.packs), tiling.threads / side_by_side);
   tiling.blocks = ceil_divide<std::int64_t>(lanes, tiling.threads / tiling.depth);
   cut_into_parts(tiled, std::int64_t{tiling.depth} * tiling.packs,
-                 kBlocksPerMultiprocessor * multiprocessors);
+                 std::clamp(tiling.blocks * tiling.depth * kMostPartsPerThread,
+                            kLeastBlocksPerMultiprocessor * multiprocessors,
+                            kBlocksPerMultiprocessor * multiprocessors));
 }
 
 // Puts the bins in shared memory, in as many copies as fit and as a block has values to fill.

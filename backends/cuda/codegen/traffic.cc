@@ -57,11 +57,16 @@ int bytes_loaded_per_point(const std::vector<Traffic>& traffic) {
   return loaded;
 }
 
-void choose_width(Tiled& tiled, const std::vector<Traffic>& traffic) {
+int largest_element(const std::vector<Traffic>& traffic) {
   int largest = 1;
   for (const Traffic& each : traffic) largest = std::max(largest, each.element_bytes);
+  return largest;
+}
+
+void choose_width(Tiled& tiled, const std::vector<Traffic>& traffic) {
   int& width = tiled.tiling.width;
-  width = std::min(kPackBytes / largest, kFragmentBytes / tiled.fused.widest_value());
+  width =
+      std::min(kPackBytes / largest_element(traffic), kFragmentBytes / tiled.fused.widest_value());
   if (tiled.tiling.kind == Template::columns) width = std::min(width, 8);
   for (; width > 1; width /= 2) {
     std::int64_t balance = 0;

@@ -28,6 +28,8 @@ struct Traffic {
 std::vector<Traffic> traffic_of(const Fused& fused);
 
 int bytes_loaded_per_point(const std::vector<Traffic>& traffic);
+/// In bytes, and at least 1.
+int largest_element(const std::vector<Traffic>& traffic);
 
 /// Chooses the widest packs in which all stores, and most of the bytes, can move whole. If that
 /// rules out wide packs, a thread takes more and narrower ones, so that a warp's accesses still

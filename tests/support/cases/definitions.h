@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "muricea/ops/windows.h"
 #include "muricea/tests/support/cases/op_cases.h"
 #include "muricea/tests/support/neighbours.h"
 
