@@ -15,6 +15,8 @@ DType promote_integers(DType a, DType b) {
   if (is_unsigned(a) == is_unsigned(b)) return std::max(a, b);
   const auto [unsigned_one, signed_one] = is_unsigned(a) ? std::pair(a, b) : std::pair(b, a);
   if (size_of(signed_one) > size_of(unsigned_one)) return signed_one;
+  // No integer type holds both, and NumPy chooses f64.
+  if (unsigned_one == u64) return f64;
   return unsigned_one == u8 ? i16 : unsigned_one == u16 ? i32 : i64;
 }
 

@@ -39,8 +39,10 @@ constexpr bool is_narrow(DType dtype) { return dtype != u64 && compute_dtype(dty
 /// The dtype of a complex number's parts. Any other dtype is returned unchanged.
 constexpr DType real_dtype(DType dtype) { return dtype == c64 ? f32 : dtype == c128 ? f64 : dtype; }
 
-/// The dtype of the result of an op on `a` and `b`. Neither may be u64, which does not support
-/// arithmetic.
+/// The complex dtype that holds values of `dtype`.
+constexpr DType complex_dtype(DType dtype) { return real_dtype(dtype) == f64 ? c128 : c64; }
+
+/// The dtype of the result of an op on `a` and `b`.
 DType promote(DType a, DType b);
 
 }  // namespace muricea

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <bit>
+#include <complex>
 #include <concepts>
 #include <cstdint>
+#include <optional>
 #include <type_traits>
 #include <variant>
 
@@ -13,18 +15,24 @@ namespace muricea {
 template <class T>
 concept Arithmetic = std::is_arithmetic_v<T>;
 
-/// Any C++ number, stored exactly until it is given a dtype. Only a long double is rounded, to a
-/// double.
+/// Any C++ number, real or complex, stored exactly until it is given a dtype. Only a long double is
+/// rounded, to a double.
 class Number {
  public:
   using Value = std::variant<bool, std::int64_t, std::uint64_t, double>;
 
   template <Arithmetic T>
   constexpr Number(T value) : value_(widen(value)) {}
+  template <std::floating_point T>
+  constexpr Number(std::complex<T> value)
+      : value_(widen(value.real())), imag_(std::get<double>(widen(value.imag()))) {}
 
-  /// The value, which is a `std::uint64_t` only if it is too large for a `std::int64_t`.
+  /// The value, or the real part of a complex one. It is a `std::uint64_t` only if it is too large
+  /// for a `std::int64_t`.
   constexpr const Value& value() const& { return value_; }
   constexpr Value value() const&& { return value_; }
+  /// The imaginary part, if the number is complex.
+  constexpr std::optional<double> imag() const { return imag_; }
 
  private:
   template <class T>
@@ -48,6 +56,7 @@ class Number {
   }
 
   Value value_;
+  std::optional<double> imag_;
 };
 
 }  // namespace muricea

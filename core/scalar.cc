@@ -38,6 +38,10 @@ std::string complex_text(std::complex<Part> value) {
 
 Scalar::Scalar(Number number) {
   std::visit([this]<class T>(T value) { *this = Scalar(dtype_of<T>, &value); }, number.value());
+  if (const std::optional<double> imag = number.imag()) {
+    const std::complex<double> value(as<double>(), *imag);
+    *this = Scalar(c128, &value);
+  }
 }
 
 Scalar::Scalar(DType dtype, const void* element) : dtype_(dtype) {
@@ -51,6 +55,8 @@ Scalar Scalar::cast(DType to) const {
 }
 
 bool Scalar::fits(DType to) const {
+  if (kind_of(dtype_) == Kind::complex && kind_of(to) != Kind::complex)
+    return as<std::complex<double>>().imag() == 0;
   if (kind_of(dtype_) != Kind::integer || kind_of(to) != Kind::integer) return true;
   const Scalar converted = cast(to);
   return converted.cast(dtype_) == *this && (converted.as<double>() < 0) == (as<double>() < 0);

@@ -16,7 +16,7 @@ class Scalar {
   using Bits = std::array<std::uint64_t, 2>;
 
   Scalar() = default;
-  /// Takes the dtype that holds the number exactly: boolean, i64, u64 or f64.
+  /// Takes the dtype that holds the number exactly: boolean, i64, u64, f64 or c128.
   explicit Scalar(Number number);
   /// Copies one element of this dtype from memory.
   Scalar(DType dtype, const void* element);
@@ -26,8 +26,7 @@ class Scalar {
   const Bits& bits() const { return bits_; }
 
   Scalar cast(DType to) const;
-  /// Whether a cast to `to` keeps an integer's value rather than wrapping it. It is true unless
-  /// both dtypes are integers.
+  /// Whether a cast to `to` neither wraps an integer nor drops an imaginary part.
   bool fits(DType to) const;
 
   template <Element T>

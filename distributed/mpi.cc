@@ -25,13 +25,12 @@ CustomOp collective(std::string name, const Expr& x) {
 // wrap as a cast does.
 DType summed_in(DType dtype) {
   if (dtype == f16 || dtype == bf16) return f32;
-  if (dtype == u32) return i64;
+  if (dtype == u32 || dtype == u64) return i64;
   return size_of(dtype) < size_of(i32) ? i32 : dtype;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): the derivative is called later, by `grad`
 Expr sum_over(const std::shared_ptr<Session>& session, const Expr& x) {
-  if (x.dtype() == u64) throw TypeError("all_reduce: " + text_of(x) + ": u64 has no arithmetic");
   CustomOp op = collective("all_reduce", x);
   op.cpu = [session, what = "op " + std::to_string(session->next_number()) + ", all_reduce of " +
                             text_of(x)](const std::vector<Tensor>& operands, const Tensor& result) {

@@ -28,6 +28,8 @@ class Expr {
   /// the tensor's dtype.
   template <Arithmetic T>
   Expr(T number) : Expr(Number(number)) {}
+  template <std::floating_point T>
+  Expr(std::complex<T> number) : Expr(Number(number)) {}
   /// Makes a number from a `Number`, in the same way.
   explicit Expr(Number number);
 

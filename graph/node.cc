@@ -100,7 +100,7 @@ bool yields(const Node& node) { return node.weak && (node.dtype != i64 || litera
 
 Expr yielding_to(const Expr& x, DType dtype) {
   const Node& node = Node::of(x);
-  if (dtype == f64 && has_precise_form(x)) return node.precise;
+  if (has_precise_form(x) && dtype == precise_dtype(x.dtype())) return node.precise;
   if (!(is_exact(dtype) ? yields(node) : node.weak) || kind_of(node.dtype) > kind_of(dtype))
     return x;
   if (const auto number = literal_value(node); number && !number->fits(dtype)) return x;

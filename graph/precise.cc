@@ -8,21 +8,21 @@ namespace {
 
 bool has_twin(const Expr& x) { return !Node::is_absent(Node::of(x).precise); }
 
-// A cast to a float makes the dtype explicit, so it has no twin.
+// A cast or a bitcast to a float makes the dtype explicit, so it has no twin.
 bool works_in_any_dtype(const Node& node) {
+  if (node.is(Opcode::bitcast)) return false;
   return node.is<op::Cast>() ? is_exact(node.dtype) : !node.op.traits().fixes_dtypes;
 }
 
-bool can_widen(DType dtype) { return dtype == f32 || is_exact(dtype); }
-DType widened(DType dtype) { return dtype == f32 ? f64 : dtype; }
+bool can_widen(DType dtype) { return real_dtype(dtype) == f32 || is_exact(dtype); }
 
 }  // namespace
 
 Expr with_precise_form(const Expr& value, const Expr& precise) {
   // Both are new nodes, so that `grad` can add up their gradients and count no use twice.
-  const Expr twin = Node{op::Reshape{}, f64, precise.shape(), {precise}}.into_expr();
+  const Expr twin = Node{op::Reshape{}, precise.dtype(), precise.shape(), {precise}}.into_expr();
   return Node{.op = op::Reshape{},
-              .dtype = f32,
+              .dtype = value.dtype(),
               .shape = value.shape(),
               .operands = {value},
               .precise = twin}
@@ -30,7 +30,7 @@ Expr with_precise_form(const Expr& value, const Expr& precise) {
 }
 
 Expr without_precise_form(const Expr& x) {
-  return has_precise_form(x) ? Node{op::Cast{}, f32, x.shape(), {x}}.into_expr() : x;
+  return has_precise_form(x) ? Node{op::Cast{}, x.dtype(), x.shape(), {x}}.into_expr() : x;
 }
 
 void use_precise_operands(Node& node) {
@@ -48,8 +48,8 @@ std::optional<Node> precise_form_of(const Node& node) {
     return std::nullopt;
   }
   Node twin = node;
-  twin.dtype = widened(node.dtype);
-  for (TensorType& result : twin.results) result.dtype = widened(result.dtype);
+  twin.dtype = precise_dtype(node.dtype);
+  for (TensorType& result : twin.results) result.dtype = precise_dtype(result.dtype);
   twin.op = node.op->for_dtype(twin.dtype);
   twin.original = {};
   for (Expr& x : twin.operands) {

@@ -4,7 +4,7 @@
 // combined with f64. So each such node has a twin, its precise form, which computes the same value
 // in f64 from its operands' twins. A cast to f64 returns the twin. Only the form that a result
 // needs is ever compiled. Masks and indices computed from such floats have twins too, which keep
-// their own dtype.
+// their own dtype. A c64 that comes only from such floats and from numbers has a twin in c128.
 #pragma once
 
 #include <optional>
@@ -13,9 +13,14 @@
 
 namespace muricea {
 
-/// Whether x is an f32 with a twin.
+/// The dtype of a value's twin.
+constexpr DType precise_dtype(DType dtype) {
+  return dtype == f32 ? f64 : dtype == c64 ? c128 : dtype;
+}
+
+/// Whether x is an f32 or a c64 with a twin.
 inline bool has_precise_form(const Expr& x) {
-  return x.dtype() == f32 && !Node::is_absent(Node::of(x).precise);
+  return real_dtype(x.dtype()) == f32 && !Node::is_absent(Node::of(x).precise);
 }
 
 /// Whether x is a float or a complex value with an explicit dtype.
@@ -23,10 +28,10 @@ inline bool is_named_float(const Expr& x) {
   return !is_exact(x.dtype()) && !Node::of(x).weak && !has_precise_form(x);
 }
 
-/// The f32 `value`, with the f64 `precise` as its twin.
+/// `value`, with `precise` as its twin.
 Expr with_precise_form(const Expr& value, const Expr& precise);
 
-/// The same f32 value, with no twin.
+/// The same value, with no twin.
 Expr without_precise_form(const Expr& x);
 
 /// Returns f(x). If x has a twin, the result's twin is f of that twin. Use it for functions whose

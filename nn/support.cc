@@ -56,7 +56,6 @@ std::optional<DType> half_layer_dtype(const Expr& x, const Expr& weight,
                                       const std::optional<Expr>& bias) {
   if (!bias) return std::nullopt;
   const std::array all = {x, weight, *bias};
-  if (std::ranges::count(all, u64, &Expr::dtype) > 0) return std::nullopt;
   const DType dtype = common_dtype(all);
   return is_half(dtype) ? std::optional(dtype) : std::nullopt;
 }

@@ -25,6 +25,8 @@ muricea_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//ops/arrays",
+        "//ops/einsum",
         "//ops/order",
         "//ops/primitives",
     ],

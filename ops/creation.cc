@@ -46,6 +46,7 @@ std::int64_t range_length(const Scalar& start, const Scalar& stop, const Scalar&
 Expr range(Number start, Number stop, Number step, std::optional<DType> dtype) {
   const std::array given = {Expr(start), Expr(stop), Expr(step)};
   const Call call("arange", given);
+  call.require_arithmetic(Domain::real);
   const DType working = is_float(start) || is_float(stop) || is_float(step) ? f64 : i64;
   const auto checked = [&](Number number) {
     const Scalar value(number);
@@ -82,6 +83,10 @@ Expr ones(const Shape& shape, std::optional<DType> dtype) {
 }
 
 Expr full(const Shape& shape, Number value) {
+  if (value.imag()) {
+    check_shape("full", shape);
+    return broadcast_to(unnamed_float(Expr(value), c64), shape);
+  }
   return filled("full", shape, value,
                 is_float(value) ? std::nullopt : std::optional(Scalar(value).dtype()));
 }

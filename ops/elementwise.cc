@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 #include <vector>
 
@@ -17,16 +16,24 @@ DType working_dtype(const Call& call, Opcode opcode, std::span<const Expr> value
   const TypeRule rule = info(opcode).rule;
   if (rule == TypeRule::predicate) return comparison_dtype(values);
   const DType common = common_dtype(values);
+  if (!is_in(info(opcode).domain, common)) {
+    call.refuse<TypeError>("no integer type holds both u64 and a signed type; cast one of them");
+  }
   if (rule == TypeRule::no_boolean && common == boolean) {
     call.refuse<TypeError>("booleans have no sign; use the logical ops, or cast them");
   }
   return operand_dtype(opcode, common);
 }
 
-// Whether x is a number above the i64 range that is compared with integers. It exceeds all of them,
-// but could compare equal to one after conversion to double.
-bool exceeds_every_integer(const Expr& x, std::span<const Expr> values) {
-  return x.dtype() == u64 && !all_weak(values) && is_exact(common_dtype(values));
+// The op that does the work of a bitwise op on booleans. Any other op is returned unchanged.
+Opcode on_booleans(Opcode opcode) {
+  switch (opcode) {
+    case Opcode::bitwise_not: return Opcode::logical_not;
+    case Opcode::bitwise_and: return Opcode::logical_and;
+    case Opcode::bitwise_or: return Opcode::logical_or;
+    case Opcode::bitwise_xor: return Opcode::not_equal;
+    default: return opcode;
+  }
 }
 
 // Whether the op must be computed in f64: f32 keeps only the top 24 bits of an integer, and these
@@ -48,11 +55,7 @@ Expr applied_in(const Call& call, Opcode opcode, std::span<const Expr> operands,
   const auto values = operands.subspan(rule == TypeRule::selection ? 1 : 0);
   std::vector<Expr> prepared;
   if (rule == TypeRule::selection) prepared.push_back(cast(operands[0], boolean));
-  for (const Expr& x : values) {
-    const bool infinite = rule == TypeRule::predicate && exceeds_every_integer(x, values);
-    prepared.push_back(
-        promote_to(call, infinite ? std::numeric_limits<double>::infinity() : x, dtype));
-  }
+  for (const Expr& x : values) prepared.push_back(promote_to(call, x, dtype));
   for (Expr& x : prepared) {
     if (x.shape() != shape) x = broadcast_to(x, shape);
   }
@@ -62,6 +65,23 @@ Expr applied_in(const Call& call, Opcode opcode, std::span<const Expr> operands,
               .operands = std::move(prepared),
               .weak = all_weak(operands)}
       .into_expr();
+}
+
+bool may_be_negative(const Expr& x) {
+  if (x.dtype() == boolean || is_unsigned(x.dtype())) return false;
+  const std::optional<Scalar> number = literal_value(Node::of(x));
+  return !number || !number->fits(u64);
+}
+
+// Compares a u64 with another integer exactly, although no dtype may hold both. Where the other is
+// negative, 0 takes its place and 1 that of the u64.
+Expr compared_in_u64(const Call& call, Opcode opcode, std::vector<Expr> operands) {
+  const auto other = std::ranges::find_if(operands, may_be_negative);
+  if (other == operands.end()) return applied_in(call, opcode, operands, u64);
+  call.broadcast(operands[0].shape(), operands[1].shape());
+  const Expr is_negative = *other < 0;
+  for (Expr& x : operands) x = where(is_negative, &x == &*other ? 0 : 1, cast(x, u64));
+  return applied_in(call, opcode, operands, u64);
 }
 
 Expr elementwise(Opcode opcode, std::vector<Expr> operands) {
@@ -80,12 +100,16 @@ Expr elementwise(Opcode opcode, std::vector<Expr> operands) {
 
   const auto values =
       std::span<const Expr>(operands).subspan(op.rule == TypeRule::selection ? 1 : 0);
+  if (op.domain == Domain::integer && common_dtype(values) == boolean) opcode = on_booleans(opcode);
   DType dtype = working_dtype(call, opcode, values);
+  if (op.rule == TypeRule::predicate && dtype == u64)
+    return compared_in_u64(call, opcode, operands);
   if (weak && dtype == f32) dtype = f64;
   if (weak && dtype == i8) dtype = i64;
   // A `where` that selects between C++ numbers by a tensor gives a tensor, whose default float is
   // f32.
   if (!weak && all_weak(values) && dtype == f64) dtype = f32;
+  if (!weak && all_weak(values) && dtype == c128) dtype = c64;
 
   if (dtype == f32 && call.names_no_float() && cancels_a_long_integer(opcode, values)) {
     return unnamed_float(applied_in(call, opcode, operands, f64));
@@ -103,7 +127,8 @@ Expr elementwise(Opcode opcode, std::vector<Expr> operands) {
 Expr cast(const Expr& x, DType dtype) {
   if (has_precise_form(x) && real_dtype(dtype) == f64) {
     const Expr& twin = Node::of(x).precise;
-    return dtype == f64 ? alias(twin) : Node{op::Cast{}, dtype, x.shape(), {twin}}.into_expr();
+    return dtype == twin.dtype() ? alias(twin)
+                                 : Node{op::Cast{}, dtype, x.shape(), {twin}}.into_expr();
   }
   const Node& node = Node::of(x);
   // Fold casts of literals, except those with an explicit float dtype, which `grad` may be asked
@@ -119,6 +144,12 @@ Expr cast(const Expr& x, DType dtype) {
   return Node{op::Cast{}, dtype, node.shape, {x}}.into_expr();
 }
 
+Expr angle(const Expr& x) {
+  const Call call("angle", x);
+  return atan2(imag(x), real(x));
+}
+
+// The table also defines a `bitcast` of one operand, which no header declares.
 #define MURICEA_DEFINE_1(name) \
   Expr name(const Expr& x) { return elementwise(Opcode::name, {x}); }
 #define MURICEA_DEFINE_2(name) \

@@ -64,7 +64,7 @@ Expr total_for(const Expr& x, std::span<const Expr> gradients) {
   }
   if (sum.empty()) return {};
   const Expr total = std::move(sum).total({dtype, x.shape()}).value;
-  return dtype == x.dtype() ? total : unnamed_float(total);
+  return dtype == x.dtype() ? total : unnamed_float(total, x.dtype());
 }
 
 // Returns the gradient of each of `xs`, or an empty Expr if the outputs do not depend on it.
@@ -147,7 +147,8 @@ std::vector<Expr> vjp(const std::vector<Expr>& outputs, const std::vector<Expr>&
       call.refuse<ShapeError>("output {} and its gradient differ in shape", i);
     }
     const bool yields =
-        Node::of(pair[1]).weak || (pair[0].dtype() == f64 && has_precise_form(pair[1]));
+        Node::of(pair[1]).weak ||
+        (has_precise_form(pair[1]) && pair[0].dtype() == precise_dtype(pair[1].dtype()));
     if (pair[0].dtype() != pair[1].dtype() && !yields) {
       call.refuse<TypeError>("output {} and its gradient differ in dtype", i);
     }

@@ -121,8 +121,8 @@ struct PreciseState {
 
 Draft with_precise_states(Draft draft, const std::vector<PreciseState>& precise) {
   for (const auto& [number, parameter] : precise) {
-    draft.add_state(parameter, cast(draft.first_values[number], f64),
-                    cast(draft.body.next[number], f64));
+    draft.add_state(parameter, cast(draft.first_values[number], parameter.dtype()),
+                    cast(draft.body.next[number], parameter.dtype()));
   }
   return draft;
 }
@@ -142,7 +142,7 @@ std::vector<Expr> repeat(const Expr& count, const std::vector<Expr>& state, cons
     const std::string name = format("repeat's state {}", shown.size());
     shown.push_back(draft.body.states.emplace_back(parameter(name, Node::of(x).type())));
     if (!has_precise_form(x)) continue;
-    precise.push_back({shown.size() - 1, parameter(name, {f64, x.shape()})});
+    precise.push_back({shown.size() - 1, parameter(name, {precise_dtype(x.dtype()), x.shape()})});
     shown.back() = with_precise_form(shown.back(), precise.back().parameter);
   }
   draft.body.next = checked_next(body(shown, draft.body.step), draft.body.states);

@@ -114,6 +114,13 @@ Expr shift(const Expr& x, const AxisList& offsets, const Border& border) {
       x, [&](const Expr& each) { return shifted_along_each(call, each, offsets, border); });
 }
 
+Expr diff(const Expr& x, int axis) {
+  axis = Call("diff", x).axis(axis, x.shape().rank());
+  const Expr later = slice(x, axis, 1, INT64_MAX);
+  const Expr earlier = slice(x, axis, 0, -1);
+  return x.dtype() == boolean ? later ^ earlier : later - earlier;
+}
+
 Expr stencil(const Expr& x, const Expr& weights, const Border& border) {
   const std::array operands = {x, weights};
   const Call call("stencil", operands);
@@ -121,8 +128,9 @@ Expr stencil(const Expr& x, const Expr& weights, const Border& border) {
   if (weights.shape().count() == 0) call.refuse<ShapeError>("the weights are empty");
   const DType dtype = common_dtype(operands);
   Expr sums = weighted_neighbours(call, x, weights, dtype, border);
-  if (dtype != f32 || !call.names_no_float()) return sums;
-  return with_precise_form(sums, weighted_neighbours(call, x, weights, f64, border));
+  if (real_dtype(dtype) != f32 || !call.names_no_float()) return sums;
+  return with_precise_form(sums,
+                           weighted_neighbours(call, x, weights, precise_dtype(dtype), border));
 }
 
 }  // namespace muricea

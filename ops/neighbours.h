@@ -52,5 +52,9 @@ Expr shift(const Expr& x, const AxisList& offsets, const Border& border = Border
 /// last axes of x.
 Expr stencil(const Expr& x, const Expr& weights, const Border& border = Border::constant);
 
+/// x[i + 1] - x[i] along the axis, which becomes shorter by one. For booleans it is whether the two
+/// differ.
+Expr diff(const Expr& x, int axis = -1);
+
 }  // namespace muricea
 #pragma GCC visibility pop

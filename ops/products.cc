@@ -119,6 +119,27 @@ Expr outer(const Expr& a, const Expr& b) {
   return reshape(a, {a.shape().count(), 1}) * reshape(b, {1, b.shape().count()});
 }
 
+Expr cross(const Expr& a, const Expr& b) {
+  const std::array operands = {a, b};
+  const Call call("cross", operands);
+  for (const Expr& x : operands) {
+    if (x.shape().empty() || x.shape()[-1] != 3)
+      call.refuse<ShapeError>("the last axis of each has to have size 3");
+  }
+  call.broadcast(a.shape(), b.shape());
+  const DType dtype = common_dtype(operands);
+  if (dtype == boolean) call.refuse<TypeError>("booleans have no sign; cast them");
+  const auto component = [&](const Expr& x, int i) {
+    return promote_to(call, slice(x, -1, i % 3, i % 3 + 1), is_half(dtype) ? f32 : dtype);
+  };
+  const auto of_product = [&](int i) {
+    return convert(
+        component(a, i + 1) * component(b, i + 2) - component(a, i + 2) * component(b, i + 1),
+        dtype);
+  };
+  return concat({of_product(0), of_product(1), of_product(2)}, -1);
+}
+
 Expr tensordot(const Expr& a, const Expr& b, int axes) {
   if (axes < 0 || axes > std::min(a.shape().rank(), b.shape().rank())) {
     const std::array operands = {a, b};

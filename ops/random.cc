@@ -1,11 +1,14 @@
 #include "muricea/ops/random.h"
 
+#include <array>
 #include <numbers>
 #include <utility>
 
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/sorted.h"
+#include "muricea/ops/reductions.h"
 #include "muricea/ops/shapes.h"
+#include "muricea/ops/support/promotion.h"
 #include "muricea/ops/support/signature.h"
 
 namespace muricea {
@@ -28,6 +31,24 @@ class Blocks {
  private:
   std::vector<Expr> operands_;
 };
+
+// The upper 64 bits of the product of two u64, from their 32-bit halves.
+Expr upper_product(const Expr& a, const Expr& b) {
+  constexpr std::uint64_t kLowHalf = 0xFFFFFFFF;
+  if (const auto number = literal_value(Node::of(b)); number && number->fits(u32))
+    return ((a >> 32) * b + ((a & kLowHalf) * b >> 32)) >> 32;
+  const Expr middle = (a >> 32) * (b & kLowHalf) + ((a & kLowHalf) * (b & kLowHalf) >> 32);
+  const Expr other_middle = (a & kLowHalf) * (b >> 32) + (middle & kLowHalf);
+  return (a >> 32) * (b >> 32) + (middle >> 32) + (other_middle >> 32);
+}
+
+// Gumbel noise, -log(-log(1 - u)). Its large values, which let unlikely classes win, come from u
+// near 0. So u is rounded from 63 bits, which gives it a float's full precision there.
+Expr gumbel(const Blocks& blocks, DType dtype) {
+  const double below_one = dtype == f32 ? 1 - 0x1p-24 : 1 - 0x1p-53;
+  const Expr u = cast((blocks.part(0, i64) & INT64_MAX) | 1, dtype) * 0x1p-63;
+  return -log(-log1p(-minimum(u, below_one)));
+}
 
 }  // namespace
 
@@ -64,6 +85,46 @@ Expr bernoulli(const Random& rng, const Shape& shape, const Expr& p) {
   }
   // Draw in f64, since with the 24 bits of an f32 any smaller probability would act as 2⁻²⁴.
   return Blocks("bernoulli", rng, shape).part(0, f64) < p;
+}
+
+// The whole block, as a fraction of 128 bits, is multiplied by the size of the range. No value is
+// then more likely than another by more than one part in 2⁶⁴, and nothing has to be drawn again.
+Expr randint(const Random& rng, const Shape& shape, const Expr& low, const Expr& high) {
+  const std::array bounds = {low, high};
+  const Call call("randint", bounds);
+  call.require_arithmetic(Domain::integer);
+  check_shape("randint", shape);
+  if (call.broadcast(call.broadcast(low.shape(), high.shape()), shape) != shape)
+    call.refuse<ShapeError>("the bounds do not broadcast to {}", shape);
+  const Expr first = promote_to(call, low, i64);
+  const Expr end = promote_to(call, high, i64);
+  const auto known_first = literal_value(Node::of(first));
+  const auto known_end = literal_value(Node::of(end));
+  Expr size = cast(maximum(end, first) - first, u64);
+  if (known_first && known_end) {
+    if (known_first->as<std::int64_t>() >= known_end->as<std::int64_t>())
+      call.refuse<Error>("the range is empty");
+    size = cast(known_end->as<std::uint64_t>() - known_first->as<std::uint64_t>(), u64);
+  }
+
+  const Blocks blocks("randint", rng, shape);
+  const Expr upper_bits = cast(blocks.part(0, i64), u64);
+  const Expr carries = upper_product(cast(blocks.part(1, i64), u64), size) > ~(upper_bits * size);
+  return first + cast(upper_product(upper_bits, size) + carries, i64);
+}
+
+// This is the Gumbel-max method, which needs no running sum.
+Expr categorical(const Random& rng, const Expr& logits) {
+  const Call call("categorical", logits);
+  call.require_arithmetic(Domain::real);
+  if (logits.shape().empty() || logits.shape()[-1] == 0)
+    call.refuse<ShapeError>("the last axis has to hold at least one class");
+  const DType dtype = size_of(logits.dtype()) > size_of(f32) ? f64 : f32;
+  const Expr wide = cast(logits, dtype);
+  // Large logits would round the noise away. Logits of +∞ share all the weight, as in softmax.
+  const Expr peak = max(wide, -1, true);
+  const Expr relative = where(equal(wide, peak), 0, wide - peak);
+  return argmax(relative + gumbel(Blocks("categorical", rng, logits.shape()), dtype), -1);
 }
 
 // This sorts random 64-bit keys. Ties are too rare to bias the result.

@@ -34,6 +34,14 @@ Expr normal(const Random& rng, const Shape& shape, DType dtype = f32);
 /// Booleans that are true with the probability `p`, which broadcasts to the shape.
 Expr bernoulli(const Random& rng, const Shape& shape, const Expr& p = 0.5);
 
+/// i64 values from `low` up to, but never, `high`, each as likely as any other. The bounds are
+/// integers that broadcast to the shape. Where tensors make the range empty, the value is `low`.
+Expr randint(const Random& rng, const Shape& shape, const Expr& low, const Expr& high);
+
+/// An i64 position along the last axis for each row, drawn with the probabilities
+/// `softmax(logits)`.
+Expr categorical(const Random& rng, const Expr& logits);
+
 /// The i64 values from 0 to `count` - 1, in random order.
 Expr permutation(const Random& rng, std::int64_t count);
 

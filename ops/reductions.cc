@@ -83,8 +83,13 @@ class Reduction {
 Expr plain(Reducer reducer, const Expr& x, const Axes& axes, bool keepdims) {
   const Reduction over(name_of(reducer), x, axes,
                        reducer == Reducer::sum ? Domain::complex : Domain::real);
-  const bool counts = is_exact(x.dtype()) && (reducer == Reducer::sum || reducer == Reducer::prod);
-  return over.finish(over(reducer, counts ? cast(x, i64) : x), keepdims);
+  if (reducer == Reducer::sum || reducer == Reducer::prod) {
+    const bool counts = is_exact(x.dtype()) && x.dtype() != u64;
+    return over.finish(over(reducer, counts ? cast(x, i64) : x), keepdims);
+  }
+  const Expr extreme = over(reducer, in_signed_order(x));
+  return over.finish(gives_index(reducer) ? extreme : from_signed_order(extreme, x.dtype()),
+                     keepdims);
 }
 
 Expr logical(std::string_view name, Reducer reducer, const Expr& x, const Axes& axes,
@@ -142,6 +147,14 @@ Expr var(const Expr& x, const Axes& axes, bool keepdims) {
   return over.finish(over.in_floats(variance), keepdims);
 }
 
+Expr stddev(const Expr& x, const Axes& axes, bool keepdims) {
+  const Reduction over("stddev", x, axes);
+  const auto deviation = [](const Expr& wide, const Axes& along) {
+    return Moments(wide, along).deviation();
+  };
+  return over.finish(over.in_floats(deviation), keepdims);
+}
+
 Expr norm(const Expr& x, const Axes& axes, bool keepdims) {
   const Reduction over("norm", x, axes, Domain::complex);
   return over.finish(over.in_floats(row_norm), keepdims);
@@ -167,6 +180,7 @@ Expr sum(const Expr& x) { return sum(x, every_axis(x)); }
 Expr prod(const Expr& x) { return prod(x, every_axis(x)); }
 Expr mean(const Expr& x) { return mean(x, every_axis(x)); }
 Expr var(const Expr& x) { return var(x, every_axis(x)); }
+Expr stddev(const Expr& x) { return stddev(x, every_axis(x)); }
 Expr max(const Expr& x) { return max(x, every_axis(x)); }
 Expr min(const Expr& x) { return min(x, every_axis(x)); }
 Expr argmax(const Expr& x) { return argmax(x, every_axis(x)); }

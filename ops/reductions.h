@@ -7,11 +7,11 @@
 #pragma GCC visibility push(default)
 namespace muricea {
 
-/// The sum: i64 for integers and booleans.
+/// The sum: u64 for u64, and i64 for other integers and booleans.
 Expr sum(const Expr& x);
 Expr sum(const Expr& x, const Axes& axes, bool keepdims = false);
 
-/// The product: i64 for integers and booleans.
+/// The product: u64 for u64, and i64 for other integers and booleans.
 Expr prod(const Expr& x);
 Expr prod(const Expr& x, const Axes& axes, bool keepdims = false);
 
@@ -25,6 +25,12 @@ Expr var(const Expr& x, const Axes& axes, bool keepdims = false);
 /// This overload rejects an integer in place of `keepdims`, since NumPy's `ddof` is not supported.
 template <Integer T>
 Expr var(const Expr& x, const Axes& axes, T keepdims) = delete;
+
+/// The standard deviation, √var. It overflows or underflows only if its result does.
+Expr stddev(const Expr& x);
+Expr stddev(const Expr& x, const Axes& axes, bool keepdims = false);
+template <Integer T>
+Expr stddev(const Expr& x, const Axes& axes, T keepdims) = delete;
 
 /// The largest element, or NaN if any element is NaN. An empty axis is a ShapeError.
 Expr max(const Expr& x);

@@ -41,7 +41,7 @@ Expr cumsum(const Expr& x, int axis) {
   const Call call("cumsum", x);
   call.require_arithmetic(Domain::complex);
   axis = call.axis(axis, x.shape().rank());
-  const DType dtype = is_exact(x.dtype()) ? i64 : x.dtype();
+  const DType dtype = is_exact(x.dtype()) && x.dtype() != u64 ? i64 : x.dtype();
   const Expr wide = convert(x, compute_dtype(dtype));
   return convert(apply_op(CumulativeSum{axis}, {wide}), dtype);
 }

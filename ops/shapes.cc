@@ -30,8 +30,6 @@ Shape infer_size(const Call& call, Shape shape, std::int64_t count) {
 
 DType joined_dtype(const Call& call, const std::vector<Expr>& parts) {
   if (parts.empty()) call.refuse<ShapeError>("there is nothing to join");
-  if (std::ranges::all_of(parts, [](const Expr& x) { return x.dtype() == u64; })) return u64;
-  call.require_arithmetic(Domain::complex);
   return common_dtype(parts);
 }
 
@@ -160,7 +158,7 @@ Expr concat(const std::vector<Expr>& parts, int axis) {
   }
   if (operands.empty()) return zeros(shape, dtype);
   if (operands.size() == 1) return alias(operands[0]);
-  const bool weak = dtype == f64 && all_weak(parts);
+  const bool weak = real_dtype(dtype) == f64 && all_weak(parts);
   return Node{op::Concat{axis}, dtype, shape, std::move(operands), {}, weak}.into_expr();
 }
 
@@ -177,7 +175,8 @@ Expr stack(const std::vector<Expr>& parts, int axis) {
       call.refuse<ShapeError>("part {} is {} and part 0 is {}, but all need one shape",
                               layers.size(), part.shape(), shape);
     }
-    layers.push_back(expand_dims(dtype == f64 ? part : promote_to(call, part, dtype), axis));
+    layers.push_back(
+        expand_dims(real_dtype(dtype) == f64 ? part : promote_to(call, part, dtype), axis));
   }
   return concat(layers, axis);
 }

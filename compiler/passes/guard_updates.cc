@@ -50,12 +50,8 @@ std::vector<Expr> guard_updates(std::vector<Expr> roots, std::span<const Expr> v
   const std::optional<Expr> valid = all_indices_are_valid(roots);
   if (!valid) return roots;
   const std::span<Expr> updates = std::span(roots).last(variables.size());
-  for (std::size_t i = 0; i < updates.size(); ++i) {
-    // u64 supports no arithmetic ops, so it goes through i64, which preserves all of its bits.
-    const DType dtype = variables[i].dtype();
-    const DType held = dtype == u64 ? i64 : dtype;
-    updates[i] = cast(where(*valid, cast(updates[i], held), cast(variables[i], held)), dtype);
-  }
+  for (std::size_t i = 0; i < updates.size(); ++i)
+    updates[i] = where(*valid, updates[i], variables[i]);
   return roots;
 }
 

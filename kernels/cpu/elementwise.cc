@@ -8,16 +8,19 @@
 namespace muricea::cpu {
 namespace {
 
-// Whether the graph builders can ever give the op operands whose compute type is T.
+// Whether the graph builders can ever give the op operands that it reads as T.
 template <class T>
 constexpr bool takes(Opcode opcode) {
   const DType dtype = dtype_of<T>;
-  return (!Complex<T> || info(opcode).domain == Domain::complex) &&
-         compute_dtype(operand_dtype(opcode, dtype)) == dtype;
+  return is_in(info(opcode).domain, dtype) &&
+         argument_dtype(opcode, operand_dtype(opcode, dtype)) == dtype;
 }
 
 template <Opcode Op, class T>
-constexpr bool kHasPacketForm = std::is_invocable_v<PacketForm<Op, T>, PacketOf<T>>;
+constexpr bool kHasPacketForm = requires { PacketForm<Op, T>::kExists; };
+
+template <Opcode Op, class T>
+constexpr bool kIsFramed = kHasPacketForm<Op, T> && info(Op).arity == 1;
 
 template <Opcode Op, class T>
 constexpr MapLoop loop_for() {
@@ -25,8 +28,10 @@ constexpr MapLoop loop_for() {
   static_assert(std::is_empty_v<Form>, "the op needs a line in forms.h");
   if constexpr (!takes<T>(Op)) {
     return nullptr;
-  } else if constexpr (kHasPacketForm<Op, T>) {
+  } else if constexpr (kIsFramed<Op, T>) {
     return framed_loop<PacketForm<Op, T>, T>;
+  } else if constexpr (kHasPacketForm<Op, T>) {
+    return binary_packet_loop<PacketForm<Op, T>, T>;
   } else if constexpr (info(Op).arity == 1) {
     return scalar_loop<Form, T>;
   } else if constexpr (info(Op).arity == 2) {
@@ -44,24 +49,26 @@ constexpr std::array<MapLoop, sizeof...(Op)> loops_for(std::index_sequence<Op...
 }
 
 template <class T, std::size_t... Op>
-constexpr std::array<bool, sizeof...(Op)> packet_forms(std::index_sequence<Op...> /*opcodes*/) {
-  return {kHasPacketForm<static_cast<Opcode>(Op), T>...};
+constexpr std::array<bool, sizeof...(Op)> framed_forms(std::index_sequence<Op...> /*opcodes*/) {
+  return {kIsFramed<static_cast<Opcode>(Op), T>...};
 }
 
 }  // namespace
 
 bool is_framed(Opcode opcode, DType operands) {
   return visit_computed(operands, [opcode]<class T>() {
-    return packet_forms<T>(
+    return framed_forms<T>(
         std::make_index_sequence<kOpcodes.size()>())[static_cast<std::size_t>(opcode)];
   });
 }
 
 MapLoop find_map(Opcode opcode, DType operands) {
-  return visit_computed(operands, [opcode]<class T>() {
+  const auto loop = [opcode]<class T>() {
     static constexpr auto kLoops = loops_for<T>(std::make_index_sequence<kOpcodes.size()>());
     return kLoops[static_cast<std::size_t>(opcode)];
-  });
+  };
+  return argument_dtype(opcode, operands) == u64 ? loop.operator()<std::uint64_t>()
+                                                 : visit_computed(operands, loop);
 }
 
 }  // namespace muricea::cpu

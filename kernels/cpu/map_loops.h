@@ -116,4 +116,29 @@ void framed_loop(void* result, const MapOperands& operands, std::int64_t count) 
   std::copy_n(packets[0].begin(), count - body, out + body);
 }
 
+/// Applies a packet function of two operands. As in `framed_loop`, the last few elements go through
+/// the same code in a padded packet.
+template <class Function, class T>
+[[gnu::flatten]] void binary_packet_loop(void* result, const MapOperands& operands,
+                                         std::int64_t count) {
+  constexpr std::int64_t kWidth = kPacketWidth<T>;
+  auto* out = static_cast<T*>(result);
+  std::array<Cursor<T>, 2> cursors;
+  for (std::size_t i = 0; i < cursors.size(); ++i) {
+    const bool is_splat = (operands.splat >> i & 1) != 0;
+    cursors[i] = {static_cast<const T*>(operands.blocks[i]), is_splat ? 0 : kWidth};
+  }
+  std::array<std::array<T, kWidth>, 2> padded = {};
+  for (; count > 0; count -= kWidth, out += kWidth) {
+    const bool is_short = count < kWidth;
+    for (std::size_t i = 0; is_short && i < cursors.size(); ++i) {
+      std::copy_n(cursors[i].at, count, padded[i].begin());
+      cursors[i].at = padded[i].data();
+    }
+    Eigen::internal::pstoreu(is_short ? padded[0].data() : out,
+                             Function{}(cursors[0].next(), cursors[1].next()));
+    if (is_short) std::copy_n(padded[0].begin(), count, out);
+  }
+}
+
 }  // namespace muricea::cpu

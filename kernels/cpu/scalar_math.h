@@ -2,9 +2,12 @@
 // has their GPU counterparts.
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <complex>
 #include <concepts>
+#include <cstdint>
+#include <limits>
 
 #include "muricea/core/base/integer_math.h"
 #include "muricea/core/element.h"
@@ -30,6 +33,20 @@ bool is_finite(T x) {
 }
 
 template <class T>
+bool is_infinite(T x) {
+  if constexpr (Complex<T>) {
+    return std::isinf(x.real()) || std::isinf(x.imag());
+  } else {
+    return std::isinf(x);
+  }
+}
+
+inline std::int32_t bitcast(float x) { return std::bit_cast<std::int32_t>(x); }
+inline std::int64_t bitcast(double x) { return std::bit_cast<std::int64_t>(x); }
+inline float bitcast(std::int32_t x) { return std::bit_cast<float>(x); }
+inline double bitcast(std::int64_t x) { return std::bit_cast<double>(x); }
+
+template <class T>
 T maximum(T a, T b) {
   return a > b || is_nan(a) ? a : b;
 }
@@ -41,12 +58,18 @@ T minimum(T a, T b) {
 
 template <class T>
 T sign(T x) {
-  return x > 0 ? T{1} : x < 0 ? T{-1} : is_nan(x) ? x : T{0};
+  if constexpr (std::unsigned_integral<T>) {
+    return x > 0 ? 1 : 0;
+  } else {
+    return x > 0 ? T{1} : x < 0 ? T{-1} : is_nan(x) ? x : T{0};
+  }
 }
 
 template <class T>
 auto abs(T x) {
-  if constexpr (std::integral<T>) {
+  if constexpr (std::unsigned_integral<T>) {
+    return x;
+  } else if constexpr (std::integral<T>) {
     return x < 0 ? wrapping::subtract(T{0}, x) : x;
   } else {
     return std::abs(x);
@@ -129,6 +152,48 @@ T floor_divide(T a, T b) {
 template <std::floating_point T>
 T pow(T a, T b) {
   return std::pow(a, b);
+}
+
+/// Raises to small whole powers by multiplying, as NumPy does, so that (1 + i)² is exactly 2i.
+inline std::complex<double> pow(std::complex<double> a, std::complex<double> b) {
+  constexpr double kMostFactors = 100;
+  constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+  if (b == 0.0) return 1;
+  if (a == 0.0) return b.real() > 0 ? std::complex<double>() : std::complex(kNan, kNan);
+  const double factors = std::abs(b.real());
+  if (b.imag() == 0 && factors < kMostFactors && factors == std::floor(factors)) {
+    std::complex<double> product = 1;
+    std::complex<double> base = a;
+    for (auto bits = static_cast<unsigned>(factors); bits != 0; bits >>= 1) {
+      if ((bits & 1) != 0) product = multiply(product, base);
+      base = multiply(base, base);
+    }
+    if (is_finite(product) && product != 0.0)
+      return b.real() > 0 ? product : divide(std::complex<double>(1), product);
+  }
+  return std::exp(multiply(b, std::log(a)));
+}
+
+/// This works in double, since exp magnifies the rounding error of b · log a.
+inline std::complex<float> pow(std::complex<float> a, std::complex<float> b) {
+  return std::complex<float>(pow(std::complex<double>(a), std::complex<double>(b)));
+}
+
+inline double hypot(double a, double b) { return std::hypot(a, b); }
+
+/// The squares are in range as doubles, and unlike the C library's function this vectorises.
+inline float hypot(float a, float b) {
+  const double x = a;
+  const double y = b;
+  const auto length = static_cast<float>(std::sqrt(x * x + y * y));
+  return std::isinf(a) || std::isinf(b) ? std::numeric_limits<float>::infinity() : length;
+}
+
+/// `std::lgamma` writes the sign to a global variable, which threads would race for.
+template <std::floating_point T>
+T lgamma(T x) {
+  int sign = 0;
+  return static_cast<T>(::lgamma_r(x, &sign));
 }
 
 }  // namespace muricea::cpu::scalar

@@ -8,7 +8,7 @@
 
 namespace muricea::cuda {
 
-/// Returns an expression in the operands `a`, `b` and `c`, which are in their compute types.
+/// Returns an expression in the operands `a`, `b` and `c`, which have their `argument_dtype`.
 std::string_view form(Opcode opcode);
 
 /// Returns the name of a template of base/reducers.cuh.

@@ -4,6 +4,7 @@
 
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/indexing.h"
+#include "muricea/ops/support/promotion.h"
 #include "muricea/ops/support/signature.h"
 
 namespace muricea {
@@ -41,7 +42,8 @@ struct ArgSort {
 Expr sorted_positions(const Expr& x, std::int64_t count, bool descending) {
   Shape shape = x.shape();
   shape[-1] = count;
-  return apply_op(ArgSort{descending}, {cast(x, compute_dtype(x.dtype()))}, TensorType{i64, shape});
+  const Expr keys = cast(in_signed_order(x), compute_dtype(x.dtype()));
+  return apply_op(ArgSort{descending}, {keys}, TensorType{i64, shape});
 }
 
 Expr sorted_values(const Expr& x) {

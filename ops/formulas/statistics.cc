@@ -172,7 +172,7 @@ Expr row_mean_square(const Expr& x, const Axes& axes) {
 
 Moments::Moments(const Expr& x, const Axes& axes, double eps) {
   if (row_length(x, axes) == 0) {
-    mean_ = variance_ = plain_mean(x, axes);
+    mean_ = variance_ = deviation_ = plain_mean(x, axes);
     standardised_ = x;
     return;
   }
@@ -182,6 +182,7 @@ Moments::Moments(const Expr& x, const Axes& axes, double eps) {
   const Expr scaled = x * scale;
   const Expr centred = refined(scaled - plain_mean(scaled, axes), found.centred);
   const Expr spread = refined(plain_mean(square(centred), axes), found.spread);
+  deviation_ = sqrt(spread) / scale;
   standardised_ = centred * rsqrt(spread + eps * scale * scale);
 
   mean_ = refined(plain_mean(x, axes), found.mean);

@@ -22,12 +22,15 @@ class Moments {
   const Expr& mean() const { return mean_; }
   /// The biased variance, which divides by n and not by n - 1.
   const Expr& variance() const { return variance_; }
+  /// √variance, which is right even where the variance overflows or underflows.
+  const Expr& deviation() const { return deviation_; }
   /// (x - mean) / √(variance + eps), which is right even where the variance overflows.
   const Expr& standardised() const { return standardised_; }
 
  private:
   Expr mean_;
   Expr variance_;
+  Expr deviation_;
   Expr standardised_;
 };
 

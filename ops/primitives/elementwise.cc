@@ -6,6 +6,7 @@
 #include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/annotations.h"
+#include "muricea/ops/formulas/polygamma.h"
 #include "muricea/ops/gradients.h"
 #include "muricea/ops/support/float_range.h"
 #include "muricea/ops/support/promotion.h"
@@ -28,12 +29,17 @@ Expr bell(const Expr& x) { return (2 * std::numbers::inv_sqrtpi) * exp(-square(x
 
 Expr imaginary(const Expr& g, const Expr& x) {
   if (kind_of(x.dtype()) != Kind::complex) return {};
-  const std::complex<double> unit(0, 1);
-  return g * literal(Scalar(c128, &unit).cast(x.dtype()));
+  return make_complex(0, g);
 }
 
 // The derivative of y = tanh(x). It avoids 1 - y², which cancels to 0 when y is near ±1.
 Expr sech_squared(const Expr& x, const Expr& y) {
+  if (kind_of(x.dtype()) == Kind::complex) {
+    // This form cancels in its turn near the poles, which lie on the imaginary axis.
+    const Expr small = exp(-2 * where(real(x) < 0, -x, x));
+    const Expr plain = 1 - square(y);
+    return refined(plain, where(abs(real(x)) > 0.5, 4 * small / square(1 + small), plain));
+  }
   const Expr tail = sigmoid(-2 * abs(x));
   return refined(1 - square(y), 4 * (tail * (1 - tail)));
 }
@@ -62,6 +68,8 @@ Expr by_modulus(const Expr& g, const Expr& x, const Expr& modulus) {
 // subtracting 1, so that small powers still simplify to products. `refined` keeps it connected to
 // the original exponent, in case a higher derivative is taken with respect to that.
 Expr by_base(const Expr& g, const Expr& base, const Expr& exponent, const Expr& y) {
+  if (kind_of(y.dtype()) == Kind::complex)
+    return where(equal(exponent, 0), 0, g * conj(exponent * pow(base, exponent - 1)));
   const std::optional<double> number = known_number(exponent);
   Expr one_less = exponent - 1;
   if (number) one_less = refined(one_less, full(exponent.shape(), *number - 1, exponent.dtype()));
@@ -78,6 +86,8 @@ Expr by_base(const Expr& g, const Expr& base, const Expr& exponent, const Expr& 
 }
 
 Expr by_exponent(const Expr& g, const Expr& base, const Expr& exponent, const Expr& power) {
+  if (kind_of(power.dtype()) == Kind::complex)
+    return (g * conj(log(where(equal(base, 0), 1, base)))) * conj(power);
   const Expr is_flat = logical_or(logical_and(equal(base, 0), exponent >= 0),
                                   logical_and(equal(power, 0), logical_not(isfinite(base))));
   return (g * log(where(is_flat, 1, base))) * power;
@@ -94,6 +104,16 @@ Expr by_side(const Expr& g, const Expr& side, const Expr& other) {
   const Expr unit = where(at_origin, 1, longer);
   const Expr radius_squared = where(at_origin, 1, square(s / unit) + square(o / unit));
   return times_ratio(g, s / unit / radius_squared, unit);
+}
+
+// The gradient of hypot, which is 0 at the origin as that of `norm` is.
+Expr by_leg(const Expr& g, const Expr& leg, const Expr& length) {
+  return g * (leg / where(equal(length, 0), 1, length));
+}
+
+// The gradient of logaddexp. Equal infinities share it, as other equal terms do.
+Expr by_term(const Expr& g, const Expr& own, const Expr& other) {
+  return g * sigmoid(where(logical_and(isinf(own), equal(own, other)), 0, own - other));
 }
 
 // The gradient of maximum and minimum. In a tie, each operand gets half.
@@ -121,6 +141,7 @@ std::vector<Expr> one_for_each_operand(const Gradient&... gradients) {
 
 std::vector<Expr> by_the_table(Opcode opcode, std::span<const Expr> operands, const Expr& y,
                                const Expr& g) {
+  using std::numbers::ln2;
   using std::numbers::log10e;
   using std::numbers::log2e;
   const Expr none;

@@ -20,6 +20,8 @@ namespace muricea {
 TensorType op::Reduce::types(const Signature& in) const {
   in.require_operands(1);
   in.require_arithmetic(reducer == Reducer::sum ? Domain::complex : Domain::real);
+  if (in[0].dtype() == u64 && reducer != Reducer::sum && reducer != Reducer::prod)
+    in.refuse<TypeError>("it does not compare in u64");
   if (axes.none()) in.refuse<ShapeError>("it has no axis");
   Shape shape = in[0].shape();
   for (int axis = 0; axis < kMaxRank; ++axis) {

@@ -58,12 +58,9 @@ Shape Call::broadcast(const Shape& a, const Shape& b) const {
 
 void Call::require_arithmetic(Domain domain) const {
   for (const Expr& x : operands_) {
-    if (x.dtype() == u64 && !Node::of(x).weak) {
-      refuse<TypeError>("u64 takes part in no arithmetic; cast it to i64 or f64 first");
-    }
-    if (domain == Domain::real && kind_of(x.dtype()) == Kind::complex) {
-      refuse<TypeError>("complex operands are not supported");
-    }
+    if (is_in(domain, x.dtype())) continue;
+    if (domain == Domain::integer) refuse<TypeError>("it takes only integers and booleans");
+    refuse<TypeError>("complex operands are not supported");
   }
 }
 

@@ -40,7 +40,7 @@ class Call {
   /// The shape that both broadcast to.
   Shape broadcast(const Shape& a, const Shape& b) const;
 
-  /// Rejects u64 operands, and complex operands unless the domain allows them.
+  /// Rejects operands whose dtype is outside the domain.
   void require_arithmetic(Domain domain) const;
 
   /// Rejects a negative size, and a shape too large for any memory.

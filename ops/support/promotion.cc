@@ -37,6 +37,14 @@ Number product(std::int64_t a, std::int64_t b) {
   return unless_overflowed(wrapping::multiply(a, b), static_cast<long double>(a) * b);
 }
 
+Number shifted_left(std::int64_t a, std::int64_t count) {
+  // This is enough to take any integer but 0 beyond the range of a double.
+  constexpr std::int64_t kFarthest = 1024;
+  const auto places = static_cast<int>(std::clamp<std::int64_t>(count, 0, kFarthest));
+  return unless_overflowed(wrapping::left_shift(a, count),
+                           std::ldexp(static_cast<long double>(a), places));
+}
+
 std::optional<Number> integer_result(Opcode opcode, std::int64_t a, std::int64_t b,
                                      std::int64_t c) {
   const auto wide = static_cast<long double>(a);
@@ -49,7 +57,14 @@ std::optional<Number> integer_result(Opcode opcode, std::int64_t a, std::int64_t
     case Opcode::relu: return std::max<std::int64_t>(a, 0);
     case Opcode::ceil:
     case Opcode::floor:
-    case Opcode::round: return a;
+    case Opcode::round:
+    case Opcode::trunc: return a;
+    case Opcode::bitwise_not: return ~a;
+    case Opcode::bitwise_and: return a & b;
+    case Opcode::bitwise_or: return a | b;
+    case Opcode::bitwise_xor: return a ^ b;
+    case Opcode::left_shift: return shifted_left(a, b);
+    case Opcode::right_shift: return wrapping::right_shift(a, b);
     case Opcode::add: return unless_overflowed(wrapping::add(a, b), wide + b);
     case Opcode::subtract: return unless_overflowed(wrapping::subtract(a, b), wide - b);
     case Opcode::multiply: return product(a, b);
@@ -70,8 +85,12 @@ bool all_weak(std::span<const Expr> operands) { return std::ranges::all_of(opera
 DType common_dtype(std::span<const Expr> operands) {
   DType of_tensors = boolean;
   Kind of_numbers = Kind::logical;
+  // An integer number that is known only at run time counts as an i64, but must not turn u64
+  // arithmetic into f64.
+  const bool has_u64 =
+      std::ranges::any_of(operands, [](const Expr& x) { return x.dtype() == u64 && !is_weak(x); });
   for (const Expr& x : operands) {
-    if (yields(Node::of(x))) {
+    if (yields(Node::of(x)) || (has_u64 && is_weak(x))) {
       of_numbers = std::max(of_numbers, kind_of(x.dtype()));
     } else {
       of_tensors = promote(of_tensors, x.dtype());
@@ -79,6 +98,7 @@ DType common_dtype(std::span<const Expr> operands) {
   }
   if (of_numbers <= kind_of(of_tensors)) return of_tensors;
   if (of_numbers == Kind::integer) return i64;
+  if (of_numbers == Kind::complex) return all_weak(operands) ? c128 : complex_dtype(of_tensors);
   return all_weak(operands) ? f64 : f32;
 }
 
@@ -86,8 +106,9 @@ Expr convert(const Expr& x, DType dtype) {
   return x.dtype() == dtype && !is_weak(x) ? x : cast(x, dtype);
 }
 
-Expr unnamed_float(const Expr& x) {
-  return has_precise_form(x) ? x : with_precise_form(cast(x, f32), cast(x, f64));
+Expr unnamed_float(const Expr& x, DType dtype) {
+  if (has_precise_form(x) && x.dtype() == dtype) return x;
+  return with_precise_form(cast(x, dtype), cast(x, precise_dtype(dtype)));
 }
 
 Expr as_given_or_unnamed(const Expr& x, std::optional<DType> dtype) {
@@ -98,14 +119,15 @@ Expr promote_to(const Call& call, const Expr& x, DType dtype) {
   if (const auto number = number_value(x); number && !number->fits(dtype)) {
     call.refuse<TypeError>("{} does not fit {}", *number, dtype);
   }
-  return dtype == f32 && call.names_no_float() ? unnamed_float(x) : convert(x, dtype);
+  return real_dtype(dtype) == f32 && call.names_no_float() ? unnamed_float(x, dtype)
+                                                           : convert(x, dtype);
 }
 
 Exprs as_they_meet(const Call& call, Exprs operands) {
   const DType common = common_dtype(operands);
   for (Expr& x : operands) {
     if (is_weak(x)) x = promote_to(call, x, common);
-    if (has_precise_form(x) && real_dtype(common) == f64) x = cast(x, f64);
+    if (has_precise_form(x) && real_dtype(common) == f64) x = cast(x, precise_dtype(x.dtype()));
   }
   return operands;
 }
@@ -123,11 +145,21 @@ DType comparison_dtype(std::span<const Expr> operands) {
   const DType common = common_dtype(operands);
   const auto is_float_tensor = [](const Expr& x) { return !is_weak(x) && !is_exact(x.dtype()); };
   if (std::ranges::any_of(operands, is_float_tensor)) return common;
-  if (!is_exact(common)) return f64;
-  const auto all_fit = [operands](DType dtype) {
-    return std::ranges::all_of(operands, [dtype](const Expr& x) { return fits(x, dtype); });
-  };
-  return all_fit(common) ? common : all_fit(i64) ? i64 : f64;
+  const auto is_integer = [](const Expr& x) { return is_exact(x.dtype()); };
+  if (!std::ranges::all_of(operands, is_integer)) return promote(common, f64);
+  if (std::ranges::count(operands, u64, &Expr::dtype) > 0) return u64;
+  const auto fits_common = [common](const Expr& x) { return fits(x, common); };
+  return std::ranges::all_of(operands, fits_common) ? common : i64;
+}
+
+Expr in_signed_order(const Expr& x) { return x.dtype() == u64 ? cast(x, i64) ^ INT64_MIN : x; }
+
+Expr from_signed_order(const Expr& x, DType dtype) {
+  return dtype == u64 ? cast(x ^ INT64_MIN, u64) : x;
+}
+
+Expr as_indices(const Expr& x) {
+  return x.dtype() == u64 ? cast(minimum(cast(x, u64), INT64_MAX), i64) : x;
 }
 
 bool loses_digits_in(const Expr& x, DType dtype) {

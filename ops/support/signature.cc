@@ -21,7 +21,7 @@ Node typed_node(Op op, const Signature& in) {
     if (node.results.empty()) in.refuse<ShapeError>("it has no result");
     for (const TensorType& result : node.results) in.require_shape(result.shape);
   }
-  node.weak = node.is(Form::annotation) && node.operand(0).weak && node.dtype == f64;
+  node.weak = node.is(Form::annotation) && node.operand(0).weak && real_dtype(node.dtype) == f64;
   return node;
 }
 

@@ -15,10 +15,12 @@ namespace {
 // Whether the result can be finite although that operand is not.
 bool absorbs(Opcode opcode, std::size_t operand) {
   switch (opcode) {
-    case Opcode::divide: return operand == 1;
+    case Opcode::divide:
+    case Opcode::copysign: return operand == 1;
     case Opcode::rsqrt:
     case Opcode::reciprocal:
     case Opcode::exp:
+    case Opcode::exp2:
     case Opcode::expm1:
     case Opcode::atan:
     case Opcode::tanh:
@@ -29,6 +31,7 @@ bool absorbs(Opcode opcode, std::size_t operand) {
     case Opcode::relu:
     case Opcode::pow:
     case Opcode::atan2:
+    case Opcode::logaddexp:
     case Opcode::maximum:
     case Opcode::minimum:
     case Opcode::where:
@@ -40,7 +43,8 @@ bool absorbs(Opcode opcode, std::size_t operand) {
 // Whether the derivative can be infinite where the result is finite.
 bool has_steep_point(const Node& node) {
   if (node.is(Opcode::pow)) return !(known_number(node.operands[1]) >= 1);
-  return node.is(Opcode::sqrt) || node.is(Opcode::asin) || node.is(Opcode::acos);
+  return node.is(Opcode::sqrt) || node.is(Opcode::asin) || node.is(Opcode::acos) ||
+         node.is(Opcode::acosh);
 }
 
 bool scales_by_a_number(const Node& node, std::size_t operand) {
@@ -155,6 +159,7 @@ bool only_routes_gradient(Opcode opcode) {
     case Opcode::conj:
     case Opcode::real:
     case Opcode::imag:
+    case Opcode::make_complex:
     case Opcode::add:
     case Opcode::subtract:
     case Opcode::maximum:

@@ -88,7 +88,7 @@ const Points& points(DType dtype, std::size_t operand) {
 std::vector<std::string> float_functions() {
   std::vector<std::string> names;
   for (const Function& f : functions()) {
-    if (f.gives != Gives::truth && f.arity() < 3) names.push_back(f.name);
+    if (f.is_swept()) names.push_back(f.name);
   }
   return names;
 }
@@ -109,7 +109,10 @@ TEST_P(Accuracy, HoldsOverTheWholeRange) {
     double worst = 0;
     std::size_t where = 0;
     for (std::size_t i = 0; i < found.size(); ++i) {
-      const double error = ulp_error(found[i], f.on_reals(x.values[i], y.values[i], 0), dtype);
+      // A GPU's conversion from f16 drops the sign of a NaN.
+      if (f.name == "copysign" && dtype == f16 && std::isnan(y.values[i])) continue;
+      const double error = ulp_error(found[i], f.on_reals(x.values[i], y.values[i], 0), dtype,
+                                     f.scale_at(x.values[i], y.values[i]));
       if (error > worst) std::tie(worst, where) = std::pair(error, i);
     }
     EXPECT_LE(worst, f.ulps) << std::hexfloat << dtype << " gives "

@@ -10,6 +10,7 @@
 #include <random>
 
 #include "muricea/tests/support/cases/functions.h"
+#include "muricea/tests/support/cases/special_functions.h"
 #include "muricea/tests/support/fixtures.h"
 
 namespace muricea::test {
@@ -34,12 +35,14 @@ const std::map<std::string, std::vector<Slope>>& textbook() {
       {"ceil", {SLOPE(0)}},
       {"floor", {SLOPE(0)}},
       {"round", {SLOPE(0)}},
+      {"trunc", {SLOPE(0)}},
       {"square", {SLOPE(2 * x)}},
       {"cube", {SLOPE(3 * x * x)}},
       {"sqrt", {SLOPE(0.5 / std::sqrt(x))}},
       {"rsqrt", {SLOPE(-0.5 / (x * std::sqrt(x)))}},
       {"reciprocal", {SLOPE(-1 / (x * x))}},
       {"exp", {SLOPE(std::exp(x))}},
+      {"exp2", {SLOPE(std::exp2(x) * std::numbers::ln2_v<Long>)}},
       {"expm1", {SLOPE(std::exp(x))}},
       {"log", {SLOPE(1 / x)}},
       {"log2", {SLOPE(1 / (x * std::numbers::ln2_v<Long>))}},
@@ -54,8 +57,14 @@ const std::map<std::string, std::vector<Slope>>& textbook() {
       {"sinh", {SLOPE(std::cosh(x))}},
       {"cosh", {SLOPE(std::sinh(x))}},
       {"tanh", {SLOPE(1 / (std::cosh(x) * std::cosh(x)))}},
+      {"asinh", {SLOPE(1 / std::sqrt(x * x + 1))}},
+      {"acosh", {SLOPE(1 / std::sqrt(x * x - 1))}},
+      {"atanh", {SLOPE(1 / (1 - x * x))}},
       {"erf", {SLOPE(erf_slope(x))}},
       {"erfc", {SLOPE(-erf_slope(x))}},
+      {"erfinv", {SLOPE(1 / erf_slope(reference::erfinv(x)))}},
+      {"lgamma", {SLOPE(reference::digamma(x))}},
+      {"digamma", {SLOPE(reference::trigamma(x))}},
       {"sigmoid", {SLOPE(logistic(x) * logistic(-x))}},
       {"softplus", {SLOPE(logistic(x))}},
       {"relu", {SLOPE(x > 0 ? 1 : 0)}},
@@ -70,6 +79,9 @@ const std::map<std::string, std::vector<Slope>>& textbook() {
       {"floor_divide", {SLOPE(0), SLOPE(0)}},
       {"pow", {SLOPE(y * std::pow(x, y) / x), SLOPE(std::log(x) * std::pow(x, y))}},
       {"atan2", {SLOPE(y / (x * x + y * y)), SLOPE(-x / (x * x + y * y))}},
+      {"hypot", {SLOPE(x / std::hypot(x, y)), SLOPE(y / std::hypot(x, y))}},
+      {"logaddexp", {SLOPE(logistic(x - y)), SLOPE(logistic(y - x))}},
+      {"copysign", {SLOPE((2 * share(x, 0) - 1) * std::copysign(1.0L, y)), SLOPE(0)}},
       {"maximum", {SLOPE(share(x, y)), SLOPE(share(y, x))}},
       {"minimum", {SLOPE(share(y, x)), SLOPE(share(x, y))}}};
   return all;
@@ -78,7 +90,7 @@ const std::map<std::string, std::vector<Slope>>& textbook() {
 Strings swept_names() {
   Strings names;
   for (const Function& f : functions()) {
-    if (f.gives != Gives::truth && f.arity() < 3) names.push_back(f.name);
+    if (f.is_swept()) names.push_back(f.name);
   }
   return names;
 }
@@ -135,11 +147,15 @@ TEST_P(DerivativeSweep, IsRightWhereverTheValueIsFinite) {
         }
         // What f32 holds as a subnormal has lost digits that no later factor brings back.
         const Long factor = std::max<Long>(1, value > 0 ? std::abs(slope) / value : 1);
-        const auto floor = static_cast<double>(std::max(g[i], 1.0) * factor * 0x1p-126);
-        // erf's slope magnifies the rounding of x² up to a hundred times, and pow's that of y - 1.
-        const double ulps = dtype == f16                                   ? 0.51
-                            : name().starts_with("erf") || name() == "pow" ? 128
-                                                                           : 16;
+        // The slope of lgamma is digamma, whose terms may cancel.
+        const double terms = name() == "lgamma" ? g[i] * function("digamma").scale_at(x[i], 0) : 0;
+        const auto floor =
+            std::max(terms, static_cast<double>(std::max(g[i], 1.0) * factor * 0x1p-126));
+        // erf's slope magnifies the rounding of x² up to a hundred times, pow's that of y - 1, and
+        // logaddexp's that of x - y.
+        const bool magnifies =
+            name().starts_with("erf") || name() == "pow" || name() == "logaddexp";
+        const double ulps = dtype == f16 ? 0.51 : magnifies ? 128 : 16;
         ASSERT_LE(ulp_error(slopes[i], g[i] * slope, dtype, floor), ulps)
             << dtype << " operand " << operand << " at " << x[i] << ", " << y[i] << " times "
             << g[i] << ": " << slopes[i] << ", not " << g[i] * slope;

@@ -53,13 +53,13 @@ std::set<std::string> differentiable_names() {
 }
 
 // Evenly spaced and shuffled, so that no step reorders two. Their sizes, 0.2 to 1.4, keep clear of
-// poles; 0.1 to 0.9 is inside the domain of every function.
-Parts spread_out(const Expr& x, bool inside_every_domain, std::mt19937_64& random) {
+// most poles. With a `centre` they are within 0.4 of that instead.
+Parts spread_out(const Expr& x, std::optional<double> centre, std::mt19937_64& random) {
   Parts values(x.shape().count());
   const double offset = std::ldexp(static_cast<double>(random()), -64);
   for (std::size_t i = 0; i < values.size(); ++i) {
     const double t = 2 * (static_cast<double>(i) + offset) / static_cast<double>(values.size()) - 1;
-    values[i] = inside_every_domain ? 0.5 + 0.4 * t : std::copysign(0.2, t) + 1.2 * t;
+    values[i] = centre ? *centre + 0.4 * t : std::copysign(0.2, t) + 1.2 * t;
     std::swap(values[i], values[random() % (i + 1)]);
   }
   return values;
@@ -99,13 +99,13 @@ class Trial {
   Parts weights() const { return parts_of(point_[varying_.back()]); }
   Parts direction(std::size_t k) const { return parts_of(point_[operands_.size() + k]); }
 
-  void choose_point(bool inside_every_domain, std::mt19937_64& random) {
+  void choose_point(std::optional<double> centre, std::mt19937_64& random) {
     point_.clear();
     for (const Expr& x : inputs_) {
       const Fill fill = point_.size() < operands_.size() ? operands_[point_.size()].fill : Fill{};
       const reference::Sizes shape(x.shape().begin(), x.shape().end());
       point_.push_back(x.dtype() == f64 && fill != Fill::near_one
-                           ? tensor_like(x, spread_out(x, inside_every_domain, random))
+                           ? tensor_like(x, spread_out(x, centre, random))
                            : to_tensor(random_array(x.dtype(), shape, fill, random)));
     }
   }
@@ -188,9 +188,12 @@ TEST_P(FiniteDifferences, AgreeWithTheFirstAndSecondDerivatives) {
     Trial trial(each, *operands);
     const Machine compiled = machine(trial.graph());
     const auto is_finite = [](double x) { return std::isfinite(x); };
-    trial.choose_point(false, random);
+    // acosh starts at 1, and the gamma functions have a pole at -1. Every other function that is
+    // not defined everywhere is so from 0.1 to 0.9.
+    const bool is_special = name() == "acosh" || name().ends_with("gamma");
+    trial.choose_point(is_special ? std::optional(1.5) : std::nullopt, random);
     if (!std::ranges::all_of(trial.at(compiled, 0, 0, 0).gradients.back(), is_finite)) {
-      trial.choose_point(true, random);
+      trial.choose_point(0.5, random);
     }
     // The mean of nothing is NaN everywhere.
     if (reference::count(operands->at(0).shape) == 0 && trial.count() == 2) continue;

@@ -115,7 +115,6 @@ TEST(NeighbourErrors, NameTheCause) {
   EXPECT_ERROR(TypeError, "0.5 does not fit u8", stencil(x, ones({3}, u8), Border::constant(0.5)));
   EXPECT_ERROR(ShapeError, "the weights are empty", stencil(x, ones({0, 3})));
   EXPECT_ERROR(ShapeError, "the weights are for 3 axes", stencil(x, ones({3, 3, 3})));
-  EXPECT_ERROR(TypeError, "stencil: ", stencil(cast(x, u64), ones({3})));
   EXPECT_ERROR(Error, "only Border::constant takes a value", Border::wrap(1));
   EXPECT_ERROR(ShapeError, "more than 8 axes", Border(std::vector(9, Border::wrap)));
   EXPECT_ERROR(ShapeError, "Border: the list is empty", Border(std::vector<Border>()));

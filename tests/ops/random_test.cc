@@ -143,5 +143,42 @@ TEST(RandomOps, SayWhatTheyRefuse) {
                Machine(Graph({}, {uniform(rng, {2})}, {{rng.state(), rng.state() + 1}})));
 }
 
+TEST_P(Draws, OfIntegersScaleTheWholeBlock) {
+  using Wide = unsigned __int128;
+  const std::vector<std::pair<std::int64_t, std::int64_t>> ranges = {
+      {-3, 4}, {0, 3LL << 61}, {INT64_MIN, INT64_MAX}};
+  for (const auto& [low, high] : ranges) {
+    const auto found = evaluate(randint(Random(kSeed), {500}, low, high)).to_vector<std::int64_t>();
+    for (std::uint32_t i = 0; i < found.size(); ++i) {
+      const Block block = philox({i, 0, 0, 0}, {0x76543210, 0xfedcba98});
+      Wide scaled = 0;
+      for (const int word : {2, 3, 0, 1})
+        scaled = (scaled + block[word] * static_cast<Wide>(__int128{high} - low)) >> 32;
+      ASSERT_EQ(found[i], static_cast<std::int64_t>(low + scaled)) << i << " below " << high;
+    }
+  }
+}
+
+TEST_P(Draws, OfIntegersTakeTensorsAsBounds) {
+  const Random rng(kSeed);
+  const Expr drawn = randint(rng, {300, 4}, 2, vec<std::int8_t>({3, 6, 2, -1}));
+  EXPECT_EQ(values(stack({min(drawn, 0), max(drawn, 0)})), (Doubles{2, 2, 2, 2, 2, 5, 2, 2}));
+  EXPECT_ERROR(Error, "the range is empty", randint(rng, {}, 2, 2));
+  EXPECT_ERROR(TypeError, "it takes only integers", randint(rng, {}, 0, 2.5));
+}
+
+TEST_P(Draws, OfClassesFollowTheSoftmax) {
+  constexpr int kRows = 100000;
+  const Tensor logits = tensor<float>({3, 1, 4}, {0, 1, -INFINITY, -2,  //
+                                                  1e9, 1e9, 0, 1e9,     //
+                                                  INFINITY, 5, INFINITY, 0});
+  const Expr drawn = categorical(Random(kSeed), broadcast_to(logits, {3, kRows, 4}));
+  const Doubles counts = values(bincount(drawn, 4, {.axes = 1}));
+  const Doubles shares = values(softmax(logits));
+  for (std::size_t i = 0; i < counts.size(); ++i)
+    EXPECT_NEAR(counts[i], shares[i] * kRows, 4 * std::sqrt(shares[i] * kRows)) << i;
+  EXPECT_ERROR(ShapeError, "at least one class", categorical(Random(0), zeros({2, 0})));
+}
+
 }  // namespace
 }  // namespace muricea::test

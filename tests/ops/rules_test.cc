@@ -127,7 +127,7 @@ TEST(Errors, NameTheOpTheOperandsAndTheRule) {
   EXPECT_ERROR(TypeError, "and the number 1.0: indices are integers", take(x, 1.0, 0));
   EXPECT_ERROR(ShapeError, "the ranks differ", take_along_axis(x, arange(2), 0));
   EXPECT_ERROR(IndexError, "axis 0 of f32[0], which is empty", take(zeros({0}), 0, 0));
-  EXPECT_ERROR(TypeError, "sum: x u64[2]: u64 takes part in no arithmetic", sum(of(u64)));
+  EXPECT_ERROR(TypeError, "bitwise_not: x f32[2]: it takes only integers", ~of(f32));
   EXPECT_ERROR(TypeError, "max: x c64[2]: complex operands are not supported", max(of(c64)));
 }
 

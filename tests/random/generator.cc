@@ -128,7 +128,11 @@ class Generator {
   Place elementwise(Place x) {
     const auto common =
         one_of<std::string>({"add", "subtract", "multiply", "relu", "tanh", "maximum", "where"});
-    const Function& f = below(3) == 0 ? function(common) : one_of(functions());
+    const auto bitwise = one_of<std::string>(
+        {"bitwise_not", "bitwise_and", "bitwise_or", "bitwise_xor", "left_shift", "right_shift"});
+    const bool takes_bits = reference::is_integer(dtype(x)) && coin();
+    const Function& f =
+        below(3) == 0 ? function(takes_bits ? bitwise : common) : one_of(functions());
     if (!f.takes(dtype(x))) return x;
     Places operands = {x};
     while (operands.size() < f.arity()) operands.push_back(partner(shape(x), dtype(x)));
@@ -198,9 +202,8 @@ class Generator {
 
   // One that keeps the shape.
   Place step_in_place(Place x) {
-    if (dtype(x) == u64) return add(ops::cast(any_dtype()), {x});
     const int axis = below(rank(x));
-    switch (below(20)) {
+    switch (below(21)) {
       case 0:
       case 1: return less(x, reduced(x, true));
       case 2: return shifted(x);
@@ -215,8 +218,51 @@ class Generator {
       case 9: return below(3) == 0 ? add(ops::reversal(), {x}) : add(ops::cumsum(axis), {x});
       case 10: return add(ops::take_along_axis(axis), {x, exactly(shape(x), i64)});
       case 11: return dtype(x) == boolean ? x : stencilled(x);
+      case 20: return moved_in_place(x, axis);
       default: return elementwise(x);
     }
+  }
+
+  Place moved_in_place(Place x, int axis) {
+    const int kind = below(4);
+    if (kind == 0) return add(ops::flip(axis), {x});
+    if (kind == 1) return add(ops::roll(below(41) - 20, axis), {x});
+    if (kind == 2 && rank(x) > 1) return add(ops::tril(below(5) - 2), {x});
+    Sizes part = shape(x);
+    part[axis] = 1 + below(part[axis]);
+    return add(ops::dynamic_update_slice(axis), {x, fresh({}, i64), exactly(part, dtype(x))});
+  }
+
+  Place resized(Place x, int axis) {
+    const int kind = below(3);
+    if (kind == 0)
+      return add(ops::dynamic_slice(axis, 1 + below(shape(x)[axis])), {x, fresh({}, i64)});
+    if (kind == 1 && rank(x) > 1) return add(ops::diagonal(below(shape(x).back())), {x});
+    Sizes repeats(rank(x), 1);
+    repeats[axis] = 2 + below(2);
+    repeats[below(rank(x))] = 2;
+    return add(ops::tile(repeats), {x});
+  }
+
+  // The other operand has some of x's letters and perhaps one more, and the result has some of all.
+  Place contracted(Place x) {
+    const std::string own = std::string("abcdefgh").substr(0, rank(x));
+    std::string other;
+    std::string result;
+    Sizes sizes;
+    for (int axis = 0; axis <= std::min(rank(x), kMaxRank - 1); ++axis) {
+      const auto letter = static_cast<char>('a' + axis);
+      const bool is_shared = coin();
+      if (is_shared) {
+        const int place = below(std::ssize(other) + 1);
+        other.insert(other.begin() + place, letter);
+        sizes.insert(sizes.begin() + place, axis < rank(x) ? shape(x)[axis] : 3);
+      }
+      if (is_shared ? coin() : axis < rank(x))
+        result.insert(result.begin() + below(std::ssize(result) + 1), letter);
+    }
+    if (dtype(x) == boolean) return x;
+    return add(ops::einsum(own + ',' + other + "->" + result), {x, exactly(sizes, dtype(x))});
   }
 
   Place stencilled(Place x) {
@@ -275,8 +321,7 @@ class Generator {
   Place any_step(Place x) {
     if (rank(x) == 0) return add(ops::broadcast({one_of<std::int64_t>({3, 8, 100})}), {x});
     const int axis = below(rank(x));
-    const int kind = below(26);
-    if (dtype(x) == u64 && kind > 4) return step_in_place(x);
+    const int kind = below(28);
     switch (kind) {
       case 0:
       case 1: return transposed(x);
@@ -295,6 +340,8 @@ class Generator {
       case 11: return slid(x);
       case 12: return ordered(x, axis);
       case 13: return looped(x);
+      case 26: return resized(x, axis);
+      case 27: return contracted(x);
       default: return step_in_place(x);
     }
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "muricea/tests/support/cases/array_definitions.h"
 #include "muricea/tests/support/cases/case_writing.h"
 #include "muricea/tests/support/every_node.h"
 
@@ -45,6 +46,7 @@ Leeway of_reduction(const std::string& name, Real n, Real m) {
   if (name == "prod") return {n * std::pow(1 + m, n), n * std::pow(1 + m, n)};
   if (name == "mean") return {1, m + 1};
   if (name == "var") return {8 * m, 4 * m * m + 1};
+  if (name == "stddev") return {1, m + 1};
   if (name == "norm") return {std::sqrt(n), std::sqrt(n) * m + 1};
   if (name == "logsumexp") return {1, m + std::log(n + 1) + 1};
   return {name == "max" || name == "min" ? 1 : kUnbounded};
@@ -58,6 +60,27 @@ Array wrapped(const Array& indices, std::int64_t size) {
     return static_cast<Real>(
         (static_cast<std::int64_t>(x[0].real()) % (2 * size) + 2 * size) % (2 * size) - size);
   });
+}
+
+Expr start_of(const Exprs& x, int axis, std::int64_t length) {
+  return x[1] % (x[0].shape()[axis] - length + 1);
+}
+
+std::int64_t start_of(const Arrays& x, int axis, std::int64_t length) {
+  const std::int64_t starts = x[0].shape[axis] - length + 1;
+  return (whole_numbers(x[1])[0] % starts + starts) % starts;
+}
+
+// Whether the result depends on a sign that the reference does not follow: that of a NaN, or of an
+// imaginary part that may be zero on a branch cut.
+bool turns_on_a_sign(const Function& f, const Knowns& x) {
+  if (f.name == "copysign") return !x[1].is_finite();
+  const auto is_on_cut = [&x](Value z) {
+    return z.real() <= x[0].error && std::abs(z.imag()) <= x[0].error;
+  };
+  return reference::is_complex(x[0].array.dtype) &&
+         (f.name == "sqrt" || f.name == "log" || f.name == "pow") &&
+         std::ranges::any_of(x[0].array.values, is_on_cut);
 }
 
 Sizes positions_from(std::int64_t start, std::int64_t step, std::int64_t size) {
@@ -135,12 +158,21 @@ Op draw(std::uint64_t seed, const Sizes& shape, DType dtype) {
 Op elementwise(const Function& f) {
   // The ends of a range do not show what these do within it.
   const bool is_erratic =
-      std::set<std::string>{"equal", "not_equal", "mod", "floor_divide"}.contains(f.name);
+      std::set<std::string>{"equal", "not_equal", "mod", "floor_divide", "lgamma", "digamma"}
+          .contains(f.name);
   return {f.name, [&f](const Exprs& x) { return f.apply(x); },
           [&f, is_erratic](const Knowns& x) {
+            const DType dtype = x[0].array.dtype;
             Known made = by_trial([&f](const Arrays& given) { return f.expected(given); }, x,
-                                  reference::is_complex(x[0].array.dtype) ? 8 : f.ulps);
-            if ((is_erratic && x[0].error + x[1].error > 0) || (f.name == "pow" && x[1].error > 0))
+                                  f.ulps_in(dtype) * (reference::is_complex(dtype) ? 2 : 1));
+            if (f.terms != nullptr) {
+              made.error +=
+                  f.ulps * reference::ulp(f.scale_at(-x[0].magnitude(), 0), made.array.dtype);
+            }
+            const bool is_wild_power =
+                f.name == "pow" && (x[1].error > 0 || (dtype == c128 && x[1].magnitude() > 4));
+            if ((is_erratic && x[0].error + x.back().error > 0) || is_wild_power ||
+                turns_on_a_sign(f, x))
               made.error = kUnbounded;
             return made;
           }};
@@ -193,6 +225,31 @@ Op windows(const Slide& s) {
   return picking("windows", BOTH(muricea::windows(x[0], s.size, s.sliding()), slid(x[0], s)));
 }
 
+Op flip(int axis) {
+  return picking(with("flip", {axis}),
+                 BOTH(muricea::flip(x[0], axis), reference::flip(x[0], {axis})));
+}
+
+Op roll(std::int64_t shift, int axis) {
+  return picking(with("roll", {shift, axis}),
+                 BOTH(muricea::roll(x[0], shift, axis), reference::roll(x[0], shift, axis)));
+}
+
+Op tile(const Sizes& repeats) {
+  return picking(with("tile", repeats),
+                 BOTH(muricea::tile(x[0], repeats), reference::tile(x[0], repeats)));
+}
+
+Op tril(std::int64_t k) {
+  return picking(with("tril", {k}),
+                 BOTH(muricea::tril(x[0], k), reference::band(x[0], INT64_MIN, k)));
+}
+
+Op diagonal(std::int64_t k) {
+  return picking(with("diagonal", {k}),
+                 BOTH(muricea::diagonal(x[0], k), reference::diagonal(x[0], k)));
+}
+
 Op reversal() { return picking("custom", BOTH(reversed_by_custom_op(x[0]), backwards(x[0]))); }
 
 Op reduce(const Reduction& r, const Sizes& axes, bool keepdims) {
@@ -240,6 +297,12 @@ Op matmul() {
                  [](const Knowns& x) { return of_products(x[0].array.shape.back(), x[0], x[1]); });
 }
 
+Op einsum(const std::string& equation) {
+  return summing(
+      "einsum " + equation, BOTH(muricea::einsum(equation, x), reference::einsum(equation, x)),
+      [](const Knowns& x) { return of_products(reference::count(x[1].array.shape), x[0], x[1]); });
+}
+
 Op stencil(const reference::Rims& rims) {
   return summing(
       "stencil",
@@ -284,6 +347,19 @@ Op scatter_add(int axis) {
                    return of_sums(1 + reference::count(x[1].array.shape),
                                   x[0].magnitude() + x[2].magnitude() + 1);
                  });
+}
+
+Op dynamic_slice(int axis, std::int64_t length) {
+  return picking(with("dynamic_slice", {axis, length}),
+                 BOTH(muricea::dynamic_slice(x[0], axis, start_of(x, axis, length), length),
+                      reference::slice_from(x[0], axis, start_of(x, axis, length), length)));
+}
+
+Op dynamic_update_slice(int axis) {
+  return picking(
+      with("dynamic_update_slice", {axis}),
+      BOTH(muricea::dynamic_update_slice(x[0], axis, start_of(x, axis, x[2].shape()[axis]), x[2]),
+           reference::with_slice(x[0], axis, start_of(x, axis, x[2].shape[axis]), x[2])));
 }
 
 Op repeat(const Recipe& body, int count, bool count_is_fixed) {

@@ -27,6 +27,11 @@ Op concat(int axis);
 Op shift(const Sizes& offsets, const reference::Rims& rims);
 Op pad(const Widths& widths);
 Op windows(const Slide& slide);
+Op flip(int axis);
+Op roll(std::int64_t shift, int axis);
+Op tile(const Sizes& repeats);
+Op tril(std::int64_t k);
+Op diagonal(std::int64_t k);
 /// A custom op, which only the CPU has.
 Op reversal();
 
@@ -35,6 +40,8 @@ Op softmax(int axis, bool logarithm);
 Op cumsum(int axis);
 Op top_k(std::int64_t k, int axis, bool largest, bool positions);
 Op matmul();
+/// It has two operands, and an equation that the reference can read.
+Op einsum(const std::string& equation);
 /// The weights are its second operand.
 Op stencil(const reference::Rims& rims);
 /// Along the last axis, perhaps with weights.
@@ -44,6 +51,10 @@ Op histogram();
 Op take(int axis);
 Op take_along_axis(int axis);
 Op scatter_add(int axis);
+
+// Their second operand is an i64 of rank 0, and is wrapped to the starts that fit.
+Op dynamic_slice(int axis, std::int64_t length);
+Op dynamic_update_slice(int axis);
 
 /// The body's leaves are the state, the step's number, the state of the step before, and captures.
 /// The operands are the count, the state and those captures.

@@ -183,11 +183,39 @@ INSTANTIATE_TEST_SUITE_P(, RandomGraphs,
                          });
 
 TEST(RandomRecipes, UseEveryOpAndDtype) {
-  std::set<std::string> missing = {
-      "cast",   "reshape", "broadcast_to", "transpose", "slice",           "concat",      "shift",
-      "pad",    "windows", "custom",       "softmax",   "log_softmax",     "cumsum",      "top_k",
-      "matmul", "stencil", "histogram",    "take",      "take_along_axis", "scatter_add", "repeat",
-      "full",   "arange",  "eye",          "uniform"};
+  std::set<std::string> missing = {"cast",
+                                   "reshape",
+                                   "broadcast_to",
+                                   "transpose",
+                                   "slice",
+                                   "concat",
+                                   "shift",
+                                   "pad",
+                                   "windows",
+                                   "custom",
+                                   "softmax",
+                                   "log_softmax",
+                                   "cumsum",
+                                   "top_k",
+                                   "matmul",
+                                   "stencil",
+                                   "histogram",
+                                   "take",
+                                   "take_along_axis",
+                                   "scatter_add",
+                                   "repeat",
+                                   "full",
+                                   "arange",
+                                   "eye",
+                                   "uniform",
+                                   "flip",
+                                   "roll",
+                                   "tile",
+                                   "tril",
+                                   "diagonal",
+                                   "einsum",
+                                   "dynamic_slice",
+                                   "dynamic_update_slice"};
   for (const Function& f : functions()) missing.insert(f.name);
   for (const Reduction& reduction : reductions()) missing.insert(reduction.name);
   for (const DType dtype : kAllDtypes) missing.insert(to_string(dtype));

@@ -63,8 +63,8 @@ int CallWriter::map(call::Map map, Registers arguments, DType result) {
 }
 
 int CallWriter::convert(int source, DType from, DType to) {
-  const bool same_values = from == to || (to == compute_dtype(from) && from != u64);
-  return same_values ? source : map({kernels_.cast(from, to)}, only(source), to);
+  const bool same_bits = from == to || (!is_narrow(to) && compute_dtype(to) == compute_dtype(from));
+  return same_bits ? source : map({kernels_.cast(from, to)}, only(source), to);
 }
 
 int CallWriter::narrowed(DType dtype, int source) {

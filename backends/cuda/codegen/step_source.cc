@@ -87,7 +87,7 @@ std::string StepSource::applied(Opcode opcode, const Step& step,
                                 const std::string& operands) const {
   char name = 'a';
   const std::string parameters = join(step.arguments, ", ", [&](int i) {
-    return format("{} {}", compute_dtype(tiled_.fused.steps[i].dtype), name++);
+    return format("{} {}", argument_dtype(opcode, tiled_.fused.steps[i].dtype), name++);
   });
   const std::string value = format("map<{}>([]({}) {{ return {}; }}, {})",
                                    compute_dtype(step.dtype), parameters, form(opcode), operands);

@@ -3,6 +3,7 @@
 // the same generated lines serve in every kernel template.
 #pragma once
 
+#include "base/complex_math.cuh"
 #include "base/fast_divide.cuh"
 #include "base/math.cuh"
 

@@ -97,12 +97,25 @@ template <Integral T> __device__ bool is_finite(T) { return true; }
 template <Real T>     __device__ bool is_finite(T x) { return isfinite(x); }
 template <Complex T>  __device__ bool is_finite(T x) { return isfinite(x.re) && isfinite(x.im); }
 
+template <Integral T> __device__ bool is_infinite(T) { return false; }
+template <Real T>     __device__ bool is_infinite(T x) { return isinf(x); }
+template <Complex T>  __device__ bool is_infinite(T x) { return isinf(x.re) || isinf(x.im); }
+
 template <Integral T> __device__ T round_up(T x) { return x; }
 template <Real T>     __device__ T round_up(T x) { return ceil(x); }
 template <Integral T> __device__ T round_down(T x) { return x; }
 template <Real T>     __device__ T round_down(T x) { return floor(x); }
 template <Integral T> __device__ T round_to_even(T x) { return x; }
 template <Real T>     __device__ T round_to_even(T x) { return rint(x); }
+template <Integral T> __device__ T round_to_zero(T x) { return x; }
+template <Real T>     __device__ T round_to_zero(T x) { return trunc(x); }
+
+// complex_math.cuh overloads these. It cannot add to CUDA's own names, which that would hide.
+template <Real T>     __device__ T exponential(T x) { return exp(x); }
+template <Real T>     __device__ T logarithm(T x) { return log(x); }
+template <Real T>     __device__ T sine(T x) { return sin(x); }
+template <Real T>     __device__ T cosine(T x) { return cos(x); }
+template <Real T>     __device__ T hyperbolic_tangent(T x) { return tanh(x); }
 
 template <class T>    __device__ T real(T x) { return x; }
 template <Complex T>  __device__ auto real(T x) { return x.re; }
@@ -111,6 +124,29 @@ template <Complex T>  __device__ auto imag(T x) { return x.im; }
 template <class T>    __device__ T conj(T x) { return x; }
 template <Complex T>  __device__ T conj(T x) { return {x.re, -x.im}; }
 // clang-format on
+
+__device__ inline i32 bitcast(f32 x) { return bit_cast<i32>(x); }
+__device__ inline i64 bitcast(f64 x) { return bit_cast<i64>(x); }
+__device__ inline f32 bitcast(i32 x) { return bit_cast<f32>(x); }
+__device__ inline f64 bitcast(i64 x) { return bit_cast<f64>(x); }
+
+/// In both shifts, a count that is negative or at least T's width shifts out every bit.
+template <Integral T>
+__device__ T left_shift(T a, T count) {
+  return wrapping(count) < 8 * sizeof(T) ? wrapping(a) << count : 0;
+}
+
+template <Integral T>
+__device__ T right_shift(T a, T count) {
+  constexpr u32 kWidth = 8 * sizeof(T);
+  return wrapping(count) < kWidth ? a >> count : a >> (kWidth - 1) >> 1;
+}
+
+// The ops that read a u64 as unsigned, where the templates would test for negative values.
+__device__ inline u64 sign(u64 x) { return x != 0; }
+__device__ inline u64 magnitude(u64 x) { return x; }
+__device__ inline u64 floor_remainder(u64 a, u64 b) { return b == 0 ? 0 : a % b; }
+__device__ inline u64 floor_divide(u64 a, u64 b) { return b == 0 ? 0 : a / b; }
 
 /// Only e^-|x| is formed, which cannot overflow.
 template <Real T>
@@ -122,6 +158,12 @@ __device__ T sigmoid(T x) {
 template <Real T>
 __device__ T softplus(T x) {
   return (x < 0 ? T(0) : x) + log1p(exp(-fabs(x)));
+}
+
+/// Equal operands are treated apart, since the difference of equal infinities is NaN.
+template <Real T>
+__device__ T log_add_exp(T a, T b) {
+  return (a > b ? a : b) + log1p(exp(a == b ? T(0) : -fabs(a - b)));
 }
 
 template <class... Higher>
@@ -180,7 +222,9 @@ __device__ T floor_divide(T a, T b) {
 
 template <Integral T>
 __device__ T power(T base, T exponent) {
-  if (exponent < 0 && base != 1 && base != -1) return 0;
+  if constexpr (!kSame<T, u64>) {
+    if (exponent < 0 && base != 1 && base != -1) return 0;
+  }
   T result = 1;
   for (auto bits = wrapping(exponent); bits != 0; bits >>= 1) {
     if (bits & 1) result = multiply(result, base);

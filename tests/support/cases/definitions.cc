@@ -44,10 +44,11 @@ Value at_or(const Array& x, const Sizes& point, Real fill) {
 }  // namespace
 
 Array running_sums(const Array& x, int axis) {
-  const DType dtype = reference::is_integer(x.dtype) ? i64 : x.dtype;
+  const DType dtype = reference::is_integer(x.dtype) && x.dtype != u64 ? i64 : x.dtype;
   return along_lines(dtype, x, axis, x.shape[axis], [dtype](Values line) {
     for (std::size_t i = 1; i < line.size(); ++i) {
       line[i] = reference::sum({line[i - 1], line[i]}, dtype);
+      if (dtype == u64) line[i] = reference::cast(line[i], i64, u64);
     }
     return line;
   });

@@ -1,6 +1,6 @@
 #include "muricea/ops/elementwise.h"
+#include "muricea/tests/support/cases/case_writing.h"
 #include "muricea/tests/support/cases/functions.h"
-#include "muricea/tests/support/cases/op_cases.h"
 
 namespace muricea::test {
 namespace {
@@ -12,7 +12,7 @@ OpCase case_of(const Function& f, DType dtype, const std::vector<Sizes>& shapes)
               {},
               [&f](const Exprs& x) { return f.apply(x); },
               [&f](const Arrays& x) { return f.expected(x); },
-              {reference::is_complex(dtype) ? 4 : f.ulps}};
+              {f.ulps_in(dtype), f.scale_at(-2, -2)}};
   for (std::size_t i = 0; i < f.arity(); ++i)
     made.operands.push_back({dtype, shapes[i], Fill::wild});
   return made;
@@ -25,6 +25,12 @@ void add_elementwise_cases(std::vector<OpCase>& cases) {
     for (const DType dtype : kAllDtypes) {
       if (f.takes(dtype)) cases.push_back(case_of(f, dtype, {{1003}, {1003}, {1003}}));
     }
+  }
+  for (const auto& [dtype, real] : {std::pair(c64, f32), {c128, f64}, {f32, f32}, {i8, f32}}) {
+    const auto argument = [](const reference::Values& z) { return std::arg(z[0]); };
+    const DType result = real;
+    cases.push_back(
+        {"angle", {{dtype, {1003}}}, BOTH(angle(x[0]), reference::map(result, x, argument)), {4}});
   }
   for (const DType from : kAllDtypes) {
     for (const DType to : kAllDtypes) {

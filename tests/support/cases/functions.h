@@ -13,7 +13,7 @@
 namespace muricea::test {
 
 /// How the result's dtype follows from the operands' dtype.
-enum class Gives : std::uint8_t { same, signed_only, counted, floats, real_part, truth };
+enum class Gives : std::uint8_t { same, signed_only, counted, floats, real_part, truth, complex };
 
 struct Function {
   using Real = reference::Real;
@@ -26,13 +26,23 @@ struct Function {
   Gives gives;
   /// The allowed error for floats, in ulps. It is 0 if the op is exact.
   double ulps;
-  /// The definition for real values. Arguments beyond the op's arity are 0.
+  /// The definition for real values, or null if the op takes only integers. Arguments beyond the
+  /// op's arity are 0. For `Gives::complex`, `on_complex` stands in its place.
   Real (*on_reals)(Real x, Real y, Real z);
   /// The definition for complex values, or null if the op does not accept them.
   Value (*on_complex)(Value x, Value y, Value z) = nullptr;
   /// The definition for integers, modulo 2⁶⁴, or null if `on_reals` is correct for them too.
   __int128 (*on_integers)(__int128 x, __int128 y) = nullptr;
+  /// For a function whose terms may cancel, their size. Errors are in ulps of at least that.
+  Real (*terms)(Real x, Real y, Real z) = nullptr;
 
+  /// Whether it has a range of floats to sweep.
+  bool is_swept() const { return on_reals != nullptr && gives != Gives::truth && arity() < 3; }
+  /// The allowed error for operands of this dtype.
+  double ulps_in(DType dtype) const;
+  double scale_at(Real x, Real y) const {
+    return terms != nullptr ? static_cast<double>(terms(x, y, 0)) : 0;
+  }
   std::size_t arity() const { return op.index() + 1; }
   bool takes(DType dtype) const;
   Expr apply(const std::vector<Expr>& operands) const;

@@ -42,7 +42,6 @@ void add_scatter(std::vector<OpCase>& cases, DType dtype, const Sizes& shape, co
 
 void add_line_cases(std::vector<OpCase>& cases) {
   for (const DType dtype : kAllDtypes) {
-    if (dtype == u64) continue;
     add_cumsum(cases, dtype, {5, 37}, 1);
     add_cumsum(cases, dtype, {37, 5}, 0);
     if (dtype != boolean) add_scatter(cases, dtype, {4, 3, 5}, {11}, {4, 11, 5}, 1);

@@ -85,7 +85,6 @@ void add_contractions(std::vector<OpCase>& cases) {
 
 void add_matmul_cases(std::vector<OpCase>& cases) {
   for (const DType dtype : kAllDtypes) {
-    if (dtype == u64) continue;
     add_matmul(cases, dtype, {2, 9, 300}, {2, 300, 11});
     add_matmul(cases, dtype, {21, 5}, {5});
     add_transposed(cases, dtype, true, true);

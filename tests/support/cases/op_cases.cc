@@ -8,6 +8,7 @@ const std::vector<OpCase>& op_cases() {
     add_elementwise_cases(cases);
     add_reduction_cases(cases);
     add_shape_cases(cases);
+    add_array_cases(cases);
     add_matmul_cases(cases);
     add_line_cases(cases);
     add_window_cases(cases);

@@ -44,6 +44,7 @@ inline const std::vector<DType> kAllDtypes = {boolean, u8,  i8,   u16, i16, u32,
 void add_elementwise_cases(std::vector<OpCase>& cases);
 void add_reduction_cases(std::vector<OpCase>& cases);
 void add_shape_cases(std::vector<OpCase>& cases);
+void add_array_cases(std::vector<OpCase>& cases);
 void add_matmul_cases(std::vector<OpCase>& cases);
 void add_line_cases(std::vector<OpCase>& cases);
 void add_window_cases(std::vector<OpCase>& cases);

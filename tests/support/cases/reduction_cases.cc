@@ -98,7 +98,7 @@ void add_reduction_cases(std::vector<OpCase>& cases) {
         cases.push_back(case_of(r, f32, layout, r.fill));
     }
     for (const DType dtype : kAllDtypes) {
-      if (dtype == u64 || (reference::is_complex(dtype) && !r.takes_complex)) continue;
+      if (reference::is_complex(dtype) && !r.takes_complex) continue;
       const bool picks = r.result == Result::same || r.result == Result::position;
       const bool wraps = r.result == Result::counted && reference::is_integer(dtype);
       for (const Layout& layout : small)

@@ -55,6 +55,10 @@ const std::vector<Reduction>& reductions() {
        [](const Values& row, DType) {
          return Value(squares_about(row, mean_of(row)) / static_cast<Real>(row.size()));
        }},
+      {"stddev", stddev, floats, Fill::moderate, false, true,
+       [](const Values& row, DType) {
+         return Value(std::sqrt(squares_about(row, mean_of(row)) / static_cast<Real>(row.size())));
+       }},
       {"norm", norm, magnitude, Fill::moderate, true, true,
        [](const Values& row, DType) { return Value(std::sqrt(squares_about(row, 0))); }},
       {"logsumexp", logsumexp, floats, Fill::moderate, false, true, log_sum_exp},
@@ -78,7 +82,7 @@ DType dtype_given(Result result, DType dtype) {
   const bool integer = reference::is_integer(dtype);
   switch (result) {
     case Result::same: return dtype;
-    case Result::counted: return integer ? i64 : dtype;
+    case Result::counted: return integer && dtype != u64 ? i64 : dtype;
     case Result::floats: return integer ? f32 : dtype;
     case Result::magnitude: return integer || dtype == c64 ? f32 : dtype == c128 ? f64 : dtype;
     case Result::position: return i64;

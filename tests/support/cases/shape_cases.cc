@@ -129,7 +129,7 @@ Array progression(DType dtype, std::int64_t count, Real first, Real step) {
       dtype, {count}, [=](const Sizes& p) { return first + step * static_cast<Real>(p[0]); });
 }
 
-Array diagonal(DType dtype, const Sizes& shape) {
+Array identity_matrix(DType dtype, const Sizes& shape) {
   return reference::tabulate(dtype, shape,
                              [](const Sizes& p) { return p[0] == p[1] ? 1.0L : 0.0L; });
 }
@@ -152,8 +152,8 @@ void add_creation(std::vector<OpCase>& cases) {
   cases.push_back(
       {"linspace", {}, BOTH(linspace(-1, 2, 8, f64), progression(f64, 8, -1, 3.0L / 7)), {2, 1}});
   cases.push_back({"linspace", {}, BOTH(linspace(4, 9, 1), progression(f32, 1, 4, 0))});
-  cases.push_back({"eye", {}, BOTH(eye(5), diagonal(f32, {5, 5}))});
-  cases.push_back({"eye", {}, BOTH(eye(3, 7, i16), diagonal(i16, {3, 7}))});
+  cases.push_back({"eye", {}, BOTH(eye(5), identity_matrix(f32, {5, 5}))});
+  cases.push_back({"eye", {}, BOTH(eye(3, 7, i16), identity_matrix(i16, {3, 7}))});
 }
 
 }  // namespace
