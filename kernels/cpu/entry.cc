@@ -21,6 +21,7 @@ extern "C" constinit const KernelSet MURICEA_ENTRY = {
     .load = find_load,
     .store = find_store,
     .gather = find_gather,
+    .runs = find_runs,
     .spread = find_spread,
     .pattern = find_pattern,
     .within = within_loop,

@@ -75,6 +75,13 @@ struct PatternLoops {
   void (*store)(const void* block, void* target, Scattered where);
 };
 
+/// Loads `runs` runs of `length` elements each, which start `pitch` elements apart. Within a run
+/// the stride is 0 or 1.
+using RunsLoop = void (*)(void* block, const void* source, std::int64_t pitch, std::int64_t runs,
+                          std::int64_t length);
+/// A RunsLoop moves this many elements at a time, and a shorter run one by one.
+inline constexpr std::int64_t kRunStep = 8;
+
 /// Tests whether each index is at least 0 and below `size`.
 using WithinLoop = void (*)(std::int32_t* block, Scattered where, std::int64_t size);
 
@@ -176,6 +183,7 @@ struct KernelSet {
   LoadLoop (*load)(DType dtype);
   StoreLoop (*store)(DType dtype);
   GatherLoop (*gather)(DType dtype);
+  RunsLoop (*runs)(DType dtype, bool repeats);
   SpreadLoop (*spread)(DType dtype);
   PatternLoops (*pattern)(DType dtype);
   WithinLoop within;

@@ -18,6 +18,7 @@ MapLoop find_cast(DType from, DType to);
 LoadLoop find_load(DType dtype);
 StoreLoop find_store(DType dtype);
 GatherLoop find_gather(DType dtype);
+RunsLoop find_runs(DType dtype, bool repeats);
 SpreadLoop find_spread(DType dtype);
 PatternLoops find_pattern(DType dtype);
 void within_loop(std::int32_t* block, Scattered where, std::int64_t size);

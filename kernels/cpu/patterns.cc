@@ -1,8 +1,9 @@
-// Loops over elements whose addresses come from a table of offsets.
+// Loops for walks with short runs: over many runs at once, or over a table of offsets.
 #include <algorithm>
 #include <array>
 
 #include "muricea/kernels/cpu/conversions.h"
+#include "muricea/kernels/cpu/lanes.h"
 #include "muricea/kernels/cpu/lookups.h"
 
 namespace muricea::cpu {
@@ -43,7 +44,43 @@ void store_pattern(const void* block, void* target, Scattered where) {
   for (std::int64_t i = 0; i < where.count; ++i) out[where.offsets[i]] = to_stored<D>(x[i]);
 }
 
+// The last step of a run overlaps the one before it, so that no run ends in a scalar loop.
+template <DType D, bool Repeats>
+void load_runs(void* block, const void* source, std::int64_t pitch, std::int64_t runs,
+               std::int64_t length) {
+  auto* __restrict out = static_cast<Computed<D>*>(block);
+  const auto* __restrict x = static_cast<const Stored<D>*>(source);
+  constexpr int kWidth = std::min<int>(kLanesOf<Computed<D>>, kRunStep);
+  for (std::int64_t run = 0; run < runs; ++run, out += length, x += pitch) {
+    const Computed<D> first = from_stored<D>(*x);
+    if (length < kRunStep) {
+      for (std::int64_t i = 0; i < length; ++i) out[i] = Repeats ? first : from_stored<D>(x[i]);
+      continue;
+    }
+    const auto step = [&, same = same_lanes<Computed<D>, kWidth>(first)](std::int64_t at) {
+      if constexpr (Repeats) {
+        for (int i = 0; i < kRunStep; i += kWidth) store_lanes<kWidth>(out + at + i, same);
+      } else if constexpr (is_narrow(D)) {
+        from_stored<D>(out + at, x + at, kRunStep);
+      } else {
+        for (int i = 0; i < kRunStep; i += kWidth) {
+          store_lanes<kWidth>(out + at + i,
+                              load_lanes<kWidth>(reinterpret_cast<const Computed<D>*>(x + at + i)));
+        }
+      }
+    };
+    for (std::int64_t at = 0; at < length - kRunStep; at += kRunStep) step(at);
+    step(length - kRunStep);
+  }
+}
+
 }  // namespace
+
+RunsLoop find_runs(DType dtype, bool repeats) {
+  return visit_dtype(dtype, [repeats]<DType D>() -> RunsLoop {
+    return repeats ? load_runs<D, true> : load_runs<D, false>;
+  });
+}
 
 PatternLoops find_pattern(DType dtype) {
   return visit_dtype(dtype, []<DType D>() -> PatternLoops {

@@ -25,6 +25,20 @@ TEST_P(CpuWays, TransposeInSquaresWithRaggedEdges) {
   }
 }
 
+TEST_P(CpuWays, LoadManyShortRunsAtOnce) {
+  for (const DType dtype : {u8, i16, f16, f32, i64, c64}) {
+    for (const std::int64_t length : {8, 13, 341}) {
+      for (const reference::Sizes& shape : {reference::Sizes{37, 1, length}, {1, 5, 1}}) {
+        const Array x = counting(dtype, shape, 251);
+        const Array all = reference::map(dtype, {x, counting(dtype, {37, 5, length})},
+                                         [](const reference::Values& both) { return both[0]; });
+        const Graph graph({}, {broadcast_to(to_tensor(x), {37, 5, length})});
+        EXPECT_TRUE(matches(machine(graph).run()[0], all)) << dtype << Shape(shape);
+      }
+    }
+  }
+}
+
 TEST_P(CpuWays, RoundPairsOfOpsAsIfEachWereAlone) {
   const auto apply = [](int op, const auto& a, const auto& b) {
     return op == 0 ? a + b : op == 1 ? a - b : op == 2 ? a * b : a / b;

@@ -39,6 +39,17 @@ struct Load {
   TransposeLoop transpose = nullptr;
 };
 
+/// A Load for a walk whose runs are contiguous or broadcast, and too short to be worth a call each.
+struct RunsLoad {
+  RunsLoop loop;
+  int input;
+  ElementSizes sizes;
+  /// The walk from the start of each run to that of the next.
+  Walk starts;
+  std::int64_t length;
+  std::int64_t stride;
+};
+
 /// These three are Load, Store and Within for a walk that has a Pattern. A PatternLoad with an
 /// argument acts as a LoadIf.
 struct PatternLoad {
@@ -197,7 +208,7 @@ struct BlockCall {
                call::Locate, call::Gather, call::Map, call::Spread, call::Accumulate, call::Finish,
                call::Bin, call::Histogram, call::PushPlane, call::ReadPlane, call::Shift,
                call::Result, call::PatternLoad, call::PatternStore, call::PatternWithin,
-               call::MapStore, call::Repeat>
+               call::MapStore, call::Repeat, call::RunsLoad>
       what;
   Registers arguments = kNoRegisters;
   int result = kNoRegister;

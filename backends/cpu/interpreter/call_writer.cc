@@ -14,6 +14,13 @@ namespace {
 
 // With fewer points than this, the operands fit the core's private caches and need no prefetching.
 constexpr std::int64_t kLeastPrefetchedPoints = 1 << 16;
+// A longer run is worth a call of its own, which prefetches and may not have to copy it.
+constexpr std::int64_t kLongestMiddlingRun = 512;
+
+bool has_middling_runs(const Walk& walk) {
+  return walk.space.rank() > 1 && (walk.run_stride() == 0 || walk.run_stride() == 1) &&
+         walk.run_length() >= kRunStep && walk.run_length() <= kLongestMiddlingRun;
+}
 
 }  // namespace
 
@@ -102,6 +109,12 @@ std::shared_ptr<const Pattern> CallWriter::pattern_of(const Walk& where) const {
 int CallWriter::load(int input, DType dtype, const Walk& where) {
   if (!where.map.varies(0))
     return set_up({load_of(input, dtype, {{kSplatCount}, where.map})}, dtype);
+  if (!shifts_ && has_middling_runs(where)) {
+    const Walk starts = {sub_shape(where.space, 0, where.space.rank() - 1), where.map};
+    return emit(
+        {call::RunsLoad{kernels_.runs(dtype, /*repeats=*/where.run_stride() == 0), input,
+                        ElementSizes(dtype), starts, where.run_length(), where.run_stride()}});
+  }
   if (auto pattern = pattern_of(where)) {
     return emit({call::PatternLoad{kernels_.pattern(dtype), input, ElementSizes(dtype),
                                    std::move(pattern)}});

@@ -256,6 +256,30 @@ void Interpreter::perform(const call::MapStore& both, const BlockCall& call) {
              });
 }
 
+void Interpreter::perform(const call::RunsLoad& load, const BlockCall& call) {
+  std::byte* block = fill(call);
+  const std::byte* source = operands_.inputs[load.input];
+  std::int64_t run = first_ / load.length;
+  const auto load_runs = [&](std::int64_t count, std::int64_t skipped, std::int64_t length) {
+    for_each_run(load.starts.space, load.starts.map, run, count,
+                 [&](std::int64_t, std::int64_t index, std::int64_t pitch, std::int64_t runs) {
+                   load.loop(block, source + (index + skipped * load.stride) * load.sizes.stored,
+                             pitch, runs, length);
+                   block += runs * length * load.sizes.computed;
+                 });
+    run += count;
+  };
+  // The block may begin and end within a run.
+  std::int64_t left = shape_.count();
+  if (const std::int64_t skipped = first_ % load.length; skipped > 0) {
+    const std::int64_t length = std::min(load.length - skipped, left);
+    load_runs(1, skipped, length);
+    left -= length;
+  }
+  load_runs(left / load.length, 0, load.length);
+  if (left % load.length > 0) load_runs(1, 0, left % load.length);
+}
+
 void Interpreter::perform(const call::PatternLoad& load, const BlockCall& call) {
   std::byte* block = fill(call);
   const std::byte* source = operands_.inputs[load.input];

@@ -46,6 +46,7 @@ class Interpreter {
   void perform(const call::Accumulate& accumulate, const BlockCall& call);
   void perform(const call::Finish& finish, const BlockCall& call);
   void perform(const call::Result& result, const BlockCall& call);
+  void perform(const call::RunsLoad& load, const BlockCall& call);
   void perform(const call::PatternLoad& load, const BlockCall& call);
   void perform(const call::PatternStore& store, const BlockCall& call);
   void perform(const call::PatternWithin& within, const BlockCall& call);
