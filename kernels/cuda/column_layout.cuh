@@ -10,7 +10,6 @@ namespace mu {
 template <int Threads, int Depth>
 struct ColumnLayout {
   static constexpr bool kAcross = true;
-  static constexpr int kRowStep = 1;
   static constexpr int kDepth = Depth;
   static constexpr int kLanes = Threads / Depth;
 

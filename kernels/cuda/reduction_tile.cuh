@@ -9,20 +9,17 @@
 
 namespace mu {
 
-/// The tile that access.cuh is given for the steps that have one value for each row. The thread's
-/// rows are `Step` apart. Neighbouring ones exist either all or not at all.
-template <class Space, int Width, int Step>
+/// The tile that access.cuh is given for the steps that have one value for each row.
+template <class Space, int Width>
 struct RowPoints {
   using Index = typename Space::Index;
   static constexpr int kWidth = Width;
   static constexpr int kPacks = 1;
   static constexpr bool kRagged = false;
 
-  __device__ bool contains(int, int v) const {
-    return active && (Step == 1 || first + v * Step < Index(geometry.rows));
-  }
+  __device__ bool contains(int, int) const { return active; }
   __device__ Index index(const typename Space::Access& access, int, int v) const {
-    return Space::row_start(geometry, access, first + v * Step);
+    return Space::row_start(geometry, access, first + v);
   }
 
   const typename Space::Geometry& geometry;
@@ -31,13 +28,11 @@ struct RowPoints {
 };
 
 /// A thread's packs are `Width` points wide. They lie along a row, or if `Layout::kAcross` is set,
-/// across that many rows, `Layout::kRowStep` apart. With `InParts`, blockIdx.y selects a part of
-/// each row.
+/// across that many neighbouring rows. With `InParts`, blockIdx.y selects a part of each row.
 template <class Space, class Layout, int Width, int Packs, bool Ragged, bool InParts>
 class ReductionTile {
   static constexpr int kRowWidth = Layout::kAcross ? Width : 1;
   static constexpr int kAlong = Width / kRowWidth;
-  static constexpr int kRowStep = Layout::kRowStep;
 
  public:
   using Index = typename Space::Index;
@@ -52,19 +47,16 @@ class ReductionTile {
 
   __device__ explicit ReductionTile(const typename Space::Geometry& geometry)
       : geometry_(geometry),
-        row_(Index(blockIdx.x) * (Layout::kLanes * kRowWidth) +
-             Layout::lane() * (kRowStep == 1 ? kRowWidth : 1)),
+        row_((Index(blockIdx.x) * Layout::kLanes + Layout::lane()) * kRowWidth),
         begin_(InParts ? Index(blockIdx.y) * Index(geometry.part_length) : 0),
         end_(Index(geometry.row_length)) {
     if (InParts) end_ = min(end_, begin_ + Index(geometry.part_length));
     if (!has_row() || combining()) end_ = 0;
   }
 
-  __device__ RowPoints<Space, kRowWidth, kRowStep> rows() const {
-    return {geometry_, row_, has_row()};
-  }
+  __device__ RowPoints<Space, kRowWidth> rows() const { return {geometry_, row_, has_row()}; }
   /// All threads of a row hold its results, and only the first of them stores them.
-  __device__ RowPoints<Space, kRowWidth, kRowStep> stored_rows() const {
+  __device__ RowPoints<Space, kRowWidth> stored_rows() const {
     return {geometry_, row_, has_row() && Layout::depth() == 0};
   }
 
@@ -73,12 +65,10 @@ class ReductionTile {
   __device__ bool more() const { return position_ < end_; }
   __device__ void advance() { position_ += Packs * Layout::kDepth * kAlong; }
 
-  __device__ bool contains(int u, int v) const {
-    return along(u, Ragged ? v : 0) < end_ && (kRowStep == 1 || rows().contains(0, v));
-  }
+  __device__ bool contains(int u, int v) const { return along(u, Ragged ? v : 0) < end_; }
 
   __device__ Index index(const typename Space::Access& access, int u, int v) const {
-    return Space::row_start(geometry_, access, row_ + v % kRowWidth * kRowStep) +
+    return Space::row_start(geometry_, access, row_ + v % kRowWidth) +
            Space::along_row(geometry_, access, along(u, v));
   }
 

@@ -11,7 +11,6 @@ namespace mu {
 template <int Threads, int Depth>
 struct RowLayout {
   static constexpr bool kAcross = false;
-  static constexpr int kRowStep = 1;
   static constexpr int kDepth = Depth;
   static constexpr int kLanes = Threads / Depth;
 
@@ -50,14 +49,6 @@ struct RowLayout {
     }
     return state;
   }
-};
-
-/// A short row gives its threads too little to load, so they take several rows. Those are a block's
-/// lanes apart, so that each load and store of a warp still goes to neighbouring rows.
-template <int Threads, int Depth>
-struct ShortRowLayout : RowLayout<Threads, Depth> {
-  static constexpr bool kAcross = true;
-  static constexpr int kRowStep = Threads / Depth;
 };
 
 }  // namespace mu

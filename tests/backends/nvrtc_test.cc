@@ -308,13 +308,6 @@ TEST(GeneratedSource, HoldsNoNamesSizesOrScalars) {
   EXPECT_EQ(source("x", 64, 2), source("\"); trap(); //", 1001, NAN));
 }
 
-TEST(GeneratedSource, GivesAThreadSeveralShortRows) {
-  const Expr x = input("x", f16, {1000001, 13});
-  const std::string source = sources({x}, {softmax(x), argmax(x, 1)})[0];
-  EXPECT_TRUE(contains(source, "ShortRowLayout<256, "));
-  expect_compiles(source, kHopper);
-}
-
 TEST(GeneratedSource, MovesSixteenBytesAtATimeAtOddSizesToo) {
   const Expr x = input("x", f32, {1001, 999});
   const Expr bias = input("bias", f32, {999});

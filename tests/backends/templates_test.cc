@@ -147,10 +147,6 @@ TEST_P(EachTemplate, Transposing) {
 }
 
 TEST_P(EachTemplate, ShortRows) { check_sum_and_argmax("rows", {131, 9}, 1); }
-TEST_P(EachTemplate, SeveralShortRowsToAThread) {
-  check_sum_and_argmax("rows", {70001, 19}, 1);
-  check_three_passes({150001, 13});
-}
 TEST_P(EachTemplate, RowsInParts) { check_sum_and_argmax("parts", {100003}, 0); }
 TEST_P(EachTemplate, ResidentRows) { check_three_passes({5, 1001}); }
 TEST_P(EachTemplate, RowsTooLongToBeResident) { check_three_passes({2, 20004}); }

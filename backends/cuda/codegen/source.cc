@@ -36,10 +36,6 @@ std::string tile_type(const Tiled& tiled) {
                   t.width, s.planes, s.rows, s.in_line, t.ragged, s.warm_up,
                   join(s.halo, ", ", halo));
   }
-  if (t.rows_per_thread > 1) {
-    return format("ReductionTile<{}, ShortRowLayout<{}, {}>, {}, {}, false, false>", space,
-                  t.threads, t.depth, t.rows_per_thread, t.packs);
-  }
   return format("ReductionTile<{}, {}Layout<{}, {}>, {}, {}, {}, {}>", space,
                 t.kind == Template::columns ? "Column" : "Row", t.threads, t.depth, t.width,
                 t.packs, t.ragged, t.parts > 1);

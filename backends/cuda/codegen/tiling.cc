@@ -32,7 +32,6 @@ constexpr std::int64_t kMostPartsPerThread = 16;
 constexpr std::int64_t kLeastBlocksPerMultiprocessor = 4;
 constexpr int kSectorBytes = 32;
 constexpr int kLineBytes = 128;
-constexpr std::int64_t kLongestShortRow = 128;
 constexpr std::int64_t kShortestLongColumn = 1 << 14;
 constexpr std::int64_t kShortestTurnedAxis = 16;
 // Every GPU gives a block this much shared memory by default.
@@ -117,40 +116,10 @@ void cut_into_parts(Tiled& tiled, std::int64_t sweep, std::int64_t wanted_blocks
   tiling.parts = ceil_divide(length, tiling.part_length);
 }
 
-// Applies if a row is short, and there are enough for each thread to take several. A thread takes
-// fewer points of a row if it stores them, since a store that leaves gaps is the greater waste.
-bool tile_short_rows(Tiled& tiled, const std::vector<Traffic>& traffic, int multiprocessors) {
-  Tiling& tiling = tiled.tiling;
-  const std::int64_t length = tiled.fused.row_length();
-  const int largest = largest_element(traffic);
-  // The wider its packs, the sooner a row has enough for a thread to load.
-  const std::int64_t longest_packed = tiling.width * largest == kPackBytes ? tiling.width : 16;
-  if (length > (tiling.width == 1 ? kLongestShortRow : longest_packed)) return false;
-  const bool stores = std::ranges::any_of(traffic, &Traffic::is_store);
-  const int least_packs = covering(length, kLongestShortRow) / kWarp;
-  const int packs = covering(length, std::max(stores ? 2 : 4, least_packs));
-  const int points = std::min(2 * kFragmentBytes / tiled.fused.widest_value(),
-                              kFragmentBytes / std::max(largest, 4));
-  const int rows = tiled.fused.steps.size() > kManySteps ? 1 : points / packs;
-  const int depth = covering(ceil_divide<std::int64_t>(length, packs), kWarp);
-  if (rows < 2) return false;
-  const auto blocks =
-      ceil_divide<std::int64_t>(tiled.fused.rows(), std::int64_t{kThreads} / depth * rows);
-  if (blocks < kLeastBlocksPerMultiprocessor * multiprocessors) return false;
-  tiling.width = 1;
-  tiling.packs = packs;
-  tiling.rows_per_thread = rows;
-  tiling.depth = depth;
-  tiling.resident = true;
-  tiling.blocks = blocks;
-  return true;
-}
-
 void tile_rows(Tiled& tiled, const std::vector<Traffic>& traffic, int multiprocessors) {
   Tiling& tiling = tiled.tiling;
   tiling.kind = Template::rows;
   choose_width(tiled, traffic);
-  if (tile_short_rows(tiled, traffic, multiprocessors)) return;
   const bool one_pass = pass_count(tiled.fused) == 1;
   const std::int64_t length = tiled.fused.row_length();
   const auto row_packs = ceil_divide<std::int64_t>(length, tiling.width);

@@ -46,8 +46,6 @@ struct Tiling {
   /// once.
   int depth = 1;
   bool resident = false;
-  /// For short rows: how many of them a thread takes. Its packs are then single points.
-  int rows_per_thread = 1;
   /// Whether a row is resident, and the rows are too few for registers or bandwidth to matter.
   bool is_latency_bound = false;
   StencilShape stencil = {};
