@@ -19,6 +19,7 @@ muricea_library(
         "//core/base",
         "//core/system",
         "//kernels/cpu",
+        "//kernels/cpu/lines",
         "//vm",
         "//vm/ir",
     ],

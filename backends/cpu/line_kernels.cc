@@ -54,23 +54,6 @@ class LineKernel final : public Kernel {
   int threads_;
 };
 
-std::unique_ptr<Kernel> cumsum_kernel(const OpCall& call, int threads) {
-  const Cumulative op{call.lines()};
-  return line_kernel(op.lines, 0, threads,
-                     [op](const Bundle& bundle, const Operands& x, std::byte*) {
-                       scan(op, bundle, x.inputs[0], x.outputs[0]);
-                     });
-}
-
-std::unique_ptr<Kernel> sort_kernel(const OpCall& call, int threads) {
-  const Sort op = sort_of(call);
-  return line_kernel(op.lines, byte_size(i64, op.lines.length), threads,
-                     [op](const Bundle& bundle, const Operands& x, std::byte* room) {
-                       sort(op, bundle.outer, x.inputs[0], as_positions(x.outputs[0]),
-                            as_positions(room));
-                     });
-}
-
 std::unique_ptr<Kernel> sum_by_key_kernel(const OpCall& call, int threads) {
   const SumByKey op = sum_by_key_of(call);
   return line_kernel(op.lines, 0, threads,
@@ -80,8 +63,6 @@ std::unique_ptr<Kernel> sum_by_key_kernel(const OpCall& call, int threads) {
                      });
 }
 
-const Registered<OpKernel> kCumsum({"cumsum", cumsum_kernel});
-const Registered<OpKernel> kSort({"sort", sort_kernel});
 const Registered<OpKernel> kSumByKey({"sum_by_key", sum_by_key_kernel});
 
 }  // namespace

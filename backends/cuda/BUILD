@@ -29,6 +29,7 @@ muricea_library(
         "//backends/cuda/codegen",
         "//backends/cuda/jit",
         "//backends/cuda/libraries",
+        "//backends/cuda/lines",
         "//backends/cuda/matmul",
         "//backends/cuda/runtime",
         "@muricea_cuda//:runtime",

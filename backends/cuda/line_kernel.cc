@@ -10,17 +10,20 @@ namespace {
 class LineKernel final : public QueuedKernel {
  public:
   LineKernel(LineLaunches plan, const ModuleLoader& loader)
-      : QueuedKernel(loader.context()),
-        plan_(std::move(plan)),
-        module_(loader.load({plan_.source})) {}
+      : QueuedKernel(loader.context()), plan_(std::move(plan)) {
+    modules_.reserve(plan_.launches.size());
+    for (const auto& launch : plan_.launches)
+      modules_.push_back(loader.load({launch.kernel.source}));
+  }
 
   void enqueue(const Operands& operands, Queue& queue) const override {
-    for (const auto& [threads, bind] : plan_.launches) {
-      std::vector<std::int64_t> words = bind(operands);
+    for (std::size_t i = 0; i < modules_.size(); ++i) {
+      const auto& [kernel, blocks, bind] = plan_.launches[i];
+      ArgumentWords words = bind(operands);
       void* parameter = words.data();
-      queue.launch({.function = module_->function(),
-                    .grid = {grid_size(ceil_divide<std::int64_t>(threads, kLineThreads)), 1, 1},
-                    .block = {kLineThreads, 1, 1},
+      queue.launch({.function = modules_[i]->function(),
+                    .grid = {grid_size(blocks), 1, 1},
+                    .block = {static_cast<unsigned>(kernel.threads), 1, 1},
                     .shared_bytes = 0,
                     .parameters = &parameter,
                     .early = true});
@@ -33,7 +36,7 @@ class LineKernel final : public QueuedKernel {
 
  private:
   LineLaunches plan_;
-  std::shared_ptr<const Module> module_;
+  std::vector<std::shared_ptr<const Module>> modules_;
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 
 namespace muricea::cuda {
 
-/// Makes the kernel for a running sum, a sort or a sum by key.
+/// Makes the kernel that makes these launches.
 std::unique_ptr<Kernel> line_kernel(LineLaunches plan, const ModuleLoader& loader);
 
 }  // namespace muricea::cuda

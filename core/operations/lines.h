@@ -1,10 +1,10 @@
-// Operations that work along whole lines of a dense array, and so cannot be fused. Their dtypes are
-// always compute types (see `compute_dtype`).
+// Operations that work along whole lines of a dense array, and so cannot be fused.
 #pragma once
 
 #include <cstdint>
 
 #include "muricea/core/dtype.h"
+#include "muricea/core/operations/opcode.h"
 
 namespace muricea {
 
@@ -18,15 +18,21 @@ struct Lines {
   std::int64_t count() const { return outer * inner; }
 };
 
-/// A cumulative sum: output 0 receives the running sums of each line of input 0.
+/// A cumulative op: output 0 receives the running sums, products, maxima or minima of each line of
+/// input 0.
 struct Cumulative {
   Lines lines;
+  Reducer reducer;
+  DType result;
 };
 
-/// An argsort: output 0, i64 [outer][wanted], receives the first `wanted` positions of each line of
-/// input 0 in sorted order. The sort is stable, and NaN counts as largest. `inner` is always 1.
+/// A sort: output 0, [outer][wanted], receives the first `wanted` elements of each line of input 0
+/// in sorted order, or their i64 positions. The sort is stable, and NaN counts as largest. `inner`
+/// is always 1.
 struct Sort {
   Lines lines;
+  bool gives_positions;
+  /// Without positions, the whole line is wanted, in ascending order.
   std::int64_t wanted;
   bool descending;
 };

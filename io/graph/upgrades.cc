@@ -21,6 +21,7 @@ std::string annotation_for(const Fields& fields, Exprs& operands) {
 
 void upgrade_from_version_1(const Fields& fields, std::string& op, Exprs& operands) {
   if (op == "scan") op = "cumsum";
+  if (op == "sort") op = "argsort";
   if (op == "tally") op = "histogram";
   if (op == "loop_result") op = "result";
   if (op == "derived") op = annotation_for(fields, operands);

@@ -7,6 +7,7 @@ muricea_library(
         "kernel_set.h",
         "prefetcher.h",
     ],
+    visibility = ["//kernels/cpu:__subpackages__"],
     deps = [
         "//core",
         "//core/base",

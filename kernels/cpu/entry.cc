@@ -26,6 +26,7 @@ extern "C" constinit const KernelSet MURICEA_ENTRY = {
     .pattern = find_pattern,
     .within = within_loop,
     .bins = find_bins,
+    .network = find_network,
     .pair = find_pair,
     .transpose = find_transpose,
 };

@@ -14,6 +14,7 @@ def instruction_set(name, copts = [], **kwargs):
             "entry.cc",
             "gemm.cc",
             "moves.cc",
+            "networks.cc",
             "pairs.cc",
             "patterns.cc",
             "random.cc",

@@ -89,6 +89,10 @@ using WithinLoop = void (*)(std::int32_t* block, Scattered where, std::int64_t s
 using TransposeLoop = void (*)(void* block, const void* source, std::int64_t stride,
                                std::int64_t rows, std::int64_t columns);
 
+/// Sorts each column of a block of unsigned integers, which has `length` rows of this many bytes.
+inline constexpr std::size_t kNetworkRowBytes = 64;
+using NetworkLoop = void (*)(void* block, std::int64_t length);
+
 /// Finds each value's bin. The table and the values have the same type, f32 or f64.
 using BinLoop = void (*)(const Binning& binning, const void* table, const void* values,
                          std::int32_t* bins, std::int64_t count);
@@ -188,6 +192,8 @@ struct KernelSet {
   PatternLoops (*pattern)(DType dtype);
   WithinLoop within;
   BinLoop (*bins)(DType dtype);
+  /// For integers of 4, 8 or 16 bytes. The last take two rows each, the upper halves first.
+  NetworkLoop (*network)(std::size_t item_bytes);
   /// These two return null if there is no such loop.
   MapLoop (*pair)(OpPair ops, DType dtype);
   TransposeLoop (*transpose)(DType dtype);

@@ -43,29 +43,6 @@ class Totals {
   std::array<Total<T>, Bundle::kMostLines> totals_;
 };
 
-template <class T>
-void scan_lines(const Lines& lines, const Bundle& bundle, const T* values, T* sums) {
-  Totals<T> totals(bundle.end - bundle.begin);
-  totals.clear();
-  for (std::int64_t i = 0; i < lines.length; ++i) {
-    const std::int64_t first = (bundle.outer * lines.length + i) * lines.inner + bundle.begin;
-    totals.add(values + first);
-    totals.write(sums + first);
-  }
-}
-
-template <class T>
-void sort_line(const Sort& op, const T* values, std::int64_t* room) {
-  const auto is_less = [](T a, T b) { return a < b || (!std::isnan(a) && std::isnan(b)); };
-  const auto comes_first = [&](std::int64_t a, std::int64_t b) {
-    if (is_less(values[a], values[b])) return !op.descending;
-    return is_less(values[b], values[a]) ? op.descending : a < b;
-  };
-  std::iota(room, room + op.lines.length, 0);
-  std::nth_element(room, room + op.wanted - 1, room + op.lines.length, comes_first);
-  std::sort(room, room + op.wanted, comes_first);
-}
-
 // All lines of the bundle share these keys.
 template <class T>
 void sum_lines(const SumByKey& op, const Bundle& bundle, const T* values, const std::int64_t* keys,
@@ -84,22 +61,6 @@ void sum_lines(const SumByKey& op, const Bundle& bundle, const T* values, const 
 }
 
 }  // namespace
-
-void scan(const Cumulative& op, const Bundle& bundle, const void* values, void* sums) {
-  visit_computed(op.lines.dtype, [&]<class T>() {
-    scan_lines(op.lines, bundle, static_cast<const T*>(values), static_cast<T*>(sums));
-  });
-}
-
-void sort(const Sort& op, std::int64_t line, const void* values, std::int64_t* positions,
-          std::int64_t* room) {
-  visit_computed(op.lines.dtype, [&]<class T>() {
-    if constexpr (!Complex<T>) {
-      sort_line(op, static_cast<const T*>(values) + line * op.lines.length, room);
-    }
-  });
-  std::copy_n(room, op.wanted, positions + line * op.wanted);
-}
 
 void sum_by_key(const SumByKey& op, const Bundle& bundle, const void* values,
                 const std::int64_t* keys, const std::int64_t* order, void* sums) {

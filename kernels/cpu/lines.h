@@ -18,13 +18,6 @@ struct Bundle {
   std::int64_t end;
 };
 
-/// Computes the running sums of a bundle of lines.
-void scan(const Cumulative& op, const Bundle& bundle, const void* values, void* sums);
-
-/// `room` is scratch memory with an i64 for each element of a line.
-void sort(const Sort& op, std::int64_t line, const void* values, std::int64_t* positions,
-          std::int64_t* room);
-
 /// Computes the sums of a bundle of lines. `order` has the positions that sort the keys.
 void sum_by_key(const SumByKey& op, const Bundle& bundle, const void* values,
                 const std::int64_t* keys, const std::int64_t* order, void* sums);

@@ -23,6 +23,7 @@ SpreadLoop find_spread(DType dtype);
 PatternLoops find_pattern(DType dtype);
 void within_loop(std::int32_t* block, Scattered where, std::int64_t size);
 BinLoop find_bins(DType dtype);
+NetworkLoop find_network(std::size_t item_bytes);
 MapLoop find_pair(OpPair ops, DType dtype);
 TransposeLoop find_transpose(DType dtype);
 

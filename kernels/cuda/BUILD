@@ -5,6 +5,7 @@ embed(
     name = "embedded",
     srcs = glob(["*.cuh"]) + [
         "//kernels/cuda/base",
+        "//kernels/cuda/lines",
         "//kernels/cuda/matmul",
     ],
     out = "embedded.inc",

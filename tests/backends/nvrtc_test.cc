@@ -38,23 +38,26 @@ Strings sources_in(const Program& program);
 // NOLINTBEGIN(misc-no-recursion): once for each level of nested loops
 std::vector<std::string> sources_of(const Operation& operation) {
   if (const auto* loop = std::get_if<Loop>(&operation)) return sources_in(loop->body());
-  return std::visit(Overloaded{
-                        [](const Fused& fused) { return sources_of_pieces({&fused, 1}); },
-                        [](const Pieces& pieces) { return sources_of_pieces(pieces.pieces); },
-                        [](const Matmul& product) {
-                          return is_exact(product.dtype)
-                                     ? sources_of_pieces(std::vector{as_fused(product).value()})
-                                     : Strings{};
-                        },
-                        [](const OpCall& call) {
-                          const auto* own = entry_for<cuda::OpTemplate>(call);
-                          return own != nullptr
-                                     ? Strings{own->launches(call, kMultiprocessors).source}
-                                     : Strings{};
-                        },
-                        [](const auto&) { return Strings{}; },
-                    },
-                    operation);
+  return std::visit(
+      Overloaded{
+          [](const Fused& fused) { return sources_of_pieces({&fused, 1}); },
+          [](const Pieces& pieces) { return sources_of_pieces(pieces.pieces); },
+          [](const Matmul& product) {
+            return is_exact(product.dtype)
+                       ? sources_of_pieces(std::vector{as_fused(product).value()})
+                       : Strings{};
+          },
+          [](const OpCall& call) {
+            Strings all;
+            if (const auto* own = entry_for<cuda::OpTemplate>(call)) {
+              for (const auto& launch : own->launches(call, kMultiprocessors).launches)
+                all.push_back(launch.kernel.source);
+            }
+            return all;
+          },
+          [](const auto&) { return Strings{}; },
+      },
+      operation);
 }
 
 Strings sources_in(const Program& program) {

@@ -60,6 +60,12 @@ class EachTemplate : public OnTargets {
         [axis](const Array& x) { return running_sums(x, axis); });
   }
 
+  void check_top_k(const std::string& method, const Sizes& shape, std::int64_t k) {
+    check_unary(
+        method, shape, [k](const Expr& x) { return top_k(x, k).indices; },
+        [k](const Array& x) { return best_of(x, k, 1, /*largest=*/true, /*positions=*/true); });
+  }
+
   void check_sum_and_argmax(const std::string& method, const Sizes& shape, int axis) {
     check(
         method, {shape},
@@ -272,14 +278,21 @@ TEST_P(EachTemplate, BinsInGlobalMemory) {
 }
 
 TEST_P(EachTemplate, ScanAlongRows) { check_cumsum("scan", {5, 77}, 1); }
-TEST_P(EachTemplate, ScanOfARowInParts) { check_cumsum("parts", {5003}, 0); }
-TEST_P(EachTemplate, ScanOfColumnsInParts) { check_cumsum("parts", {1501, 3}, 0); }
+TEST_P(EachTemplate, ScanOfARowInParts) { check_cumsum("parts", {17003}, 0); }
+TEST_P(EachTemplate, ScanOfColumnsInParts) { check_cumsum("parts", {4501, 3}, 0); }
 
-TEST_P(EachTemplate, Sort) {
+TEST_P(EachTemplate, SortingNetwork) { check_top_k("sorting network", {3, 901}, 901); }
+TEST_P(EachTemplate, RadixSort) { check_top_k("radix sort", {2, 9001}, 9001); }
+TEST_P(EachTemplate, CountingSort) {
   check_unary(
-      "merge sort", {3, 301}, [](const Expr& x) { return top_k(x, 45).indices; },
-      [](const Array& x) { return best_of(x, 45, 1, /*largest=*/true, /*positions=*/true); });
+      "counting sort", {2, 9001}, [](const Expr& x) { return sort(cast(x, i8)); },
+      [](const Array& x) {
+        return best_of(reference::cast(x, i8), 9001, 1, /*largest=*/false, /*positions=*/false);
+      });
 }
+
+TEST_P(EachTemplate, SelectionByGroups) { check_top_k("selection by groups", {2, 9001}, 45); }
+TEST_P(EachTemplate, RadixSelection) { check_top_k("radix selection", {2, 9001}, 1500); }
 
 TEST_P(EachTemplate, SumByKey) {
   check_unary(

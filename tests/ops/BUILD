@@ -4,4 +4,5 @@ muricea_test(
     name = "ops",
     srcs = glob(["*.cc"]),
     shard_count = 2,
+    deps = ["//tests/tiles:limited"],
 )

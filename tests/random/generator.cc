@@ -308,8 +308,22 @@ class Generator {
                                                               partner(updates, dtype(x))});
   }
 
+  Place sorted_or_searched(Place x, int axis) {
+    switch (below(8)) {
+      case 0: return add(ops::cumprod(axis), {x});
+      case 1: return add(ops::running_extreme(axis, coin()), {x});
+      case 2: return add(ops::sort(axis, coin()), {x});
+      case 3: return add(ops::quantile(coin() ? 0.5 : 0.25, axis), {x});
+      case 4: return add(ops::searchsorted(), {exactly({1 + below(20)}, dtype(x)), x});
+      case 5: return is_real_float(x) ? add(ops::interp(), {x, exactly({4}, dtype(x))}) : x;
+      case 6: return add(ops::nonzero(1 + below(40)), {x});
+      default: return add(ops::unique(1 + below(40)), {x});
+    }
+  }
+
   Place ordered(Place x, int axis) {
     if (reference::is_complex(dtype(x))) return x;
+    if (coin()) return sorted_or_searched(x, axis);
     if (coin()) return add(ops::top_k(1 + below(shape(x)[axis]), axis, coin(), coin()), {x});
     return add(
         ops::histogram(),
@@ -338,7 +352,8 @@ class Generator {
       case 9: return add(ops::take(axis), {x, exactly({1 + below(12)}, i64)});
       case 10: return scattered(x, axis);
       case 11: return slid(x);
-      case 12: return ordered(x, axis);
+      case 12:
+      case 14: return ordered(x, axis);
       case 13: return looped(x);
       case 26: return resized(x, axis);
       case 27: return contracted(x);

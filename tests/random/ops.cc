@@ -6,6 +6,7 @@
 
 #include "muricea/tests/support/cases/array_definitions.h"
 #include "muricea/tests/support/cases/case_writing.h"
+#include "muricea/tests/support/cases/order_definitions.h"
 #include "muricea/tests/support/every_node.h"
 
 namespace muricea::test::ops {
@@ -290,6 +291,63 @@ Op top_k(std::int64_t k, int axis, bool largest, bool positions) {
                  BOTH(muricea::top_k(x[0], k, axis, largest).*part,
                       best_of(x[0], k, axis, largest, positions)),
                  positions ? kUnbounded : 1);
+}
+
+Op cumprod(int axis) {
+  return summing(with("cumprod", {axis}),
+                 BOTH(muricea::cumprod(x[0], axis), running_products(x[0], axis)),
+                 [axis](const Knowns& x) {
+                   return of_reduction("prod", x[0].array.shape[axis], x[0].magnitude());
+                 });
+}
+
+Op running_extreme(int axis, bool largest) {
+  return picking(with(largest ? "cummax" : "cummin", {axis}),
+                 BOTH(largest ? cummax(x[0], axis) : cummin(x[0], axis),
+                      running_extremes(x[0], axis, largest)));
+}
+
+Op sort(int axis, bool positions) {
+  return picking(with(positions ? "argsort" : "sort", {axis}),
+                 BOTH(positions ? argsort(x[0], axis) : muricea::sort(x[0], axis),
+                      in_order(x[0], axis, positions)),
+                 positions ? kUnbounded : 1);
+}
+
+Op quantile(double q, int axis) {
+  return summing(with(q == 0.5 ? "median" : "quantile", {axis}),
+                 BOTH(q == 0.5 ? median(x[0], axis, true) : muricea::quantile(x[0], q, axis, true),
+                      quantiles(x[0], q, axis)),
+                 [](const Knowns& x) { return Leeway{1, x[0].magnitude() + 1}; });
+}
+
+Op searchsorted() {
+  return picking("searchsorted",
+                 BOTH(muricea::searchsorted(muricea::sort(muricea::reshape(x[0], {-1})), x[1]),
+                      counts_below(x[0], x[1])),
+                 kUnbounded);
+}
+
+Op interp() {
+  return summing(
+      "interp",
+      BOTH(muricea::interp(x[0], arange(x[1].shape()[0], x[1].dtype()), x[1]),
+           interpolated(x[0], test::counting(x[1].dtype, x[1].shape), x[1])),
+      [](const Knowns& x) { return Leeway{2 * x[1].magnitude() + 1, 2 * x[1].magnitude() + 1}; });
+}
+
+Op nonzero(std::int64_t size) {
+  return picking(
+      with("nonzero", {size}),
+      BOTH(muricea::nonzero(x[0], size).values, cut_or_padded(nonzero_positions(x[0]), size)),
+      kUnbounded);
+}
+
+Op unique(std::int64_t size) {
+  return picking(
+      with("unique", {size}),
+      BOTH(muricea::unique(x[0], size).values, cut_or_padded(distinct_values(x[0]), size)),
+      kUnbounded);
 }
 
 Op matmul() {

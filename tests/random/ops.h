@@ -39,6 +39,19 @@ Op reduce(const Reduction& reduction, const Sizes& axes, bool keepdims);
 Op softmax(int axis, bool logarithm);
 Op cumsum(int axis);
 Op top_k(std::int64_t k, int axis, bool largest, bool positions);
+Op cumprod(int axis);
+/// `cummax` or `cummin`.
+Op running_extreme(int axis, bool largest);
+/// `sort` or `argsort`.
+Op sort(int axis, bool positions);
+/// `median` if q is 0.5.
+Op quantile(double q, int axis);
+/// Looks for the second operand's elements among all of the first's.
+Op searchsorted();
+/// The second operand is the values at the knots 0, 1, 2, …
+Op interp();
+Op nonzero(std::int64_t size);
+Op unique(std::int64_t size);
 Op matmul();
 /// It has two operands, and an equation that the reference can read.
 Op einsum(const std::string& equation);

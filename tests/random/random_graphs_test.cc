@@ -216,6 +216,8 @@ TEST(RandomRecipes, UseEveryOpAndDtype) {
                                    "einsum",
                                    "dynamic_slice",
                                    "dynamic_update_slice"};
+  missing.insert({"cumprod", "cummax", "cummin", "sort", "argsort", "median", "quantile",
+                  "searchsorted", "interp", "nonzero", "unique"});
   for (const Function& f : functions()) missing.insert(f.name);
   for (const Reduction& reduction : reductions()) missing.insert(reduction.name);
   for (const DType dtype : kAllDtypes) missing.insert(to_string(dtype));

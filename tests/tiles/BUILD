@@ -4,7 +4,10 @@ muricea_library(
     name = "limited",
     testonly = True,
     hdrs = ["limited.h"],
-    visibility = ["//tests/random:__pkg__"],
+    visibility = [
+        "//tests/ops:__pkg__",
+        "//tests/random:__pkg__",
+    ],
 )
 
 muricea_test(

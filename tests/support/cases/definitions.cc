@@ -16,7 +16,15 @@ using reference::Sizes;
 using reference::Value;
 using reference::Values;
 
-// Replaces each line along an axis by `function` of it, which has `length` values.
+Value at_or(const Array& x, const Sizes& point, Real fill) {
+  for (std::size_t axis = 0; axis < point.size(); ++axis) {
+    if (point[axis] < 0 || point[axis] >= x.shape[axis]) return fill;
+  }
+  return x.at(point);
+}
+
+}  // namespace
+
 Array along_lines(DType dtype, const Array& x, int axis, std::int64_t length,
                   const std::function<Values(const Values&)>& function) {
   Sizes shape = x.shape;
@@ -33,15 +41,6 @@ Array along_lines(DType dtype, const Array& x, int axis, std::int64_t length,
     return line->second[place];
   });
 }
-
-Value at_or(const Array& x, const Sizes& point, Real fill) {
-  for (std::size_t axis = 0; axis < point.size(); ++axis) {
-    if (point[axis] < 0 || point[axis] >= x.shape[axis]) return fill;
-  }
-  return x.at(point);
-}
-
-}  // namespace
 
 Array running_sums(const Array& x, int axis) {
   const DType dtype = reference::is_integer(x.dtype) && x.dtype != u64 ? i64 : x.dtype;

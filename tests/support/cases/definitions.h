@@ -10,6 +10,10 @@
 
 namespace muricea::test {
 
+/// Replaces each line along an axis by `function` of it, which has `length` values.
+Array along_lines(DType dtype, const Array& x, int axis, std::int64_t length,
+                  const std::function<reference::Values(const reference::Values&)>& function);
+
 Array running_sums(const Array& x, int axis);
 /// `top_k`'s values or positions.
 Array best_of(const Array& x, std::int64_t k, int axis, bool largest, bool positions);

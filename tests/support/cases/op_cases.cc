@@ -11,6 +11,7 @@ const std::vector<OpCase>& op_cases() {
     add_array_cases(cases);
     add_matmul_cases(cases);
     add_line_cases(cases);
+    add_order_cases(cases);
     add_window_cases(cases);
     add_neighbour_cases(cases);
     add_count_cases(cases);

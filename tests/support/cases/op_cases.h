@@ -47,6 +47,7 @@ void add_shape_cases(std::vector<OpCase>& cases);
 void add_array_cases(std::vector<OpCase>& cases);
 void add_matmul_cases(std::vector<OpCase>& cases);
 void add_line_cases(std::vector<OpCase>& cases);
+void add_order_cases(std::vector<OpCase>& cases);
 void add_window_cases(std::vector<OpCase>& cases);
 void add_neighbour_cases(std::vector<OpCase>& cases);
 void add_count_cases(std::vector<OpCase>& cases);
