@@ -16,7 +16,6 @@
 #include "muricea/compiler/passes/simplify.h"
 #include "muricea/compiler/passes/snapshot_constants.h"
 #include "muricea/compiler/passes/split_reductions.h"
-#include "muricea/compiler/passes/tabulate_ranges.h"
 #include "muricea/graph/loop.h"
 #include "muricea/graph/traversal.h"
 #include "muricea/graph/unwrap.h"
@@ -90,7 +89,7 @@ Lowered compile(const Graph& graph, const CompileOptions& options, const Backend
   roots = simplify(roots);
   // In a graph without inputs or updates every value is constant, so folding is skipped there.
   if (!options.watch && (!graph.inputs().empty() || !updated.empty())) {
-    roots = tabulate_ranges(fold_constants(roots, backends));
+    roots = fold_constants(roots, backends);
   }
   if (options.copies_constants) {
     const bool on_device = options.may_use_device && options.copies_on_device;

@@ -12,12 +12,12 @@ namespace {
 
 constexpr std::int64_t kMostFoldedElements = 64;
 
-// Whether the node can be evaluated at compile time if its operands can. Gathers and histograms are
+// Whether the node can be evaluated at compile time if its operands can. Gathers and scatters are
 // excluded, because an IndexError has to be thrown by the run and not by the compiler.
 bool is_foldable(const Node& node) {
   if (node.shape.count() > kMostFoldedElements) return false;
   if (const auto* constant = node.as<op::Constant>()) return constant->tensor.device().is_cpu();
-  return !node.is_given() && !node.is<op::Gather>() && !node.is<op::Histogram>() &&
+  return !node.is_given() && !node.is<op::Gather>() && !node.is<op::Scatter>() &&
          !node.has_several_results() && !node.is(Form::composite) && !node.op.traits().is_unique;
 }
 

@@ -233,20 +233,31 @@ struct Bin {
   static Expr rebuild(const Signature& in);
 };
 
-/// A histogram. Operand 0 holds integer bin indices and is not empty. The optional operand 1 holds
-/// weights with the same shape and the node's dtype. The result has the indices' leading axes and
-/// then the bins, and each bin sums over the remaining axes.
-struct Histogram {
-  /// If true, an out-of-range index is an error. If false, it is ignored.
-  bool checked;
+/// Combines values by index, and is the adjoint of a gather. Operand 0 holds integer indices and is
+/// not empty. Operand 1 holds values of the same shape and of the node's dtype, which is i32, i64,
+/// f32 or f64. Without it each value is an i64 1, which makes a histogram.
+///
+/// The operands' first `axis` axes are the result's first, and their last axes are those that the
+/// result has after `axis`. Over the axes between, the values are combined by `reducer`, each at
+/// its index along `axis`. An element that gets none is the reducer's identity.
+struct Scatter {
+  int axis;
+  Reducer reducer;      ///< sum, max or min
+  bool checked;         ///< whether an index out of range is an error, or is ignored
+  bool from_end;        ///< whether negative indices count from the end, or are out of range
+  std::string caller;   ///< the public op, for the error
+  std::string indexed;  ///< such as "axis 0 of x f32[5,3]"
 
-  static constexpr std::string_view kName = "histogram";
+  static constexpr std::string_view kName = "scatter";
   static constexpr Traits kTraits = kSelecting;
-  static constexpr std::tuple kFields = {Field{"checked", &Histogram::checked}};
-  std::string_view label() const { return checked ? "bincount" : "histogram"; }
-  static TensorType types(const Signature& in);
-  static Exprs vjp(const Pullback& pullback);
-  static bool masks(const Node& /*node*/) { return true; }
+  static constexpr std::tuple kFields = {
+      Field{"axis", &Scatter::axis},       Choice{"reducer", &Scatter::reducer, Reducer::min},
+      Field{"checked", &Scatter::checked}, Field{"from_end", &Scatter::from_end},
+      Note{"caller", &Scatter::caller},    Note{"indexed", &Scatter::indexed}};
+  std::string_view label() const { return caller; }
+  TensorType types(const Signature& in) const;
+  Exprs vjp(const Pullback& pullback) const;
+  bool masks(const Node& /*node*/) const { return !checked; }
 };
 
 /// A placeholder for the number of the random stream that one draw uses. The operand is the

@@ -31,7 +31,7 @@ struct SearchedRecords {
 };
 using Searched =
     SearchedRecords<op::Input, op::Parameter, op::Constant, op::Variable, op::Cast, op::Reshape,
-                    op::Gather, op::Matmul, op::Histogram, op::Draw, op::Loop>;
+                    op::Gather, op::Matmul, op::Scatter, op::Draw, op::Loop>;
 
 struct detail::Node {
   Op op;

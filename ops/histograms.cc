@@ -7,9 +7,11 @@
 #include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/bins.h"
+#include "muricea/ops/formulas/scatter.h"
 #include "muricea/ops/shapes.h"
 #include "muricea/ops/support/checks.h"
 #include "muricea/ops/support/promotion.h"
+#include "muricea/ops/support/signature.h"
 
 namespace muricea {
 namespace {
@@ -58,16 +60,18 @@ class Counter {
                                                                     : operands_[1].dtype();
     if (indices.shape().count() == 0) return zeros(shape, dtype);
 
-    const DType wide = dtype == i64 ? i64 : f64;
-    std::vector operands = {transpose(indices, order_)};
-    if (weighted) {
-      operands.push_back(
-          transpose(broadcast_to(cast(operands_[1], wide), indices.shape()), order_));
-    }
-    const Expr sums = Node{op::Histogram{checked}, wide, shape, std::move(operands)}.into_expr();
-    const bool is_unnamed =
-        dtype == f32 && (Node::of(operands_[1]).weak || has_precise_form(operands_[1]));
-    return is_unnamed ? unnamed_float(sums) : cast(sums, dtype);
+    const op::Scatter op = {
+        rows_.rank(),           Reducer::sum, checked, false, std::string(call_.name()),
+        format("{} bins", bins)};
+    const Expr in_order = transpose(indices, order_);
+    if (!weighted) return apply_op(op, {in_order}, TensorType{i64, shape});
+
+    const Expr& weights = operands_[1];
+    const bool is_unnamed = dtype == f32 && (Node::of(weights).weak || has_precise_form(weights));
+    const Expr wide = cast(weights, is_unnamed ? f64 : compute_dtype(dtype));
+    const Expr sums = combined_by_index(
+        op, in_order, transpose(broadcast_to(wide, indices.shape()), order_), shape);
+    return reshape(is_unnamed ? unnamed_float(sums) : cast(sums, dtype), shape);
   }
 
  private:

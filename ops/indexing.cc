@@ -6,6 +6,7 @@
 #include "muricea/graph/describe.h"
 #include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
+#include "muricea/ops/formulas/annotations.h"
 #include "muricea/ops/formulas/scatter.h"
 #include "muricea/ops/shapes.h"
 #include "muricea/ops/support/checks.h"
@@ -42,22 +43,100 @@ op::Gather along(int axis, std::string indexed) {
   return {.axis = axis, .from_end = true, .caller = {}, .indexed = std::move(indexed)};
 }
 
+// The indices' axes take the place of `axis`.
+Shape shape_of_take(const Call& call, const Shape& whole, const Shape& indices, int axis) {
+  call.require_rank(whole.rank() - 1 + indices.rank());
+  Shape shape = sub_shape(whole, 0, axis);
+  for (const std::int64_t size : indices) shape.push_back(size);
+  for (const std::int64_t size : sub_shape(whole, axis + 1, whole.rank())) shape.push_back(size);
+  call.require_shape(shape);
+  return shape;
+}
+
 // Takes along the middle one of three axes, into which any others are flattened.
 Expr take_flat(const Call& call, op::Gather op, const Expr& x, const Expr& indices) {
   const int axis = std::exchange(op.axis, 1);
-  const Shape before = sub_shape(x.shape(), 0, axis);
-  const Shape after = sub_shape(x.shape(), axis + 1, x.shape().rank());
-  call.require_rank(before.rank() + indices.shape().rank() + after.rank());
-  Shape shape = before;
-  for (const std::int64_t size : indices.shape()) shape.push_back(size);
-  for (const std::int64_t size : after) shape.push_back(size);
-  call.require_shape(shape);
-
+  const Shape shape = shape_of_take(call, x.shape(), indices.shape(), axis);
   const std::int64_t count = indices.shape().count();
-  const Expr source = reshape(x, {before.count(), x.shape()[axis], after.count()});
+  const Expr source = reshape(x, around(x.shape(), axis));
   const Expr spread =
-      broadcast_to(reshape(indices, {1, count, 1}), {before.count(), count, after.count()});
+      broadcast_to(reshape(indices, {1, count, 1}), {source.shape()[0], count, source.shape()[2]});
   return reshape(gather(call, std::move(op), source, spread), shape);
+}
+
+// The checked arguments of a scatter, whose operands are x, the indices and the updates.
+struct Scattering {
+  const Call& call;
+  const Expr& x;
+  const Expr& updates;
+  DType dtype;
+  /// The shape that the matching gather would give, and the indices with that rank.
+  Shape taken;
+  Expr indices;
+  op::Gather lookup;
+
+  Scattering(const Call& checked, int axis)
+      : call(checked),
+        x(call.operands()[0]),
+        updates(call.operands()[2]),
+        dtype(common_dtype(std::array{x, updates})),
+        indices(call.operands()[1]) {
+    require_indices(call, indices);
+    const Shape& whole = x.shape();
+    axis = call.axis(axis, whole.rank());
+    if (indices.shape().rank() == whole.rank() && updates.shape().rank() <= whole.rank()) {
+      taken = whole;
+      taken[axis] = indices.shape()[axis];
+      if (call.broadcast(taken, indices.shape()) != taken) {
+        call.refuse<ShapeError>("the indices do not broadcast to {}", taken);
+      }
+    } else {
+      taken = shape_of_take(call, whole, indices.shape(), axis);
+      indices = reshape(
+          indices, shape_of_take(call, std::vector<int>(whole.rank(), 1), indices.shape(), axis));
+    }
+    if (call.broadcast(taken, updates.shape()) != taken) {
+      call.refuse<ShapeError>("the updates do not broadcast to {}", taken);
+    }
+    lookup = lookup_in(call, along(axis, format("axis {} of {}", axis, describe(x))), x, taken);
+  }
+
+  bool is_empty() const { return taken.count() == 0; }
+  Expr unchanged() const { return promote_to(call, x, dtype); }
+  Expr values(DType as) const { return broadcast_to(promote_to(call, updates, as), taken); }
+
+  Expr combined(Reducer reducer, const Expr& values) const {
+    return combined_by_index(scatter_like(lookup, reducer), indices, values, x.shape());
+  }
+  Expr sums(const Expr& values) const { return reshape(combined(Reducer::sum, values), x.shape()); }
+};
+
+Expr scatter_extremes(const Call& call, Reducer reducer, int axis) {
+  call.require_arithmetic(Domain::real);
+  const Scattering given(call, axis);
+  if (given.is_empty()) return given.unchanged();
+
+  // A u64 is compared as an i64, whose order is the same once the top bit is flipped.
+  const auto flipped = [&](const Expr& x) { return given.dtype == u64 ? x + INT64_MIN : x; };
+  const DType wide = compute_dtype(given.dtype);
+  const Expr x = flipped(convert(given.unchanged(), wide));
+  const Expr values = flipped(convert(given.values(given.dtype), wide));
+  const Expr best = given.combined(reducer, values);
+  const Expr beside = reshape(x, best.shape());
+  const Expr wide_result =
+      flipped(reducer == Reducer::max ? maximum(beside, best) : minimum(beside, best));
+  Expr result = reshape(convert(wide_result, given.dtype), x.shape());
+  if (is_exact(given.dtype)) return result;
+
+  // The result is also the mean of all that tie for it, x included, which gives its derivatives.
+  const auto ties = [](const Expr& a, const Expr& b) { return logical_or(equal(a, b), isnan(a)); };
+  const Expr x_ties = ties(x, result);
+  const Expr values_tie = ties(values, at_destinations(scatter_like(given.lookup, reducer), result,
+                                                       broadcast_to(given.indices, given.taken)));
+  const Expr total = where(x_ties, x, 0) + given.sums(where(values_tie, values, 0));
+  return refined(
+      convert(total / (cast(x_ties, i64) + given.sums(cast(values_tie, i64))), given.dtype),
+      result);
 }
 
 }  // namespace
@@ -92,38 +171,33 @@ Expr take_along_axis(const Expr& x, const Expr& indices, int axis) {
 Expr scatter_add(const Expr& x, const Expr& indices, const Expr& updates, int axis) {
   const std::array operands = {x, indices, updates};
   const Call call("scatter_add", operands);
-  require_indices(call, indices);
   call.require_arithmetic(Domain::complex);
-  const int rank = x.shape().rank();
-  axis = call.axis(axis, rank);
-  Shape placed = indices.shape();
-  if (placed.rank() != rank) {
-    if (placed.rank() > 1) call.refuse<ShapeError>("the indices' rank is not 0, 1 or {}", rank);
-    placed = std::vector<int>(rank, 1);
-    placed[axis] = indices.shape().count();
-  }
-  Shape shape = x.shape();
-  shape[axis] = placed[axis];
-  if (call.broadcast(shape, placed) != shape) {
-    call.refuse<ShapeError>("the indices do not broadcast to {}", shape);
-  }
-  Shape taken;
-  for (int i = 0; i < rank; ++i) {
-    if (i != axis || !indices.shape().empty()) taken.push_back(shape[i]);
-  }
-  if (call.broadcast(taken, updates.shape()) != taken) {
-    call.refuse<ShapeError>("the updates do not broadcast to {}", taken);
-  }
+  const Scattering given(call, axis);
+  if (given.is_empty()) return given.unchanged();
 
   // 16-bit updates are summed with x in f32 and rounded once.
-  const DType dtype = common_dtype(std::array{x, updates});
-  const DType wide = is_half(dtype) ? f32 : dtype;
-  const Expr values = broadcast_to(promote_to(call, updates, wide), taken);
-  const op::Gather lookup =
-      lookup_in(call, along(axis, format("axis {} of {}", axis, describe(x))), x, shape);
-  const Expr sums =
-      scatter(lookup, reshape(indices, placed), reshape(values, shape), x.shape()[axis]);
-  return convert(x + sums, dtype);
+  const DType wide = is_half(given.dtype) ? f32 : given.dtype;
+  const Expr sums = convert(given.combined(Reducer::sum, given.values(wide)), wide);
+  return reshape(convert(reshape(x, sums.shape()) + sums, given.dtype), x.shape());
+}
+
+Expr scatter_max(const Expr& x, const Expr& indices, const Expr& updates, int axis) {
+  const std::array operands = {x, indices, updates};
+  return scatter_extremes(Call("scatter_max", operands), Reducer::max, axis);
+}
+
+Expr scatter_min(const Expr& x, const Expr& indices, const Expr& updates, int axis) {
+  const std::array operands = {x, indices, updates};
+  return scatter_extremes(Call("scatter_min", operands), Reducer::min, axis);
+}
+
+Expr scatter(const Expr& x, const Expr& indices, const Expr& updates, int axis) {
+  const std::array operands = {x, indices, updates};
+  const Call call("scatter", operands);
+  const Scattering given(call, axis);
+  if (given.is_empty()) return given.unchanged();
+  return overwritten_by_index(scatter_like(given.lookup, Reducer::max), given.unchanged(),
+                              given.indices, given.values(given.dtype));
 }
 
 Expr rows_at(const Call& call, const Expr& table, const Expr& indices, std::string indexed) {

@@ -6,6 +6,7 @@
 
 #include "muricea/backends/cuda/codegen/batches.h"
 #include "muricea/backends/cuda/runtime/queue.h"
+#include "muricea/backends/cuda/scatter_kernel.h"
 #include "muricea/core/base/text.h"
 
 namespace muricea::cuda {
@@ -38,10 +39,8 @@ class FusedKernel final : public QueuedKernel {
     if (piece_count_ != 1) {
       return format("{} pieces in {} launch{}", piece_count_, launches_, launches_ > 1 ? "es" : "");
     }
-    constexpr std::array kNames = {"elementwise", "transposing", "rows",
-                                   "columns",     "neighbours",  "bins"};
+    constexpr std::array kNames = {"elementwise", "transposing", "rows", "columns", "neighbours"};
     const Tiling& tiling = loaded_.back().tiling();
-    if (tiling.shared_bytes > 0) return "private bins";
     const std::string name = kNames.at(static_cast<std::size_t>(tiling.kind));
     return tiling.combines() ? format("{}, {} parts", name, tiling.parts) : name;
   }
@@ -80,6 +79,9 @@ class FusedKernel final : public QueuedKernel {
 }  // namespace
 
 std::unique_ptr<Kernel> fused_kernel(std::span<const Fused> pieces, const ModuleLoader& loader) {
+  // A scatter is always its instruction's only piece.
+  if (pieces.size() == 1 && pieces[0].scatter() != nullptr)
+    return scatter_kernel(pieces[0], loader);
   return std::make_unique<FusedKernel>(pieces, loader);
 }
 

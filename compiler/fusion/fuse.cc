@@ -7,6 +7,7 @@
 
 #include "muricea/compiler/fusion/neighbours.h"
 #include "muricea/compiler/fusion/rows.h"
+#include "muricea/compiler/fusion/scatter_space.h"
 #include "muricea/core/base/error.h"
 #include "muricea/graph/node_map.h"
 #include "muricea/graph/traversal.h"
@@ -146,8 +147,8 @@ class Fuser {
 
     if (node.is<op::Concat>()) {
       add_concatenation(node);
-    } else if (node.is<op::Histogram>()) {
-      add_histogram(node);
+    } else if (node.is<op::Scatter>()) {
+      add_scatter(node);
     } else if (node.is<op::Result>()) {
       need_in_memory(node.operand(0), now_);
     } else if (is_fusable(node) || is_generated(node) || node.is_view()) {
@@ -183,17 +184,15 @@ class Fuser {
     }
   }
 
-  void add_histogram(const Node& node) {
-    const Shape space = without_unit_axes(node.operand(0).shape);
-    const Shape rows = without_unit_axes(sub_shape(node.shape, 0, node.shape.rank() - 1));
+  void add_scatter(const Node& node) {
+    const auto [space, kept, operands, result] = scatter_space(node);
     units_[now_].node = &node;
-    OpenGroup& open = units_[now_].groups.emplace_back(OpenGroup{{space, rows.rank()}, now_});
-    Member histogram{.access = {&node, IndexMap::dense(rows)}};
-    for (std::int64_t& stride : histogram.access.map.strides) stride *= node.shape[-1];
+    OpenGroup& open = units_[now_].groups.emplace_back(OpenGroup{{space, kept}, now_});
+    Member scatter{.access = {&node, result}};
     for (const Expr& x : node.operands) {
-      histogram.operands.push_back(use(Node::of(x), {&open, IndexMap::dense(space), false}));
+      scatter.operands.push_back(use(Node::of(x), {&open, operands, false}));
     }
-    open.group.histogram = std::move(histogram);
+    open.group.scatter = std::move(scatter);
   }
 
   void open_group(const Node& node) {
@@ -252,7 +251,7 @@ class Fuser {
 
   static bool can_store(const Group& group, const Node& node, const IndexMap& map) {
     const auto axes = leading_axes(group.space, map);
-    return !group.piece && !group.histogram && (axes == group.space.rank() || axes == group.kept) &&
+    return !group.piece && !group.scatter && (axes == group.space.rank() || axes == group.kept) &&
            visits_each_once(group.space, map, node.shape.count());
   }
 
@@ -298,7 +297,7 @@ class Fuser {
   bool add_reduction(Member& member, const Use& at) {
     const Node& node = *member.access.node;
     OpenGroup& open = *at.by;
-    if (open.shifted.any() || open.group.histogram) return false;
+    if (open.shifted.any() || open.group.scatter) return false;
     const bool along_last_axes = reduces_last_axes(node);
     const auto rows = rows_for(open.group, node, at.map, at.broadcast);
     if (!rows || open.along_last_axes == !along_last_axes) return false;
@@ -312,15 +311,17 @@ class Fuser {
   bool add_gather(Member& member, const Use& at) {
     const Node& node = *member.access.node;
     const Shape& space = at.by->group.space;
-    IndexMap to_source = IndexMap::dense(node.operand(0).shape);
-    to_source.strides[node.as<op::Gather>()->axis] = 0;
-    const auto source_map = compose(space, at.map, node.shape, to_source);
+    const int axis = node.as<op::Gather>()->axis;
+    Access source = gathered_access(node);
+    const std::int64_t stride = std::exchange(source.map.strides[axis], 0);
+    const auto source_map = compose(space, at.map, node.shape, source.map);
     // A group that read only part of the gather's result would leave some indices unchecked.
     if (!source_map || !visits_each_once(space, at.map, node.shape.count())) return false;
     if (at.by->shifted.any()) return false;
     at.by->gathers = true;
     member.operands = {use(node.operand(1), at)};
-    read_from_memory(member, {&node.operand(0), *source_map}, *at.by);
+    member.gather_stride = stride;
+    if (!gives_positions(node)) read_from_memory(member, {source.node, *source_map}, *at.by);
     return true;
   }
 
@@ -329,8 +330,8 @@ class Fuser {
     const auto* shift = node.as<op::Shift>();
     OpenGroup& open = *at.by;
     const Shape& space = open.group.space;
-    if (shift == nullptr || open.group.kept < space.rank() || open.group.histogram ||
-        open.gathers || std::abs(shift->offset) > INT16_MAX) {
+    if (shift == nullptr || open.group.kept < space.rank() || open.group.scatter || open.gathers ||
+        std::abs(shift->offset) > INT16_MAX) {
       return false;
     }
     const std::optional<int> axis = shifted_axis(space, at.map, node);

@@ -14,8 +14,10 @@ struct Member {
   /// Its operands: other members, literals, ranges, or values in memory.
   std::vector<Access> operands = {};
   /// The value that it reads directly from memory, if any. For a gather, the map has the gathered
-  /// coordinate at 0.
+  /// coordinate at 0. A gather from a range reads none.
   Access source = {};
+  /// For a gather, the distance in its source of one step along the gathered axis.
+  std::int64_t gather_stride = 0;
   /// A coordinate in the source that may lie out of range. At a constant border, the value there is
   /// `fill`.
   struct Bound {
@@ -45,12 +47,12 @@ struct Group {
   };
   std::optional<Piece> piece = {};
 
-  /// Set if the group ends in a histogram: that node, with its operands.
-  std::optional<Member> histogram = {};
+  /// Set if the group ends in a scatter: that node, with its operands.
+  std::optional<Member> scatter = {};
 };
 
 /// What will become one instruction. `node` is set for a concatenation, which has a group for each
-/// piece; for a histogram, which has one group; and for a node that is not fused, which has none.
+/// piece; for a scatter, which has one group; and for a node that is not fused, which has none.
 struct Unit {
   const Node* node = nullptr;
   std::vector<Group> groups = {};

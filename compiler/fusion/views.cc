@@ -1,5 +1,6 @@
 #include "muricea/compiler/fusion/views.h"
 
+#include <cstdlib>
 #include <optional>
 
 namespace muricea {
@@ -30,6 +31,26 @@ const Node& through_reshapes(const Node& node) {
   const Node* base = &node;
   while (base->is<op::Reshape>()) base = &base->operand(0);
   return *base;
+}
+
+Access gathered_access(const Node& gather) {
+  // Beneath a transpose each element is read from a cache line of its own, which pays only for a
+  // small part of the source.
+  constexpr std::int64_t kElementsPerLine = 8;
+  const Node& source = gather.operand(0);
+  const Access copied = {&source, IndexMap::dense(source.shape)};
+  const Access beneath = through_views(source.shape, copied);
+  int last = source.shape.rank() - 1;
+  while (last > 0 && source.shape[last] == 1) --last;
+  const bool pays = std::abs(beneath.map.strides[last]) <= 1 ||
+                    gather.shape.count() <= source.shape.count() / kElementsPerLine;
+  return pays && beneath.map.strides[gather.as<op::Gather>()->axis] >= 0 ? beneath : copied;
+}
+
+bool gives_positions(const Node& gather) {
+  const Node& source = gather.operand(0);
+  return through_reshapes(source).is<op::Range>() &&
+         source.shape.count() == source.shape[gather.as<op::Gather>()->axis];
 }
 
 MatrixAccess matrix_access(const Node& operand) {

@@ -25,4 +25,12 @@ struct MatrixAccess {
 };
 MatrixAccess matrix_access(const Node& operand);
 
+/// Where a gather reads its source, by a map from the source's shape. That is beneath any views,
+/// unless it is cheaper to copy them first.
+Access gathered_access(const Node& gather);
+
+/// Whether a gather is from `arange`, which is how indices are checked and counted from the end. It
+/// needs no table.
+bool gives_positions(const Node& gather);
+
 }  // namespace muricea

@@ -25,7 +25,7 @@ class KernelWriter {
       instruction.outputs.push_back(values.define(*member.access.node));
     }
     if (group.piece) fused_.stores.push_back({fetch(group.piece->source), 0, group.piece->target});
-    if (group.histogram) compute(*group.histogram);
+    if (group.scatter) compute(*group.scatter);
   }
 
   Fused finish() && { return simplified(std::move(fused_)); }
@@ -67,7 +67,9 @@ class KernelWriter {
       return add({step::Reduce{op->reducer}, node.dtype, arguments});
     }
     if (const auto* op = node.as<op::Gather>()) {
-      return add({gather(*op, node.operand(0)), node.dtype, arguments, member.source.map});
+      if (member.source.node == nullptr)
+        return add({position(*op, node.operand(0)), node.dtype, arguments});
+      return add({gather(*op, member), node.dtype, arguments, member.source.map});
     }
     if (const auto* op = node.as<op::Philox>()) {
       return add({step::Philox{op->part}, node.dtype, arguments});
@@ -76,8 +78,8 @@ class KernelWriter {
       return add(
           {step::Bin{input_number(*member.source.node), op->binning}, node.dtype, arguments});
     }
-    if (node.is<op::Histogram>())
-      return add({histogram(node), node.dtype, arguments, member.access.map});
+    if (const auto* op = node.as<op::Scatter>())
+      return add({scatter(*op, node.shape), node.dtype, arguments, member.access.map});
     if (member.shifted_axis) return shift(node, *member.shifted_axis, arguments[0]);
     if (!member.bounds.empty()) return bordered_load(member);
     if (node.is<op::Cast>()) return add({step::Cast{}, node.dtype, arguments});
@@ -121,16 +123,22 @@ class KernelWriter {
     return static_cast<int>(checks.size()) - 1;
   }
 
-  step::Histogram histogram(const Node& node) {
-    const std::int64_t bins = node.shape[-1];
-    if (!node.as<op::Histogram>()->checked) return {bins, std::nullopt};
-    return {bins, add_check({"bincount", format("{} bins", bins)})};
+  step::Scatter scatter(const op::Scatter& op, const Shape& shape) {
+    return {.reducer = op.reducer,
+            .size = shape[op.axis],
+            .stride = row_major_strides(shape)[op.axis],
+            .from_end = op.from_end,
+            .check = op.checked ? std::optional(add_check({op.caller, op.indexed})) : std::nullopt};
   }
 
-  step::Gather gather(const op::Gather& op, const Node& source) {
-    return {.input = input_number(source),
-            .size = source.shape[op.axis],
-            .stride = row_major_strides(source.shape)[op.axis],
+  step::Position position(const op::Gather& op, const Node& range) {
+    return {range.shape[op.axis], op.from_end, add_check({op.caller, op.indexed})};
+  }
+
+  step::Gather gather(const op::Gather& op, const Member& member) {
+    return {.input = input_number(*member.source.node),
+            .size = member.access.node->operand(0).shape[op.axis],
+            .stride = member.gather_stride,
             .from_end = op.from_end,
             .check = add_check({op.caller, op.indexed})};
   }

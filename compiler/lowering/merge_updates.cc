@@ -34,9 +34,9 @@ std::vector<std::vector<std::size_t>> similar_updates(const Program& program) {
   for (std::size_t i = 0; i < program.instructions.size(); ++i) {
     const Instruction& instruction = program.instructions[i];
     const auto* fused = std::get_if<Fused>(&instruction.operation);
-    // A histogram cannot be merged, because it writes its instruction's only output without a
+    // A scatter cannot be merged, because it writes its instruction's only output without a
     // store.
-    if (fused == nullptr || fused->histogram() != nullptr ||
+    if (fused == nullptr || fused->scatter() != nullptr ||
         fused->space.count() > kLargestMergedSpace ||
         !std::ranges::all_of(instruction.outputs,
                              [&](ValueId id) { return unread_updates.contains(id); })) {

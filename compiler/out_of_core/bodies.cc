@@ -18,7 +18,7 @@ void tidy(Instruction& instruction, Fused& fused) {
   for (Step& step : fused.steps) {
     if (int* input = step.input()) *input = instruction.input_number(inputs[*input]);
   }
-  if (fused.histogram() != nullptr) return;
+  if (fused.scatter() != nullptr) return;
   const std::vector<ValueId> outputs = std::exchange(instruction.outputs, {});
   for (Store& store : fused.stores) {
     instruction.outputs.push_back(outputs[store.output]);

@@ -72,9 +72,9 @@ std::vector<Access> fused_accesses(const Program& program, const Instruction& in
     }
     accesses.push_back(access);
   }
-  if (const step::Histogram* histogram = fused.histogram()) {
-    accesses.push_back(as_total(
-        along_depth(instruction.outputs[0], fused.steps.back().map, rank, histogram->bins, 1)));
+  if (const step::Scatter* scatter = fused.scatter()) {
+    accesses.push_back(as_total(along_depth(instruction.outputs[0], fused.steps.back().map, rank,
+                                            scatter->size, scatter->stride)));
   }
   for (const Store& store : fused.stores) {
     accesses.push_back({.value = instruction.outputs[store.output],

@@ -32,7 +32,7 @@ struct AxisUse {
 struct Access {
   ValueId value;
   /// A map over the space plus one extra axis of `depth` points, along which a gather or a
-  /// histogram picks its element.
+  /// scatter picks its element.
   IndexMap map;
   std::int64_t depth = 1;
   /// See `Port::margin`.

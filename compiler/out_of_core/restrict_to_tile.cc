@@ -32,11 +32,12 @@ class FusedInTile {
   int number(std::int64_t value) { return fused_.constant(Scalar(value)); }
 
   int translate(Step step) {
-    if (step.input() != nullptr || step.is<step::Histogram>()) {
+    if (step.input() != nullptr || step.is<step::Scatter>()) {
       if (int* input = step.input()) *input = static_cast<int>(access_);
       step.map = next_map();
       const std::int64_t depth_stride = std::exchange(step.map.strides[fused_.space.rank()], 0);
       if (auto* gather = std::get_if<step::Gather>(&step.what)) gather->stride = depth_stride;
+      if (auto* scatter = std::get_if<step::Scatter>(&step.what)) scatter->stride = depth_stride;
       return fused_.add(std::move(step));
     }
     const bool counts = step.is<step::Index>() || step.is<step::Within>() || step.is<step::Fold>();

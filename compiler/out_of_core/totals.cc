@@ -174,13 +174,36 @@ class RowTotals {
   Draft finish_;
 };
 
+// A scatter writes its whole output for each tile. Each element of that is then a row of one point,
+// and is totalled like any other row.
+std::vector<Instruction> with_scattered_totals(Instruction part, const TensorType& type,
+                                               const Totalling& totalling) {
+  const Reducer reducer = std::get<Fused>(part.operation).scatter()->reducer;
+  const ValueId partial = totalling.new_partial(type);
+  const ValueId result = std::exchange(part.outputs[0], partial);
+
+  const IndexMap all = IndexMap::from({1});
+  Draft rows = {{Fused{}, {}, {}, "combining tiles"}, {{type.shape.count(), 1}, 1}};
+  rows.store(
+      rows.fused.add({step::Reduce{reducer}, type.dtype, {rows.load(partial, type.dtype, all)}}),
+      result, all);
+  const Instruction reduction = std::move(rows).finish();
+  std::vector<Instruction> instructions = RowTotals(reduction, totalling)();
+  instructions.insert(instructions.begin(), std::move(part));
+  return instructions;
+}
+
 }  // namespace
 
 std::vector<Instruction> with_totals(Instruction part, const TensorType& result,
                                      const Totalling& totalling) {
   const auto* fused = std::get_if<Fused>(&part.operation);
-  if (fused != nullptr && fused->histogram() == nullptr) return RowTotals(part, totalling)();
-  return with_plain_sum(std::move(part), result, totalling);
+  if (fused == nullptr) return with_plain_sum(std::move(part), result, totalling);
+  const step::Scatter* scatter = fused->scatter();
+  if (scatter == nullptr) return RowTotals(part, totalling)();
+  return scatter->reducer == Reducer::sum && is_exact(result.dtype)
+             ? with_plain_sum(std::move(part), result, totalling)
+             : with_scattered_totals(std::move(part), result, totalling);
 }
 
 }  // namespace muricea::out_of_core

@@ -1,4 +1,4 @@
-// Reductions, histograms and matmuls along a cut. Each tile's partial result is combined with the
+// Reductions, scatters and matmuls along a cut. Each tile's partial result is combined with the
 // running total, and the last tile finishes the work that needs the total.
 //
 //     y = sqrt(sum(x))   →   p = sum(x's tile);  total = total + p;  at last y = sqrt(total)
@@ -29,7 +29,7 @@ struct Totalling {
 };
 
 /// Expands `part`, the work over the tile's span alone, into instructions that also maintain the
-/// total. If `part` is a matmul or a histogram, `result` is the type of its output.
+/// total. If `part` is a matmul or a scatter, `result` is the type of its output.
 std::vector<Instruction> with_totals(Instruction part, const TensorType& result,
                                      const Totalling& totalling);
 

@@ -11,21 +11,23 @@
 namespace muricea {
 namespace {
 
-// Builds a boolean that says whether the node's indices are in range, or returns nothing if the
-// node checks no index.
-std::optional<Expr> indices_are_valid(const Node& node) {
-  if (const auto* histogram = node.as<op::Histogram>();
-      histogram != nullptr && histogram->checked) {
-    return all(logical_and(node.operands[0] >= 0, node.operands[0] < node.shape[-1]));
-  }
-  const auto* gather = node.as<op::Gather>();
-  if (gather == nullptr) return std::nullopt;
-  const Expr* indices = &node.operands[1];
+Expr are_within(const Expr& given, std::int64_t size, bool from_end) {
+  const Expr* indices = &given;
   while (Node::of(*indices).is<op::Broadcast>() || Node::of(*indices).is<op::Reshape>()) {
     indices = Node::of(*indices).operands.data();
   }
-  const std::int64_t size = node.operand(0).shape[gather->axis];
-  return all(logical_and(*indices >= (gather->from_end ? -size : 0), *indices < size));
+  return all(logical_and(*indices >= (from_end ? -size : 0), *indices < size));
+}
+
+// Builds a boolean that says whether the node's indices are in range, or returns nothing if the
+// node checks no index.
+std::optional<Expr> indices_are_valid(const Node& node) {
+  if (const auto* scatter = node.as<op::Scatter>(); scatter != nullptr && scatter->checked) {
+    return are_within(node.operands[0], node.shape[scatter->axis], scatter->from_end);
+  }
+  const auto* gather = node.as<op::Gather>();
+  if (gather == nullptr) return std::nullopt;
+  return are_within(node.operands[1], node.operand(0).shape[gather->axis], gather->from_end);
 }
 
 // The same for the whole run. It skips nodes that only an empty value needs, since those never run.
@@ -33,7 +35,7 @@ std::optional<Expr> all_indices_are_valid(std::span<const Expr> roots) {
   NodeSet needed;
   for (const Expr& root : roots) needed.insert(Node::of(root));
   std::optional<Expr> valid;
-  const std::vector<Expr> order = topological_order(roots, has_none_of<op::Gather, op::Histogram>);
+  const std::vector<Expr> order = topological_order(roots, has_none_of<op::Gather, op::Scatter>);
   for (const Expr& x : std::views::reverse(order)) {
     const Node& node = Node::of(x);
     if (!needed.contains(node) || node.shape.count() == 0) continue;

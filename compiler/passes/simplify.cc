@@ -67,8 +67,15 @@ std::optional<Expr> over_one(const Node& node) {
   return by_one ? std::optional(node.operands[0]) : std::nullopt;
 }
 
-constexpr std::array<Rule, 6> kRules = {log_of_one_plus, exp_minus_one, small_power,
-                                        times_one,       over_one,      round_trip};
+// `scatter_add` often starts from zeros. Adding 0 changes only -0, which a scatter's sum never is.
+std::optional<Expr> zero_plus_scatter(const Node& node) {
+  const Expr* x = other_addend(node, 0);
+  const auto* scatter = x != nullptr ? Node::of(*x).as<op::Scatter>() : nullptr;
+  return scatter != nullptr && scatter->reducer == Reducer::sum ? std::optional(*x) : std::nullopt;
+}
+
+constexpr std::array<Rule, 7> kRules = {log_of_one_plus, exp_minus_one, small_power,      times_one,
+                                        over_one,        round_trip,    zero_plus_scatter};
 
 }  // namespace
 

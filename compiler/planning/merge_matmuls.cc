@@ -80,7 +80,7 @@ class ChainWriter {
   bool add_epilogue(Fused epilogue, const Instruction& part) {
     if (chain_.stages.empty() || std::exchange(has_epilogue_, true)) return false;
     MatmulStage& stage = chain_.stages.back();
-    if (epilogue.reduces() || epilogue.shifts() || epilogue.histogram() != nullptr ||
+    if (epilogue.reduces() || epilogue.shifts() || epilogue.scatter() != nullptr ||
         epilogue.space.count() != stage.epilogue.space.count()) {
       return false;
     }

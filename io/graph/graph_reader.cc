@@ -160,22 +160,30 @@ class Reader {
 
   Built build(const Fields& fields) {
     const std::uint64_t since = Node::next_serial();
-    const TensorType type = fields.type();
-    std::string op = fields.text("op");
     Exprs operands;
     if (fields.has("operands")) {
       for (const std::int64_t number : fields.numbers("operands", 0, newest()))
         operands.push_back(built_[number].node);
     }
-    if (version_ == 1) upgrade_from_version_1(fields, op, operands);
+    const Built node = {since, restore(fields, std::move(operands))};
+    return fields.has("updates") ? Built{since, with_own_updates(value_of(node), fields)} : node;
+  }
+
+  Expr restore(const Fields& fields, Exprs operands) {
+    const TensorType type = fields.type();
+    std::string op = fields.text("op");
+    if (version_ == 1) {
+      if (const std::optional<Expr> x = scatter_of_version_1(fields, op, operands))
+        return fields.has("name") ? named(*x, name_in(fields)) : *x;
+      upgrade_from_version_1(fields, op, operands);
+    }
 
     const OpLoader* loader = Registered<OpLoader>::find(op);
     if (loader == nullptr) fail<FileError>("its \"op\", {}, is unknown", printable(op));
     const Op record = loader->load([&](std::string_view key, Attribute& value) {
       read_attribute(fields, type, std::string(key).c_str(), value);
     });
-    const Built node = {since, restore_op(record, operands, type, name_in(fields))};
-    return fields.has("updates") ? Built{since, with_own_updates(value_of(node), fields)} : node;
+    return restore_op(record, operands, type, name_in(fields));
   }
 
   Expr with_own_updates(const Expr& x, const Fields& fields) const {

@@ -86,13 +86,14 @@ muricea_library(
     name = "cpu",
     srcs = [
         "choose.cc",
-        "counts.cc",
         "lines.cc",
+        "scatters.cc",
     ],
     hdrs = [
-        "counts.h",
         "lines.h",
+        "scatters.h",
     ],
+    copts = ["-ftree-vectorize"],
     visibility = [
         "//backends/cpu:__subpackages__",
         "//tests:__subpackages__",

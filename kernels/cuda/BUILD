@@ -7,6 +7,7 @@ embed(
         "//kernels/cuda/base",
         "//kernels/cuda/lines",
         "//kernels/cuda/matmul",
+        "//kernels/cuda/scatter",
     ],
     out = "embedded.inc",
 )

@@ -1,8 +1,10 @@
-// The rules of the ops that read an operand at other places: windows, shifts and gathers.
+// The rules of the ops that read an operand at other places: windows, shifts and gathers, and of
+// scatters, which write at other places.
 #include <cmath>
 #include <utility>
 
 #include "muricea/ops/creation.h"
+#include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/scatter.h"
 #include "muricea/ops/formulas/shifts.h"
 #include "muricea/ops/formulas/window_adjoints.h"
@@ -41,8 +43,8 @@ Exprs op::Window::vjp(const Pullback& pullback) const {
   const std::int64_t size = whole.count();
   const Expr places =
       window_at(reshape(arange(size), whole), coordinates, Scalar(size), pullback.result.shape());
-  const Expr sums = scatter({0, false, "window", "its operand"}, reshape(places, -1),
-                            reshape(pullback.gradient(), -1), size + 1);
+  const Expr sums = gather_adjoint({0, false, "window", "its operand"}, reshape(places, -1),
+                                   reshape(pullback.gradient(), -1), size + 1);
   return {reshape(slice(sums, 0, 0, size), whole)};
 }
 
@@ -76,7 +78,41 @@ TensorType op::Gather::types(const Signature& in) const {
 Exprs op::Gather::vjp(const Pullback& pullback) const {
   const Shape& source = pullback.operand().shape();
   const Expr& indices = compact_indices(pullback.node());
-  return {sum_to(scatter(*this, indices, pullback.gradient(), source[axis]), source), {}};
+  return {sum_to(gather_adjoint(*this, indices, pullback.gradient(), source[axis]), source), {}};
+}
+
+TensorType op::Scatter::types(const Signature& in) const {
+  in.require_operands(1, 2);
+  if (!is_exact(in[0].dtype())) in.refuse<TypeError>("indices are integers");
+  const Shape& given = in[0].shape();
+  const Shape& shape = in.declared().shape;
+  const int after = shape.rank() - 1 - axis;
+  if (axis < 0 || after < 0 || axis + after > given.rank() || given.count() == 0 ||
+      shape[axis] < 1 || sub_shape(given, 0, axis) != sub_shape(shape, 0, axis) ||
+      sub_shape(given, given.rank() - after, given.rank()) !=
+          sub_shape(shape, axis + 1, shape.rank())) {
+    in.refuse<ShapeError>("the result {} does not fit the indices around axis {}", shape, axis);
+  }
+  const DType dtype = in.size() == 1 ? i64 : in[1].dtype();
+  if (in.operands().back().shape() != given || dtype != real_dtype(compute_dtype(dtype)))
+    in.refuse<TypeError>("the values are i32, i64, f32 or f64, of the indices' shape");
+  if (reducer == Reducer::prod || (in.size() == 1 && reducer != Reducer::sum))
+    in.refuse<Error>("it counts, or takes a sum, a maximum or a minimum");
+  return {dtype, shape};
+}
+
+// Values that tie for a maximum or a minimum share its gradient equally.
+Exprs op::Scatter::vjp(const Pullback& pullback) const {
+  const Expr& indices = pullback.operand(0);
+  const Expr& g = pullback.gradient();
+  if (reducer == Reducer::sum) return {{}, at_destinations(*this, g, indices)};
+  const Expr& values = pullback.operand(1);
+  const Expr ties =
+      logical_or(equal(values, at_destinations(*this, pullback.result, indices)), isnan(values));
+  Scatter counting = *this;
+  counting.reducer = Reducer::sum;
+  const Expr counts = apply_op(counting, {indices, cast(ties, i64)}, TensorType{i64, g.shape()});
+  return {{}, where(ties, at_destinations(*this, g / maximum(counts, 1), indices), 0)};
 }
 
 }  // namespace muricea

@@ -1,4 +1,4 @@
-// The rules of reductions and histograms.
+// The rules of reductions, and of finding a histogram's bins.
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -7,7 +7,6 @@
 #include "muricea/ops/formulas/annotations.h"
 #include "muricea/ops/formulas/bins.h"
 #include "muricea/ops/formulas/product_of_others.h"
-#include "muricea/ops/indexing.h"
 #include "muricea/ops/reductions.h"
 #include "muricea/ops/shapes.h"
 #include "muricea/ops/support/axes.h"
@@ -59,32 +58,5 @@ TensorType op::Bin::types(const Signature& in) {
 }
 
 Expr op::Bin::rebuild(const Signature& in) { return bin_numbers_by(in[0], in[1]); }
-
-TensorType op::Histogram::types(const Signature& in) {
-  in.require_operands(1, 2);
-  if (!is_exact(in[0].dtype()) || in[0].dtype() == u64)
-    in.refuse<TypeError>("it takes integers other than u64, and perhaps weights");
-  const Shape& given = in[0].shape();
-  const Shape& shape = in.declared().shape;
-  const int rows = shape.rank() - 1;
-  if (rows < 0 || rows > given.rank() || sub_shape(given, 0, rows) != sub_shape(shape, 0, rows) ||
-      given.count() == 0 || shape[-1] < 1 || shape[-1] > INT32_MAX) {
-    in.refuse<ShapeError>("the result {} is not its first axes and then some bins", shape);
-  }
-  const DType dtype = in.size() == 1 ? i64 : in[1].dtype();
-  if (in.operands().back().shape() != given || (dtype != i64 && dtype != f64))
-    in.refuse<TypeError>("the weights are i64 or f64, of the indices' shape");
-  return {dtype, shape};
-}
-
-// Each weight gets the gradient of its bin.
-Exprs op::Histogram::vjp(const Pullback& pullback) {
-  const Expr& indices = pullback.operand();
-  const std::int64_t bins = pullback.result.shape()[-1];
-  const Expr rows = reshape(pullback.gradient(), {-1, bins});
-  const Expr flat = reshape(cast(indices, i64), {rows.shape()[0], -1});
-  const Expr found = take_along_axis(rows, clip(flat, 0, bins - 1), 1);
-  return {{}, reshape(where(logical_and(flat >= 0, flat < bins), found, 0), indices.shape())};
-}
 
 }  // namespace muricea

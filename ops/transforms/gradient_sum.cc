@@ -102,8 +102,9 @@ Expr joined_gradient(const std::vector<Part>& parts, const Shape& whole) {
   const op::Gather lookup =
       gather != nullptr ? *gather : op::Gather{axis, false, "slice", "its operand"};
   const Expr indices = gather != nullptr ? indices_of_gathers(parts) : positions_of_slices(parts);
-  return sum_to(scatter(lookup, indices, convert(all, compute_dtype(all.dtype())), whole[axis]),
-                whole);
+  return sum_to(
+      gather_adjoint(lookup, indices, convert(all, compute_dtype(all.dtype())), whole[axis]),
+      whole);
 }
 
 bool is_worth_joining(const std::vector<Part>& parts, const Shape& whole) {

@@ -273,7 +273,8 @@ TEST_P(EachTemplate, BinsInGlobalMemory) {
       });
   const Edges edges = {-8, 0, 1, 7};
   check_unary(
-      " bins", {301, 7}, [&](const Expr& x) { return histogram(x, edges, {.axes = 1}); },
+      "bins in one block", {301, 7},
+      [&](const Expr& x) { return histogram(x, edges, {.axes = 1}); },
       [&](const Array& x) { return counted({x}, edges); });
 }
 
@@ -294,11 +295,42 @@ TEST_P(EachTemplate, CountingSort) {
 TEST_P(EachTemplate, SelectionByGroups) { check_top_k("selection by groups", {2, 9001}, 45); }
 TEST_P(EachTemplate, RadixSelection) { check_top_k("radix selection", {2, 9001}, 1500); }
 
-TEST_P(EachTemplate, SumByKey) {
+TEST_P(EachTemplate, ScatterOfFloats) {
+  const auto check = [this](const char* method, const Sizes& shape, std::int64_t size) {
+    const Sizes target = {size, shape[1]};
+    check_unary(
+        method, shape,
+        [&](const Expr& x) { return scatter_add(zeros(target), x + 9, cast(x, f32)); },
+        [&](const Array& x) {
+          Array sums = {f32, target, reference::Values(reference::count(target))};
+          std::int64_t i = 0;
+          for (const std::int64_t value : whole_numbers(x))
+            sums.values.at((value + 9) * shape[1] + i++ % shape[1]) += static_cast<double>(value);
+          return sums;
+        });
+  };
+  check("bins in one block", {77, 3}, 20);
+  check("private bins", {2001, 33}, 20);
+  check("cached bins", {40'001, 1}, 30'000);
+}
+
+TEST_P(EachTemplate, ScatterOfWideRows) {
+  constexpr std::int64_t kWidth = 64;
+  constexpr std::int64_t kRows = 8200;
+  // The squares modulo a prime give lists of none and two, and the minimum makes one long list.
+  const auto row_of = [](std::int64_t i) { return std::min<std::int64_t>(i * i % 8191, 8000); };
   check_unary(
-      "sums by key", {3, 77},
-      [](const Expr& x) { return scatter_add(zeros({3, 10}, i32), x, x, 1); },
-      [](const Array& x) { return scattered({{i32, {3, 10}, reference::Values(30)}, x, x}, 1); });
+      "lists of rows", {kRows, kWidth},
+      [](const Expr& x) {
+        return scatter_add(zeros({kRows, kWidth}), minimum(square(arange(kRows)) % 8191, 8000),
+                           cast(x, f32));
+      },
+      [&](const Array& x) {
+        Array sums = {f32, x.shape, reference::Values(x.values.size())};
+        for (std::int64_t i = 0; i < kRows * kWidth; ++i)
+          sums.values[row_of(i / kWidth) * kWidth + i % kWidth] += x.values[i];
+        return sums;
+      });
 }
 
 TEST_P(EachTemplate, PiecesInOneLaunch) {

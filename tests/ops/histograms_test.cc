@@ -77,10 +77,10 @@ TEST_P(Histograms, DoNotStallPastTheIntegersOfAFloat) {
 TEST_P(Histograms, AreOneInstructionWithWhatFeedsThem) {
   const Expr x = input("x", f32, {2, 3});
   const Machine counts =
-      machine(Graph({x}, {histogram(sqrt(x + 1), 2, 1, 3, {.axes = 0, .weights = x * 2})}));
+      machine(Graph({x}, {histogram(sqrt(x + 1), 2, 1, 3, {.axes = 1, .weights = x * 2})}));
   const Tensor result = counts.run({tensor<float>({2, 3}, {0, 1, 2, 3, 4, 9})})[0];
-  EXPECT_TRUE(matches(result, {f32, {3, 2}, {0, 6, 2, 8, 4, 0}}));
-  EXPECT_EQ(instructions(counts), (Strings{"add, sqrt, bin, multiply, cast, histogram", "cast"}));
+  EXPECT_TRUE(matches(result, {f32, {2, 2}, {6, 0, 0, 14}}));
+  EXPECT_EQ(instructions(counts), (Strings{"add, sqrt, bin, multiply, histogram"}));
 }
 
 TEST_P(Histograms, ABadIndexIsAnErrorAndUpdatesNothing) {

@@ -303,9 +303,13 @@ class Generator {
   Place scattered(Place x, int axis) {
     Sizes updates = shape(x);
     updates[axis] = 1 + below(9);
-    return dtype(x) == boolean ? x
-                               : add(ops::scatter_add(axis), {x, exactly({updates[axis]}, i64),
-                                                              partner(updates, dtype(x))});
+    // Ties make an extreme's gradient one-sided, and an update may be the element itself.
+    const Keep keep = dtype(x) != boolean && coin() ? Keep::sum
+                      : reference::is_complex(dtype(x)) || recipe_.has_gradient
+                          ? Keep::last
+                          : one_of<Keep>({Keep::largest, Keep::least, Keep::last});
+    return add(keep == Keep::sum ? ops::scatter_add(axis) : ops::scatter(axis, keep),
+               {x, exactly({updates[axis]}, i64), partner(updates, dtype(x))});
   }
 
   Place sorted_or_searched(Place x, int axis) {

@@ -400,11 +400,23 @@ Op take_along_axis(int axis) {
 Op scatter_add(int axis) {
   return summing(with("scatter_add", {axis}),
                  BOTH(muricea::scatter_add(x[0], wrapped(x[1], x[0].shape()[axis]), x[2], axis),
-                      scattered({x[0], wrapped(x[1], x[0].shape[axis]), x[2]}, axis)),
+                      scattered({x[0], wrapped(x[1], x[0].shape[axis]), x[2]}, axis, Keep::sum)),
                  [](const Knowns& x) {
                    return of_sums(1 + reference::count(x[1].array.shape),
                                   x[0].magnitude() + x[2].magnitude() + 1);
                  });
+}
+
+Op scatter(int axis, Keep keep) {
+  const auto op = keep == Keep::last      ? muricea::scatter
+                  : keep == Keep::largest ? scatter_max
+                                          : scatter_min;
+  const char* name = keep == Keep::last      ? "scatter"
+                     : keep == Keep::largest ? "scatter_max"
+                                             : "scatter_min";
+  return picking(with(name, {axis}),
+                 BOTH(op(x[0], wrapped(x[1], x[0].shape()[axis]), x[2], axis),
+                      scattered({x[0], wrapped(x[1], x[0].shape[axis]), x[2]}, axis, keep)));
 }
 
 Op dynamic_slice(int axis, std::int64_t length) {

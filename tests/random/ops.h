@@ -64,6 +64,8 @@ Op histogram();
 Op take(int axis);
 Op take_along_axis(int axis);
 Op scatter_add(int axis);
+/// `scatter`, `scatter_max` or `scatter_min`.
+Op scatter(int axis, Keep keep);
 
 // Their second operand is an i64 of rank 0, and is wrapped to the starts that fit.
 Op dynamic_slice(int axis, std::int64_t length);

@@ -92,6 +92,17 @@ TEST_P(InTiles, HistogramsScansAndSorts) {
         [](const Exprs& x) { return Exprs{cumsum(x[0], 0), top_k(x[0], 3).indices}; });
 }
 
+TEST_P(InTiles, Scatters) {
+  check({{f32, {20}}, {i32, {100001}}, {f32, {100001}}}, [](const Exprs& x) {
+    return Exprs{scatter_add(x[0], x[1], x[2]), scatter_max(x[0], x[1], x[2])};
+  });
+  check({{f32, {20, 3001}}, {i32, {30}}, {f32, {30, 3001}}}, [](const Exprs& x) {
+    return Exprs{scatter_add(x[0], x[1], x[2]), scatter(x[0], x[1], x[2])};
+  });
+  check({{f32, {1 << 19}}, {i32, {30}}, {f32, {30}}},
+        [](const Exprs& x) { return Exprs{scatter_add(x[0], x[1], x[2])}; });
+}
+
 TEST_P(InTiles, StencilsWithEveryBorder) {
   for (const Border& border : {Border::constant(3), Border::clamp, Border::mirror, Border::wrap}) {
     const Tensor weights = tensor<float>({3, 3}, {1, 2, 0, -1, 3, 1, 0, 2, -2});

@@ -6,6 +6,8 @@
 #include <numeric>
 #include <utility>
 
+#include "muricea/vm/ir/schedule.h"
+
 namespace muricea {
 namespace {
 
@@ -22,8 +24,10 @@ const IndexMap* main_load(const Fused& fused) {
   const IndexMap* main = nullptr;
   std::size_t most = 0;
   for (const Step& step : fused.steps) {
-    if (step.input() == nullptr || !fused.varies_along_row(step.map)) continue;
-    const std::size_t bytes = byte_size(step.dtype, distinct_indices(fused.space, step.map));
+    const bool gathers = fused.reduces() && gathers_rows(fused, step);
+    if (step.input() == nullptr || !(gathers || fused.varies_along_row(step.map))) continue;
+    const std::size_t bytes = byte_size(
+        step.dtype, gathers ? fused.space.count() : distinct_indices(fused.space, step.map));
     if (bytes > most) main = &step.map;
     most = std::max(most, bytes);
   }
@@ -49,7 +53,9 @@ std::vector<int> reading_order(const Fused& fused) {
   const auto counts_positions = [](const Step& step) {
     return step.is<step::Reduce>() && gives_index(step.as<step::Reduce>()->reducer);
   };
-  std::stable_sort(order.begin(), order.begin() + fused.kept, outer_first);
+  // The rows of a scatter stay in the order of its output.
+  if (fused.scatter() == nullptr)
+    std::stable_sort(order.begin(), order.begin() + fused.kept, outer_first);
   if (std::ranges::none_of(fused.steps, counts_positions)) {
     std::stable_sort(order.begin() + fused.kept, order.end(), outer_first);
   }
@@ -69,7 +75,7 @@ int* Step::input() {
 int Fused::widest_value() const {
   std::size_t widest = 0;
   for (const Step& step : steps) {
-    if (!step.is<step::Histogram>()) widest = std::max(widest, size_of(compute_dtype(step.dtype)));
+    if (!step.is<step::Scatter>()) widest = std::max(widest, size_of(compute_dtype(step.dtype)));
   }
   return static_cast<int>(widest);
 }
@@ -125,7 +131,7 @@ Fused simplified(Fused fused) {
 Fused without_dead_steps(Fused fused) {
   std::vector<bool> live(fused.steps.size());
   for (const Store& store : fused.stores) live[store.step] = true;
-  if (fused.histogram() != nullptr) live.back() = true;
+  if (fused.scatter() != nullptr) live.back() = true;
   for (std::size_t i = live.size(); i-- > 0;) {
     for (const int argument : fused.steps[i].arguments) live[argument] = live[argument] || live[i];
   }
@@ -169,13 +175,18 @@ bool reads_across_rows(const Fused& fused) {
   return true;
 }
 
-Fused clearing(const Fused& counting) {
-  const Shape all = counting.rows() * counting.histogram()->bins;
-  const DType dtype = counting.steps.back().dtype;
-  return {.space = all,
-          .kept = 1,
-          .steps = {{step::Constant{Scalar(0).cast(dtype)}, dtype}},
-          .stores = {{.step = 0, .output = 0, .map = IndexMap::dense(all)}}};
+bool gathers_rows(const Fused& fused, const Step& step) {
+  if (!step.is<step::Gather>()) return false;
+  const auto* const axis = std::ranges::find(step.map.strides, 1);
+  return axis != step.map.strides.end() &&
+         !steps_that_vary(fused,
+                          static_cast<int>(axis - step.map.strides.begin()))[step.arguments[0]];
+}
+
+std::int64_t scattered_count(const Fused& fused) {
+  const step::Scatter& scatter = *fused.scatter();
+  return index_range(fused.space, fused.steps.back().map).highest +
+         (scatter.size - 1) * scatter.stride + 1;
 }
 
 Fused strided_copy(DType dtype, const Shape& shape, const IndexMap& from, const IndexMap& to) {

@@ -1,6 +1,6 @@
 // The fused form, which every backend runs. A fused kernel is a list of scalar steps that is
 // evaluated at each point of one index space, with loads and stores that go through affine index
-// maps. It may also have reductions, or shifts, or a histogram.
+// maps. It may also have reductions, or shifts, or a scatter.
 #pragma once
 
 #include <cstdint>
@@ -70,6 +70,14 @@ struct Gather {
   int check;
 };
 
+/// The i64 position that the argument stands for along an axis of `size`. It is checked as for a
+/// gather, and is 0 if it fails.
+struct Position {
+  std::int64_t size;
+  bool from_end;
+  int check;
+};
+
 /// Applies an elementwise op to the arguments.
 struct Apply {
   Opcode opcode;
@@ -99,12 +107,17 @@ struct Bin {
   Binning binning;
 };
 
-/// Adds the second argument, or 1 if there is none, to the element of output 0 at the step's map
-/// plus the first argument. If the first argument is outside `bins`, it adds nothing and fails the
-/// index check, if there is one. It is always the last step of a kernel that has no stores, and
-/// each row has its own bins.
-struct Histogram {
-  std::int64_t bins;
+/// Combines the second argument, or 1 if there is none, with the element of output 0 at the step's
+/// map plus `stride` times the first argument. If the first argument is outside `size`, it does
+/// nothing and fails the index check, if there is one. Elements start as the reducer's identity.
+///
+/// It is always the last step of a kernel that has no stores, and each row has destinations of its
+/// own. Its dtype is i32, i64, f32 or f64, and its reducer is sum, max or min.
+struct Scatter {
+  Reducer reducer;
+  std::int64_t size;
+  std::int64_t stride;
+  bool from_end;
   std::optional<int> check;
 };
 
@@ -114,8 +127,8 @@ struct Histogram {
 /// wrapped or rounded to `dtype`.
 struct Step {
   std::variant<step::Constant, step::Load, step::LoadIf, step::Within, step::Fold, step::Shift,
-               step::Index, step::Gather, step::Apply, step::Cast, step::Philox, step::Reduce,
-               step::Result, step::Bin, step::Histogram>
+               step::Index, step::Gather, step::Position, step::Apply, step::Cast, step::Philox,
+               step::Reduce, step::Result, step::Bin, step::Scatter>
       what;
   DType dtype;
   /// The numbers of the earlier steps that it reads.
@@ -155,7 +168,7 @@ struct Fused {
 
   bool reduces() const { return kept < space.rank(); }
   bool shifts() const { return std::ranges::any_of(steps, &Step::is<step::Shift>); }
-  const step::Histogram* histogram() const { return steps.back().as<step::Histogram>(); }
+  const step::Scatter* scatter() const { return steps.back().as<step::Scatter>(); }
   std::int64_t rows() const { return sub_shape(space, 0, kept).count(); }
   std::int64_t row_length() const { return sub_shape(space, kept, space.rank()).count(); }
   bool varies_along_row(const IndexMap& map) const { return map.varies(kept); }
@@ -186,15 +199,18 @@ Fused narrowed(Fused fused, int axis, std::int64_t start, std::int64_t size);
 /// `outer`.
 Fused with_axis_split(Fused fused, int axis, std::int64_t outer);
 
-/// Removes the steps that neither a store nor the histogram needs.
+/// Removes the steps that neither a store nor the scatter needs.
 Fused without_dead_steps(Fused fused);
 
 /// Whether adjacent rows lie closer together in memory than adjacent elements of a row, as in a sum
 /// over the first axis of a matrix. A backend then reduces many rows side by side.
 bool reads_across_rows(const Fused& fused);
 
-/// Returns a kernel that sets the bins of a histogram kernel to zero.
-Fused clearing(const Fused& counting);
+/// Whether the step is a gather that reads neighbouring elements with one index.
+bool gathers_rows(const Fused& fused, const Step& step);
+
+/// The number of elements of output 0, up to the last that the kernel's scatter can reach.
+std::int64_t scattered_count(const Fused& fused);
 
 /// Returns a kernel that copies input 0 to output 0, through these two maps.
 Fused strided_copy(DType dtype, const Shape& shape, const IndexMap& from, const IndexMap& to);

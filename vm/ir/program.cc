@@ -28,7 +28,7 @@ double element_flops(const Fused& fused) {
   double flops = 0;
   for (std::size_t i = 0; i < fused.steps.size(); ++i) {
     const Step& step = fused.steps[i];
-    const bool takes_in_points = step.is<step::Reduce>() || step.is<step::Histogram>();
+    const bool takes_in_points = step.is<step::Reduce>() || step.is<step::Scatter>();
     if (!takes_in_points && !step.is<step::Apply>()) continue;
     flops +=
         static_cast<double>(takes_in_points || per_element[i] ? fused.space.count() : fused.rows());
@@ -61,10 +61,10 @@ void verify_fused(const Program& program, const Instruction& instruction, const 
     check(instruction.inputs.at(*input), step.dtype, step.map,
           gather != nullptr ? (gather->size - 1) * gather->stride : 0);
   }
-  if (const step::Histogram* histogram = fused.histogram()) {
-    require(instruction.outputs.size() == 1, instruction, "has another output beside a tally");
+  if (const step::Scatter* scatter = fused.scatter()) {
+    require(instruction.outputs.size() == 1, instruction, "has another output beside a scatter");
     const Step& last = fused.steps.back();
-    check(instruction.outputs.at(0), last.dtype, last.map, histogram->bins - 1);
+    check(instruction.outputs.at(0), last.dtype, last.map, (scatter->size - 1) * scatter->stride);
   }
   for (const Store& store : fused.stores) {
     check(instruction.outputs.at(store.output), fused.steps.at(store.step).dtype, store.map, 0);

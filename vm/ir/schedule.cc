@@ -45,6 +45,17 @@ std::vector<bool> per_element_steps(const Fused& fused) {
   return per_element;
 }
 
+std::vector<bool> steps_that_vary(const Fused& fused, int axis) {
+  std::vector<bool> vary;
+  vary.reserve(fused.steps.size());
+  for (const Step& step : fused.steps) {
+    const auto varies = [&vary](int argument) -> bool { return vary[argument]; };
+    vary.push_back(step.map.strides[axis] != 0 || step.is<step::Result>() ||
+                   std::ranges::any_of(step.arguments, varies));
+  }
+  return vary;
+}
+
 int pass_count(const Fused& fused) {
   const std::vector<int> depth = depths(fused);
   int count = std::ranges::max(depth);

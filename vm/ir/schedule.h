@@ -34,6 +34,9 @@ Schedule make_schedule(const Fused& fused, bool resident);
 /// Computes `Schedule::per_element` alone.
 std::vector<bool> per_element_steps(const Fused& fused);
 
+/// For each step, whether its value may change along the axis.
+std::vector<bool> steps_that_vary(const Fused& fused, int axis);
+
 /// The number of passes along each row. A row can be split into parts only if this is 1.
 int pass_count(const Fused& fused);
 

@@ -98,12 +98,23 @@ class Translator {
                      : Walk::along(sub_shape(fused_.space, 0, fused_.kept), by_row);
   }
 
+  // For how many points at a time a step's value stays the same, in the order of the current calls.
+  std::int64_t repeats_of(int step) const {
+    const Fused& ordered = in_sweep_ ? reordered_ : fused_;
+    std::int64_t repeats = 1;
+    int axis = in_sweep_ ? ordered.space.rank() : ordered.kept;
+    while (axis-- > 0 && !steps_that_vary(ordered, axis)[step]) repeats *= ordered.space[axis];
+    return repeats;
+  }
+
   int compute(int index) {
     const Step& step = fused_.steps[index];
     if (within_sums_[index]) return operand(step.arguments[0]);
     Registers arguments = kNoRegisters;
     std::ranges::transform(step.arguments, arguments.begin(), [this](int i) { return operand(i); });
-    return writer_.compute(step, arguments, walk(step.map, reordered_.steps[index].map));
+    const bool takes_indices = step.is<step::Gather>() || step.is<step::Scatter>();
+    return writer_.compute(step, arguments, walk(step.map, reordered_.steps[index].map),
+                           takes_indices ? repeats_of(step.arguments[0]) : 1);
   }
 
   int reduce(int index) {
@@ -144,6 +155,12 @@ class Translator {
 };
 
 }  // namespace
+
+ScatterLoops scatter_loops(const Fused& fused) {
+  const Step& step = fused.steps.back();
+  return find_scatter(fused.scatter()->reducer, compute_dtype(fused.steps[step.arguments[0]].dtype),
+                      step.dtype);
+}
 
 BlockProgram make_block_program(const Fused& fused, const Partition& partition,
                                 const KernelSet& kernels) {

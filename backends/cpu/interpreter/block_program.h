@@ -12,7 +12,7 @@
 
 #include "muricea/backends/cpu/interpreter/partition.h"
 #include "muricea/backends/cpu/interpreter/walk.h"
-#include "muricea/kernels/cpu/counts.h"
+#include "muricea/kernels/cpu/scatters.h"
 #include "muricea/vm/ir/stencil_schedule.h"
 
 namespace muricea::cpu {
@@ -103,10 +103,21 @@ struct Index {
   Walk walk;
 };
 
-/// Turns i64 indices along an axis into flat indices, and checks their range.
+/// Turns i32 or i64 indices along an axis into flat indices, and checks their range.
 struct Locate {
   step::Gather axis;
+  DType indices;
   Walk walk;
+  /// Set if the walk has one.
+  std::shared_ptr<const Pattern> pattern;
+};
+
+/// A gather whose index stays the same for `row_length` points, which it loads as runs.
+struct GatherRows {
+  step::Gather axis;
+  DType indices;
+  Load load;
+  std::int64_t row_length;
 };
 
 /// Loads the elements at the flat indices that a Locate has computed.
@@ -165,12 +176,13 @@ struct Bin {
   BinLoop loop;
 };
 
-/// Adds a block of bin indices, with any weights, to the output.
-struct Histogram {
-  step::Histogram step;
-  HistogramLoop loop;
+/// Combines a block of indices, with any values, into the totals that the interpreter was given.
+struct Scatter {
+  ScatterLoops loops;
+  Destinations destinations;
   DType indices;
-  Walk walk;
+  DType values;
+  std::optional<int> check;
 };
 
 /// Copies its argument into the ring, as the newest plane.
@@ -205,10 +217,10 @@ inline constexpr Registers kNoRegisters = only(kNoRegister);
 /// One call of a block program, with its argument and result registers.
 struct BlockCall {
   std::variant<call::Load, call::LoadIf, call::Within, call::Fold, call::Store, call::Index,
-               call::Locate, call::Gather, call::Map, call::Spread, call::Accumulate, call::Finish,
-               call::Bin, call::Histogram, call::PushPlane, call::ReadPlane, call::Shift,
-               call::Result, call::PatternLoad, call::PatternStore, call::PatternWithin,
-               call::MapStore, call::Repeat, call::RunsLoad>
+               call::Locate, call::Gather, call::GatherRows, call::Map, call::Spread,
+               call::Accumulate, call::Finish, call::Bin, call::Scatter, call::PushPlane,
+               call::ReadPlane, call::Shift, call::Result, call::PatternLoad, call::PatternStore,
+               call::PatternWithin, call::MapStore, call::Repeat, call::RunsLoad>
       what;
   Registers arguments = kNoRegisters;
   int result = kNoRegister;
@@ -250,6 +262,9 @@ struct BlockProgram {
   std::size_t register_bytes = 0;
   std::size_t state_bytes = 0;
 };
+
+/// Returns the loops for a kernel that ends in a scatter.
+ScatterLoops scatter_loops(const Fused& fused);
 
 /// Translates a fused kernel that has no shifts.
 BlockProgram make_block_program(const Fused& fused, const Partition& partition,

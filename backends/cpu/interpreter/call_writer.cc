@@ -134,13 +134,26 @@ int CallWriter::load_if(const step::LoadIf& load, DType dtype, Registers argumen
                only(arguments[0], loaded, constant(load.fill))});
 }
 
+int CallWriter::gather(const step::Gather& axis, const Step& step, int indices, const Walk& where,
+                       std::int64_t repeats) {
+  constexpr std::int64_t kShortestGatheredRow = 8;
+  const DType held = compute_dtype(fused_.steps[step.arguments[0]].dtype);
+  if (std::min(repeats, where.run_length()) >= kShortestGatheredRow) {
+    return emit({call::GatherRows{axis, held, load_of(axis.input, step.dtype, where), repeats},
+                 only(indices)});
+  }
+  const int flat = emit({call::Locate{axis, held, where, pattern_of(where)}, only(indices)});
+  return emit({call::Gather{kernels_.gather(step.dtype), axis.input}, only(flat)});
+}
+
 int CallWriter::constant(const Scalar& value) {
   program_.constants.push_back({program_.register_count, value});
   splats_[program_.register_count] = {value.dtype(), true};
   return program_.register_count++;
 }
 
-int CallWriter::compute(const Step& step, Registers arguments, const Walk& where) {
+int CallWriter::compute(const Step& step, Registers arguments, const Walk& where,
+                        std::int64_t repeats) {
   const DType from = step.arguments.empty() ? step.dtype : fused_.steps[step.arguments[0]].dtype;
   return std::visit(
       Overloaded{
@@ -157,10 +170,8 @@ int CallWriter::compute(const Step& step, Registers arguments, const Walk& where
           },
           [&](const step::Fold& fold) { return emit({call::Fold{fold, where}}); },
           [&](const step::Index&) { return emit({call::Index{where}}); },
-          [&](const step::Gather& gather) {
-            const int flat =
-                emit({call::Locate{gather, where}, only(convert(arguments[0], from, i64))});
-            return emit({call::Gather{kernels_.gather(step.dtype), gather.input}, only(flat)});
+          [&](const step::Gather& axis) {
+            return gather(axis, step, arguments[0], where, repeats);
           },
           [&](const step::Apply& applied) { return apply(applied.opcode, step, arguments); },
           [&](const step::Cast&) { return convert(arguments[0], from, step.dtype); },
@@ -171,11 +182,17 @@ int CallWriter::compute(const Step& step, Registers arguments, const Walk& where
           [&](const step::Bin& bin) {
             return emit({call::Bin{bin, kernels_.bins(from)}, arguments});
           },
-          [&](const step::Histogram& histogram) {
-            const DType indices = compute_dtype(from);
-            emit_without_result(
-                {call::Histogram{histogram, find_histogram(indices, step.dtype), indices, where},
-                 arguments});
+          [&](const step::Position& position) {
+            const step::Gather axis = {0, position.size, 1, position.from_end, position.check};
+            return emit({call::Locate{axis, compute_dtype(from), where, nullptr}, arguments});
+          },
+          [&](const step::Scatter& scatter) {
+            // The scatter's kernel has made the lanes the last axis, and their number the stride.
+            const Destinations destinations = {scatter.size, scatter.stride,
+                                               scatter.from_end ? scatter.size : 0, repeats > 1};
+            emit_without_result({call::Scatter{scatter_loops(fused_), destinations,
+                                               compute_dtype(from), step.dtype, scatter.check},
+                                 arguments});
             return kNoRegister;
           },
           [](const auto&) -> int { throw InternalError("a step is not pointwise"); },

@@ -23,8 +23,9 @@ class CallWriter {
 
   /// These four return the register that holds the result.
   int emit(BlockCall call);
-  /// Writes the calls for any step except a reduction or a shift.
-  int compute(const Step& step, Registers arguments, const Walk& where);
+  /// Writes the calls for any step except a reduction or a shift. The step's first argument is
+  /// known to stay the same for `repeats` points at a time.
+  int compute(const Step& step, Registers arguments, const Walk& where, std::int64_t repeats = 1);
   /// Wraps or rounds a value from the compute type to `dtype`.
   int narrowed(DType dtype, int source);
   /// Repeats each row's value along its stretch of a block.
@@ -52,6 +53,8 @@ class CallWriter {
   int constant(const Scalar& value);
   int load(int input, DType dtype, const Walk& where);
   int load_if(const step::LoadIf& load, DType dtype, Registers arguments, const Walk& where);
+  int gather(const step::Gather& axis, const Step& step, int indices, const Walk& where,
+             std::int64_t repeats);
   int convert(int source, DType from, DType to);
   int apply(Opcode opcode, const Step& step, Registers arguments);
 

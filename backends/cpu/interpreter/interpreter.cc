@@ -1,8 +1,11 @@
 #include "muricea/backends/cpu/interpreter/interpreter.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstring>
+#include <span>
+#include <utility>
 
 namespace muricea::cpu {
 namespace {
@@ -16,6 +19,18 @@ void raise(IndexFault& fault, int check, std::int64_t index) {
   if (std::atomic_ref(fault.check_plus_one).compare_exchange_strong(none, check + 1)) {
     fault.index = index;
   }
+}
+
+bool is_within(std::int64_t position, std::int64_t size) {
+  return static_cast<std::uint64_t>(position) < static_cast<std::uint64_t>(size);
+}
+
+// An index that is out of range is recorded, and gives 0.
+[[gnu::noinline]] std::int64_t position_of_outsider(std::int64_t index, const step::Gather& axis,
+                                                    IndexFault& fault) {
+  if (index < 0 && axis.from_end && index + axis.size >= 0) return index + axis.size;
+  raise(fault, axis.check, index);
+  return 0;
 }
 
 }  // namespace
@@ -216,19 +231,85 @@ void Interpreter::perform(const call::Index& index, const BlockCall& call) {
              });
 }
 
-void Interpreter::perform(const call::Locate& locate, const BlockCall& call) {
-  const auto* given = static_cast<const std::int64_t*>(argument(call, 0));
-  perform(call::Index{locate.walk}, call);
+[[gnu::flatten]] void Interpreter::perform(const call::Locate& locate, const BlockCall& call) {
+  const void* given = argument(call, 0);
   auto* flat = reinterpret_cast<std::int64_t*>(fill(call));
-  const step::Gather& axis = locate.axis;
-  for (std::int64_t i = 0, count = shape_.count(); i < count; ++i) {
-    const std::int64_t index = given[i] < 0 && axis.from_end ? given[i] + axis.size : given[i];
-    if (index >= 0 && index < axis.size) {
-      flat[i] += index * axis.stride;
+  const auto locate_all = [&](const auto* indices) {
+    const auto locate_run = [&](std::int64_t done, std::int64_t count, auto start) {
+      // These are copies, which the stores cannot change.
+      const std::int64_t size = locate.axis.size;
+      const std::int64_t stride = locate.axis.stride;
+      const auto* from = indices + done;
+      std::int64_t* to = flat + done;
+#pragma GCC unroll 4
+      for (std::int64_t i = 0; i < count; ++i) {
+        std::int64_t position = from[i];
+        if (!is_within(position, size)) [[unlikely]]
+          position = position_of_outsider(position, locate.axis, *operands_.fault);
+        to[i] = start(i) + position * stride;
+      }
+    };
+    if (locate.pattern) {
+      locate.pattern->for_each_part(
+          first_, shape_.count(), [&](std::int64_t done, Scattered where) {
+            locate_run(done, where.count,
+                       [where](std::int64_t i) { return where.base + where.offsets[i]; });
+          });
     } else {
-      raise(*operands_.fault, axis.check, given[i]);
+      visit_runs(
+          locate.walk, call,
+          [&](std::int64_t done, std::int64_t first, std::int64_t stride, std::int64_t count) {
+            locate_run(done, count, [=](std::int64_t i) { return first + i * stride; });
+          });
     }
-  }
+  };
+  locate.indices == i32 ? locate_all(static_cast<const std::int32_t*>(given))
+                        : locate_all(static_cast<const std::int64_t*>(given));
+}
+
+void Interpreter::perform(const call::GatherRows& gather, const BlockCall& call) {
+  const call::Load& load = gather.load;
+  const void* given = argument(call, 0);
+  std::byte* block = fill(call);
+  const std::byte* source = operands_.inputs[load.input];
+  const std::int64_t stride = load.walk.run_stride();
+
+  // The rows lie anywhere, so each is prefetched when it is found, and loaded with the next few.
+  struct Row {
+    std::byte* target;
+    const std::byte* source;
+    std::int64_t length;
+  };
+  std::array<Row, 32> rows;  // NOLINT(*-member-init): only the first `found` are read
+  std::size_t found = 0;
+  const auto load_rows = [&] {
+    for (const Row& row : std::span(rows).first(std::exchange(found, 0)))
+      load.loop(row.target, row.source, stride, row.length);
+  };
+  const auto find_row = [&](std::int64_t at, std::int64_t first, std::int64_t length) {
+    std::int64_t position = gather.indices == i32 ? static_cast<const std::int32_t*>(given)[at]
+                                                  : static_cast<const std::int64_t*>(given)[at];
+    if (!is_within(position, gather.axis.size))
+      position = position_of_outsider(position, gather.axis, *operands_.fault);
+    const std::byte* row = source + (first + position * gather.axis.stride) * load.sizes.stored;
+    constexpr auto kLine = static_cast<std::int64_t>(kCacheLine);
+    const std::int64_t bytes = stride == 1 ? std::min(length * load.sizes.stored, 4 * kLine) : 1;
+    for (std::int64_t byte = 0; byte < bytes; byte += kLine) __builtin_prefetch(row + byte);
+    rows[found++] = {block + at * load.sizes.computed, row, length};
+    if (found == rows.size()) load_rows();
+  };
+
+  std::int64_t row_end = gather.row_length - first_ % gather.row_length;
+  visit_runs(load.walk, call,
+             [&](std::int64_t done, std::int64_t first, std::int64_t, std::int64_t count) {
+               for (std::int64_t at = done; at < done + count;) {
+                 const std::int64_t end = std::min(row_end, done + count);
+                 find_row(at, first + (at - done) * stride, end - at);
+                 at = end;
+                 if (at == row_end) row_end += gather.row_length;
+               }
+             });
+  load_rows();
 }
 
 void Interpreter::perform(const call::Gather& gather, const BlockCall& call) {
@@ -333,24 +414,30 @@ void Interpreter::perform(const call::Bin& bin, const BlockCall& call) {
            reinterpret_cast<std::int32_t*>(fill(call)), shape_.count());
 }
 
-void Interpreter::perform(const call::Histogram& histogram, const BlockCall& call) {
+void Interpreter::perform(const call::Scatter& scatter, const BlockCall& call) {
+  const Destinations& to = scatter.destinations;
+  const std::size_t group_bytes =
+      static_cast<std::size_t>(to.size * to.lanes) * scatter.loops.total_bytes;
   const auto* indices = static_cast<const std::byte*>(argument(call, 0));
-  const auto* weights = static_cast<const std::int64_t*>(argument(call, 1));  // or as many f64
-  auto* totals = reinterpret_cast<std::int64_t*>(operands_.outputs[0]);
-  const auto add = [&](std::int64_t done, std::int64_t row, std::int64_t count) {
-    const std::int64_t outside = histogram.loop(
-        totals + row, histogram.step.bins, indices + byte_size(histogram.indices, done),
-        weights != nullptr ? weights + done : nullptr, count);
-    if (outside == count || !histogram.step.check) return;
-    const Scalar index(histogram.indices, indices + byte_size(histogram.indices, done + outside));
-    raise(*operands_.fault, *histogram.step.check, index.as<std::int64_t>());
-  };
-  visit_runs(histogram.walk, call,
-             [&](std::int64_t done, std::int64_t row, std::int64_t stride, std::int64_t count) {
-               const std::int64_t length = stride == 0 ? count : 1;
-               for (std::int64_t i = 0; i < count; i += length)
-                 add(done + i, row + i * stride, length);
-             });
+  const auto* values = static_cast<const std::byte*>(argument(call, 1));
+  const std::int64_t point = first_ - totals_.first_point;
+  std::byte* totals =
+      totals_.memory + static_cast<std::size_t>(point / totals_.group_points) * group_bytes;
+  std::int64_t skipped = point % totals_.group_points;
+  for (std::int64_t done = 0, all = shape_.count(); done < all;
+       skipped = 0, totals += group_bytes) {
+    const std::int64_t count = std::min(all - done, totals_.group_points - skipped);
+    const std::int64_t outside =
+        scatter.loops.add(totals, to,
+                          {indices + byte_size(scatter.indices, done),
+                           values != nullptr ? values + byte_size(scatter.values, done) : nullptr,
+                           skipped > 0 ? skipped % to.lanes : 0, count});
+    if (outside < count && scatter.check) {
+      const Scalar index(scatter.indices, indices + byte_size(scatter.indices, done + outside));
+      raise(*operands_.fault, *scatter.check, index.as<std::int64_t>());
+    }
+    done += count;
+  }
 }
 
 void Interpreter::perform(const call::PushPlane& push, const BlockCall& call) {

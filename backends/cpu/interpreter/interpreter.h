@@ -28,6 +28,13 @@ class Interpreter {
 
   /// Supplies the matmul's results for the next block of its epilogue.
   void give_results(const void* results) { results_ = results; }
+  /// Where a scatter's totals are. They begin with those of the group at `first_point`.
+  struct Totals {
+    std::byte* memory;
+    std::int64_t first_point;
+    std::int64_t group_points;
+  };
+  void give_totals(const Totals& totals) { totals_ = totals; }
   /// The running states of all reductions, which take `state_bytes` bytes.
   std::byte* states() const { return states_; }
 
@@ -41,6 +48,7 @@ class Interpreter {
   void perform(const call::Index& index, const BlockCall& call);
   void perform(const call::Locate& locate, const BlockCall& call);
   void perform(const call::Gather& gather, const BlockCall& call);
+  void perform(const call::GatherRows& gather, const BlockCall& call);
   void perform(const call::Map& map, const BlockCall& call);
   void perform(const call::Spread& spread, const BlockCall& call);
   void perform(const call::Accumulate& accumulate, const BlockCall& call);
@@ -53,7 +61,7 @@ class Interpreter {
   void perform(const call::MapStore& both, const BlockCall& call);
   void perform(const call::Repeat& repeat, const BlockCall& call);
   void perform(const call::Bin& bin, const BlockCall& call);
-  void perform(const call::Histogram& histogram, const BlockCall& call);
+  void perform(const call::Scatter& scatter, const BlockCall& call);
   void perform(const call::PushPlane& push, const BlockCall& call);
   void perform(const call::ReadPlane& read, const BlockCall& call);
   void perform(const call::Shift& shift, const BlockCall& call);
@@ -80,6 +88,7 @@ class Interpreter {
   const void** values_;
 
   Prefetcher prefetcher_;
+  Totals totals_ = {};
 
   // The current block.
   std::int64_t first_ = 0;

@@ -33,10 +33,10 @@ Arguments::Arguments(const Tiled& tiled) {
 
   for (const Step& step : fused.steps) {
     if (const int* input = step.input()) inputs_.push_back({words_.size(), *input});
-    if (step.is<step::Histogram>()) outputs_.push_back({words_.size(), 0});
+    if (step.is<step::Scatter>()) outputs_.push_back({words_.size(), 0});
     const bool has_map = step.input() != nullptr || step.is<step::Index>() ||
                          step.is<step::Within>() || step.is<step::Fold>() ||
-                         step.is<step::Histogram>();
+                         step.is<step::Scatter>();
     if (step.is<step::Load>()) {
       step_accesses_.push_back(add_array(tiled, step.map, step.dtype));
     } else {
@@ -94,8 +94,13 @@ void Arguments::add_words(const Tiled& tiled, const Step& step) {
                      add_value(Scalar(number).cast(tiled.fused.steps[step.arguments[0]].dtype));
                    }
                  },
-                 [&](const step::Histogram& histogram) {
-                   add(histogram.bins, histogram.check.value_or(-1) + 1, tiled.tiling.log_copies);
+                 [&](const step::Position& position) {
+                   add(position.size, 0, position.from_end ? position.size : 0, position.check + 1);
+                 },
+                 [&](const step::Scatter& scatter) {
+                   const ScatterShape& shape = tiled.tiling.scatter;
+                   add(scatter.size, scatter.stride, scatter.check.value_or(-1) + 1, shape.results,
+                       shape.entries, shape.log_copies, shape.digit_bits, shape.guesses ? 1 : 0);
                  },
                  [](const auto&) {},
              },

@@ -20,14 +20,6 @@ bool has_room_for_another(const Batch& batch) {
          capacity * (batch.pieces[0].arguments.size() + 1) <= kMostArgumentWords;
 }
 
-// A histogram adds to its output, so a kernel that clears the output goes first. A histogram is
-// always its instruction's only piece.
-std::vector<Fused> with_clearing(std::span<const Fused> pieces) {
-  if (pieces.size() == 1 && pieces[0].histogram() != nullptr)
-    return {clearing(pieces[0]), pieces[0]};
-  return {pieces.begin(), pieces.end()};
-}
-
 // Each step is unrolled over a thread's points, and steps on wide values take more instructions.
 double compile_seconds(const Tiled& tiled) {
   constexpr double kLeastSeconds = 0.04;
@@ -58,7 +50,7 @@ std::vector<Batch> make_batches(std::span<const Fused> pieces, int multiprocesso
   std::vector<Batch> batches;
   std::vector<Tiled> patterns;
   std::unordered_map<std::string, std::size_t> open;
-  for (const Fused& fused : with_clearing(pieces)) {
+  for (const Fused& fused : pieces) {
     Tiled tiled = choose_tiling(fused, multiprocessors);
     const Piece piece{tiled.tiling, Arguments(tiled)};
     const std::string source = kernel_source(tiled, piece.arguments, 1);

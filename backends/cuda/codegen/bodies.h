@@ -9,7 +9,8 @@ namespace muricea::cuda {
 
 /// Prints elementwise work, or the passes of a kernel that reduces.
 void print_passes(const Tiled& tiled, const StepSource& steps, Code& code);
-void print_histogram(const Tiled& tiled, const StepSource& steps, Code& code);
+/// Its statements also use the variable `stage`.
+void print_scatter(const Tiled& tiled, const StepSource& steps, Code& code);
 
 /// Prints a whole function, `sweep<AtEdge>(tile, args)`, which the kernel then calls.
 void print_stencil(const Tiled& tiled, const StepSource& steps, Code& code);

@@ -1,6 +1,7 @@
 // Prints the kernel bodies in which every step is computed at the tile's own points: elementwise
-// work, reductions and histograms.
+// work, reductions and scatters.
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <numeric>
 #include <vector>
@@ -117,21 +118,40 @@ void print_passes(const Tiled& tiled, const StepSource& steps, Code& code) {
   PassPrinter(tiled, steps, code).print();
 }
 
-void print_histogram(const Tiled& tiled, const StepSource& steps, Code& code) {
-  const Step& histogram = tiled.fused.steps.back();
+void print_scatter(const Tiled& tiled, const StepSource& steps, Code& code) {
+  const Step& step = tiled.fused.steps.back();
+  const step::Scatter& scatter = *tiled.fused.scatter();
+  const ScatterShape& shape = tiled.tiling.scatter;
   const int last = static_cast<int>(tiled.fused.steps.size()) - 1;
-  const DType total = histogram.dtype == f64 ? f64 : u64;
-  code.line(format("Histogram<{}, {}, {}, {}> histogram(tile, {}, {});", total,
-                   histogram.arguments.size() > 1 ? total : u32, tiled.tiling.shared_bytes > 0,
-                   tiled.fused.histogram()->check.has_value(), steps.access(last),
-                   steps.words(last)));
-  code.open(kAlongRows);
+  const bool counts = step.arguments.size() == 1;
+
+  code.open("const auto points = [&]");
   std::vector<int> others(last);
   std::iota(others.begin(), others.end(), 0);
   print_steps(tiled, steps, others, {"tile"}, code);
-  code.line(format("histogram.add(tile, args.geometry.fault, {});", operands_of(histogram)));
-  code.close();
-  code.line("histogram.finish();");
+  code.line(format("return updates({});", operands_of(step)));
+  code.close(";");
+
+  code.line(
+      format("using To = Target<Tile, {}, {}>;", scatter.check.has_value(), scatter.from_end));
+  code.line(format("const To target(tile, {}, {});", steps.access(last), steps.words(last)));
+  if (shape.by_lists) {
+    code.line(format("RowLists<To, {}>(target).run(stage, points);", step.dtype));
+    return;
+  }
+  constexpr std::array kSharings = {"none", "cache", "all", "per_lane", "whole_rows"};
+  const char* sharing = kSharings.at(static_cast<std::size_t>(shape.sharing));
+  if (shape.digits > 0) {
+    code.line(format("FloatSum<To, Sharing::{}, {}, {}>(target).run(stage, points);", sharing,
+                     step.dtype, shape.shared_digits));
+    return;
+  }
+  const std::string rule =
+      counts ? "Counting"
+      : scatter.reducer == Reducer::sum
+          ? format("WrappingSum<{}>", step.dtype)
+          : format("Extremum<{}, {}>", step.dtype, scatter.reducer == Reducer::max);
+  code.line(format("scatter_exactly<To, Sharing::{}, {}>(target, stage, points);", sharing, rule));
 }
 
 }  // namespace muricea::cuda

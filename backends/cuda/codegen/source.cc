@@ -9,10 +9,13 @@ namespace {
 
 std::string includes(const Tiled& tiled) {
   constexpr std::array kHeaders = {"flat_tile.cuh",     "transpose_tile.cuh", "row_layout.cuh",
-                                   "column_layout.cuh", "shifts.cuh",         "histogram.cuh"};
+                                   "column_layout.cuh", "shifts.cuh",         "scatter/exact.cuh"};
   const bool bins = std::ranges::any_of(tiled.fused.steps, &Step::is<step::Bin>);
   return format("{}#include \"{}\"\n", bins ? "#include \"bins.cuh\"\n" : "",
-                kHeaders.at(static_cast<std::size_t>(tiled.tiling.kind)));
+                tiled.tiling.scatter.by_lists ? "scatter/row_lists.cuh"
+                : tiled.tiling.scatter.digits > 0
+                    ? "scatter/float_sum.cuh"
+                    : kHeaders.at(static_cast<std::size_t>(tiled.tiling.kind)));
 }
 
 std::string tile_type(const Tiled& tiled) {
@@ -36,6 +39,12 @@ std::string tile_type(const Tiled& tiled) {
                   t.width, s.planes, s.rows, s.in_line, t.ragged, s.warm_up,
                   join(s.halo, ", ", halo));
   }
+  if (t.scatter.by_lists)
+    return format("ListTile<{}, {}, {}, {}>", space, t.threads, t.width, t.packs);
+  if (t.kind == Template::scatter) {
+    return format("ScatterTile<{}, {}, {}, {}, {}, {}, {}>", space, t.threads, t.depth,
+                  t.scatter.across, t.width, t.packs, t.ragged);
+  }
   return format("ReductionTile<{}, {}Layout<{}, {}>, {}, {}, {}, {}>", space,
                 t.kind == Template::columns ? "Column" : "Row", t.threads, t.depth, t.width,
                 t.packs, t.ragged, t.parts > 1);
@@ -56,7 +65,8 @@ std::string kernel_source(const Tiled& tiled, const Arguments& arguments, std::s
 
   code.line(format("extern \"C\" __global__ void __launch_bounds__({}) {}(", tiled.tiling.threads,
                    kKernelName));
-  code.open(capacity == 1 ? "    const __grid_constant__ Args args)"
+  const char* stage = kind == Template::scatter ? ", const Stage stage" : "";
+  code.open(capacity == 1 ? format("    const __grid_constant__ Args args{})", stage)
                           : format("    const __grid_constant__ Batch<Args, {}> batch)", capacity));
   code.line("await_earlier_kernels();");
   if (capacity > 1) {
@@ -71,7 +81,7 @@ std::string kernel_source(const Tiled& tiled, const Arguments& arguments, std::s
     code.line("if (tile.is_idle()) return;");
     code.line("tile.is_inside() ? sweep<false>(tile, args) : sweep<true>(tile, args);");
   } else {
-    (kind == Template::histogram ? print_histogram : print_passes)(tiled, steps, code);
+    (kind == Template::scatter ? print_scatter : print_passes)(tiled, steps, code);
   }
   code.close();
   return code.text();

@@ -49,7 +49,12 @@ std::string StepSource::value(int index, const Points& points, const std::string
                 step.dtype, philox.part, operands);
           },
           [&](const step::Gather&) {
-            return format("gather<{}>({}, {}, {}, args.geometry.fault)", step.dtype, at, operands,
+            return format("gather<{}, Pattern::{}>({}, {}, {}, args.geometry.fault)", step.dtype,
+                          points.per_row ? "strided" : gather_pattern(tiled_, step), at, operands,
+                          words(index));
+          },
+          [&](const step::Position&) {
+            return format("positions({}, {}, {}, args.geometry.fault)", points.tile, operands,
                           words(index));
           },
           [&](const step::Bin& bin) {

@@ -22,7 +22,7 @@ class StepSource {
   StepSource(const Tiled& tiled, const Arguments& arguments)
       : tiled_(tiled), arguments_(arguments) {}
 
-  /// Returns the expression for any step but a reduction, a shift or a histogram. `operands` are
+  /// Returns the expression for any step but a reduction, a shift or a scatter. `operands` are
   /// separated by commas.
   std::string value(int index, const Points& points, const std::string& operands) const;
   /// Returns the statement for a store.

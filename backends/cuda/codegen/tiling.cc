@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "muricea/backends/cuda/codegen/scatter_tiling.h"
 #include "muricea/backends/cuda/codegen/stencil_tiling.h"
 #include "muricea/backends/cuda/codegen/traffic.h"
 #include "muricea/vm/ir/schedule.h"
@@ -34,23 +35,11 @@ constexpr int kSectorBytes = 32;
 constexpr int kLineBytes = 128;
 constexpr std::int64_t kShortestLongColumn = 1 << 14;
 constexpr std::int64_t kShortestTurnedAxis = 16;
-// Every GPU gives a block this much shared memory by default.
-constexpr std::int64_t kSharedBinBytes = 48 << 10;
-constexpr int kHistogramThreads = 512;
-// Each block ends by adding its bins to the output, so a histogram uses few blocks.
-constexpr std::int64_t kHistogramBlocksPerMultiprocessor = 8;
 // This leaves room for the positions past the end, which a block's last threads compute.
 constexpr std::int64_t kLargestNarrowIndex = (std::int64_t{1} << 31) - (1 << 24);
 
 int most_packs(const Tiled& tiled) {
   return std::max(1, kFragmentBytes / tiled.fused.widest_value() / tiled.tiling.width);
-}
-
-int streaming_packs(const Tiled& tiled, const std::vector<Traffic>& traffic) {
-  if (tiled.fused.steps.size() > kManySteps) return 1;
-  const int loaded = bytes_loaded_per_point(traffic) * tiled.tiling.width;
-  const auto wanted = static_cast<unsigned>(kBytesInFlight / std::max(loaded, 1));
-  return std::clamp(static_cast<int>(std::bit_floor(wanted)), 1, most_packs(tiled));
 }
 
 // Returns an axis, other than the last, along which a large load is contiguous. Such a load has to
@@ -171,37 +160,17 @@ void tile_columns(Tiled& tiled, const std::vector<Traffic>& traffic, int multipr
                             kBlocksPerMultiprocessor * multiprocessors));
 }
 
-// Puts the bins in shared memory, in as many copies as fit and as a block has values to fill.
-void share_bins(Tiled& tiled) {
-  Tiling& tiling = tiled.tiling;
-  const std::int64_t bins = tiled.fused.histogram()->bins;
-  const std::int64_t bytes = (bins + 1) * (tiled.fused.steps.back().arguments.size() > 1 ? 8 : 4);
-  const std::int64_t copies =
-      std::min<std::int64_t>({kWarp, kSharedBinBytes / bytes, tiling.part_length / bins});
-  if (copies == 0 || tiling.depth < tiling.threads || tiling.part_length > UINT32_MAX) return;
-  tiling.log_copies = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(copies))) - 1;
-  tiling.shared_bytes = static_cast<int>(bytes << tiling.log_copies);
-}
-
-void tile_histogram(Tiled& tiled, const std::vector<Traffic>& traffic, int multiprocessors) {
-  Tiling& tiling = tiled.tiling;
-  tiling.kind = Template::histogram;
-  if (tiled.fused.reduces()) choose_width(tiled, traffic);
-  const std::int64_t length = tiled.fused.row_length();
-  const auto row_packs = ceil_divide<std::int64_t>(length, tiling.width);
-  tiling.packs = covering(row_packs, streaming_packs(tiled, traffic));
-  tiling.depth = covering(ceil_divide<std::int64_t>(row_packs, tiling.packs), kHistogramThreads);
-  tiling.threads = std::max(tiling.depth, 2 * kWarp);
-  tiling.ragged = length % tiling.width != 0;
-  tiling.blocks = ceil_divide<std::int64_t>(tiled.fused.rows(), tiling.threads / tiling.depth);
-  cut_into_parts(tiled, std::int64_t{tiling.depth} * tiling.packs * tiling.width,
-                 kHistogramBlocksPerMultiprocessor * multiprocessors);
-  share_bins(tiled);
-}
-
 }  // namespace
 
+int streaming_packs(const Tiled& tiled, const std::vector<Traffic>& traffic) {
+  if (tiled.fused.steps.size() > kManySteps) return 1;
+  const int loaded = bytes_loaded_per_point(traffic) * tiled.tiling.width;
+  const auto wanted = static_cast<unsigned>(kBytesInFlight / std::max(loaded, 1));
+  return std::clamp(static_cast<int>(std::bit_floor(wanted)), 1, most_packs(tiled));
+}
+
 bool needs_wide_indices(const Fused& fused) {
+  if (fused.scatter() != nullptr && scattered_count(fused) > kLargestNarrowIndex) return true;
   const auto reaches_far = [&fused](const auto& access) {
     const IndexRange range = index_range(fused.space, access.map);
     return range.highest - std::min<std::int64_t>(range.lowest, 0) > kLargestNarrowIndex ||
@@ -223,8 +192,8 @@ Tiled choose_tiling(const Fused& fused, int multiprocessors) {
   const std::vector<Traffic> traffic = traffic_of(fused);
   if (fused.shifts()) {
     tile_stencil(tiled, multiprocessors);
-  } else if (fused.histogram() != nullptr) {
-    tile_histogram(tiled, traffic, multiprocessors);
+  } else if (fused.scatter() != nullptr) {
+    tile_scatter(tiled, multiprocessors);
   } else if (!fused.reduces()) {
     if (const auto axis = turned_axis(fused, traffic)) {
       tile_transposed(tiled, *axis);

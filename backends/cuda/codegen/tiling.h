@@ -7,6 +7,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <vector>
 
 #include "muricea/vm/ir/stencil_schedule.h"
 
@@ -16,7 +17,7 @@ inline constexpr int kWarp = 32;
 /// Parts are numbered by blockIdx.y, which has this limit.
 inline constexpr std::int64_t kMostParts = 65535;
 
-enum class Template : std::uint8_t { flat, transposed, rows, columns, stencil, histogram };
+enum class Template : std::uint8_t { flat, transposed, rows, columns, stencil, scatter };
 
 /// The parameters of stencil_tile.cuh.
 struct StencilShape {
@@ -26,6 +27,45 @@ struct StencilShape {
   bool in_line = false;
   int warm_up = 0;
   std::array<Interval, kRoles> halo{};
+};
+
+/// These two mirror the enums of kernels/cuda/scatter, which explains them.
+enum class Sharing : std::uint8_t { none, cache, all, per_lane, whole_rows };
+enum class ScatterStage : std::uint8_t {
+  clear,
+  sample,
+  add_by_guess,
+  count,
+  allocate,
+  place,
+  measure,
+  add,
+  finish
+};
+
+/// The parameters of the templates in kernels/cuda/scatter.
+struct ScatterShape {
+  /// Whether it is a sum of wide rows, by the lists of row_lists.cuh.
+  bool by_lists = false;
+  bool across = false;
+  Sharing sharing = Sharing::none;
+  std::int64_t entries = 0;
+  int log_copies = 0;
+  /// The number of elements of the output.
+  std::int64_t results = 0;
+  /// These are set only for a sum of floats.
+  int digits = 0;
+  int shared_digits = 0;
+  int digit_bits = 0;
+  bool guesses = false;
+  std::size_t scratch_bytes = 0;
+  struct Launch {
+    ScatterStage stage;
+    std::int64_t blocks;
+    std::int64_t parts = 1;
+    int shared_bytes = 0;
+  };
+  std::vector<Launch> launches = {};
 };
 
 struct Tiling {
@@ -49,10 +89,9 @@ struct Tiling {
   /// Whether a row is resident, and the rows are too few for registers or bandwidth to matter.
   bool is_latency_bound = false;
   StencilShape stencil = {};
-  /// For histograms: the size of a block's bins in shared memory, and the base-2 logarithm of the
-  /// number of copies of them.
+  ScatterShape scatter = {};
+  /// The dynamic shared memory of a block.
   int shared_bytes = 0;
-  int log_copies = 0;
 
   /// Long rows, and the axis that a stencil sweeps along, are cut into parts.
   std::int64_t parts = 1;

@@ -4,11 +4,14 @@
 #include <cstdlib>
 #include <utility>
 
+#include "muricea/vm/ir/schedule.h"
+
 namespace muricea::cuda {
 namespace {
 
 int pack_axis(const Tiled& tiled) {
-  return (tiled.tiling.kind == Template::columns ? tiled.fused.kept : tiled.fused.space.rank()) - 1;
+  const bool across = tiled.tiling.kind == Template::columns || tiled.tiling.scatter.across;
+  return (across ? tiled.fused.kept : tiled.fused.space.rank()) - 1;
 }
 
 // Whether no pack runs from one line of the space into the next.
@@ -43,6 +46,10 @@ std::vector<Traffic> traffic_of(const Fused& fused) {
                        is_store, guarded});
   };
   for (const Step& step : fused.steps) {
+    if (gathers_rows(fused, step)) {
+      traffic.push_back(
+          {&step.map, static_cast<int>(size_of(step.dtype)), fused.space.count(), false, false});
+    }
     const bool guarded = step.is<step::LoadIf>();
     if (guarded || step.is<step::Load>()) add(step.map, step.dtype, false, guarded);
   }
@@ -65,8 +72,13 @@ int largest_element(const std::vector<Traffic>& traffic) {
 
 void choose_width(Tiled& tiled, const std::vector<Traffic>& traffic) {
   int& width = tiled.tiling.width;
+  // An element that the points of a pack share, such as the index of a gathered row, is loaded
+  // once.
+  std::vector<Traffic> moving = traffic;
+  std::erase_if(moving,
+                [&](const Traffic& each) { return each.map->strides[pack_axis(tiled)] == 0; });
   width =
-      std::min(kPackBytes / largest_element(traffic), kFragmentBytes / tiled.fused.widest_value());
+      std::min(kPackBytes / largest_element(moving), kFragmentBytes / tiled.fused.widest_value());
   if (tiled.tiling.kind == Template::columns) width = std::min(width, 8);
   for (; width > 1; width /= 2) {
     std::int64_t balance = 0;
@@ -87,6 +99,20 @@ std::string_view access_pattern(const Tiled& tiled, const IndexMap& map, DType d
   if (tiled.tiling.width == 1) return "strided";
   if (fits_a_pack && is_packed(tiled, map)) return "packed";
   return map.strides[pack_axis(tiled)] == 0 && packs_keep_to_lines(tiled) ? "repeated" : "strided";
+}
+
+std::string_view gather_pattern(const Tiled& tiled, const Step& gather) {
+  const int width = tiled.tiling.width;
+  const int axis = pack_axis(tiled);
+  if (width == 1 || tiled.fused.space[axis] % width != 0 ||
+      steps_that_vary(tiled.fused, axis)[gather.arguments[0]]) {
+    return "strided";
+  }
+  if (gather.map.strides[axis] == 0) return "repeated";
+  const bool is_whole = byte_size(gather.dtype, width) <= kPackBytes &&
+                        is_packed(tiled, gather.map) &&
+                        gather.as<step::Gather>()->stride % width == 0;
+  return is_whole ? "packed" : "strided";
 }
 
 bool is_turned(const Tiled& tiled, const IndexMap& map) {

@@ -36,8 +36,14 @@ int largest_element(const std::vector<Traffic>& traffic);
 /// coalesce.
 void choose_width(Tiled& tiled, const std::vector<Traffic>& traffic);
 
+/// How many packs a thread should load at once, to keep the memory busy.
+int streaming_packs(const Tiled& tiled, const std::vector<Traffic>& traffic);
+
 /// Returns the name of the `Pattern` of access.cuh that a load or a store has.
 std::string_view access_pattern(const Tiled& tiled, const IndexMap& map, DType dtype);
+
+/// The same for a gather.
+std::string_view gather_pattern(const Tiled& tiled, const Step& gather);
 
 /// Whether a load has to be transposed in shared memory.
 bool is_turned(const Tiled& tiled, const IndexMap& map);

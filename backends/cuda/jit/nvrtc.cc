@@ -80,6 +80,8 @@ struct Invocation {
     options = {
         "--gpu-architecture=" + target_for(known, as_ptx),
         "--std=c++20",
+        // Otherwise NVRTC takes a generic lambda for a host function.
+        "--device-as-default-execution-space",
         // Fusion must change no result, so a multiply and an add are never contracted.
         "--fmad=false",
         // Otherwise NVRTC changes the process's stack limit, and opens the driver for its own

@@ -193,25 +193,57 @@ struct GatherAxis {
   u64 check_plus_one;
 };
 
-/// Loads at the given indices along one axis. An index that is out of range gives 0, and is
-/// recorded in `fault`.
-template <class T, class Tile, class Access, class Indices>
+/// Gives the positions along an axis that the indices stand for. An index that is out of range
+/// gives 0, and is recorded in `fault`. Only the first of every `Step` points is looked at.
+template <int Step = 1, class Tile, class Indices>
+__device__ auto positions(const Tile& tile, const Indices& given, const u64* words,
+                          IndexFault* fault) {
+  const GatherAxis& axis = *reinterpret_cast<const GatherAxis*>(words);
+  FragmentOf<Tile, i64> result;
+  // One branch serves the whole fragment, so that nothing stands between the loads that follow.
+  bool fails = false;
+  auto bad = given[0];
+#pragma unroll
+  for (int i = 0; i < result.kSize; i += Step) {
+    const i64 index = given[i] < 0 ? given[i] + axis.added_if_negative : given[i];
+    const bool in_range = u64(index) < u64(axis.size);
+    result.values[i] = in_range ? index : 0;
+    if (!in_range && tile.contains(i / Tile::kWidth, i % Tile::kWidth)) {
+      fails = true;
+      bad = given[i];
+    }
+  }
+  if (fails) raise(fault, axis.check_plus_one, bad);
+  return result;
+}
+
+/// Loads at the given indices along one axis. Unless `P` is `strided`, the points of a pack have
+/// the same index.
+template <class T, Pattern P, class Tile, class Access, class Indices>
 __device__ auto gather(const Tile& tile, const Access& access, const Indices& given,
                        const u64* words, IndexFault* fault) {
-  const GatherAxis& axis = *reinterpret_cast<const GatherAxis*>(words);
-  FragmentOf<Tile, Computed<T>> result = {};
+  constexpr int kWidth = Tile::kWidth;
+  constexpr int kStep = P == Pattern::strided ? 1 : kWidth;
+  using Pack = Fragment<T, kWidth>;
+  const i64 stride = reinterpret_cast<const GatherAxis*>(words)->stride;
+  const auto at = positions<kStep>(tile, given, words, fault);
+  Pack packs[Tile::kPacks] = {};
+#pragma unroll
+  for (int i = 0; i < at.kSize; i += kStep) {
+    const int u = i / kWidth;
+    const int v = i % kWidth;
+    const T* first = static_cast<const T*>(access.data) + tile.index(access, u, v) + at[i] * stride;
+    if (!tile.contains(u, v)) continue;
+    if constexpr (P == Pattern::packed) {
+      packs[u] = bit_cast<Pack>(read_word<Pack>(first));
+    } else {
+      packs[u].values[v] = read(first);
+    }
+  }
+  FragmentOf<Tile, Computed<T>> result;
 #pragma unroll
   for (int i = 0; i < result.kSize; ++i) {
-    const int u = i / Tile::kWidth;
-    const int v = i % Tile::kWidth;
-    if (!tile.contains(u, v)) continue;
-    const i64 index = given[i] < 0 ? given[i] + axis.added_if_negative : given[i];
-    if (u64(index) < u64(axis.size)) {
-      const T* data = static_cast<const T*>(access.data);
-      result.values[i] = widen(read(data + tile.index(access, u, v) + index * axis.stride));
-    } else {
-      raise(fault, axis.check_plus_one, given[i]);
-    }
+    result.values[i] = widen(packs[i / kWidth][P == Pattern::repeated ? 0 : i]);
   }
   return result;
 }

@@ -68,16 +68,20 @@ Array best_of(const Array& x, std::int64_t k, int axis, bool largest, bool posit
   });
 }
 
-Array scattered(const Arrays& x, int axis) {
+Array scattered(const Arrays& x, int axis, Keep keep) {
   Sizes full = x[0].shape;
   Sizes index_shape = x[1].shape;
-  if (index_shape.size() < full.size()) {
+  Sizes taken = full;
+  if (index_shape.size() != full.size() || x[2].shape.size() > full.size()) {
+    taken.insert(taken.erase(taken.begin() + axis), index_shape.begin(), index_shape.end());
     index_shape.assign(full.size(), 1);
     index_shape[axis] = reference::count(x[1].shape);
+  } else {
+    taken[axis] = index_shape[axis];
   }
   full[axis] = index_shape[axis];
   const Array indices = reference::broadcast_to(reshaped(x[1], index_shape), full);
-  const Array updates = reference::broadcast_to(x[2], full);
+  const Array updates = reshaped(reference::broadcast_to(x[2], taken), full);
   return reference::tabulate(x[0].dtype, x[0].shape, [&](Sizes point) {
     Values terms = {x[0].at(point)};
     const std::int64_t place = point[axis];
@@ -86,6 +90,8 @@ Array scattered(const Arrays& x, int axis) {
       if ((index + x[0].shape[axis]) % x[0].shape[axis] == place)
         terms.push_back(updates.at(point));
     }
+    if (keep == Keep::last) return terms.back();
+    if (keep != Keep::sum) return terms[reference::extreme_position(terms, keep == Keep::largest)];
     const Value total = reference::sum(terms, x[0].dtype);
     return reference::is_integer(x[0].dtype) ? reference::cast(total, i64, x[0].dtype) : total;
   });

@@ -17,8 +17,10 @@ Array along_lines(DType dtype, const Array& x, int axis, std::int64_t length,
 Array running_sums(const Array& x, int axis);
 /// `top_k`'s values or positions.
 Array best_of(const Array& x, std::int64_t k, int axis, bool largest, bool positions);
-/// `scatter_add` of the base, the indices and the updates.
-Array scattered(const Arrays& x, int axis);
+/// What a scatter keeps of an element and its updates.
+enum class Keep : std::uint8_t { sum, largest, least, last };
+/// A scatter of the base, the indices and the updates.
+Array scattered(const Arrays& x, int axis, Keep keep);
 
 using Widths = std::vector<std::pair<std::int64_t, std::int64_t>>;
 Array padded(const Array& x, Widths widths, reference::Real fill);

@@ -1,4 +1,4 @@
-// The op cases of cumsum, top_k and scatter_add, which work along whole lines.
+// The op cases of cumsum and top_k, which work along whole lines.
 #include <muricea/muricea.h>
 
 #include <cmath>
@@ -30,21 +30,12 @@ void add_top_k(std::vector<OpCase>& cases, DType dtype, const Sizes& shape, std:
        BOTH(top_k(x[0], k, axis, largest).indices, best_of(x[0], k, axis, largest, true))});
 }
 
-void add_scatter(std::vector<OpCase>& cases, DType dtype, const Sizes& shape, const Sizes& indices,
-                 const Sizes& updates, int axis) {
-  cases.push_back({"scatter_add",
-                   {{dtype, shape}, {i32, indices, Fill::indices}, {dtype, updates}},
-                   BOTH(scatter_add(x[0], x[1], x[2], axis), scattered(x, axis)),
-                   {4, 4 + std::sqrt(static_cast<double>(reference::count(indices)))}});
-}
-
 }  // namespace
 
 void add_line_cases(std::vector<OpCase>& cases) {
   for (const DType dtype : kAllDtypes) {
     add_cumsum(cases, dtype, {5, 37}, 1);
     add_cumsum(cases, dtype, {37, 5}, 0);
-    if (dtype != boolean) add_scatter(cases, dtype, {4, 3, 5}, {11}, {4, 11, 5}, 1);
     if (!reference::is_complex(dtype)) add_top_k(cases, dtype, {3, 101}, 7, 1, true);
   }
   add_cumsum(cases, f32, {4, 1}, 1);
@@ -63,15 +54,6 @@ void add_line_cases(std::vector<OpCase>& cases) {
   }
   add_top_k(cases, f32, {3, 4}, 0, 1, true);
   add_top_k(cases, f32, {0, 4}, 2, 1, true);
-
-  add_scatter(cases, f32, {3}, {3000}, {3000}, 0);
-  add_scatter(cases, f32, {3, 8}, {}, {8}, 0);
-  add_scatter(cases, f32, {3, 8}, {4}, {}, 0);
-  add_scatter(cases, f32, {3, 8}, {0}, {0, 8}, 0);
-  add_scatter(cases, f32, {7, 3}, {7, 2}, {7, 2}, 1);
-  add_scatter(cases, f32, {2, 3, 5}, {2, 40, 5}, {2, 40, 5}, 1);
-  add_scatter(cases, f32, {2, 3, 5}, {1, 40, 5}, {40, 1}, 1);
-  add_scatter(cases, f32, {2, 3, 5}, {2, 40, 1}, {2, 40, 5}, 1);
 }
 
 }  // namespace muricea::test

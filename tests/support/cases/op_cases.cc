@@ -14,6 +14,7 @@ const std::vector<OpCase>& op_cases() {
     add_order_cases(cases);
     add_window_cases(cases);
     add_neighbour_cases(cases);
+    add_scatter_cases(cases);
     add_count_cases(cases);
     return cases;
   }();
