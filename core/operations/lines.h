@@ -37,15 +37,4 @@ struct Sort {
   bool descending;
 };
 
-/// A scatter-add without atomics. Input 0 has the values, input 1 their i64 keys, and input 2 the
-/// positions that sort the keys. In output 0, [outer][size][inner], element k of a line is the sum
-/// of that line's values whose key is k.
-struct SumByKey {
-  Lines lines;
-  std::int64_t size;
-  /// The keys of line (o, i) are contiguous, and start at o · `outer_stride` + i · `inner_stride`.
-  std::int64_t outer_stride;
-  std::int64_t inner_stride;
-};
-
 }  // namespace muricea

@@ -86,13 +86,9 @@ muricea_library(
     name = "cpu",
     srcs = [
         "choose.cc",
-        "lines.cc",
         "scatters.cc",
     ],
-    hdrs = [
-        "lines.h",
-        "scatters.h",
-    ],
+    hdrs = ["scatters.h"],
     copts = ["-ftree-vectorize"],
     visibility = [
         "//backends/cpu:__subpackages__",

@@ -20,9 +20,4 @@ inline Sort sort_of(const OpCall& call) {
           gives_positions && call.attributes.get<bool>("descending")};
 }
 
-inline SumByKey sum_by_key_of(const OpCall& call) {
-  const IndexMap keys = IndexMap::dense(call.operands[1].shape);
-  return {call.lines(), call.results[0].shape[1], keys.strides[0], keys.strides[1]};
-}
-
 }  // namespace muricea

@@ -4,28 +4,8 @@
 
 #include "muricea/backends/cuda/codegen/source.h"
 #include "muricea/core/base/text.h"
-#include "muricea/vm/ir/line_calls.h"
 
 namespace muricea::cuda {
-namespace {
-
-LineLaunches sum_by_key_launches(const OpCall& call, int /*multiprocessors*/) {
-  const SumByKey op = sum_by_key_of(call);
-  const auto bind = [op](const Operands& x) {
-    return ArgumentWords{word(x.inputs[0]),  word(x.inputs[1]), word(x.inputs[2]),
-                         word(x.outputs[0]), op.lines.outer,    op.lines.length,
-                         op.lines.inner,     op.size,           op.outer_stride,
-                         op.inner_stride};
-  };
-  return {
-      .method = "sums by key",
-      .launches = {{instantiation({"sum_by_key", "SumByKeyArguments", to_string(op.lines.dtype)}),
-                    ceil_divide<std::int64_t>(op.lines.count() * op.size, kLineThreads), bind}}};
-}
-
-const Registered<OpTemplate> kSumByKey({"sum_by_key", sum_by_key_launches});
-
-}  // namespace
 
 Instantiation instantiation(const TemplateCall& call) {
   const std::string_view function = call.path.substr(call.path.rfind('/') + 1);
