@@ -85,7 +85,7 @@ struct BatchNormTraining {
   double eps;
 
   static constexpr std::string_view kName = "batch_norm_training";
-  static constexpr Traits kTraits = {.form = Form::composite};
+  static constexpr Traits kTraits = {.form = Form::composite, .is_bounded = true};
   static constexpr std::tuple kFields = {Field{"eps", &BatchNormTraining::eps}};
   static std::string_view label() { return "BatchNorm"; }
 
@@ -135,7 +135,7 @@ struct LayerNormalization {
   double eps;
 
   static constexpr std::string_view kName = "layer_norm";
-  static constexpr Traits kTraits = {.form = Form::composite};
+  static constexpr Traits kTraits = {.form = Form::composite, .is_bounded = true};
   static constexpr std::tuple kFields = {Field{"eps", &LayerNormalization::eps}};
   static std::string_view label() { return "LayerNorm"; }
 
@@ -159,7 +159,7 @@ struct GroupNormalization {
   double eps;
 
   static constexpr std::string_view kName = "group_norm";
-  static constexpr Traits kTraits = {.form = Form::composite};
+  static constexpr Traits kTraits = {.form = Form::composite, .is_bounded = true};
   static constexpr std::tuple kFields = {Field{"groups", &GroupNormalization::groups},
                                          Field{"eps", &GroupNormalization::eps}};
   static std::string_view label() { return "GroupNorm"; }

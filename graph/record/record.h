@@ -62,6 +62,9 @@ struct Traits {
   /// Whether the op may leave some operand elements out of its result. If so, the gradient below it
   /// is guarded against 0 · ∞ (ops/transforms/gradient_guards.h).
   bool selects = true;
+  /// Whether its results are never infinite, whatever its data. A matmul's VJP then needs no guard
+  /// against infinities in them.
+  bool is_bounded = false;
   /// Whether a node is equal only to itself, as inputs and custom ops are.
   bool is_unique = false;
   /// Whether the op is tied to its operands' dtypes, and so gets no f64 twin (graph/precise.h).

@@ -8,6 +8,7 @@
 #include "muricea/ops/products.h"
 #include "muricea/ops/reductions.h"
 #include "muricea/ops/support/axes.h"
+#include "muricea/ops/support/float_range.h"
 #include "muricea/ops/support/promotion.h"
 #include "muricea/ops/support/pullback.h"
 #include "muricea/ops/support/signature.h"
@@ -60,6 +61,25 @@ Expr finite_where_unused(const Expr& x, const Expr& is_used) {
   return convert(where(logical_or(is_used, isfinite(narrow)), narrow, 0), x.dtype());
 }
 
+// Whether `other` may hold an infinity that came from the data. A stored value that multiplies a
+// computed one is taken for a weight, unless it is an input that is not being differentiated.
+bool may_be_infinite(const Expr& other, const Expr& own, const Pullback& pullback) {
+  const Node& source = beneath_views_and_casts(other);
+  if (!source.is_given()) return !pullback.is_bounded(source);
+  return beneath_views_and_casts(own).is_given() ||
+         (!source.is<op::Variable>() && !pullback.varies(source));
+}
+
+// Replaces infinities by the largest finite value. A row with an infinity makes a whole row of the
+// result infinite, so under a finite loss all of that row's gradient is 0. Unlike the guard above,
+// this needs no pass over the gradient, and can run beside the forward pass.
+Expr clamped_to_finite(const Expr& x) {
+  const Expr narrow = convert(x, unwidened_dtype(x));
+  if (kind_of(x.dtype()) == Kind::complex) return x;
+  const double largest = largest_finite(narrow.dtype());
+  return convert(refined(narrow, clip(narrow, -largest, largest)), x.dtype());
+}
+
 // The backward matmuls of an f16 layer need an f16 gradient to run on tensor cores, but f16 cannot
 // hold small ones. This returns the power of two that brings the largest to the top of its range.
 // It is loss scaling, done afresh for each matmul.
@@ -80,14 +100,18 @@ Expr matmul_gradient(const Pullback& pullback, const Expr& g, const std::optiona
   const Gradient& received = pullback.gradients[0];
   const int kept = is_left ? -2 : -1;
   Expr other = adjoint(pullback.operand(is_left ? 1 : 0));
-  if (received.hides && may_be_data(other, pullback.operand(is_left ? 0 : 1), pullback)) {
+  const Expr& own = pullback.operand(is_left ? 0 : 1);
+  if (received.hides && may_be_data(other, own, pullback)) {
     if (g.shape()[kept] == 1) {
       const Expr wide = convert(g, compute_dtype(g.dtype()));
       const Expr terms = unless_zero(wide, wide * other, received.masked);
       return swap_axes(sum(terms, is_left ? -1 : -2, true), -2, -1);
     }
-    if (received.masked > (is_left ? Masked::nothing : Masked::part_of_each_row))
+    if (received.masked > (is_left ? Masked::nothing : Masked::part_of_each_row)) {
       other = finite_where_unused(other, any(g, kept, true));
+    } else if (may_be_infinite(pullback.operand(is_left ? 1 : 0), own, pullback)) {
+      other = clamped_to_finite(other);
+    }
   }
   other = swap_axes(other, -2, -1);
   const Expr factor = scale ? cast(cast(g * *scale, f16), f32) : g;

@@ -53,6 +53,8 @@ struct Pullback {
   /// Whether a node depends on a value that the gradient is taken with respect to. The gradients of
   /// other nodes are discarded.
   const NodeTest& varies;
+  /// Whether a node is known to hold no infinity, whatever the data. See `is_bounded_by`.
+  const NodeTest& is_bounded;
 
   const Node& node() const { return Node::of(result); }
   const Expr& operand(std::size_t i = 0) const { return differentiated_operands(node())[i]; }

@@ -68,6 +68,8 @@ class Backward {
       if (node.is(Form::composite) && !node.op->has_vjp()) use_expansion(node);
       use_stable_form(node);
     }
+    const bool is_weight = node.is<op::Variable>() && chosen_.contains(&node);
+    if (is_weight || is_bounded_by(node, is_bounded_)) bounded_.insert(node);
     enlist(x);
   }
 
@@ -159,7 +161,7 @@ class Backward {
     const Node& node = Node::of(x);
     const std::span<const Expr> operands = differentiated_operands(node);
     const NodeTest varies = [this](const Node& each) { return varying_.contains(each); };
-    const Exprs passed = node.op->vjp({caller_, x, gradients, varies});
+    const Exprs passed = node.op->vjp({caller_, x, gradients, varies, is_bounded_});
     Gradient below =
         node.has_several_results() ? below_several_results(node, gradients) : Gradient();
     for (std::size_t i = 0; i < operands.size(); ++i) {
@@ -179,6 +181,8 @@ class Backward {
   /// The requested nodes and the nodes that depend on them, in topological order.
   std::vector<Expr> order_;
   NodeSet varying_;
+  NodeSet bounded_;
+  NodeTest is_bounded_ = [this](const Node& node) { return bounded_.contains(node); };
   std::unordered_map<const Node*, GradientSum> chosen_;
   EqualNodes views_;
   /// The values that receive a node's gradients in its place: its expansion, or its stable form.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include <array>
 #include "muricea/graph/composite.h"
 #include "muricea/graph/loop.h"
 #include "muricea/ops/elementwise.h"
@@ -11,6 +12,11 @@
 
 namespace muricea {
 namespace {
+
+constexpr std::array kBoundedFunctions = {Opcode::sign, Opcode::sin, Opcode::cos,  Opcode::atan,
+                                          Opcode::tanh, Opcode::erf, Opcode::erfc, Opcode::sigmoid};
+constexpr std::array kFunctionsWithPoles = {Opcode::log,   Opcode::log2,  Opcode::log10,
+                                            Opcode::log1p, Opcode::rsqrt, Opcode::reciprocal};
 
 // Whether the result can be finite although that operand is not.
 bool absorbs(Opcode opcode, std::size_t operand) {
@@ -148,6 +154,17 @@ Masked masked_below(const Node& node, std::size_t operand, Masked above) {
     if (!keeps_rows || node.is<op::Matmul>()) return Masked::anything;
   }
   return std::max(above, masked_by(node));
+}
+
+bool is_bounded_by(const Node& node, const NodeTest& is_bounded) {
+  if (!carries_gradient(node) || node.op.traits().is_bounded) return true;
+  if (const auto* number = node.as<op::Literal>()) return !std::isinf(number->value.as<double>());
+  if (const auto* function = node.as<op::Elementwise>()) {
+    if (std::ranges::count(kBoundedFunctions, function->opcode) > 0) return true;
+    if (std::ranges::count(kFunctionsWithPoles, function->opcode) > 0) return false;
+  }
+  return !node.is_given() && !node.op.traits().is_unique &&
+         std::ranges::all_of(node.operands, [&](const Expr& x) { return is_bounded(Node::of(x)); });
 }
 
 bool masks_its_states(const Node& loop) { return masks_rows(*loop.as<op::Loop>()->body, false); }

@@ -24,6 +24,10 @@ Gradient below_several_results(const Node& node, std::span<const Gradient> recei
 /// Which elements of that operand the loss may ignore, given which elements of the node it may.
 Masked masked_below(const Node& node, std::size_t operand, Masked above);
 
+/// Whether the node can hold no infinity, given which of its operands can hold none. Infinities are
+/// taken to come from data and from poles, and not from weights that have overflowed.
+bool is_bounded_by(const Node& node, const NodeTest& is_bounded);
+
 /// Whether one step of the loop may mask a value that comes from a state.
 bool masks_its_states(const Node& loop);
 

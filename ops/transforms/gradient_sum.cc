@@ -147,7 +147,8 @@ Masked masked_by_family(const std::vector<Part>& parts, const Shape& whole) {
 Expr spread_gradient(const Part& part) {
   const Gradient gradient = {part.gradient};
   const NodeTest everything = [](const Node&) { return true; };
-  return Node::of(part.node).op->vjp({"grad", part.node, {&gradient, 1}, everything})[0];
+  return Node::of(part.node).op->vjp(
+      {"grad", part.node, {&gradient, 1}, everything, everything})[0];
 }
 
 }  // namespace

@@ -313,6 +313,32 @@ TEST_P(StableGradients, IgnoreRowsThatTheLossLeavesOutBehindMatmuls) {
   }
 }
 
+// Row 1 of the data is infinite, and the loss is finite because a function saturates there. The
+// gradients are then those of row 0 alone.
+TEST_P(StableGradients, IgnoreInfiniteRowsThatSaturateAFunctionBehindMatmuls) {
+  using Function = std::function<Expr(const Expr&)>;
+  const std::vector<Function> losses = {
+      [](const Expr& y) { return sum(tanh(y)); }, [](const Expr& y) { return sum(exp(-y)); },
+      [](const Expr& y) { return sum(relu(1 - y)); },
+      [](const Expr& y) {
+        return nn::binary_cross_entropy_with_logits(y, ones(y.shape(), y.dtype())) * y.shape()[0];
+      }};
+  for (const DType dtype : {f16, f32}) {
+    const Expr x = eval(cast(reshape(vec({0.125, 0.25, -kNever, 5}), {2, 2}), dtype));
+    const Variable first(ones({2, 2}, dtype));
+    const Variable second(ones({3, 2}, dtype));
+    for (const Function& loss : losses) {
+      const auto gradients = [&](const Expr& data) {
+        return grad(loss(nn::linear(relu(nn::linear(data, first)), second)), {first, second});
+      };
+      const std::vector<Expr> all = gradients(x);
+      const std::vector<Expr> expected = gradients(slice(x, 0, 0, 1));
+      EXPECT_EQ(values(all[0]), values(expected[0]));
+      EXPECT_EQ(values(all[1]), values(expected[1]));
+    }
+  }
+}
+
 TEST_P(StableGradients, IgnoreSuchRowsInVjpAndInSecondDerivatives) {
   const Expr x = reshape(vec({1, 2, std::nanf(""), 5}), {2, 2});
   const Expr w = eval(ones({2, 2}));
