@@ -11,11 +11,13 @@
 #include "muricea/compiler/passes/common_subexpressions.h"
 #include "muricea/compiler/passes/draws.h"
 #include "muricea/compiler/passes/expand_composites.h"
+#include "muricea/compiler/passes/find_matmuls.h"
 #include "muricea/compiler/passes/guard_updates.h"
 #include "muricea/compiler/passes/narrow_matmuls.h"
 #include "muricea/compiler/passes/simplify.h"
 #include "muricea/compiler/passes/snapshot_constants.h"
 #include "muricea/compiler/passes/split_reductions.h"
+#include "muricea/compiler/passes/unroll_short_axes.h"
 #include "muricea/graph/loop.h"
 #include "muricea/graph/traversal.h"
 #include "muricea/graph/unwrap.h"
@@ -41,6 +43,11 @@ std::vector<Expr> expand_unclaimed(std::span<const Expr> roots, const CompileOpt
 Lowered to_program(std::span<const Expr> inputs, std::vector<Expr> roots,
                    std::span<const Expr> updated, std::vector<IndexCheck> earlier_checks,
                    const CompileOptions& options, const Backends& backends) {
+  if (options.fuse && !options.watch) {
+    // A sum that the user wrote out does not take a matmul's lower precision.
+    if (options.precision != Precision::tf32) roots = find_matmuls(roots);
+    roots = unroll_short_axes(roots);
+  }
   // Narrowed matmuls may run on tensor cores, which round differently from IEEE multiply-adds.
   if (options.precision != Precision::ieee) roots = narrow_matmuls(roots);
   if (options.watch) roots = add_watch(roots);

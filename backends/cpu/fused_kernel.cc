@@ -5,6 +5,7 @@
 
 #include "muricea/backends/cpu/interpreter/interpreter.h"
 #include "muricea/backends/cpu/scatter_kernel.h"
+#include "muricea/backends/cpu/short_axes.h"
 #include "muricea/backends/cpu/squares.h"
 #include "muricea/backends/cpu/stencil_kernel.h"
 #include "muricea/core/base/text.h"
@@ -147,6 +148,8 @@ std::unique_ptr<Kernel> fused_kernel(const Pieces& pieces, const KernelSet& kern
 std::unique_ptr<Kernel> fused_kernel(const Fused& fused, const KernelSet& kernels, int threads) {
   if (fused.shifts()) return stencil_kernel(fused, kernels, threads);
   if (fused.scatter() != nullptr) return scatter_kernel(fused, kernels, threads);
+  if (const std::optional<Fused> unrolled = with_short_axes_unrolled(fused))
+    return std::make_unique<FusedKernel>(*unrolled, kernels, threads);
   std::vector<std::unique_ptr<Kernel>> squares;
   for (const Fused& piece : in_squares(fused))
     squares.push_back(std::make_unique<FusedKernel>(piece, kernels, threads));

@@ -85,7 +85,8 @@ std::unique_ptr<Kernel> MatmulFactory::kernel(const MatmulChoice& choice, const 
       return library_kernel(matmul, spare);
     });
   } else if (choice.variant.method == MatmulMethod::fused) {
-    made = fused_kernel(std::array{as_fused(matmul).value()}, loader);
+    const bool unrolls = matmul.k <= kLongestUnrolledSum;
+    made = fused_kernel(std::array{unrolls ? as_elementwise(matmul) : *as_fused(matmul)}, loader);
   } else {
     return kernel(choice, MatmulChain{{bare_stage(matmul)}}, loader);
   }

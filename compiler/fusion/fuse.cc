@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "muricea/compiler/fusion/neighbours.h"
+#include "muricea/compiler/fusion/recompute.h"
 #include "muricea/compiler/fusion/rows.h"
 #include "muricea/compiler/fusion/scatter_space.h"
 #include "muricea/core/base/error.h"
@@ -22,6 +23,8 @@ constexpr int kMostOperands = 40;
 // Operand slots that siblings leave free. A group that filled up with results could take in none of
 // the nodes that they are computed from.
 constexpr int kRoomForOperands = 8;
+
+constexpr std::size_t kMostPartsInAKernel = 16;
 
 // The cost of an ordinary operand. One that is a single value for the whole space costs only 1.
 constexpr int kOperandCost = 4;
@@ -68,12 +71,6 @@ struct Demand {
   bool follows_shift = false;
 };
 
-bool is_generated(const Node& node) { return node.is<op::Literal>() || node.is<op::Range>(); }
-
-bool has_border(const Node& node) {
-  return node.is<op::Shift>() || (node.is<op::Window>() && !node.is_view());
-}
-
 bool widens(const Node& node) {
   return node.is<op::Cast>() && size_of(node.dtype) >= size_of(node.operand(0).dtype);
 }
@@ -81,11 +78,6 @@ bool widens(const Node& node) {
 bool widens_a_float(const Node& node) {
   return node.is<op::Cast>() && !is_exact(node.operand(0).dtype) &&
          size_of(node.dtype) > size_of(node.operand(0).dtype);
-}
-
-bool is_fusable(const Node& node) {
-  return node.is<op::Elementwise>() || node.is<op::Cast>() || node.is<op::Gather>() ||
-         node.is<op::Reduce>() || node.is<op::Philox>() || node.is<op::Bin>() || has_border(node);
 }
 
 Shape without_unit_axes(const Shape& shape) {
@@ -168,18 +160,24 @@ class Fuser {
     }
   }
 
+  // A few parts of one shape share a kernel, and with it their loads and their common values.
   void add_concatenation(const Node& node) {
     OpenUnit& unit = units_[now_];
     unit.node = &node;
     unit.groups.reserve(node.operands.size());  // each Use points to its group
     const int axis = node.as<op::Concat>()->axis;
+    const auto is_alike = [&](const Expr& part) { return part.shape() == node.operand(0).shape; };
+    const bool in_one_kernel = enabled_ && node.operands.size() <= kMostPartsInAKernel &&
+                               std::ranges::all_of(node.operands, is_alike);
     IndexMap place = IndexMap::dense(node.shape);
     for (const Expr& part : node.operands) {
       const Shape space = without_unit_axes(part.shape());
       const IndexMap all = IndexMap::dense(space);
-      OpenGroup& open = unit.groups.emplace_back(OpenGroup{{space, space.rank()}, now_});
-      open.group.piece = {use(Node::of(part), {&open, all, false}),
-                          compose(space, all, part.shape(), place).value()};
+      if (!in_one_kernel || unit.groups.empty())
+        unit.groups.push_back({{space, space.rank()}, now_});
+      OpenGroup& open = unit.groups.back();
+      open.group.pieces.push_back({use(Node::of(part), {&open, all, false}),
+                                   compose(space, all, part.shape(), place).value()});
       place.offset += part.shape()[axis] * place.strides[axis];
     }
   }
@@ -209,10 +207,23 @@ class Fuser {
   bool join_every_user(const Node& node, Demand& demand) {
     const bool is_cheap = node.is<op::Shift>() || widens_a_float(node) ||
                           (widens(node) && through_reshapes(node.operand(0)).is_given());
-    if (!is_cheap || demand.in_memory != kNever) return false;
+    if (demand.in_memory != kNever || (!is_cheap && !is_worth_repeating(node, demand)))
+      return false;
     std::erase_if(demand.uses,
                   [&](const Use& use) { return join_instead_of_loading(node, use, false); });
     return demand.uses.empty();
+  }
+
+  // Slices of a node that one kernel reads are computed there, since that repeats no work.
+  bool is_worth_repeating(const Node& node, const Demand& demand) {
+    if (!is_pointwise(node) || demand.follows_shift) return false;
+    double points = 0;
+    for (const Use& use : demand.uses) points += static_cast<double>(use.by->group.space.count());
+    const double times = points / static_cast<double>(node.shape.count());
+    const auto is_elsewhere = [&](const Use& use) { return use.by != demand.uses[0].by; };
+    if (times <= 1 && !demand.follows_reduction && std::ranges::none_of(demand.uses, is_elsewhere))
+      return demand.uses.size() > 1 && demand.uses.size() <= kMostPartsInAKernel;
+    return recomputation_.beats_storing(node, times);
   }
 
   bool join_instead_of_loading(const Node& node, const Use& use, bool stored) {
@@ -251,7 +262,8 @@ class Fuser {
 
   static bool can_store(const Group& group, const Node& node, const IndexMap& map) {
     const auto axes = leading_axes(group.space, map);
-    return !group.piece && !group.scatter && (axes == group.space.rank() || axes == group.kept) &&
+    return group.pieces.empty() && !group.scatter &&
+           (axes == group.space.rank() || axes == group.kept) &&
            visits_each_once(group.space, map, node.shape.count());
   }
 
@@ -375,7 +387,7 @@ class Fuser {
   Access use(const Node& node, const Use& at) {
     OpenGroup& open = *at.by;
     const Shape& space = open.group.space;
-    const Access found = through_views(space, {&node, at.map});
+    const Access found = through_views_or_to_copy(space, {&node, at.map});
     if (is_generated(*found.node)) return found;
     bool broadcast = at.broadcast;
     for (int axis = 0; axis < space.rank(); ++axis) {
@@ -398,6 +410,7 @@ class Fuser {
   }
 
   std::vector<Expr> order_;
+  Recomputation recomputation_;
   bool enabled_;
   Time now_ = 0;
   NodeMap<Demand> demands_;

@@ -15,7 +15,8 @@ namespace muricea {
 ///
 /// It makes one pass from the roots to the leaves. A node joins the earliest group that uses it,
 /// and is also stored if anything else needs it. Hence no cycle can arise, and nothing is computed
-/// in two groups except a shift or a widening cast. With `enabled` off, only views are folded.
+/// twice unless that is cheaper than storing it (recompute.h). With `enabled` off, only views are
+/// folded.
 std::vector<Unit> fuse(std::span<const Expr> roots, bool enabled);
 
 }  // namespace muricea

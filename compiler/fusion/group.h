@@ -40,19 +40,19 @@ struct Group {
   /// Users come before their operands.
   std::vector<Member> members = {};
 
-  /// Set if the group fills part of a concatenation: what it copies, and where to.
+  /// The parts of a concatenation that the group fills: what it copies, and where to.
   struct Piece {
     Access source;
     IndexMap target;
   };
-  std::optional<Piece> piece = {};
+  std::vector<Piece> pieces = {};
 
   /// Set if the group ends in a scatter: that node, with its operands.
   std::optional<Member> scatter = {};
 };
 
-/// What will become one instruction. `node` is set for a concatenation, which has a group for each
-/// piece; for a scatter, which has one group; and for a node that is not fused, which has none.
+/// What will become one instruction. `node` is set for a concatenation, whose groups fill its
+/// parts; for a scatter, which has one group; and for a node that is not fused, which has none.
 struct Unit {
   const Node* node = nullptr;
   std::vector<Group> groups = {};

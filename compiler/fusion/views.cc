@@ -27,6 +27,21 @@ Access through_views(const Shape& space, Access access) {
   return access;
 }
 
+Access through_views_or_to_copy(const Shape& space, const Access& access) {
+  constexpr std::int64_t kFewestPoints = 1 << 20;
+  constexpr std::int64_t kLeastReuse = 32;
+  constexpr std::int64_t kShortestLine = 32;
+  const Access base = through_views(space, access);
+  if (space.count() < kFewestPoints || space[-1] < kShortestLine) return base;
+  const auto stride = [&](const Access& each) { return each.map.strides[space.rank() - 1]; };
+  if (std::abs(stride(base)) <= 1) return base;
+  Access chosen = base;
+  for (Access view = access; view.node != base.node; view = *beneath_view(space, view)) {
+    if (stride(view) == 1 && view.node->shape.count() * kLeastReuse <= space.count()) chosen = view;
+  }
+  return chosen;
+}
+
 const Node& through_reshapes(const Node& node) {
   const Node* base = &node;
   while (base->is<op::Reshape>()) base = &base->operand(0);

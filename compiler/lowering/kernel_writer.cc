@@ -24,7 +24,8 @@ class KernelWriter {
           {step, static_cast<int>(instruction.outputs.size()), member.access.map});
       instruction.outputs.push_back(values.define(*member.access.node));
     }
-    if (group.piece) fused_.stores.push_back({fetch(group.piece->source), 0, group.piece->target});
+    for (const auto& [source, target] : group.pieces)
+      fused_.stores.push_back({fetch(source), 0, target});
     if (group.scatter) compute(*group.scatter);
   }
 

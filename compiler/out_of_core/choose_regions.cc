@@ -20,6 +20,22 @@ constexpr double kFallbackSeconds = 1e6;
 // The search tries every range up to this length, so a long program is limited to shorter regions.
 std::size_t longest_region(std::size_t jobs) { return std::clamp<std::size_t>(1024 / jobs, 4, 32); }
 
+// Parts of a concatenation that share a kernel are separated, since a tile of an output has to be
+// one box.
+std::vector<Fused> with_separate_parts(const Instruction& whole) {
+  const std::vector<Fused>& pieces = std::get<Pieces>(whole.operation).pieces;
+  if (whole.outputs.size() > 1) return pieces;
+  std::vector<Fused> parts;
+  for (const Fused& piece : pieces) {
+    for (const Store& store : piece.stores) {
+      Fused part = piece;
+      part.stores = {store};
+      parts.push_back(without_dead_steps(std::move(part)));
+    }
+  }
+  return parts;
+}
+
 // Makes an instruction of one piece, with only the operands that it touches, since the whole may
 // have thousands.
 Instruction piece_of(const Program& program, const Instruction& whole, Fused fused) {
@@ -75,7 +91,7 @@ void Regions::add_jobs(const Compute& compute) {
     std::vector<out_of_core::Job> own;
     const auto* pieces = std::get_if<Pieces>(&instruction.operation);
     if (pieces != nullptr && target_.side == Side::device && instruction.work.bytes > budget_ / 2) {
-      for (const Fused& fused : pieces->pieces) {
+      for (const Fused& fused : with_separate_parts(instruction)) {
         own.emplace_back(program_, piece_of(program_, instruction, fused), /*piece=*/true);
       }
     }

@@ -11,10 +11,12 @@ muricea_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//compiler/fusion",
         "//core",
         "//core/base",
         "//graph",
         "//ops",
         "//vm",
+        "//vm/ir",
     ],
 )

@@ -20,15 +20,27 @@ void cast_loop(void* result, const MapOperands& operands, std::int64_t count) {
     out[i] = convert<Computed<To>>(convert<Stored<To>>(x[i]));
 }
 
+// With a constant stride, the compiler loads whole vectors and picks from them.
+template <int Stride, class T>
+void load_every(T* __restrict out, const T* __restrict x, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; ++i) out[i] = x[i * Stride];
+}
+
 template <DType D>
 void load_loop(void* block, const void* source, std::int64_t stride, std::int64_t count) {
   auto* __restrict out = static_cast<Computed<D>*>(block);
   const auto* __restrict x = static_cast<const Stored<D>*>(source);
+  if constexpr (D == f32 || D == i32) {
+    if (stride == 2) return load_every<2>(out, x, count);
+    if (stride == 3) return load_every<3>(out, x, count);
+    if (stride == 4) return load_every<4>(out, x, count);
+  }
   if (stride == 0) {
     std::fill_n(out, count, from_stored<D>(*x));
   } else if (stride == 1) {
     from_stored<D>(out, x, count);
   } else {
+#pragma GCC unroll 4
     for (std::int64_t i = 0; i < count; ++i) out[i] = from_stored<D>(x[i * stride]);
   }
 }
@@ -40,6 +52,7 @@ void store_loop(const void* block, void* target, std::int64_t stride, std::int64
   if (stride == 1) {
     to_stored<D>(out, x, count);
   } else {
+#pragma GCC unroll 4
     for (std::int64_t i = 0; i < count; ++i) out[i * stride] = to_stored<D>(x[i]);
   }
 }

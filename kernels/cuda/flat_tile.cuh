@@ -39,6 +39,36 @@ class FlatTile {
     return Space::row_start(geometry_, access, position(u) + v);
   }
 
+  /// Stores the values of each point side by side. One at a time, each store would write a few
+  /// bytes of every sector, at a tenth of the rate. So a warp puts its values in order in shared
+  /// memory first. All of its threads have to call this.
+  template <class T, class... Values>
+  __device__ void store_interleaved(const typename Space::Access& access,
+                                    const Values&... values) const {
+    static_assert(Width == 1);
+    using Bits = typename Word<sizeof(T)>::Type;
+    constexpr int kWarp = 32;
+    constexpr int kCount = sizeof...(Values);
+    // One element of padding in each 32 spreads the strided writes over the banks.
+    __shared__ Bits staged[Threads / kWarp][(kWarp + 1) * kCount];
+    const auto slot = [](int i) -> Bits& { return staged[threadIdx.x / kWarp][i + i / kWarp]; };
+    const int lane = threadIdx.x % kWarp;
+#pragma unroll
+    for (int u = 0; u < Packs; ++u) {
+      int next = lane * kCount;
+      ((slot(next++) = bit_cast<Bits>(convert<T>(values[u]))), ...);
+      __syncwarp();
+      const Index first = (position(u) - lane) * kCount;
+#pragma unroll
+      for (int k = 0; k < kCount; ++k) {
+        const int i = k * kWarp + lane;
+        if (first + i < Index(geometry_.rows) * kCount)
+          static_cast<Bits*>(access.data)[first + i] = slot(i);
+      }
+      __syncwarp();
+    }
+  }
+
  private:
   const typename Space::Geometry& geometry_;
   Index first_;

@@ -142,6 +142,12 @@ Fused without_dead_steps(Fused fused) {
     if (live[renumbered.size() - 1]) fused.steps.push_back(std::move(step));
   }
   for (Store& store : fused.stores) store.step = renumbered[store.step];
+  // Without its reductions, a kernel has nothing left that runs along a row.
+  if (fused.scatter() == nullptr && std::ranges::none_of(fused.steps, &Step::is<step::Reduce>) &&
+      std::ranges::none_of(fused.stores,
+                           [&](const Store& store) { return fused.varies_along_row(store.map); })) {
+    fused.space = sub_shape(fused.space, 0, fused.kept);
+  }
   return fused;
 }
 
@@ -166,7 +172,17 @@ Fused with_axis_split(Fused fused, int axis, std::int64_t outer) {
   return fused;
 }
 
+bool rows_share_their_loads(const Fused& fused) {
+  constexpr std::int64_t kLongestRow = 512;
+  constexpr std::int64_t kFewestRows = 4096;
+  const IndexMap* main = main_load(fused);
+  return main != nullptr && fused.kept > 0 && !main->varies(0, fused.kept) &&
+         fused.row_length() <= kLongestRow && fused.space[fused.kept - 1] >= kFewestRows &&
+         fused.scatter() == nullptr;
+}
+
 bool reads_across_rows(const Fused& fused) {
+  if (rows_share_their_loads(fused)) return true;
   const IndexMap* main = main_load(fused);
   if (main == nullptr || fused.kept == 0) return false;
   for (int axis = fused.kept; axis < fused.space.rank(); ++axis) {

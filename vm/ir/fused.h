@@ -202,8 +202,13 @@ Fused with_axis_split(Fused fused, int axis, std::int64_t outer);
 /// Removes the steps that neither a store nor the scatter needs.
 Fused without_dead_steps(Fused fused);
 
+/// Whether there are many short rows that all load the same values, as when each of many points is
+/// compared with a few centres.
+bool rows_share_their_loads(const Fused& fused);
+
 /// Whether adjacent rows lie closer together in memory than adjacent elements of a row, as in a sum
-/// over the first axis of a matrix. A backend then reduces many rows side by side.
+/// over the first axis of a matrix, or share their loads. A backend then reduces many rows side by
+/// side.
 bool reads_across_rows(const Fused& fused);
 
 /// Whether the step is a gather that reads neighbouring elements with one index.

@@ -1,8 +1,36 @@
 #include "muricea/vm/ir/matmul.h"
 
 #include <utility>
+#include "muricea/vm/ir/unroll.h"
 
 namespace muricea {
+namespace {
+
+Fused multiply_and_sum(const Matmul& matmul) {
+  const int rank = matmul.batch.rank();
+  Fused fused{.space = matmul.batch, .kept = rank + 2};
+  fused.space.push_back(matmul.m);
+  fused.space.push_back(matmul.n);
+  const IndexMap result = IndexMap::dense(fused.space);
+  fused.space.push_back(matmul.k);
+
+  IndexMap a = matmul.a.batch;
+  a.strides[rank] = matmul.a.row_stride();
+  a.strides[rank + 2] = matmul.a.column_stride();
+  IndexMap b = matmul.b.batch;
+  b.strides[rank + 2] = matmul.b.row_stride();
+  b.strides[rank + 1] = matmul.b.column_stride();
+
+  const DType wide = compute_dtype(matmul.dtype);
+  const int left = cast_step(fused, fused.load(0, matmul.dtype, a), wide);
+  const int right = cast_step(fused, fused.load(1, matmul.dtype, b), wide);
+  int total = fused.apply(Opcode::multiply, {left, right});
+  if (matmul.k > 1) total = fused.add({step::Reduce{Reducer::sum}, wide, {total}});
+  fused.stores = {{cast_step(fused, total, matmul.result_dtype()), 0, result}};
+  return fused;
+}
+
+}  // namespace
 
 std::optional<MatrixLayout> matrix_layout(const Shape& shape, const IndexMap& map) {
   const int rank = shape.rank();
@@ -45,28 +73,13 @@ Matmul simplified(Matmul matmul) {
 }
 
 std::optional<Fused> as_fused(const Matmul& matmul) {
-  const int rank = matmul.batch.rank();
-  if (rank + 3 > kMaxRank) return std::nullopt;
-  Fused fused{.space = matmul.batch, .kept = rank + 2};
-  fused.space.push_back(matmul.m);
-  fused.space.push_back(matmul.n);
-  const IndexMap result = IndexMap::dense(fused.space);
-  fused.space.push_back(matmul.k);
+  if (matmul.batch.rank() + 3 > kMaxRank) return std::nullopt;
+  return simplified(multiply_and_sum(matmul));
+}
 
-  IndexMap a = matmul.a.batch;
-  a.strides[rank] = matmul.a.row_stride();
-  a.strides[rank + 2] = matmul.a.column_stride();
-  IndexMap b = matmul.b.batch;
-  b.strides[rank + 2] = matmul.b.row_stride();
-  b.strides[rank + 1] = matmul.b.column_stride();
-
-  const DType wide = compute_dtype(matmul.dtype);
-  const int left = fused.add({step::Cast{}, wide, {fused.load(0, matmul.dtype, a)}});
-  const int right = fused.add({step::Cast{}, wide, {fused.load(1, matmul.dtype, b)}});
-  int total = fused.apply(Opcode::multiply, {left, right});
-  if (matmul.k > 1) total = fused.add({step::Reduce{Reducer::sum}, wide, {total}});
-  fused.stores = {{fused.add({step::Cast{}, matmul.result_dtype(), {total}}), 0, result}};
-  return simplified(std::move(fused));
+Fused as_elementwise(const Matmul& matmul) {
+  const Fused sums = multiply_and_sum(matmul);
+  return unrolled(sums, sums.kept).value();
 }
 
 }  // namespace muricea

@@ -48,4 +48,7 @@ Matmul simplified(Matmul matmul);
 /// `kMaxRank` axes.
 std::optional<Fused> as_fused(const Matmul& matmul);
 
+/// The same with each sum written out, for a short k. `as_fused` has to accept the matmul.
+Fused as_elementwise(const Matmul& matmul);
+
 }  // namespace muricea

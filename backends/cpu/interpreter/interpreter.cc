@@ -33,6 +33,13 @@ bool is_within(std::int64_t position, std::int64_t size) {
   return 0;
 }
 
+// Whether an access is worth prefetching for. Of interleaved components, which share their cache
+// lines, only the first is.
+bool leads_its_stream(std::int64_t index, std::int64_t stride) {
+  constexpr std::int64_t kMostComponents = 16;
+  return stride == 1 || (stride > 1 && stride <= kMostComponents && index % stride == 0);
+}
+
 }  // namespace
 
 std::size_t Interpreter::bytes_needed(const BlockProgram& program) {
@@ -128,9 +135,9 @@ MapOperands Interpreter::operands_of(const call::Map& map, const BlockCall& call
 }
 
 void Interpreter::note(const BlockCall& call, const std::byte* run, std::int64_t count,
-                       ElementSizes sizes) {
+                       std::int64_t stride, ElementSizes sizes) {
   if (program_.prefetches && 2 * count > shape_.count())
-    prefetcher_.note(&call, run, count * sizes.stored);
+    prefetcher_.note(&call, run, count * stride * sizes.stored);
 }
 
 const void* Interpreter::argument(const BlockCall& call, int i) const {
@@ -154,7 +161,7 @@ void Interpreter::perform(const call::Load& load, const BlockCall& call) {
   visit_runs(load.walk, call,
              [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t count) {
                const std::byte* run = source + index * load.sizes.stored;
-               if (stride == 1) note(call, run, count, load.sizes);
+               if (leads_its_stream(index, stride)) note(call, run, count, stride, load.sizes);
                if (load.in_place && stride == 1 && count == total && !call.ring) {
                  values_[call.result] = run;
                } else {
@@ -217,7 +224,8 @@ void Interpreter::perform(const call::Store& store, const BlockCall& call) {
   std::byte* target = operands_.outputs[store.output];
   visit_runs(store.walk, call,
              [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t count) {
-               if (stride == 1) note(call, target + index * store.sizes.stored, count, store.sizes);
+               if (leads_its_stream(index, stride))
+                 note(call, target + index * store.sizes.stored, count, stride, store.sizes);
                store.loop(block + done * store.sizes.computed, target + index * store.sizes.stored,
                           stride, count);
              });
@@ -332,7 +340,7 @@ void Interpreter::perform(const call::MapStore& both, const BlockCall& call) {
                  run.blocks[i] = static_cast<const std::byte*>(run.blocks[i]) + done * bytes;
                }
                std::byte* target = operands_.outputs[both.store.output] + index * bytes;
-               note(call, target, count, both.store.sizes);
+               note(call, target, count, 1, both.store.sizes);
                both.map.loop(target, run, count);
              });
 }

@@ -76,7 +76,8 @@ class Interpreter {
   std::byte* fill(const BlockCall& call);
   MapOperands operands_of(const call::Map& map, const BlockCall& call);
   /// Reports a run to the prefetcher, if it covers most of a block.
-  void note(const BlockCall& call, const std::byte* run, std::int64_t count, ElementSizes sizes);
+  void note(const BlockCall& call, const std::byte* run, std::int64_t count, std::int64_t stride,
+            ElementSizes sizes);
   std::int64_t splat_count() const { return std::min(kSplatCount, program_.block_size); }
   const void* argument(const BlockCall& call, int i) const;
 

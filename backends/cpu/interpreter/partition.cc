@@ -18,6 +18,21 @@ constexpr std::int64_t kLongestRowAcross = 15;
 constexpr std::int64_t kPointsPerPart = 32768;
 constexpr std::int64_t kWantedParts = 64;
 
+// Each strided access of interleaved data, such as one component of [n, 4] points, touches all of
+// its cache lines. A shorter block keeps those lines in the first-level cache for the next.
+std::int64_t block_points(const Fused& fused) {
+  constexpr std::int64_t kLeastPoints = 128;
+  if (fused.reduces()) return kBlock;
+  std::int64_t interleaved = std::ranges::count_if(fused.steps, [&](const Step& step) {
+    return step.input() != nullptr && step.map.strides[fused.space.rank() - 1] > 1;
+  });
+  for (const Store& store : fused.stores)
+    interleaved += store.map.strides[fused.space.rank() - 1] > 1 ? 1 : 0;
+  std::int64_t points = kBlock;
+  while (points > kLeastPoints && points * interleaved > 4 * kBlock) points /= 2;
+  return points;
+}
+
 }  // namespace
 
 std::int64_t points_per_task(const Fused& fused) {
@@ -39,11 +54,12 @@ Partition::Partition(const Fused& fused) : element_order_(fused.space.size()) {
     std::rotate(lane_axis, lane_axis + 1, element_order_.end());
   }
 
-  block_.lanes = std::min(whole_.lanes, kBlock);
+  const std::int64_t most = block_points(fused);
+  block_.lanes = std::min(whole_.lanes, most);
   const bool resident = !one_pass && whole_.length <= kLongestResidentRow;
-  block_.length = resident ? whole_.length : std::min(whole_.length, kBlock / block_.lanes);
+  block_.length = resident ? whole_.length : std::min(whole_.length, most / block_.lanes);
   const bool whole_slabs = block_.lanes == whole_.lanes && holds_whole_rows();
-  block_.outer = std::clamp<std::int64_t>(whole_slabs ? kBlock / (block_.lanes * block_.length) : 1,
+  block_.outer = std::clamp<std::int64_t>(whole_slabs ? most / (block_.lanes * block_.length) : 1,
                                           1, whole_.outer);
 
   const std::int64_t points = rows_per_block() * whole_.length;

@@ -100,6 +100,11 @@ class PassPrinter {
   }
 
   void print_stores(const std::vector<int>& stores, const Points& points) {
+    if (has_interleaved_stores(tiled_)) {
+      const auto value = [](const Store& store) { return format("v{}", store.step); };
+      code_.line(source_.interleaved_store(join(fused_.stores, ", ", value)));
+      return;
+    }
     for (const int i : stores) {
       code_.line(source_.store(i, points, format("v{}", fused_.stores[i].step)));
     }

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "muricea/backends/cuda/codegen/bodies.h"
+#include "muricea/backends/cuda/codegen/traffic.h"
 
 namespace muricea::cuda {
 namespace {
@@ -75,7 +76,8 @@ std::string kernel_source(const Tiled& tiled, const Arguments& arguments, std::s
   }
   code.line("Tile tile(args.geometry);");
   // If a thread has only one pack, this one test spares each load and store a test of its own.
-  if (kind == Template::flat && tiled.tiling.packs == 1)
+  // Interleaved stores need the whole warp.
+  if (kind == Template::flat && tiled.tiling.packs == 1 && !has_interleaved_stores(tiled))
     code.line("if (!tile.contains(0, 0)) return;");
   if (kind == Template::stencil) {
     code.line("if (tile.is_idle()) return;");

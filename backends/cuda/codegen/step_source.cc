@@ -76,6 +76,12 @@ std::string StepSource::store(int index, const Points& points, const std::string
                 value);
 }
 
+std::string StepSource::interleaved_store(const std::string& values) const {
+  return format("tile.store_interleaved<{}>(args.accesses[{}], {});",
+                tiled_.fused.steps[tiled_.fused.stores[0].step].dtype,
+                arguments_.access_of_store(0), values);
+}
+
 std::string StepSource::access(int index) const {
   return format("args.accesses[{}]", arguments_.access_of_step(index));
 }

@@ -27,6 +27,8 @@ class StepSource {
   std::string value(int index, const Points& points, const std::string& operands) const;
   /// Returns the statement for a store.
   std::string store(int index, const Points& points, const std::string& value) const;
+  /// One statement for all the stores of a kernel that `has_interleaved_stores`.
+  std::string interleaved_store(const std::string& values) const;
 
   /// These return expressions for the step's part of the kernel's parameter.
   std::string access(int index) const;

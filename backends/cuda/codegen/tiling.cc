@@ -12,6 +12,7 @@
 #include "muricea/backends/cuda/codegen/stencil_tiling.h"
 #include "muricea/backends/cuda/codegen/traffic.h"
 #include "muricea/vm/ir/schedule.h"
+#include "muricea/vm/ir/unroll.h"
 
 namespace muricea::cuda {
 namespace {
@@ -94,6 +95,26 @@ void tile_flat(Tiled& tiled, const std::vector<Traffic>& traffic) {
       ceil_divide<std::int64_t>(count, std::int64_t{tiling.threads} * tiling.packs * tiling.width);
 }
 
+// Short last axes whose points cannot move in packs, as in [n, 3] data, are unrolled. A thread then
+// loads once what those points share.
+void unroll_short_axes(Tiled& tiled) {
+  constexpr std::int64_t kFewestPoints = 1 << 16;
+  constexpr std::size_t kMostSteps = 256;
+  const int rank = rank_without_short_axes(tiled.fused.space);
+  if (tiled.tiling.width > 1 || rank == tiled.fused.space.rank() ||
+      tiled.fused.space.count() < kFewestPoints) {
+    return;
+  }
+  const std::optional<Fused> fused = unrolled(tiled.fused, rank);
+  if (!fused || fused->steps.size() > kMostSteps) return;
+  Tiled candidate{*fused, {.threads = kThreads, .wide_indices = tiled.tiling.wide_indices}};
+  const std::vector<Traffic> traffic = traffic_of(candidate.fused);
+  const std::size_t accesses = traffic_of(tiled.fused).size() * fused->stores.size();
+  if (!has_interleaved_stores(candidate) || 4 * traffic.size() > 3 * accesses) return;
+  tile_flat(candidate, traffic);
+  tiled = std::move(candidate);
+}
+
 // If there are too few blocks to fill the device, rows are cut into parts. A part is a whole number
 // of sweeps, a sweep being what a row's threads load at once.
 void cut_into_parts(Tiled& tiled, std::int64_t sweep, std::int64_t wanted_blocks) {
@@ -151,6 +172,12 @@ void tile_columns(Tiled& tiled, const std::vector<Traffic>& traffic, int multipr
     side_by_side = std::min(side_by_side, kLineBytes / (tiling.width * largest_element(traffic)));
     tiling.threads = 2 * kThreads;
   }
+  // Rows that all read the same few values need only enough threads to fill the device.
+  if (rows_share_their_loads(tiled.fused)) {
+    const auto sharers =
+        ceil_divide<std::int64_t>(std::int64_t{multiprocessors} * kMostThreads, lanes);
+    side_by_side = std::max(side_by_side, tiling.threads / covering(sharers, tiling.threads));
+  }
   tiling.depth =
       covering(ceil_divide<std::int64_t>(length, tiling.packs), tiling.threads / side_by_side);
   tiling.blocks = ceil_divide<std::int64_t>(lanes, tiling.threads / tiling.depth);
@@ -199,6 +226,7 @@ Tiled choose_tiling(const Fused& fused, int multiprocessors) {
       tile_transposed(tiled, *axis);
     } else {
       tile_flat(tiled, traffic);
+      unroll_short_axes(tiled);
     }
   } else if (pass_count(fused) == 1 && reads_across_rows(fused)) {
     tile_columns(tiled, traffic, multiprocessors);

@@ -36,6 +36,10 @@ bool is_packed(const Tiled& tiled, const IndexMap& map) {
          aligned(others.offset) && std::ranges::all_of(others.strides, aligned);
 }
 
+bool is_repeated(const Tiled& tiled, const IndexMap& map) {
+  return map.strides[pack_axis(tiled)] == 0 && packs_keep_to_lines(tiled);
+}
+
 }  // namespace
 
 std::vector<Traffic> traffic_of(const Fused& fused) {
@@ -64,6 +68,24 @@ int bytes_loaded_per_point(const std::vector<Traffic>& traffic) {
   return loaded;
 }
 
+bool has_interleaved_stores(const Tiled& tiled) {
+  // This bounds the shared memory that they pass through.
+  constexpr std::size_t kMostBytesPerPoint = 128;
+  const Fused& fused = tiled.fused;
+  const std::int64_t count = std::ssize(fused.stores);
+  if (tiled.tiling.kind != Template::flat || count < 2 ||
+      byte_size(fused.steps[fused.stores[0].step].dtype, count) > kMostBytesPerPoint) {
+    return false;
+  }
+  IndexMap map = IndexMap::dense(fused.space);
+  for (std::int64_t& stride : map.strides) stride *= count;
+  for (const Store& store : fused.stores) {
+    if (store.output != fused.stores[0].output || store.map != map) return false;
+    ++map.offset;
+  }
+  return true;
+}
+
 int largest_element(const std::vector<Traffic>& traffic) {
   int largest = 1;
   for (const Traffic& each : traffic) largest = std::max(largest, each.element_bytes);
@@ -86,7 +108,9 @@ void choose_width(Tiled& tiled, const std::vector<Traffic>& traffic) {
     for (const Traffic& each : traffic) {
       const bool whole =
           !each.guarded && (is_dense(tiled, *each.map) || is_packed(tiled, *each.map));
-      balance += (whole ? 1 : -1) * each.count * each.element_bytes;
+      // A load that a pack's points share is made once for them all, which is no loss either.
+      const bool shared = !each.guarded && is_repeated(tiled, *each.map);
+      balance += (whole ? 1 : shared ? 0 : -1) * each.count * each.element_bytes;
       stores_are_whole = stores_are_whole && (whole || !each.is_store);
     }
     if (stores_are_whole && balance >= 0 && !traffic.empty()) return;
@@ -98,7 +122,7 @@ std::string_view access_pattern(const Tiled& tiled, const IndexMap& map, DType d
   if (fits_a_pack && is_dense(tiled, map)) return "dense";
   if (tiled.tiling.width == 1) return "strided";
   if (fits_a_pack && is_packed(tiled, map)) return "packed";
-  return map.strides[pack_axis(tiled)] == 0 && packs_keep_to_lines(tiled) ? "repeated" : "strided";
+  return is_repeated(tiled, map) ? "repeated" : "strided";
 }
 
 std::string_view gather_pattern(const Tiled& tiled, const Step& gather) {

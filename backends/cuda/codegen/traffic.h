@@ -31,6 +31,10 @@ int bytes_loaded_per_point(const std::vector<Traffic>& traffic);
 /// In bytes, and at least 1.
 int largest_element(const std::vector<Traffic>& traffic);
 
+/// Whether the stores are the components of interleaved data, such as x, y and z of [n, 3] points,
+/// in order. A warp then writes them together.
+bool has_interleaved_stores(const Tiled& tiled);
+
 /// Chooses the widest packs in which all stores, and most of the bytes, can move whole. If that
 /// rules out wide packs, a thread takes more and narrower ones, so that a warp's accesses still
 /// coalesce.

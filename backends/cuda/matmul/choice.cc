@@ -79,6 +79,32 @@ bool has_few_short_rows(const Matmul& matmul) {
              kLargestRightOperand;
 }
 
+// Whether many results come from matrices that would fill only a corner of any tile. The loads that
+// the `fused` method repeats are then served by the first-level cache.
+bool has_tiny_matrices(const Matmul& matmul) {
+  constexpr std::int64_t kFewestResults = 1 << 14;
+  constexpr std::int64_t kFewestMatrices = 256;
+  constexpr std::int64_t kMostResultsOfLongSums = 32;
+  const std::int64_t matrices = matmul.batch.count();
+  if (matrices * matmul.m * matmul.n < kFewestResults) return false;
+  if (matmul.k <= kLongestUnrolledSum && matmul.n <= kLongestUnrolledSum) return true;
+  return matrices >= kFewestMatrices &&
+         (matmul.m * matmul.n <= kMostResultsOfLongSums ||
+          (std::min(matmul.m, matmul.n) == 1 && matmul.m * matmul.n < kFewestMatrices));
+}
+
+// With so short a k, writing the results takes as long as computing them. Small tiles overlap the
+// two better than cuBLAS does, and are a fifth to a third quicker on an H100.
+constexpr Blocking kShallowBlocks = {64, 64, 8, 8, 8};
+
+bool is_shallow(const Matmul& matmul) {
+  constexpr std::int64_t kLongestSum = 64;
+  constexpr std::int64_t kFewestResults = 1 << 22;
+  return matmul.dtype == f32 && matmul.precision != Precision::tf32 && matmul.batch.empty() &&
+         matmul.k <= kLongestSum && matmul.m * matmul.n >= kFewestResults &&
+         std::min(matmul.m, matmul.n) >= kShallowBlocks.columns;
+}
+
 // The built-in rules. Some of the variants that they list may not be able to run the matmul.
 std::vector<MatmulVariant> from_the_table(const Matmul& matmul, int multiprocessors,
                                           const DeviceSpeed& speed) {
@@ -89,6 +115,8 @@ std::vector<MatmulVariant> from_the_table(const Matmul& matmul, int multiprocess
   std::vector<MatmulVariant> variants;
   if (matmul.m > 1 || matmul.n * matmul.k <= kLargestForOneRow)
     variants.push_back({MatmulMethod::rows});
+  if (has_tiny_matrices(matmul)) variants.push_back({MatmulMethod::fused});
+  if (is_shallow(matmul)) variants.push_back({MatmulMethod::plain, kShallowBlocks});
   if (has_few_short_rows(matmul)) variants.push_back({MatmulMethod::dots});
   if (split_seconds(matmul, multiprocessors, speed) < by_blas)
     variants.push_back({MatmulMethod::split});

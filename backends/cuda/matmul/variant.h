@@ -23,6 +23,9 @@ enum class MatmulMethod : std::uint8_t {
 /// The bits of a `cublasLtMatmulAlgo_t`, which are valid for one version of that library.
 using LtAlgorithm = std::array<std::uint64_t, 8>;
 
+/// Up to this k, the `fused` method writes each sum out.
+inline constexpr std::int64_t kLongestUnrolledSum = 16;
+
 /// A method with its settings.
 struct MatmulVariant {
   MatmulMethod method;

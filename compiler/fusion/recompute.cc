@@ -1,0 +1,86 @@
+#include "muricea/compiler/fusion/recompute.h"
+
+#include <algorithm>
+#include <vector>
+#include "muricea/graph/traversal.h"
+
+namespace muricea {
+namespace {
+
+// A smaller value stays in cache, where storing it costs little.
+constexpr std::int64_t kFewestElements = 1 << 16;
+constexpr std::int64_t kLeastExpansion = 4;
+// Moving an element to or from memory takes as long as 16 additions on a CPU, and 40 on a GPU.
+constexpr double kWorkPerAccess = 32;
+constexpr int kMostNodesCounted = 128;
+
+// Divisions and math functions take several times as long as an addition.
+int work_of(const Node& node) {
+  constexpr int kFunctionWork = 8;
+  const auto* function = node.as<op::Elementwise>();
+  const bool is_slow = function != nullptr && (function->opcode == Opcode::pow ||
+                                               info(function->opcode).rule == TypeRule::floating);
+  return is_slow ? kFunctionWork : 1;
+}
+
+}  // namespace
+
+std::int64_t Recomputation::expansion(const Node& node) {
+  const auto is_source = [](const Node& each) { return !is_pointwise(each) && !each.is_view(); };
+  const auto is_known = [this](const Node& each) { return source_elements_.find(each) != nullptr; };
+  const auto note = [&](const Node& each) {
+    if (is_known(each)) return;
+    std::int64_t largest = is_source(each) && !is_generated(each) ? each.shape.count() : 1;
+    for (std::size_t i = 0; !is_source(each) && i < each.operands.size(); ++i)
+      largest = std::max(largest, source_elements_[each.operand(i)]);
+    source_elements_[each] = std::max<std::int64_t>(std::min(largest, each.shape.count()), 1);
+  };
+  const auto is_leaf = [&](const Node& each) { return is_source(each) || is_known(each); };
+  if (!is_leaf(node))
+    for_each_node(node.operands, is_leaf, [&](const Expr& x) { note(Node::of(x)); });
+  note(node);
+  return node.shape.count() / source_elements_[node];
+}
+
+// What lies beneath a broadcast is loaded from memory, unless it is itself worth computing again.
+bool Recomputation::is_stored_beneath(const Node& view) {
+  const Node& operand = view.operand(0);
+  return view.shape.count() > operand.shape.count() && expansion(operand) < kLeastExpansion;
+}
+
+Recomputation::Cost Recomputation::cost_of(const Node& node) {
+  Cost cost;
+  NodeSet seen;
+  std::vector<const Node*> waiting = {&node};
+  for (int visits = 0; !waiting.empty(); ++visits) {
+    if (cost.nodes == kMostNodesCounted || visits == 4 * kMostNodesCounted)
+      return {.nodes = kMostNodesCounted, .reads_only_stored = false};
+    const Node& next = *waiting.back();
+    waiting.pop_back();
+    if (literal_value(next) || next.is<op::Range>()) continue;
+    if (next.is_view() ? is_stored_beneath(next) : !is_pointwise(next)) {
+      ++cost.loads;
+      cost.reads_only_stored = cost.reads_only_stored && (next.is_view() || !is_fusable(next));
+      continue;
+    }
+    if (!next.is_view()) {
+      ++cost.nodes;
+      cost.work += work_of(next);
+    }
+    for (const Expr& operand : next.operands) {
+      if (seen.insert(Node::of(operand))) waiting.push_back(&Node::of(operand));
+    }
+  }
+  return cost;
+}
+
+bool Recomputation::beats_storing(const Node& node, double times) {
+  if (!is_pointwise(node) || node.shape.count() < kFewestElements ||
+      expansion(node) < kLeastExpansion) {
+    return false;
+  }
+  const Cost cost = cost_of(node);
+  return cost.nodes < kMostNodesCounted && (times - 1) * cost.work <= (times + 1) * kWorkPerAccess;
+}
+
+}  // namespace muricea
