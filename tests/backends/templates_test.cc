@@ -293,6 +293,21 @@ TEST_P(EachTemplate, CountingSort) {
 }
 
 TEST_P(EachTemplate, SelectionByGroups) { check_top_k("selection by groups", {2, 9001}, 45); }
+
+// It needs more lines than the reference could sort in good time, so they are all one line.
+TEST_P(EachTemplate, SelectionByWarps) {
+  check_unary(
+      "selection by warps", {1, 1025},
+      [](const Expr& x) {
+        const Expr places = top_k(broadcast_to(x, {4099, 1025}), 200).indices;
+        return concat({min(places, 0, true), max(places, 0, true)});
+      },
+      [](const Array& x) {
+        const Array places = best_of(x, 200, 1, /*largest=*/true, /*positions=*/true);
+        return reference::concat({places, places}, 0);
+      });
+}
+
 TEST_P(EachTemplate, RadixSelection) { check_top_k("radix selection", {2, 9001}, 1500); }
 
 TEST_P(EachTemplate, ScatterOfFloats) {

@@ -1,6 +1,6 @@
 // Chooses the stages of a sort. Lines that fit in a block go through a sorting network, and longer
 // ones through a radix sort. If only the first few positions are wanted, a selection comes first.
-#include <limits>
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -17,6 +17,8 @@ constexpr std::int64_t kLongestSortedLine = (std::int64_t{1} << 32) - (1 << 20);
 // A radix selection pays if it leaves out at least three quarters of a line.
 constexpr std::int64_t kLeastSelectionRatio = 4;
 
+// Fewer lines need several blocks each to keep the GPU busy.
+constexpr std::int64_t kFewestLinesForWarps = 1024;
 // A line of bytes that is at least this long repays a counter for each value.
 constexpr std::int64_t kShortestCountedLine = 1025;
 
@@ -27,14 +29,9 @@ struct Pyramid {
   int levels;
 };
 
-// The quickest one, if any can be used and beats sorting the whole line in a network.
-std::optional<Pyramid> best_pyramid(const Sort& op, const SortStages& stages) {
-  const auto cost_of_top = [&stages](std::int64_t length) {
-    return length <= stages.network_capacity() ? stages.network_cost(length)
-                                               : std::numeric_limits<double>::infinity();
-  };
+// The quickest one, if any can be used and costs less than `least`.
+std::optional<Pyramid> best_pyramid(const Sort& op, const SortStages& stages, double least) {
   std::optional<Pyramid> best;
-  double least = cost_of_top(op.lines.length);
   for (const std::int64_t size : {4, 8, 16, 32}) {
     const std::int64_t candidates = op.wanted * size;
     if (candidates > stages.network_capacity()) break;
@@ -43,7 +40,7 @@ std::optional<Pyramid> best_pyramid(const Sort& op, const SortStages& stages) {
     for (int levels = 1; length > candidates; ++levels) {
       cost_below += stages.group_best_cost(length) + stages.network_cost(candidates);
       length = ceil_divide(length, size);
-      if (const double cost = cost_below + cost_of_top(length); cost < least) {
+      if (const double cost = cost_below + stages.network_cost(length); cost < least) {
         least = cost;
         best = {size, levels};
       }
@@ -74,12 +71,21 @@ LineLaunches sort_launches(const OpCall& call, int multiprocessors) {
   if (op.lines.length > kLongestSortedLine)
     fail<DeviceError>("it sorts lines of at most {} elements", kLongestSortedLine);
   SortStages stages(op, multiprocessors);
-  if (const std::optional<Pyramid> pyramid = best_pyramid(op, stages)) {
+  const double by_sorting = stages.network_cost(op.lines.length);
+  const double by_warps = op.lines.outer < kFewestLinesForWarps
+                              ? by_sorting
+                              : stages.warp_select_cost() + stages.network_cost(op.wanted);
+  if (const auto pyramid = best_pyramid(op, stages, std::min(by_sorting, by_warps))) {
     select_by_groups(op, *pyramid, stages);
     return std::move(stages).finish(format("selection by groups of {}", pyramid->group_size));
   }
 
   Candidates candidates = {{}, op.lines.length};
+  if (by_warps < by_sorting) {
+    stages.network_sort(stages.warp_select(candidates));
+    return std::move(stages).finish("selection by warps");
+  }
+
   const bool is_bytes = size_of(op.lines.dtype) == 1;
   if (is_bytes && !op.gives_positions && op.lines.length >= kShortestCountedLine) {
     stages.counting_sort(candidates);

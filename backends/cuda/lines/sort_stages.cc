@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "muricea/backends/cuda/lines/powers.h"
@@ -12,6 +13,7 @@ namespace muricea::cuda {
 namespace {
 
 constexpr std::int64_t kRadix = 256;
+constexpr std::int64_t kWarpsInBlock = kLineThreads / 32;
 constexpr std::int64_t kFewestNetworkItems = 4;
 constexpr std::int64_t kNetworkItems = 16;
 constexpr std::int64_t kGroupBestItems = 8;
@@ -21,6 +23,8 @@ constexpr double kLaunchCost = 4e7;
 constexpr double kComparisonCost = 3.5;
 constexpr double kNetworkMoveCost = 40;
 constexpr double kGroupBestCost = 20;
+constexpr double kWarpSelectCost = 80;
+constexpr double kWarpSelectLineCost = 10000;
 
 std::int64_t address(const Operands& x, std::optional<std::size_t> offset, std::byte* otherwise) {
   return word(offset ? x.scratch + *offset : otherwise);
@@ -37,9 +41,9 @@ std::string item_type(const Sort& op) {
 }  // namespace
 
 std::int64_t SortStages::network_capacity() const {
-  // As many items as a thread has registers for.
+  // As many items as a thread has registers for. A radix sort of narrow keys wins before that.
   const std::int64_t items =
-      !op_.gives_positions && digits() <= 4 ? 2 * kNetworkItems : kNetworkItems;
+      !op_.gives_positions && digits() == 4 ? 2 * kNetworkItems : kNetworkItems;
   return kLineThreads * items;
 }
 
@@ -50,7 +54,19 @@ std::int64_t SortStages::network_items(std::int64_t width) const {
                   std::clamp(power_of_2_from(spread), kFewestNetworkItems, kNetworkItems));
 }
 
+// A line is cut into tiles of about equal size, which are as large as the registers allow unless
+// that would leave multiprocessors idle.
+std::int64_t SortStages::radix_items(std::int64_t count) const {
+  constexpr std::int64_t kFewest = 8;
+  constexpr std::int64_t kStep = 4;
+  const std::int64_t spread = op_.lines.outer * count / kRadix / (2 * multiprocessors_);
+  const std::int64_t most =
+      std::clamp<std::int64_t>(spread / kStep * kStep, kFewest, digits() == 8 ? 16 : 20);
+  return round_up(ceil_divide(count, ceil_divide(count, most * kRadix) * kRadix), kStep);
+}
+
 double SortStages::network_cost(std::int64_t count) const {
+  if (count > network_capacity()) return std::numeric_limits<double>::infinity();
   const std::int64_t width = power_of_2_from(count);
   const double levels = std::log2(width);
   const std::int64_t slots =
@@ -62,6 +78,15 @@ double SortStages::network_cost(std::int64_t count) const {
 double SortStages::group_best_cost(std::int64_t length) const {
   const std::int64_t slots = op_.lines.outer * round_up(length, 32 * kGroupBestItems);
   return kLaunchCost + kGroupBestCost * static_cast<double>(slots);
+}
+
+double SortStages::warp_select_cost() const {
+  // With fewer warps than this on each multiprocessor, they only wait for memory.
+  constexpr std::int64_t kBusyWarps = 32;
+  const std::int64_t lines = std::max(op_.lines.outer, kBusyWarps * multiprocessors_);
+  return kLaunchCost +
+         static_cast<double>(lines) *
+             (kWarpSelectLineCost + kWarpSelectCost * static_cast<double>(op_.lines.length));
 }
 
 void SortStages::network_sort(const Candidates& in, Target target) {
@@ -79,9 +104,8 @@ void SortStages::network_sort(const Candidates& in, Target target) {
 }
 
 void SortStages::radix_sort(const Candidates& in) {
-  const int threads = 512;
-  const std::int64_t items = 16 / (digits() == 8 ? 2 : 1);
-  const std::int64_t parts = ceil_divide(in.count, threads * items);
+  const std::int64_t items = radix_items(in.count);
+  const std::int64_t parts = ceil_divide(in.count, kRadix * items);
 
   const std::size_t tickets = plan_.reserve(byte_size(u32, digits()));
   std::vector<std::size_t> published(digits());
@@ -99,9 +123,9 @@ void SortStages::radix_sort(const Candidates& in) {
   const TemplateCall pass = {
       .path = "lines/radix_pass",
       .arguments = "RadixPassArguments",
-      .parameters = format("{}, {}, {}, {}", op_.lines.dtype, op_.gives_positions, threads, items),
-      .threads = threads,
-      .resident_blocks = 2};
+      .parameters = format("{}, {}, {}", op_.lines.dtype, op_.gives_positions, items),
+      .threads = kRadix,
+      .resident_blocks = op_.gives_positions || digits() == 8 ? 3 : 4};
   for (std::int64_t digit = 0; digit < digits(); ++digit) {
     add(pass, op_.lines.outer * parts, in,
         [=, wanted = op_.wanted, own = published[digit]](const Operands& x) {
@@ -136,9 +160,20 @@ Candidates SortStages::group_best(const Candidates& in, std::int64_t group_size)
   const std::int64_t warps = op_.lines.outer * ceil_divide(in.length, 32 * kGroupBestItems);
   add({"lines/group_best", "GroupBestArguments",
        format("{}, {}, {}", op_.lines.dtype, group_size, kGroupBestItems)},
-      ceil_divide<std::int64_t>(warps, kLineThreads / 32), in,
+      ceil_divide(warps, kWarpsInBlock), in,
       [best](const Operands& x) { return ArgumentWords{word(x.scratch + best)}; });
   return {best, groups};
+}
+
+Candidates SortStages::warp_select(const Candidates& in) {
+  const std::size_t selected = reserve_positions();
+  add({"lines/warp_select", "WarpSelectArguments",
+       format("{}, {}", op_.lines.dtype, kWarpsInBlock)},
+      ceil_divide(op_.lines.outer, kWarpsInBlock), in,
+      [selected, wanted = op_.wanted](const Operands& x) {
+        return ArgumentWords{word(x.scratch + selected), wanted};
+      });
+  return {.values = in.values, .length = in.length, .groups = selected, .count = op_.wanted};
 }
 
 Candidates SortStages::radix_select(const Candidates& in) {

@@ -30,9 +30,11 @@ class SortStages {
 
   /// The most candidates that `network_sort` takes.
   std::int64_t network_capacity() const;
-  /// Estimates of the time that two of the stages take, in instructions of one thread.
+  /// Estimates of the time that some of the stages take, in instructions of one thread. A network
+  /// past its capacity takes for ever.
   double network_cost(std::int64_t count) const;
   double group_best_cost(std::int64_t length) const;
+  double warp_select_cost() const;
 
   /// These three write the op's `wanted` results for each line.
   void network_sort(const Candidates& in, Target target = {});
@@ -42,7 +44,8 @@ class SortStages {
 
   /// Finds the element that sorts first in each group of neighbours.
   Candidates group_best(const Candidates& in, std::int64_t group_size);
-  /// Finds which elements are wanted, but not their order.
+  /// These two find which elements are wanted, but not their order. The first is for many lines.
+  Candidates warp_select(const Candidates& in);
   Candidates radix_select(const Candidates& in);
 
   /// Scratch for a stage's positions.
@@ -66,7 +69,9 @@ class SortStages {
   std::size_t reserve(DType dtype, std::int64_t count);
   /// How many blocks share each line in a launch that only reads it.
   std::int64_t reading_parts(std::int64_t count) const;
+  /// The elements that each thread holds.
   std::int64_t network_items(std::int64_t width) const;
+  std::int64_t radix_items(std::int64_t count) const;
   std::int64_t digits() const { return static_cast<std::int64_t>(size_of(op_.lines.dtype)); }
 
   Sort op_;

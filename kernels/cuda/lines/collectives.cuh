@@ -32,6 +32,17 @@ __device__ Fragment<T, N> exchange(const Fragment<T, N>& items, u32* buffer, To 
   return bit_cast<Fragment<T, N>>(words);
 }
 
+/// The sum of an integer over this lane and those before it.
+template <class T>
+__device__ T sum_up_to_lane(T x) {
+#pragma unroll
+  for (int distance = 1; distance < 32; distance *= 2) {
+    const T earlier = __shfl_up_sync(~0U, x, distance);
+    if (threadIdx.x % 32 >= distance) x += earlier;
+  }
+  return x;
+}
+
 template <class T>
 struct BlockSum {
   T before;  ///< over the threads before this one
@@ -41,15 +52,9 @@ struct BlockSum {
 template <int Threads, class T>
 __device__ BlockSum<T> block_sum(T x) {
   __shared__ T totals[Threads / 32];
-  const int lane = threadIdx.x % 32;
-  T sum = x;
-#pragma unroll
-  for (int distance = 1; distance < 32; distance *= 2) {
-    const T earlier = __shfl_up_sync(~0U, sum, distance);
-    if (lane >= distance) sum += earlier;
-  }
+  const T sum = sum_up_to_lane(x);
   __syncthreads();
-  if (lane == 31) totals[threadIdx.x / 32] = sum;
+  if (threadIdx.x % 32 == 31) totals[threadIdx.x / 32] = sum;
   __syncthreads();
   BlockSum<T> result{sum - x, 0};
 #pragma unroll

@@ -82,12 +82,13 @@ struct PublishedCount {
   }
 };
 
-template <class T, bool GivesPositions, int Threads, int Items>
+/// A block has a thread for each value of the digit.
+template <class T, bool GivesPositions, int Items>
 __device__ void radix_pass(const RadixPassArguments& args) {
   using Key = typename Keys<T>::Key;
   using Stored = typename Keys<T>::Stored;
-  constexpr int kTile = Threads * Items;
-  constexpr int kWarps = Threads / 32;
+  constexpr int kTile = kRadix * Items;
+  constexpr int kWarps = kRadix / 32;
   __shared__ union {
     Stored elements[kTile];
     u32 positions[GivesPositions ? kTile : 1];
@@ -133,9 +134,7 @@ __device__ void radix_pass(const RadixPassArguments& args) {
 #pragma unroll
     for (int i = 0; i < Items; ++i) bits.values[i] = from[candidate(i)];
   }
-  const bool has_digit = threadIdx.x < kRadix;
-  const u32 line_count =
-      has_digit ? args.counts[(i64(line) * sizeof(T) + digit) * kRadix + threadIdx.x] : 0;
+  const u32 line_count = args.counts[(i64(line) * sizeof(T) + digit) * kRadix + threadIdx.x];
 
   // Each item's digit, and below it its rank among the warp's elements with that digit.
   Fragment<u32, Items> ranks;
@@ -156,21 +155,17 @@ __device__ void radix_pass(const RadixPassArguments& args) {
 
   const PublishedCount<kTile> published{args.published + i64(tile) * kRadix + threadIdx.x};
   u32 count = 0;
-  if (has_digit) {
 #pragma unroll
-    for (int w = 0; w < kWarps; ++w) count += warp_counts[w][threadIdx.x];
-    published.publish(published.kOwn, count);
-  }
+  for (int w = 0; w < kWarps; ++w) count += warp_counts[w][threadIdx.x];
+  published.publish(published.kOwn, count);
   // One sum gives where the digit starts both in the line and in the tile.
-  const u64 starts = block_sum<Threads>(u64(line_count) << 32 | count).before;
-  if (has_digit) {
-    u32 start = starts;
+  const u64 starts = block_sum<kRadix>(u64(line_count) << 32 | count).before;
+  u32 start = starts;
 #pragma unroll
-    for (int w = 0; w < kWarps; ++w) {
-      const u32 own = warp_counts[w][threadIdx.x];
-      warp_counts[w][threadIdx.x] = start;
-      start += own;
-    }
+  for (int w = 0; w < kWarps; ++w) {
+    const u32 own = warp_counts[w][threadIdx.x];
+    warp_counts[w][threadIdx.x] = start;
+    start += own;
   }
   __syncthreads();
 
@@ -190,11 +185,9 @@ __device__ void radix_pass(const RadixPassArguments& args) {
 #pragma unroll
     for (int i = 0; i < Items; ++i) positions.values[i] = from[candidate(i)];
   }
-  if (has_digit) {
-    const u32 earlier = published.look_back(part);
-    published.publish(published.kCumulative, earlier + count);
-    shifts[threadIdx.x] = u32(starts >> 32) + earlier - u32(starts);
-  }
+  const u32 earlier = published.look_back(part);
+  published.publish(published.kCumulative, earlier + count);
+  shifts[threadIdx.x] = u32(starts >> 32) + earlier - u32(starts);
   __syncthreads();
 
   Stored* elements = is_last ? static_cast<Stored*>(args.results) + line * args.wanted
@@ -202,7 +195,7 @@ __device__ void radix_pass(const RadixPassArguments& args) {
   Fragment<u32, Items> places;
 #pragma unroll
   for (int i = 0; i < Items; ++i) {
-    const int slot = i * Threads + threadIdx.x;
+    const int slot = i * kRadix + threadIdx.x;
     if (slot >= size) continue;
     const Key element = sorted.elements[slot];
     places.values[i] = shifts[digit_in(element)] + slot;
@@ -220,7 +213,7 @@ __device__ void radix_pass(const RadixPassArguments& args) {
     u32* to = args.positions[turn & 1] + line_start;
 #pragma unroll
     for (int i = 0; i < Items; ++i) {
-      const int slot = i * Threads + threadIdx.x;
+      const int slot = i * kRadix + threadIdx.x;
       if (slot >= size) continue;
       if (!is_last) to[places[i]] = sorted.positions[slot];
       if (is_last && places[i] < u32(args.wanted)) results[places[i]] = sorted.positions[slot];
