@@ -56,6 +56,7 @@ muricea_library(
         "//backends/cpu",
         "//backends/cuda",
         "//compiler",
+        "//compiler/lowering",
         "//compiler/planning",
         "//core",
         "//core/base",

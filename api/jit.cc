@@ -120,7 +120,7 @@ struct MachineCache::State {
       entry.is_trimmed = true;
     }
     lock.unlock();
-    for (const Machine& machine : stale) MachineState::of(machine).executor.give_back();
+    for (const Machine& machine : stale) MachineState::of(machine).variants.give_back();
   }
 };
 

@@ -41,18 +41,20 @@ std::vector<ConstantMemory> constants_of(const Graph& graph) {
   return constants;
 }
 
-Planner planner(std::shared_ptr<const Program> program, const PlanOptions& options,
-                const Backends& backends) {
-  return [program = std::move(program), options, backends](const PlanConstraints& constraints,
-                                                           Counters& counters) {
-    return make_plan(*program, options, backends, constraints, counters);
-  };
+PlanOptions plan_options(const Options& options, const MachineSetup& setup) {
+  return {.placement = effective_placement(options.placement),
+          .expected_runs = setup.expected_runs,
+          .device_memory_limit = options.device_memory_limit,
+          .replay = options.replay,
+          .kernels = kernel_policy(options),
+          .host_tile_bytes = setup.host_tile_bytes,
+          .real_time = options.threads == 1 && !setup.of_jit};
 }
 
-std::vector<Tensor> run_within(void* stream, Executor& executor, Accelerator& gpu,
+std::vector<Tensor> run_within(void* stream, LayoutVariants& variants, Accelerator& gpu,
                                CallerStreams::User& user, const RunCall& call) {
   // If the GPU cannot start, no work can be waiting on the stream, so the stream is ignored.
-  if (gpu.start()) return executor.run(call);
+  if (gpu.start()) return variants.run(call);
   CallerStreams& streams = gpu.caller_streams();
   user.join(streams);
   const std::uint64_t id = streams.follow(stream);
@@ -60,7 +62,7 @@ std::vector<Tensor> run_within(void* stream, Executor& executor, Accelerator& gp
     for (const Tensor* tensor : list) streams.lend(*tensor, id);
   }
   try {
-    std::vector<Tensor> results = executor.run(call);
+    std::vector<Tensor> results = variants.run(call);
     for (const Tensor& result : results) streams.lend(result, id);
     gpu.lead(stream);
     return results;
@@ -89,15 +91,8 @@ MachineState::MachineState(const Graph& graph, const Options& options, const Mac
                        .copies_on_device = options.device_memory_limit == 0},
                       backends)),
       executor(lowered.program, backends,
-               planner(lowered.program,
-                       {.placement = effective_placement(options.placement),
-                        .expected_runs = setup.expected_runs,
-                        .device_memory_limit = options.device_memory_limit,
-                        .replay = options.replay,
-                        .kernels = kernel_policy(options),
-                        .host_tile_bytes = setup.host_tile_bytes,
-                        .real_time = options.threads == 1 && !setup.of_jit},
-                       backends)) {}
+               planner_for(lowered.program, plan_options(options, setup), backends)),
+      variants(executor, plan_options(options, setup), backends) {}
 
 Machine MachineState::make(const Graph& graph, const Options& options, const MachineSetup& setup) {
   const DefaultFloatMode mode;
@@ -124,8 +119,8 @@ std::vector<Tensor> MachineState::run(const Arguments& given, const Arguments* o
   try {
     std::vector<Tensor> results =
         options.stream == nullptr
-            ? executor.run(call)
-            : run_within(options.stream, executor, *backends.device, stream_user, call);
+            ? variants.run(call)
+            : run_within(options.stream, variants, *backends.device, stream_user, call);
     arguments.put(std::move(checked));
     return results;
   } catch (const std::bad_alloc&) {
@@ -151,11 +146,12 @@ void Machine::run_into(Arguments inputs, Arguments outputs, const RunOptions& op
 
 std::string Machine::explain() const {
   const MachineState& state = MachineState::of(*this);
-  return plan_table(*state.lowered.program, *state.executor.plan(), state.backends);
+  const Executor& executor = state.variants.latest();
+  return plan_table(executor.program(), *executor.plan(), state.backends);
 }
 
 Stats Machine::stats() const {
-  const Executor& executor = MachineState::of(*this).executor;
+  const Executor& executor = MachineState::of(*this).variants.latest();
   const Counters& counters = executor.counters();
   return {.runs = counters.runs,
           .kernels = counters.kernels,

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "muricea/api/call_checks.h"
+#include "muricea/api/layout_variants.h"
 #include "muricea/api/machine.h"
 #include "muricea/compiler/compile.h"
 #include "muricea/compiler/planning/planning.h"
@@ -53,6 +54,7 @@ struct detail::MachineState {
   CallerStreams::User stream_user;
   Lowered lowered;
   Executor executor;
+  LayoutVariants variants;
   ObjectPool<CheckedArguments> arguments;
 };
 

@@ -23,8 +23,12 @@ bool passes_through(const RunCall& call) {
 
 }  // namespace
 
-Executor::Executor(std::shared_ptr<const Program> program, Backends backends, Planner planner)
-    : program_(std::move(program)), backends_(std::move(backends)), planner_(std::move(planner)) {
+Executor::Executor(std::shared_ptr<const Program> program, Backends backends, Planner planner,
+                   std::shared_ptr<Counters> counters)
+    : program_(std::move(program)),
+      backends_(std::move(backends)),
+      planner_(std::move(planner)),
+      counters_(std::move(counters)) {
   adopt({.input_sides = std::vector(program_->input_count, Side::host)});
 }
 
@@ -36,7 +40,7 @@ std::vector<Tensor> Executor::run(RunCall call) {
     if (runner->uses_device()) call.journal = &journal;
     try {
       std::vector<Tensor> results = runner->run(call);
-      ++counters_.runs;
+      ++counters_->runs;
       return results;
     } catch (const RecoverableError& recoverable) {
       if (backends_.device->lost() || !runner->uses_device()) throw DeviceError(recoverable.what());
@@ -103,7 +107,7 @@ bool Executor::adopt_leaner_plan() {
 // If the planner throws, nothing has changed, and the next run tries the old plan again.
 void Executor::adopt(PlanConstraints constraints) {
   runner_ =
-      std::make_shared<Runner>(program_, planner_(constraints, counters_), backends_, counters_);
+      std::make_shared<Runner>(program_, planner_(constraints, *counters_), backends_, *counters_);
   constraints_ = std::move(constraints);
 }
 

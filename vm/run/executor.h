@@ -20,8 +20,9 @@ using Planner = std::function<Plan(const PlanConstraints& constraints, Counters&
 class Executor {
  public:
   /// Makes a first plan, which assumes that the inputs are on the host. If the first run shows
-  /// otherwise, it plans again.
-  Executor(std::shared_ptr<const Program> program, Backends backends, Planner planner);
+  /// otherwise, it plans again. Several executors may add to the same counters.
+  Executor(std::shared_ptr<const Program> program, Backends backends, Planner planner,
+           std::shared_ptr<Counters> counters = std::make_shared<Counters>());
 
   /// See `Runner::run`.
   std::vector<Tensor> run(RunCall call);
@@ -29,7 +30,9 @@ class Executor {
   /// Frees the large buffers that the current plan keeps to itself between runs.
   void give_back();
 
-  const Counters& counters() const { return counters_; }
+  const Program& program() const { return *program_; }
+  const std::shared_ptr<Counters>& shared_counters() const { return counters_; }
+  const Counters& counters() const { return *counters_; }
   std::shared_ptr<const Plan> plan() const;
 
  private:
@@ -43,7 +46,7 @@ class Executor {
   std::shared_ptr<const Program> program_;
   Backends backends_;
   Planner planner_;
-  Counters counters_;
+  std::shared_ptr<Counters> counters_;
 
   mutable std::mutex mutex_;
   bool has_run_ = false;
