@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "muricea/compiler/lowering/forward_states.h"
 #include "muricea/compiler/lowering/kernel_writer.h"
 #include "muricea/compiler/lowering/op_call.h"
 #include "muricea/compiler/lowering/temporal_blocking.h"
@@ -83,6 +84,7 @@ Loop lower_loop(Values& values, const op::Loop& op, const LowerOptions& options)
             .backwards = op.backwards,
             .copies = op.count ? Pieces{} : copies_of(op.body->states)};
   apply_temporal_blocking(loop, options.steps_per_pass);
+  if (options.steps_per_pass != 1) forward_states(loop);
   return loop;
 }
 

@@ -91,6 +91,28 @@ TEST_P(Loops, TakeSeveralStepsInAPassAndChangeNoBit) {
   EXPECT_TRUE(contains(machine(wave, {.steps_per_pass = 3}).explain(), "loop, 3 steps a pass"));
 }
 
+TEST_P(Loops, HandAStateOnWithoutCopyingIt) {
+  const Expr start = input("start", i32, {300});
+  const Expr count = input("count", i64, {});
+  const auto step = [](const Exprs& s, const Expr& number) {
+    return Exprs{shift(s[0], 1) - s[1] + cast(number, i32), s[0], s[2] + max(s[1])};
+  };
+  const Exprs states = {start, 2 * start, zeros({}, i32)};
+  Exprs ends = repeat(count, states, step);
+  std::ranges::copy(repeat(5, states, step), std::back_inserter(ends));
+  const Graph graph({start, count}, ends);
+  const Machine forwarding = machine(graph);
+  const Machine copying = machine(graph, {.steps_per_pass = 1});
+  EXPECT_TRUE(contains(forwarding.explain(), "2 steps a pass"));
+  const Tensor given = eval(arange(300, i32));
+  for (const int steps : {0, 1, 2, 7}) {
+    const std::vector<Tensor> found = forwarding.run({given, steps});
+    const std::vector<Tensor> expected = copying.run({given, steps});
+    for (std::size_t i = 0; i < found.size(); ++i)
+      EXPECT_TRUE(matches(found[i], to_array(expected[i]))) << steps << " steps, result " << i;
+  }
+}
+
 TEST_P(Loops, DrawAfreshInEachStepAndRunButNotWhatTheyCapture) {
   const Random rng(5);
   const Expr outside = uniform(rng, {1}, f64);
