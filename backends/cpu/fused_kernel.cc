@@ -94,13 +94,9 @@ class FusedKernel final : public Kernel {
     Interpreter interpreter = make_interpreter(operands, 0);
     for (std::int64_t block = 0; block < partition_.row_block_count(); ++block) {
       const RowBlock rows = partition_.row_block(block);
-      interpreter.sweep(program_.passes[0], partition_, rows, 0, 0);
-      for (std::int64_t part = 0; part < partition_.part_count(); ++part) {
-        const std::byte* later = part_states(operands, block * partition_.part_count() + part);
-        for (const auto& [loops, offset] : program_.reductions) {
-          loops.combine(interpreter.states() + offset, later + offset, rows.outer * rows.lanes);
-        }
-      }
+      interpreter.run_on_rows(program_.passes[0].before, rows);
+      interpreter.combine_states(part_states(operands, block * partition_.part_count()),
+                                 partition_.part_count(), rows.outer * rows.lanes);
       interpreter.run_on_rows(program_.last, rows);
     }
   }

@@ -10,13 +10,15 @@
 namespace muricea::cpu {
 namespace {
 
-// The scratch memory holds an interpreter and a patch's rings for each thread.
+// The scratch memory holds an interpreter and a patch's rings for each thread. If the kernel
+// reduces, the states of each patch follow.
 class StencilKernel final : public Kernel {
  public:
   StencilKernel(const Fused& fused, const StencilSchedule& schedule, const KernelSet& kernels,
                 int threads)
       : kernels_(kernels),
         patching_(fused, schedule),
+        totals_(fused.reduces() ? fused.rows() : 0),
         program_(make_stencil_program(fused, schedule, patching_.block_size(), kernels)),
         patches_per_task_(ceil_divide(2 * points_per_task(fused),
                                       patching_.block_size() * patching_.owned[stream_role])),
@@ -28,22 +30,39 @@ class StencilKernel final : public Kernel {
       std::byte* rings = memory + Interpreter::bytes_needed(program_);
       // Values that are read before they are written affect no result, but garbage could be
       // subnormal and therefore slow.
-      std::memset(rings, 0, Patch::bytes_needed(program_));
+      std::memset(memory, 0, bytes_per_thread());
       Interpreter interpreter(program_, kernels_, operands, memory);
       const std::int64_t end = std::min(patching_.count(), (task + 1) * patches_per_task_);
       for (std::int64_t number = task * patches_per_task_; number < end; ++number) {
         Patch patch(patching_, number, program_, rings);
         interpreter.sweep(patch);
+        std::memcpy(patch_states(operands, number), interpreter.states(), program_.state_bytes);
       }
     });
+    if (totals_ > 0) combine_patches(operands);
   }
 
   std::string method() const override { return "neighbours"; }
   std::size_t scratch_bytes() const override {
-    return static_cast<std::size_t>(threads_) * bytes_per_thread();
+    return static_cast<std::size_t>(threads_) * bytes_per_thread() +
+           static_cast<std::size_t>(patching_.count()) * program_.state_bytes;
   }
 
  private:
+  void combine_patches(const Operands& operands) const {
+    Interpreter interpreter(program_, kernels_, operands, operands.scratch);
+    const std::int64_t patches = patching_.count() / totals_;
+    for (std::int64_t row = 0; row < totals_; ++row) {
+      interpreter.combine_states(patch_states(operands, row * patches), patches, 1);
+      interpreter.run_on_rows(program_.last, {row, 1, 1});
+    }
+  }
+
+  std::byte* patch_states(const Operands& operands, std::int64_t patch) const {
+    return operands.scratch + static_cast<std::size_t>(threads_) * bytes_per_thread() +
+           static_cast<std::size_t>(patch) * program_.state_bytes;
+  }
+
   std::int64_t task_count() const { return ceil_divide(patching_.count(), patches_per_task_); }
   std::size_t bytes_per_thread() const {
     return Interpreter::bytes_needed(program_) + Patch::bytes_needed(program_);
@@ -51,6 +70,8 @@ class StencilKernel final : public Kernel {
 
   const KernelSet& kernels_;
   Patching patching_;
+  /// The number of rows that are reduced. The patches of each are consecutive.
+  std::int64_t totals_;
   BlockProgram program_;
   std::int64_t patches_per_task_;
   int threads_;

@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "muricea/compiler/fusion/cheap_stencils.h"
 #include "muricea/compiler/fusion/neighbours.h"
 #include "muricea/compiler/fusion/recompute.h"
 #include "muricea/compiler/fusion/rows.h"
@@ -51,6 +52,9 @@ struct OpenGroup {
   AxisSet shifted = {};
   Reach reach = {};
   bool gathers = false;
+  /// Whether it has a reduction that a stencil's tile cannot take, so that it has no room for
+  /// shifts.
+  bool needs_rows = false;
 };
 
 struct Use {
@@ -117,6 +121,7 @@ class Fuser {
     Demand& demand = demands_[node];
     demand.follows_reduction = node.is<op::Reduce>();
     demand.follows_shift = node.is<op::Shift>();
+    cheap_stencils_.note(node);
     if (!node.is<op::Elementwise>() && !node.is<op::Cast>() && !node.is<op::Reshape>()) return;
     for (const Expr& x : node.operands) {
       const Demand& operand = demands_[Node::of(x)];
@@ -205,10 +210,11 @@ class Fuser {
   // Reading the operand of a shift or of a widening cast costs no more than reading its result.
   // Such a node is therefore recomputed in every group that uses it, rather than stored.
   bool join_every_user(const Node& node, Demand& demand) {
-    const bool is_cheap = node.is<op::Shift>() || widens_a_float(node) ||
+    if (demand.in_memory != kNever) return false;
+    const bool is_cheap = cheap_stencils_.repeats(node, demand.uses.size()) || node.is<op::Shift>() ||
+                          widens_a_float(node) ||
                           (widens(node) && through_reshapes(node.operand(0)).is_given());
-    if (demand.in_memory != kNever || (!is_cheap && !is_worth_repeating(node, demand)))
-      return false;
+    if (!is_cheap && !is_worth_repeating(node, demand)) return false;
     std::erase_if(demand.uses,
                   [&](const Use& use) { return join_instead_of_loading(node, use, false); });
     return demand.uses.empty();
@@ -274,6 +280,8 @@ class Fuser {
     // A narrowing cast is better done in a kernel of its own, so that less data waits in memory.
     if (!use.broadcast || widens(node) || node.is<op::Gather>() || has_border(node)) return true;
     if (demand.follows_reduction && leading_axes(space, use.map)) return true;
+    const bool reduces = use.by->group.kept < space.rank() && !use.by->group.scatter;
+    if (reduces && use.by->shifted.none() && !use.map.varies(use.by->group.kept)) return true;
     return space.count() <= kSmallSpace;
   }
 
@@ -309,10 +317,16 @@ class Fuser {
   bool add_reduction(Member& member, const Use& at) {
     const Node& node = *member.access.node;
     OpenGroup& open = *at.by;
-    if (open.shifted.any() || open.group.scatter) return false;
+    if (open.group.scatter) return false;
+    if (at.broadcast && demands_[node.operand(0)].follows_shift && has_few_long_rows(node))
+      return false;
     const bool along_last_axes = reduces_last_axes(node);
     const auto rows = rows_for(open.group, node, at.map, at.broadcast);
     if (!rows || open.along_last_axes == !along_last_axes) return false;
+    const bool needs_rows = at.broadcast || !can_end_a_stencil(node);
+    // A group that has shifts but no reduction yet would shift the reduction's results.
+    if (open.shifted.any() && (needs_rows || !open.along_last_axes.has_value())) return false;
+    open.needs_rows = open.needs_rows || needs_rows;
     open.group.space = rows->space;
     open.group.kept = rows->kept;
     open.along_last_axes = along_last_axes;
@@ -342,7 +356,7 @@ class Fuser {
     const auto* shift = node.as<op::Shift>();
     OpenGroup& open = *at.by;
     const Shape& space = open.group.space;
-    if (shift == nullptr || open.group.kept < space.rank() || open.group.scatter || open.gathers ||
+    if (shift == nullptr || open.needs_rows || open.group.scatter || open.gathers ||
         std::abs(shift->offset) > INT16_MAX) {
       return false;
     }
@@ -350,7 +364,7 @@ class Fuser {
     if (!axis) return false;
     at.reach[*axis] = at.reach[*axis] + sources_of(static_cast<int>(shift->offset), shift->edge);
     const AxisSet shifted = AxisSet(open.shifted).set(*axis);
-    if (!fits_a_tile(open.reach | at.reach, shifted, space)) return false;
+    if (!fits_a_tile(open.reach | at.reach, shifted, space, open.group.kept)) return false;
     open.shifted = shifted;
     open.reach = open.reach | at.reach;
     member.shifted_axis = axis;
@@ -411,6 +425,7 @@ class Fuser {
 
   std::vector<Expr> order_;
   Recomputation recomputation_;
+  CheapStencils cheap_stencils_;
   bool enabled_;
   Time now_ = 0;
   NodeMap<Demand> demands_;

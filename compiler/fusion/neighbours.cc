@@ -9,7 +9,9 @@ namespace {
 // registers.
 constexpr int kWidestLaneHalo = 32;
 constexpr int kWidestPlaneHalo = 8;
-constexpr int kWidestVolumeHalo = 4;
+constexpr int kWidestVolumeHalo = 8;
+// A reduction of fewer points than this would leave much of its tile idle.
+constexpr std::int64_t kShortestSweptRow = 1024;
 
 IndexMap coordinate_along(int axis, std::int64_t offset = 0) {
   IndexMap coordinate{.offset = offset};
@@ -44,10 +46,16 @@ std::optional<int> shifted_axis(const Shape& space, const IndexMap& map, const N
   return std::nullopt;
 }
 
-bool fits_a_tile(const Reach& reach, AxisSet shifted, const Shape& space) {
+bool fits_a_tile(const Reach& reach, AxisSet shifted, const Shape& space, int kept) {
   // The rank leaves room for two roles that may each need an extra axis.
   if (shifted.count() > kRoles || space.rank() > kMaxRank - 2) return false;
   const int lane = lane_axis(space, shifted);
+  if (kept < space.rank()) {
+    const bool shifts_rows = (shifted >> kept << kept) != shifted;
+    if (shifts_rows || lane < kept ||
+        sub_shape(space, kept, space.rank()).count() < kShortestSweptRow)
+      return false;
+  }
   const bool is_volume = shifted.reset(lane).count() > 1;
   for (int axis = 0; axis < space.rank(); ++axis) {
     const int widest = axis == lane && lane == space.rank() - 1 ? kWidestLaneHalo
@@ -56,6 +64,17 @@ bool fits_a_tile(const Reach& reach, AxisSet shifted, const Shape& space) {
     if (reach[axis].span() > widest) return false;
   }
   return true;
+}
+
+bool can_end_a_stencil(const Node& reduction) {
+  return !gives_index(reduction.as<op::Reduce>()->reducer);
+}
+
+bool has_few_long_rows(const Node& reduction) {
+  constexpr std::int64_t kLongRow = 4096;
+  constexpr std::int64_t kManyRows = 1024;
+  const std::int64_t rows = reduction.shape.count();
+  return rows < kManyRows && reduction.operand(0).shape.count() / rows > kLongRow;
 }
 
 BorderedLoad as_bordered_load(const Node& node) {

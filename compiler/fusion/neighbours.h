@@ -22,8 +22,16 @@ bool keeps_axes(const Shape& space, const IndexMap& map, const Node& node);
 /// there is one.
 std::optional<int> shifted_axis(const Shape& space, const IndexMap& map, const Node& shift);
 
-/// Whether a tile has room for this halo along the `shifted` axes of the space.
-bool fits_a_tile(const Reach& reach, AxisSet shifted, const Shape& space);
+/// Whether a tile has room for this halo along the `shifted` axes of the space. If the axes from
+/// `kept` on are reduced, the tile has to lie within them.
+bool fits_a_tile(const Reach& reach, AxisSet shifted, const Shape& space, int kept);
+
+/// Whether a tile can compute this reduction, which it meets the points of in no particular order.
+bool can_end_a_stencil(const Node& reduction);
+
+/// Whether a reduction of what a stencil computes is better off ending that stencil's kernel, than
+/// in a kernel that goes along each row again with the result, which has only a task for each row.
+bool has_few_long_rows(const Node& reduction);
 
 /// A load whose coordinates may lie outside its source.
 struct BorderedLoad {

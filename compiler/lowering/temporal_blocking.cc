@@ -17,7 +17,7 @@ constexpr int kMostStepsInAPass = 8;
 constexpr std::size_t kLongestKernel = 320;
 constexpr int kMostHistoryValues = 18;
 constexpr int kWidestLaneReach = 16;
-constexpr int kWidestMiddleReach = 4;
+constexpr int kWidestMiddleReach = 6;
 // In a larger space, a halo that is longer than its axis costs more than the launches saved.
 constexpr std::int64_t kLaunchBoundSpace = 1 << 16;
 

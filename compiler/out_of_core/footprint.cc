@@ -117,7 +117,8 @@ AxisUse use_of(const Fused& fused, int axis) {
                                             step.is<step::Fold>() || step.is<step::LoadIf>()));
   }
   if (wrapping.empty()) return use;
-  use.role = wrapping.size() == 1 ? shifted : fixed;
+  if (wrapping.size() > 1) use.role = fixed;
+  if (use.role == parallel) use.role = shifted;
   use.reach = std::ranges::max(reach);
   use.wraps = wrapping.contains(true);
   return use;

@@ -20,6 +20,7 @@ struct AxisUse {
   };
 
   Role role = Role::parallel;
+  /// A reduced axis has a reach too, if a stencil ends in the reduction.
   std::int64_t reach = 0;
   bool wraps = false;
   /// Whether some step depends on the coordinate itself.

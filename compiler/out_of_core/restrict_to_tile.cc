@@ -1,5 +1,6 @@
 #include "muricea/compiler/out_of_core/restrict_to_tile.h"
 
+#include <limits>
 #include <utility>
 
 #include "muricea/core/base/error.h"
@@ -7,6 +8,15 @@
 
 namespace muricea::out_of_core {
 namespace {
+
+Scalar neutral_value(Reducer reducer, DType dtype) {
+  if (reducer == Reducer::sum || reducer == Reducer::prod)
+    return Scalar(reducer == Reducer::prod ? 1 : 0).cast(dtype);
+  if (dtype == boolean) return Scalar(reducer == Reducer::min);
+  // A cast to an integer saturates.
+  constexpr double kEndless = std::numeric_limits<double>::infinity();
+  return Scalar(reducer == Reducer::min ? kEndless : -kEndless).cast(dtype);
+}
 
 class FusedInTile {
  public:
@@ -31,7 +41,21 @@ class FusedInTile {
   IndexMap next_map() { return nest_.map_in(member_, access_++, tile_); }
   int number(std::int64_t value) { return fused_.constant(Scalar(value)); }
 
+  // Replaces the values in the tile's halo by one that does not change the reduction.
+  int without_halo(int argument, Reducer reducer) {
+    const std::size_t cut = nest_.cuts.size() - 1;
+    const Span& span = tile_[cut];
+    if (span.width() == span.length) return argument;
+    IndexMap coordinate{.offset = -span.before};
+    coordinate.strides[member_.axes[cut].value()] = 1;
+    const int inside = fused_.add({step::Within{span.length}, boolean, {}, coordinate});
+    const int neutral = fused_.constant(neutral_value(reducer, fused_.steps[argument].dtype));
+    return fused_.apply(Opcode::where, {inside, argument, neutral});
+  }
+
   int translate(Step step) {
+    if (const auto* reduce = step.as<step::Reduce>(); reduce != nullptr && member_.reduces)
+      step.arguments[0] = without_halo(step.arguments[0], reduce->reducer);
     if (step.input() != nullptr || step.is<step::Scatter>()) {
       if (int* input = step.input()) *input = static_cast<int>(access_);
       step.map = next_map();

@@ -94,24 +94,26 @@ class TileableAxisFinder {
     Cut& cut = tileable_axis_.cut;
     std::set<bool> wrapping;
     bool counted = false;
-    bool checked = false;
+    bool needs_clean_tiles = false;
     for (std::size_t job = 0; job < region_.jobs.size(); ++job) {
       const std::optional<Slice> slice = tileable_axis_.slices[job];
       if (!slice) continue;
       const AxisUse& use = footprint(job).axes[slice->axis];
-      if (use.role == fixed || (use.role == shifted && unit(job, *slice) > 1)) return false;
+      if (use.role == fixed || (use.reach > 0 && unit(job, *slice) > 1)) return false;
       if (slice->outer > 1 && (use.role != parallel || !footprint(job).divisible)) return false;
-      if (use.role == shifted) wrapping.insert(use.wraps);
+      if (use.reach > 0) wrapping.insert(use.wraps);
       cut.halo += use.reach;
       cut.reduces = cut.reduces || use.role == reduced;
       cut.shortest =
           std::max({cut.shortest, cut.halo, ceil_divide(use.shortest, unit(job, *slice))});
       counted = counted || use.counted;
-      checked = checked || region_.jobs[job].instruction.checks_indices;
+      needs_clean_tiles = needs_clean_tiles || region_.jobs[job].instruction.checks_indices ||
+                          (use.role == reduced && use.reach == 0);
     }
     cut.wraps = wrapping.contains(true);
-    // A halo holds incorrect values, which must not be summed or checked as indices.
-    if (cut.halo > 0 && (cut.reduces || checked)) return false;
+    // A halo holds incorrect values, which must not be summed or checked as indices. Only a
+    // stencil leaves its halo out of its reductions.
+    if (cut.halo > 0 && needs_clean_tiles) return false;
     return wrapping.size() <= 1 && (!cut.wraps || !counted) && extent_ >= 2 * cut.shortest;
   }
 

@@ -14,6 +14,7 @@ extern "C" constinit const KernelSet MURICEA_ENTRY = {
     .map = find_map,
     .reduce = find_reduce,
     .wide_sum = find_wide_sum,
+    .blockwise_sum = find_blockwise_sum,
     .gemm = find_gemm,
     .is_framed = is_framed,
     .philox = find_philox,
@@ -27,6 +28,7 @@ extern "C" constinit const KernelSet MURICEA_ENTRY = {
     .within = within_loop,
     .bins = find_bins,
     .network = find_network,
+    .chain = find_chain,
     .pair = find_pair,
     .transpose = find_transpose,
 };

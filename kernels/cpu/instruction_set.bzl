@@ -10,6 +10,7 @@ def instruction_set(name, copts = [], **kwargs):
         name = name + "_objects",
         srcs = [
             "bins.cc",
+            "chains.cc",
             "elementwise.cc",
             "entry.cc",
             "gemm.cc",

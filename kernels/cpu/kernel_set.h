@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "muricea/core/operations/binning.h"
@@ -27,16 +28,32 @@ struct ElementSizes {
 /// copies of that value, however long the other blocks are.
 inline constexpr std::int64_t kSplatCount = 64;
 
+/// One op of a chain, which combines the running value with the next operand, or with the product
+/// of the next two. Each op rounds as it would alone.
+enum class Link : std::uint8_t {
+  add,
+  subtract,
+  subtract_from,
+  multiply,
+  add_product,
+  subtract_product
+};
+
+/// Only a chain has more than four operands.
+inline constexpr std::size_t kMostMapOperands = 12;
+
 /// The operand blocks of an elementwise loop.
 struct MapOperands {
-  std::array<const void*, 4> blocks = {};
-  /// Bit i is set if block i is a splat. Framed loops accept splats, and so do the loops with
-  /// several operands from `map` and `pair`.
+  std::array<const void*, kMostMapOperands> blocks = {};
+  /// Bit i is set if block i is a splat. Framed loops and chains accept splats, and so do the loops
+  /// with several operands from `map` and `pair`.
   unsigned splat = 0;
   /// For a framed loop: whether c is subtracted rather than added.
   bool subtracts = false;
-  /// If set, a framed loop calls its `take_turn` as it goes.
+  /// If set, a framed loop or a chain calls its `take_turn` as it goes.
   Prefetcher* prefetcher = nullptr;
+  /// For a chain: the ops that follow its first operand.
+  std::span<const Link> links = {};
 };
 
 /// Computes result[i] = f(a[i], b[i], c[i]). The result may be the same block as an operand only if
@@ -85,7 +102,7 @@ inline constexpr std::int64_t kRunStep = 8;
 /// Tests whether each index is at least 0 and below `size`.
 using WithinLoop = void (*)(std::int32_t* block, Scattered where, std::int64_t size);
 
-/// Computes block[i][j] = source[j · stride + i], for a dtype that is its own compute type.
+/// Computes block[i][j] = source[j · stride + i], converting to the compute type.
 using TransposeLoop = void (*)(void* block, const void* source, std::int64_t stride,
                                std::int64_t rows, std::int64_t columns);
 
@@ -175,6 +192,8 @@ struct KernelSet {
   ReduceLoops (*reduce)(Reducer reducer, DType operand, std::int64_t row_length);
   /// Sums i32 values to an i64 result, or else f32 values or their squares to an f64 result.
   ReduceLoops (*wide_sum)(DType result, bool of_squares);
+  /// Sums f64 values or their squares, and compensates only the additions of whole blocks.
+  ReduceLoops (*blockwise_sum)(bool of_squares);
   GemmLoop (*gemm)(DType operands);
 
   /// Whether the op's loop from `map` is framed, which means that it computes f(a · b ± c) · d.
@@ -194,6 +213,8 @@ struct KernelSet {
   BinLoop (*bins)(DType dtype);
   /// For integers of 4, 8 or 16 bytes. The last take two rows each, the upper halves first.
   NetworkLoop (*network)(std::size_t item_bytes);
+  /// Takes f32 or f64.
+  MapLoop (*chain)(DType dtype);
   /// These two return null if there is no such loop.
   MapLoop (*pair)(OpPair ops, DType dtype);
   TransposeLoop (*transpose)(DType dtype);

@@ -10,6 +10,7 @@ namespace muricea::cpu {
 MapLoop find_map(Opcode opcode, DType operands);
 ReduceLoops find_reduce(Reducer reducer, DType operand, std::int64_t row_length);
 ReduceLoops find_wide_sum(DType result, bool of_squares);
+ReduceLoops find_blockwise_sum(bool of_squares);
 GemmLoop find_gemm(DType operands);
 GemmLoop find_real_gemm(DType operands);
 bool is_framed(Opcode opcode, DType operands);
@@ -24,6 +25,7 @@ PatternLoops find_pattern(DType dtype);
 void within_loop(std::int32_t* block, Scattered where, std::int64_t size);
 BinLoop find_bins(DType dtype);
 NetworkLoop find_network(std::size_t item_bytes);
+MapLoop find_chain(DType dtype);
 MapLoop find_pair(OpPair ops, DType dtype);
 TransposeLoop find_transpose(DType dtype);
 

@@ -1,5 +1,7 @@
 // Loops that move and convert elements.
 #include <algorithm>
+#include <array>
+#include <cstring>
 
 #include "muricea/core/base/integer_math.h"
 #include "muricea/kernels/cpu/conversions.h"
@@ -92,6 +94,51 @@ void transpose_loop(void* block, const void* source, std::int64_t stride, std::i
   transpose(static_cast<T*>(block), columns, static_cast<const T*>(source), stride, rows, columns);
 }
 
+// Transposes squares of narrow elements as they are stored, since more of them then fit a vector.
+// Interleaving the two halves of a square once for each bit of its side transposes it.
+template <DType D>
+void narrow_transpose_loop(void* block, const void* source, std::int64_t stride, std::int64_t rows,
+                           std::int64_t columns) {
+  using Bits =
+      std::conditional_t<sizeof(Stored<D>) == 2, std::uint16_t,
+                         std::conditional_t<sizeof(Stored<D>) == 1, std::uint8_t, std::uint32_t>>;
+  constexpr std::int64_t kSide = 16;
+  constexpr std::int64_t kHalf = kSide * kSide / 2;
+  auto* out = static_cast<Computed<D>*>(block);
+  const auto* x = static_cast<const Stored<D>*>(source);
+  if (rows < kSide || columns < kSide) {
+    for (std::int64_t i = 0; i < rows; ++i) load_loop<D>(out + i * columns, x + i, stride, columns);
+    return;
+  }
+  const auto interleave = [](const auto& from, auto& to) {
+    for (std::int64_t i = 0; i < kHalf; ++i) {
+      to[2 * i] = from[i];
+      to[2 * i + 1] = from[kHalf + i];
+    }
+  };
+  // The last square in each direction overlaps the one before it.
+  for (std::int64_t next_column = 0; next_column < columns; next_column += kSide) {
+    const std::int64_t column = std::min(next_column, columns - kSide);
+    for (std::int64_t next_row = 0; next_row < rows; next_row += kSide) {
+      const std::int64_t row = std::min(next_row, rows - kSide);
+      std::array<Bits, kSide * kSide> square;
+      std::array<Bits, kSide * kSide> other;
+      for (std::int64_t j = 0; j < kSide; ++j)
+        std::memcpy(&square[j * kSide], x + (column + j) * stride + row, kSide * sizeof(Bits));
+      for (int round = 0; round < 2; ++round) {
+        interleave(square, other);
+        interleave(other, square);
+      }
+      std::array<Stored<D>, kSide * kSide> stored;
+      std::memcpy(static_cast<void*>(stored.data()), square.data(), sizeof stored);
+      std::array<Computed<D>, kSide * kSide> values;
+      load_loop<D>(values.data(), stored.data(), 1, kSide * kSide);
+      for (std::int64_t i = 0; i < kSide; ++i)
+        std::memcpy(out + (row + i) * columns + column, &values[i * kSide], kSide * sizeof *out);
+    }
+  }
+}
+
 template <class From>
 MapLoop cast_from(DType to) {
   return visit_dtype(to, []<DType To>() -> MapLoop { return cast_loop<From, To>; });
@@ -117,8 +164,12 @@ GatherLoop find_gather(DType dtype) {
 }
 
 TransposeLoop find_transpose(DType dtype) {
-  if (is_narrow(dtype) || size_of(dtype) > sizeof(double)) return nullptr;
-  return size_of(dtype) == sizeof(float) ? transpose_loop<float> : transpose_loop<double>;
+  return visit_dtype(dtype, []<DType D>() -> TransposeLoop {
+    constexpr std::size_t kBytes = sizeof(Stored<D>);
+    if constexpr (is_narrow(D)) return narrow_transpose_loop<D>;
+    if constexpr (kBytes == sizeof(float)) return transpose_loop<float>;
+    return kBytes == sizeof(double) ? transpose_loop<double> : nullptr;
+  });
 }
 
 SpreadLoop find_spread(DType dtype) {

@@ -72,6 +72,17 @@ struct CompensatedSum : Base<T, T, 2> {
   }
 };
 
+/// Sums f64 values that were computed from f32 ones, or their squares. They have precision to
+/// spare, so only the sums of whole blocks are compensated.
+template <bool OfSquares>
+struct BlockwiseSum : CompensatedSum<double> {
+  template <int N>
+  static auto lift(Lanes<double, N> x, std::int64_t first, const auto& further) {
+    return CompensatedSum::lift<N>(OfSquares ? x * x : x, first, further);
+  }
+  static auto combine_in_block(auto a, auto b) { return decltype(a){a[0] + b[0], a[1]}; }
+};
+
 template <class T>
 struct Prod : Base<T, T, 1, 1> {
   static std::array<T, 1> none() { return {1}; }

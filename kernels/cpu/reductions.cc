@@ -96,13 +96,20 @@ class Accumulator {
   // latency of the chain.
   template <class Function>
   static auto fold(std::int64_t count, const Function& state) {
+    const auto combine = [](auto a, auto b) {
+      if constexpr (requires { R::combine_in_block(a, b); }) {
+        return R::combine_in_block(a, b);
+      } else {
+        return R::combine(a, b);
+      }
+    };
     auto all = state(0);
     std::int64_t i = 1;
     for (; i + 4 <= count; i += 4) {
-      all = R::combine(all, R::combine(R::combine(state(i), state(i + 1)),
-                                       R::combine(state(i + 2), state(i + 3))));
+      all = combine(all,
+                    combine(combine(state(i), state(i + 1)), combine(state(i + 2), state(i + 3))));
     }
-    for (; i < count; ++i) all = R::combine(all, state(i));
+    for (; i < count; ++i) all = combine(all, state(i));
     return all;
   }
 
@@ -273,6 +280,10 @@ ReduceLoops find_wide_sum(DType result, bool of_squares) {
   if (result == i64) return loops<reducer::WideSum<std::int32_t, std::int64_t, std::int64_t>>();
   return of_squares ? loops<reducer::SumOfSquares>()
                     : loops<reducer::WideSum<float, double, double>>();
+}
+
+ReduceLoops find_blockwise_sum(bool of_squares) {
+  return of_squares ? loops<reducer::BlockwiseSum<true>>() : loops<reducer::BlockwiseSum<false>>();
 }
 
 ReduceLoops find_reduce(Reducer reducer, DType operand, std::int64_t row_length) {

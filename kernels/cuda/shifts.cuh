@@ -1,6 +1,6 @@
-// Shifts within a stencil tile. They need no memory: along the stream and the middle axis a
-// neighbour is another register of the same thread, which costs nothing, and along the lanes only
-// the ends of a pack take a warp shuffle.
+// Shifts within a stencil tile. Along the stream a neighbour is another register of the same
+// thread, which costs nothing, and along the lanes only the ends of a pack take a warp shuffle.
+// Only the rows of a volume go through shared memory.
 #pragma once
 
 #include "base/pairs.cuh"
@@ -26,15 +26,41 @@ __device__ inline Pair from_lane(Pair value, int distance) {
   return __byte_perm(low, from_lane<Pair>(value, (distance >> 1) + 1), 0x5432);
 }
 
-/// Holds a step's values in the latest planes, and in the `Depth` planes before those.
-template <class Layout, class T, int Depth>
-class History {
+/// A step's values at a thread's points. It is the base of what `shift` reads from.
+template <class Layout, class T>
+class ShiftSource {
+ protected:
   static constexpr bool kPaired = kSame<T, Pair>;
   static constexpr int kRow = Layout::kWidth / (kPaired ? 2 : 1);
-  static constexpr int kPlane = Layout::kRows * kRow;
+  static constexpr int kPlane = Layout::kStrips * kRow;
 
  public:
   using Values = Fragment<T, Layout::kPlanes * kPlane>;
+
+  /// Overwrites `values` with `other` at the points for which `test` holds.
+  template <class Other, class Test>
+  __device__ static void replace(Values& values, const Other& other, Test test) {
+#pragma unroll
+    for (int i = 0; i < Values::kSize; ++i) {
+      if constexpr (kPaired) {
+        const int low = low_point<Layout::kWidth>(i);
+        const u32 mask = (test(low) ? 0xffff : 0) | (test(low + kRow) ? 0xffff0000 : 0);
+        values.values[i] = pairs::select(mask, other[i], values[i]);
+      } else if (test(i)) {
+        values.values[i] = other[i];
+      }
+    }
+  }
+};
+
+/// Holds a step's values in the latest planes, and in the `Depth` planes before those.
+template <class Layout, class T, int Depth>
+class History : public ShiftSource<Layout, T> {
+  using ShiftSource<Layout, T>::kRow;
+  using ShiftSource<Layout, T>::kPlane;
+
+ public:
+  using Values = typename ShiftSource<Layout, T>::Values;
 
   template <class Latest>
   __device__ void push(const Latest& latest) {
@@ -52,53 +78,81 @@ class History {
     return result;
   }
 
-  /// Returns the values `Offset` points further along an axis. At the rim of the tile, where there
-  /// is no such neighbour, the result is meaningless.
+  /// Returns the values `Offset` points further along the stream or the lanes. At the rim of the
+  /// tile, where there is no such neighbour, the result is meaningless.
   template <Role Along, int Offset>
   __device__ Values moved(int delay) const {
     if constexpr (Along == stream_role) {
       return delayed(delay - Offset);
     } else {
-      return moved<Along, Offset>(delayed(delay));
+      return along_lanes<Offset>(delayed(delay));
     }
   }
 
-  /// Does the same for the two axes within a plane.
-  template <Role Along, int Offset>
-  __device__ static Values moved(const Values& source) {
+  template <int Offset>
+  __device__ static Values along_lanes(const Values& source) {
     Values result;
 #pragma unroll
     for (int i = 0; i < Values::kSize; ++i) {
-      if constexpr (Along == middle_role) {
-        const int row = i / kRow % Layout::kRows + Offset;
-        result.values[i] = source[row >= 0 && row < Layout::kRows ? i + Offset * kRow : i];
-      } else {
-        const int place = ((i + Offset) % kRow + kRow) % kRow;
-        result.values[i] =
-            from_lane(source[i - i % kRow + place], (i % kRow + Offset - place) / kRow);
-      }
+      const int place = ((i + Offset) % kRow + kRow) % kRow;
+      result.values[i] =
+          from_lane(source[i - i % kRow + place], (i % kRow + Offset - place) / kRow);
     }
     return result;
-  }
-
-  /// Overwrites `values` with `other` at the points for which `test` holds.
-  template <class Other, class Test>
-  __device__ static void replace(Values& values, const Other& other, Test test) {
-#pragma unroll
-    for (int i = 0; i < Values::kSize; ++i) {
-      if constexpr (kPaired) {
-        const int low = low_point<Layout::kWidth>(i);
-        const u32 mask = (test(low) ? 0xffff : 0) | (test(low + kRow) ? 0xffff0000 : 0);
-        values.values[i] = pairs::select(mask, other[i], values[i]);
-      } else if (test(i)) {
-        values.values[i] = other[i];
-      }
-    }
   }
 
  private:
   T values_[Depth * kPlane + Values::kSize] = {};
 };
+
+/// Holds one plane's values in the rows from `Lowest` to `Highest` away from the thread's own.
+template <class Layout, class T, int Lowest, int Highest>
+struct NearRows : ShiftSource<Layout, T> {
+  using Values = typename ShiftSource<Layout, T>::Values;
+
+  template <Role, int Offset>
+  __device__ Values moved(int) const {
+    return rows[Offset - Lowest];
+  }
+
+  Values rows[Highest - Lowest + 1];
+};
+
+/// Exchanges use two buffers in turn, so that one barrier is enough for each. A thread can only
+/// write to a buffer again after all have passed the other's barrier, and so have read this one.
+template <class Layout>
+__device__ void* exchange_buffer(int turn) {
+  constexpr int kBytes = Layout::kThreads * Layout::kPlanes * Layout::kWidth * Layout::kValueBytes;
+  __shared__ __align__(16) char buffers[2][kBytes];
+  return buffers[turn];
+}
+
+/// Passes the values of `delay` planes ago between the rows of a tile. Every thread of the block
+/// has to call it. At the rim of the tile, where a row has no such neighbour, the result is
+/// meaningless.
+template <int Lowest, int Highest, class Tile, class Layout, class T, int Depth>
+__device__ auto exchange_rows(Tile& tile, const History<Layout, T, Depth>& history, int delay) {
+  using Values = typename History<Layout, T, Depth>::Values;
+  using Part = typename Word<sizeof(Values) < 16 ? sizeof(Values) : 16>::Type;
+  using Parts = Fragment<Part, sizeof(Values) / sizeof(Part)>;
+  auto* buffer = static_cast<Part(*)[Layout::kThreads]>(exchange_buffer<Layout>(tile.take_turn()));
+  const Parts own = bit_cast<Parts>(history.delayed(delay));
+#pragma unroll
+  for (int i = 0; i < Parts::kSize; ++i) buffer[i][threadIdx.x] = own[i];
+  __syncthreads();
+
+  NearRows<Layout, T, Lowest, Highest> near;
+#pragma unroll
+  for (int offset = Lowest; offset <= Highest; ++offset) {
+    const u32 thread = (threadIdx.x + offset * Layout::kLanes) % Layout::kThreads;
+    Parts parts;
+#pragma unroll
+    for (int i = 0; i < Parts::kSize; ++i)
+      parts.values[i] = offset == 0 ? own[i] : buffer[i][thread];
+    near.rows[offset - Lowest] = bit_cast<Values>(parts);
+  }
+  return near;
+}
 
 /// Returns how far past the end of the axis the neighbour of point i lies. It is 0 or less for a
 /// neighbour inside.
@@ -132,7 +186,7 @@ __device__ void walk_back(const Points& points, const Source& source, int delay,
     Source::replace(result, nearer, [&](int i) {
       return overshoot<lane_role, Offset>(points, i) * (Rule == Edge::mirror ? 2 : 1) == back;
     });
-    nearer = Source::template moved<lane_role, Direction>(nearer);
+    nearer = Source::template along_lanes<Direction>(nearer);
   }
 }
 

@@ -1,7 +1,10 @@
 // The tile for stencils, which are kernels with shifts. It is fast because every value stays in
-// registers: a strip is read from memory once and there is no barrier, however many steps of a loop
-// the kernel takes. A warp takes a strip with its halo, and sweeps down it a few planes at a time.
+// registers: a strip is read from memory once, however many steps of a loop the kernel takes. A
+// warp takes a strip with its halo, and sweeps down it a few planes at a time, with no barrier.
 // vm/ir/stencil_schedule.h describes the scheme.
+//
+// In a volume, a warp's registers would hold little but halo. There a whole block takes one tile,
+// with a row of it for each few lanes, and the rows pass their values through shared memory.
 //
 // The kernel's body is compiled twice. Most tiles lie wholly inside the space, and run a copy that
 // has no bounds checks, no wrapping and no borders.
@@ -22,65 +25,87 @@ struct Halo {
   static constexpr int kAfter = After;
 };
 
-/// `Lanes` threads lie side by side, each with `Planes` × `Rows` packs of `Width` points. If
-/// `InLine` is set the space is a single line, and a thread's rows lie one strip apart along it.
-template <int Lanes, int Width, int Planes, int Rows, bool InLine, bool Ragged>
+/// A tile has `Rows` rows of `Lanes` threads, each with `Planes` × `Strips` packs of `Width`
+/// points. A tile with several rows fills its block. There are several strips only if the space is
+/// a single line, and they then follow each other along it. `ValueBytes` is the size of the widest
+/// value.
+template <int Threads, int Lanes, int Rows, int Width, int Planes, int Strips, bool Ragged,
+          int ValueBytes>
 struct StencilLayout {
+  static constexpr int kThreads = Threads;
   static constexpr int kLanes = Lanes;
+  static constexpr int kRows = Rows;
   static constexpr int kWidth = Width;
   static constexpr int kPlanes = Planes;
-  static constexpr int kRows = Rows;
-  static constexpr bool kInLine = InLine;
+  static constexpr int kStrips = Strips;
   static constexpr bool kRagged = Ragged;
+  static constexpr int kValueBytes = ValueBytes;
+  static constexpr int kTilesPerBlock = Threads / (Lanes * Rows);
+
+  /// The thread's row within its tile.
+  __device__ static int row() { return Rows == 1 ? 0 : threadIdx.x / Lanes; }
 };
 
+/// The sweep starts `WarmUp` planes before the first one that is stored, to fill the histories.
 template <class SpaceType, class LayoutType, int WarmUp, class StreamHalo, class MiddleHalo,
           class LaneHalo>
-/// The sweep starts `WarmUp` planes before the first one that is stored, to fill the histories.
-/// blockIdx.y selects a part of the swept axis.
 class StencilTile {
  public:
   using Space = SpaceType;
   using Layout = LayoutType;
   using Index = typename Space::Index;
+  using Geometry = typename Space::Geometry;
 
-  __device__ explicit StencilTile(const typename Space::Geometry& geometry) : geometry_(geometry) {
-    const u32 bands = Layout::kInLine ? 1 : (size(middle_role) + kOwnedRows - 1) / kOwnedRows;
-    const u32 strips = (size(lane_role) + kOwnedLength - 1) / kOwnedLength;
-    Index batches = 1;
-#pragma unroll
-    for (int axis = 0; axis < kFirstRole; ++axis) batches *= Index(geometry.axes[axis].size);
+  /// blockIdx.y selects a part of the swept axis. The last part lies at an edge, which makes it
+  /// slower, so it is started first.
+  __device__ explicit StencilTile(const Geometry& geometry)
+      : StencilTile(geometry, 0, blockIdx.x, blockIdx.y == 0 ? gridDim.y - 1 : blockIdx.y - 1) {}
 
-    const auto number = math::wrapping(Index(blockIdx.x)) * (blockDim.x / Layout::kLanes) +
-                        threadIdx.x / Layout::kLanes;
+  /// Takes the thread's tile of a `block` across the space, in a `part` of the swept axis. In a
+  /// kernel that reduces, the blocks cover only the batches of one `result`.
+  __device__ StencilTile(const Geometry& geometry, Index result, Index block, Index part)
+      : geometry_(geometry) {
+    const auto number = math::wrapping(block) * Layout::kTilesPerBlock +
+                        threadIdx.x / (Layout::kLanes * Layout::kRows);
+    const u32 bands = bands_of(geometry);
+    const u32 strips = strips_of(geometry);
+    const Index batch = number / bands / strips;
+    is_spare_ = batch >= batches_of(geometry);
+    batch_ = result * batches_of(geometry) + (is_spare_ ? 0 : batch);
+
     const int along = threadIdx.x % Layout::kLanes * Layout::kWidth;
-    batch_ = number / bands / strips;
-    is_spare_ = batch_ >= batches;
-    if (is_spare_) batch_ = 0;
-    owns_lane_ =
-        !is_spare_ && along >= LaneHalo::kBefore && along < LaneHalo::kBefore + kOwnedWidth;
+    const int row = Layout::row() - MiddleHalo::kBefore;
+    is_owner_ = !is_spare_ && row >= 0 && row < kOwnedRows && along >= LaneHalo::kBefore &&
+                along < LaneHalo::kBefore + kOwnedWidth;
     left_ = Index(number / bands % strips) * kOwnedLength - LaneHalo::kBefore;
     corner_[lane_role] = left_ + along;
-    corner_[middle_role] = Index(number % bands) * kOwnedRows - MiddleHalo::kBefore;
+    corner_[middle_role] = Index(number % bands) * kOwnedRows + row;
 
-    // The last part lies at an edge, which makes it slower, so it is started first.
-    const Index part = blockIdx.y == 0 ? gridDim.y - 1 : blockIdx.y - 1;
     begin_ = part * Index(geometry.part_length);
     end_ = min(begin_ + Index(geometry.part_length), size(stream_role));
     corner_[stream_role] = begin_ - WarmUp;
   }
 
+  /// The ranges of that constructor's `block` and `part`.
+  __device__ static Index blocks_of(const Geometry& geometry) {
+    const Index tiles = batches_of(geometry) * bands_of(geometry) * strips_of(geometry);
+    return (tiles - 1) / Layout::kTilesPerBlock + 1;
+  }
+  __device__ static Index parts_of(const Geometry& geometry) {
+    return (size_in(geometry, stream_role) - 1) / Index(geometry.part_length) + 1;
+  }
+
   /// Whether the warp has no work, and whether its tile touches no edge. Both are the same for all
-  /// its threads, so a branch on them does not diverge.
+  /// threads of a warp and of a tile, so a branch on them does not diverge.
   __device__ bool is_idle() const { return __all_sync(~0U, is_spare_); }
   __device__ bool is_inside() const {
     const auto fits = [this](Role role, Index first, Index end) {
       return first >= 0 && end <= size(role);
     };
-    constexpr int kRowsAcross = Layout::kInLine ? 1 : Layout::kRows;
+    const Index top = corner_[middle_role] - Layout::row();
     return __all_sync(
         ~0U, fits(lane_role, left_, left_ + LaneHalo::kBefore + kOwnedLength + LaneHalo::kAfter) &&
-                 fits(middle_role, corner_[middle_role], corner_[middle_role] + kRowsAcross) &&
+                 fits(middle_role, top, top + Layout::kRows) &&
                  fits(stream_role, begin_ - WarmUp - StreamHalo::kBefore,
                       begin_ - WarmUp + planes_swept() + StreamHalo::kAfter));
   }
@@ -89,23 +114,22 @@ class StencilTile {
   __device__ void advance() { corner_[stream_role] += Layout::kPlanes; }
 
   __device__ const Axis& axis(Role role) const { return geometry_.axes[kFirstRole + role]; }
-  __device__ Index size(Role role) const { return Index(axis(role).size); }
+  __device__ Index size(Role role) const { return size_in(geometry_, role); }
 
   /// Returns a coordinate of the first point of pack u. It may lie outside the space.
   __device__ Index coordinate(Role role, int u) const {
-    const int row = u % Layout::kRows;
-    if (role == stream_role) return corner_[stream_role] + u / Layout::kRows;
-    if (role == middle_role) return corner_[middle_role] + (Layout::kInLine ? 0 : row);
-    return corner_[lane_role] + (Layout::kInLine ? row * kOwnedWidth : 0);
+    if (role == stream_role) return corner_[stream_role] + u / Layout::kStrips;
+    return corner_[role] + (role == lane_role ? u % Layout::kStrips * kOwnedWidth : 0);
   }
 
   /// Whether this thread stores pack u, as opposed to computing it only as halo.
   __device__ bool owns(int u) const {
-    const int row = u % Layout::kRows - MiddleHalo::kBefore;
     const Index plane = coordinate(stream_role, u);
-    return owns_lane_ && (Layout::kInLine || (row >= 0 && row < kOwnedRows)) && plane >= begin_ &&
-           plane < end_;
+    return is_owner_ && plane >= begin_ && plane < end_;
   }
+
+  /// Returns 0 and 1 in turn. It says which of two buffers the next exchange of rows uses.
+  __device__ int take_turn() { return turn_ ^= 1; }
 
   __device__ Index index(const typename Space::Access& access, Index plane, Index row,
                          Index along) const {
@@ -121,20 +145,39 @@ class StencilTile {
   static constexpr int kOwnedRows = Layout::kRows - MiddleHalo::kBefore - MiddleHalo::kAfter;
   static constexpr int kOwnedWidth =
       Layout::kLanes * Layout::kWidth - LaneHalo::kBefore - LaneHalo::kAfter;
-  static constexpr int kOwnedLength = kOwnedWidth * (Layout::kInLine ? Layout::kRows : 1);
+  static constexpr int kOwnedLength = kOwnedWidth * Layout::kStrips;
+
+  __device__ static Index size_in(const Geometry& geometry, Role role) {
+    return Index(geometry.axes[kFirstRole + role].size);
+  }
+  __device__ static u32 bands_of(const Geometry& geometry) {
+    return Layout::kRows == 1 ? 1 : (size_in(geometry, middle_role) - 1) / kOwnedRows + 1;
+  }
+  __device__ static u32 strips_of(const Geometry& geometry) {
+    return (size_in(geometry, lane_role) - 1) / kOwnedLength + 1;
+  }
+  __device__ static Index batches_of(const Geometry& geometry) {
+    constexpr int kFirstBatch = Space::kKept < Space::kRank ? Space::kKept : 0;
+    Index batches = 1;
+#pragma unroll
+    for (int axis = kFirstBatch; axis < kFirstRole; ++axis)
+      batches *= Index(geometry.axes[axis].size);
+    return batches;
+  }
 
   __device__ Index planes_swept() const {
     return (end_ - begin_ + WarmUp + Layout::kPlanes - 1) / Layout::kPlanes * Layout::kPlanes;
   }
 
-  const typename Space::Geometry& geometry_;
+  const Geometry& geometry_;
   Index corner_[3];
   Index left_;
   Index begin_;
   Index end_;
   Index batch_;
   bool is_spare_;
-  bool owns_lane_;
+  bool is_owner_;
+  int turn_ = 0;
 };
 
 /// The tile that access.cuh is given in a stencil. Its points are those `Lead` planes ahead of the
@@ -144,7 +187,7 @@ struct StencilPoints {
   using Index = typename Tile::Index;
   using Layout = typename Tile::Layout;
   static constexpr int kWidth = Layout::kWidth;
-  static constexpr int kPacks = Layout::kPlanes * Layout::kRows;
+  static constexpr int kPacks = Layout::kPlanes * Layout::kStrips;
   static constexpr bool kAtEdge = AtEdge;
   static constexpr bool kRagged = AtEdge && Layout::kRagged;
   static constexpr bool kBreaksPacks = kRagged && !Stored;

@@ -165,5 +165,21 @@ TEST_F(InstructionSetVariable, ForcesALowerOneAndNeverAHigher) {
                plan_with("sse9"));
 }
 
+TEST_P(CpuWays, ChainsRoundEachOpAsItWouldAlone) {
+  for (const DType dtype : {f32, f64}) {
+    std::mt19937_64 random(1);
+    const Tensor given =
+        to_tensor(random_array(dtype, {5, 1024 + 64 + 32 + 8 + 3}, Fill::moderate, random));
+    const Expr all = input("all", dtype, given.shape());
+    const auto x = [&](int i) { return slice(all, 0, i, i + 1); };
+    Expr y = x(0) + x(1);
+    for (int round = 0; round < 3; ++round)
+      y = (x(2) - (y - 0.3 * x(3) + x(4) * x(0))) * x(1) - 0.7 + x(3);
+    const Graph graph({all}, {y});
+    EXPECT_EQ(machine(graph).run({given})[0].to_vector<double>(),
+              machine(graph, {}, /*fuse=*/false).run({given})[0].to_vector<double>());
+  }
+}
+
 }  // namespace
 }  // namespace muricea::test

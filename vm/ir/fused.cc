@@ -47,7 +47,9 @@ std::vector<int> reading_order(const Fused& fused) {
   std::iota(order.begin(), order.end(), 0);
   const IndexMap* main = main_load(fused);
   const auto along_row = [&](const Store& store) { return fused.varies_along_row(store.map); };
-  if (main == nullptr || std::ranges::any_of(fused.stores, along_row)) return order;
+  // The halo that a stencil may have was chosen for this order of the axes.
+  if (main == nullptr || fused.shifts() || std::ranges::any_of(fused.stores, along_row))
+    return order;
 
   const auto outer_first = [main](int a, int b) { return distance(*main, a) > distance(*main, b); };
   const auto counts_positions = [](const Step& step) {

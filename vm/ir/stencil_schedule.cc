@@ -69,7 +69,7 @@ Fused with_roles(const Fused& fused, Role spare) {
   if (shifted.size() > 1) roles[middle_role] = take_last(shifted);
   if (!shifted.empty()) {
     roles[stream_role] = take_last(shifted);
-  } else if (!plain.empty()) {
+  } else if (!plain.empty() && (!fused.reduces() || plain.back() >= fused.kept)) {
     roles[spare] = take_last(plain);
   }
 
@@ -78,7 +78,7 @@ Fused with_roles(const Fused& fused, Role spare) {
     plain.push_back(axis.value_or(padded.space.rank()));
     if (!axis) padded.space.push_back(1);
   }
-  padded.kept = padded.space.rank();
+  if (!fused.reduces()) padded.kept = padded.space.rank();
   return permuted(std::move(padded), plain);
 }
 
@@ -87,7 +87,10 @@ Role role_of(const Fused& fused, const Step& shift) {
 }
 
 StencilSchedule::StencilSchedule(const Fused& fused_with_roles)
-    : uniform(uniform_steps(fused_with_roles)), lead(uniform.size()), history(uniform.size()) {
+    : swept(fused_with_roles.steps.size()),
+      uniform(uniform_steps(fused_with_roles)),
+      lead(uniform.size()),
+      history(uniform.size()) {
   const std::vector<Step>& steps = fused_with_roles.steps;
   std::vector<std::optional<Extent>> needed(steps.size());
   // The least lead at which each step is read.
@@ -101,9 +104,21 @@ StencilSchedule::StencilSchedule(const Fused& fused_with_roles)
     last_read[step] = read_at;
   };
 
-  for (const Store& store : fused_with_roles.stores) need(store.step, {}, 0);
+  for (const Store& store : fused_with_roles.stores) {
+    if (!is_total(fused_with_roles, store)) need(store.step, {}, 0);
+  }
+  for (int i = 0; i < std::ssize(steps); ++i) {
+    if (!steps[i].is<step::Reduce>()) continue;
+    reductions.push_back(i);
+    need(steps[i].arguments[0], {}, 0);
+  }
   for (std::size_t i = steps.size(); i-- > 0;) {
-    if (uniform[i]) continue;
+    if (!needed[i]) continue;
+    swept[i] = true;
+    if (uniform[i]) {
+      for (const int argument : steps[i].arguments) need(argument, {}, 0);
+      continue;
+    }
     const Extent extent = needed[i].value();
     lead[i] = extent[stream_role].highest;
     history[i] = lead[i] - last_read[i];

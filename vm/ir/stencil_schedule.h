@@ -8,6 +8,9 @@
 // Where the halo sticks out of the space, it holds the values from the opposite end. That
 // implements a wrapped border directly. A shift with any other border mode selects among the
 // neighbours that it can see.
+//
+// A stencil may end in reductions, which take each point where it would be stored. The shifted axes
+// are then among the reduced ones, and no point depends on a reduction's result.
 #pragma once
 
 #include <array>
@@ -37,16 +40,26 @@ int axis_of(const Step& shift);
 int lane_axis(const Shape& space, std::bitset<kMaxRank> shifted);
 
 /// Returns an equivalent kernel in which each shifted axis has a role, and axes of size 1 fill the
-/// unused roles. If only the lane axis is shifted, one other axis takes the role `spare`.
+/// unused roles. If only the lane axis is shifted, one other axis takes the role `spare`. In a
+/// kernel that reduces, only reduced axes have roles.
 Fused with_roles(const Fused& fused, Role spare);
 
 /// The role of a shift's axis, in a kernel that `with_roles` has returned.
 Role role_of(const Fused& fused, const Step& shift);
 
+/// Whether a store happens once for each row of a reduction, after the sweep.
+inline bool is_total(const Fused& fused, const Store& store) {
+  return fused.reduces() && !fused.varies_along_row(store.map);
+}
+
 /// When each step of a stencil is computed, relative to the plane that is being stored.
 struct StencilSchedule {
   explicit StencilSchedule(const Fused& fused_with_roles);
 
+  /// For each step, whether the sweep needs it. The others are the reductions, and the steps that
+  /// only their totals need.
+  std::vector<bool> swept;
+  std::vector<int> reductions;
   /// For each step, whether it has one value for the whole space, and so is computed before the
   /// sweep.
   std::vector<bool> uniform;

@@ -10,9 +10,21 @@
 namespace muricea::cpu {
 namespace {
 
+bool applies(const Step& step, Opcode opcode) {
+  return step.is<step::Apply>() && step.as<step::Apply>()->opcode == opcode;
+}
+
+// Whether the step is an f32 value that was widened to f64, or the deviation of one from something,
+// as in a variance.
+bool has_spare_precision(const Fused& fused, const Step& step) {
+  const Step& wide = applies(step, Opcode::subtract) ? fused.steps[step.arguments[0]] : step;
+  return wide.is<step::Cast>() && wide.dtype == f64 &&
+         compute_dtype(fused.steps[wide.arguments[0]].dtype) == f32;
+}
+
 // For each step, whether a sum can absorb it: nothing else uses it, and it is a cast from 32 bits
 // to 64, or the square of a float's. The sum then reads the narrower values, and widens them in
-// registers.
+// registers. It also absorbs the square of any other value that has precision to spare.
 std::vector<bool> steps_within_sums(const Fused& fused, const Schedule& schedule) {
   std::vector<int> users(fused.steps.size());
   for (const Step& step : fused.steps) {
@@ -24,10 +36,10 @@ std::vector<bool> steps_within_sums(const Fused& fused, const Schedule& schedule
   for (const Step& step : fused.steps) {
     if (!step.is<step::Reduce>() || step.as<step::Reduce>()->reducer != Reducer::sum) continue;
     const int term = step.arguments[0];
-    const auto* apply = fused.steps[term].as<step::Apply>();
     const int cast =
-        apply != nullptr && apply->opcode == Opcode::square ? fused.steps[term].arguments[0] : term;
+        applies(fused.steps[term], Opcode::square) ? fused.steps[term].arguments[0] : term;
     const Step& wide = fused.steps[cast];
+    if (cast != term && users[term] == 1 && has_spare_precision(fused, wide)) within[term] = true;
     if (!wide.is<step::Cast>()) continue;
     const DType from = compute_dtype(fused.steps[wide.arguments[0]].dtype);
     const bool widens =
@@ -75,8 +87,7 @@ class Translator {
     in_sweep_ = false;
     spread_.clear();
     for (const auto& [step, reduction] : std::exchange(unfinished_, {})) {
-      registers_[step] =
-          writer_.narrowed(fused_.steps[step].dtype, writer_.emit({call::Finish{reduction}}));
+      registers_[step] = writer_.finish_reduction(reduction, fused_.steps[step].dtype);
     }
     for (const int step : steps) registers_[step] = compute(step);
   }
@@ -117,20 +128,26 @@ class Translator {
                            takes_indices ? repeats_of(step.arguments[0]) : 1);
   }
 
-  int reduce(int index) {
-    BlockProgram& program = writer_.program();
-    const Step& step = fused_.steps[index];
-    const int argument = operand(step.arguments[0]);
-    const int reduction = static_cast<int>(program.reductions.size());
+  // Returns the loops of a reduction, and the dtype of the values that they read.
+  std::pair<ReduceLoops, DType> loops_for(const Step& step) const {
+    const Reducer reducer = step.as<step::Reduce>()->reducer;
     const Step& term = fused_.steps[step.arguments[0]];
-    const ReduceLoops loops =
-        within_sums_[step.arguments[0]]
-            ? kernels_.wide_sum(term.dtype, /*of_squares=*/term.is<step::Apply>())
-            : kernels_.reduce(step.as<step::Reduce>()->reducer, term.dtype, fused_.row_length());
-    program.reductions.push_back({loops, program.state_bytes});
-    program.state_bytes += round_up(
-        loops.state_bytes * static_cast<std::size_t>(partition_.rows_per_block()), kCacheLine);
-    writer_.emit_without_result({call::Accumulate{reduction}, only(argument)});
+    const bool of_squares = within_sums_[step.arguments[0]] && term.is<step::Apply>();
+    const int summed = of_squares ? term.arguments[0] : step.arguments[0];
+    if (within_sums_[summed]) {
+      return {kernels_.wide_sum(term.dtype, of_squares),
+              fused_.steps[fused_.steps[summed].arguments[0]].dtype};
+    }
+    if (reducer == Reducer::sum && has_spare_precision(fused_, fused_.steps[summed]))
+      return {kernels_.blockwise_sum(of_squares), f64};
+    return {kernels_.reduce(reducer, term.dtype, fused_.row_length()), term.dtype};
+  }
+
+  int reduce(int index) {
+    const Step& step = fused_.steps[index];
+    const auto [loops, dtype] = loops_for(step);
+    const int reduction =
+        writer_.accumulate(loops, partition_.rows_per_block(), operand(step.arguments[0]), dtype);
     unfinished_.emplace(index, reduction);
     return reduction;
   }

@@ -3,6 +3,7 @@
 // die, so that the live ones stay in cache.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <memory>
@@ -137,6 +138,8 @@ struct Map {
   std::optional<DType> all_of = {};
   std::optional<Opcode> opcode = {};
   std::optional<OpPair> pair = {};
+  /// Set if the loop is a chain.
+  std::vector<Link> links = {};
 };
 
 /// A Map that writes its result straight into an output.
@@ -160,6 +163,7 @@ struct Spread {
 /// Adds a block to a reduction's running states.
 struct Accumulate {
   int reduction;
+  std::int64_t element_bytes;
 };
 
 /// Turns a reduction's states into the rows' results.
@@ -203,14 +207,19 @@ struct Shift {
   Role role;
   /// This loads the fill value of a constant border.
   LoadLoop load;
+  /// Whether the border may be written into the ring, past the end of the axis, and not into a
+  /// copy.
+  bool in_place;
 };
 
 }  // namespace call
 
 inline constexpr int kNoRegister = -1;
-using Registers = std::array<int, 4>;
+using Registers = std::array<int, kMostMapOperands>;
 constexpr Registers only(int a, int b = kNoRegister, int c = kNoRegister) {
-  return {a, b, c, kNoRegister};
+  Registers registers = {a, b, c};
+  std::fill(registers.begin() + 3, registers.end(), kNoRegister);
+  return registers;
 }
 inline constexpr Registers kNoRegisters = only(kNoRegister);
 

@@ -60,6 +60,18 @@ int CallWriter::spread(int source, DType dtype, bool as_splat) {
   return result;
 }
 
+int CallWriter::accumulate(const ReduceLoops& loops, std::int64_t rows, int argument, DType dtype) {
+  const int reduction = static_cast<int>(program_.reductions.size());
+  program_.reductions.push_back({loops, program_.state_bytes});
+  program_.state_bytes += round_up(loops.state_bytes * static_cast<std::size_t>(rows), kCacheLine);
+  emit_without_result({call::Accumulate{reduction, ElementSizes(dtype).computed}, only(argument)});
+  return reduction;
+}
+
+int CallWriter::finish_reduction(int reduction, DType dtype) {
+  return narrowed(dtype, emit({call::Finish{reduction}}));
+}
+
 int CallWriter::map(call::Map map, Registers arguments, DType result) {
   const auto is_ready = [this](int argument) {
     return argument == kNoRegister || is_uniform(argument);

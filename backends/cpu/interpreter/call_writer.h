@@ -31,6 +31,12 @@ class CallWriter {
   /// Repeats each row's value along its stretch of a block.
   int spread(int source, DType dtype, bool as_splat);
 
+  /// Adds a reduction with states for this many rows, and the call that adds a block of `dtype` to
+  /// them. Returns the reduction's number.
+  int accumulate(const ReduceLoops& loops, std::int64_t rows, int argument, DType dtype);
+  /// Returns the register that holds a reduction's results.
+  int finish_reduction(int reduction, DType dtype);
+
   /// Whether the register is filled once during setup, and so can be used in any list.
   bool is_uniform(int source) const;
 

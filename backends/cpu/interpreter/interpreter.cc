@@ -63,10 +63,7 @@ Interpreter::Interpreter(const BlockProgram& program, const KernelSet& kernels,
 void Interpreter::sweep(const BlockProgram::Pass& pass, const Partition& partition,
                         const RowBlock& rows, std::int64_t begin, std::int64_t end) {
   run_on_rows(pass.before, rows);
-  for (const int index : pass.reductions) {
-    const BlockProgram::Reduction& reduction = program_.reductions[index];
-    reduction.loops.start(states_ + reduction.offset, rows.outer * rows.lanes);
-  }
+  start_reductions(pass, rows.outer * rows.lanes);
   for (position_ = begin; position_ < end; position_ += partition.stretch()) {
     first_ = partition.first_element(rows, position_);
     shape_ = {rows.outer, std::min(partition.stretch(), end - position_), rows.lanes};
@@ -77,9 +74,26 @@ void Interpreter::sweep(const BlockProgram::Pass& pass, const Partition& partiti
 void Interpreter::sweep(Patch& patch) {
   const BlockProgram::Pass& pass = program_.passes[0];
   run_on_rows(pass.before, {0, program_.block_size, 1});
+  start_reductions(pass, 1);
   patch_ = &patch;
   while (patch.advance()) run(pass.sweep);
   patch_ = nullptr;
+}
+
+void Interpreter::start_reductions(const BlockProgram::Pass& pass, std::int64_t rows) {
+  for (const int index : pass.reductions) {
+    const BlockProgram::Reduction& reduction = program_.reductions[index];
+    reduction.loops.start(states_ + reduction.offset, rows);
+  }
+}
+
+void Interpreter::combine_states(const std::byte* parts, std::int64_t count, std::int64_t rows) {
+  start_reductions(program_.passes[0], rows);
+  for (std::int64_t part = 0; part < count; ++part, parts += program_.state_bytes) {
+    for (const auto& [loops, offset] : program_.reductions) {
+      loops.combine(states_ + offset, parts + offset, rows);
+    }
+  }
 }
 
 template <class Visitor>
@@ -109,6 +123,7 @@ void Interpreter::run_on_rows(const std::vector<BlockCall>& calls, const RowBloc
 
 void Interpreter::run(const std::vector<BlockCall>& calls) {
   for (const BlockCall& call : calls) {
+    has_noted_ = false;
     std::visit([&](const auto& what) { perform(what, call); }, call.what);
     prefetcher_.take_turn();
   }
@@ -128,16 +143,24 @@ std::byte* Interpreter::fill(const BlockCall& call) {
 }
 
 MapOperands Interpreter::operands_of(const call::Map& map, const BlockCall& call) {
-  return {{argument(call, 0), argument(call, 1), argument(call, 2), argument(call, 3)},
-          map.splat,
-          map.subtracts,
-          program_.prefetches ? &prefetcher_ : nullptr};
+  MapOperands operands{{argument(call, 0), argument(call, 1), argument(call, 2), argument(call, 3)},
+                       map.splat,
+                       map.subtracts,
+                       program_.prefetches ? &prefetcher_ : nullptr,
+                       map.links};
+  for (int i = 4; !map.links.empty() && i < std::ssize(operands.blocks); ++i)
+    operands.blocks[i] = argument(call, i);
+  return operands;
 }
 
 void Interpreter::note(const BlockCall& call, const std::byte* run, std::int64_t count,
                        std::int64_t stride, ElementSizes sizes) {
-  if (program_.prefetches && 2 * count > shape_.count())
-    prefetcher_.note(&call, run, count * stride * sizes.stored);
+  if (!program_.prefetches) return;
+  if (patch_ != nullptr && stride == 1 && patch_->adjoining_rows(count) > 1) {
+    if (std::exchange(has_noted_, true)) return;
+    count *= patch_->adjoining_rows(count);
+  }
+  if (2 * count > shape_.count()) prefetcher_.note(&call, run, count * stride * sizes.stored);
 }
 
 const void* Interpreter::argument(const BlockCall& call, int i) const {
@@ -148,15 +171,17 @@ void Interpreter::perform(const call::Load& load, const BlockCall& call) {
   std::byte* block = fill(call);
   const std::byte* source = operands_.inputs[load.input];
   const std::int64_t total = shape_.count();
-  if (load.transpose != nullptr && patch_ == nullptr) {
+  if (load.transpose != nullptr && patch_ == nullptr && first_ % load.walk.run_length() == 0 &&
+      total % load.walk.run_length() == 0) {
     const std::int64_t columns = load.walk.run_length();
-    const std::int64_t rows = total / columns;
-    if (first_ % columns == 0 && total % columns == 0 &&
-        first_ / columns % load.walk.space[-2] + rows <= load.walk.space[-2]) {
-      return load.transpose(
-          block, source + index_at(load.walk.space, load.walk.map, first_) * load.sizes.stored,
-          load.walk.run_stride(), rows, columns);
-    }
+    for_each_run(sub_shape(load.walk.space, 0, load.walk.space.rank() - 1), load.walk.map,
+                 first_ / columns, total / columns,
+                 [&](std::int64_t done, std::int64_t index, std::int64_t, std::int64_t rows) {
+                   load.transpose(block + done * columns * load.sizes.computed,
+                                  source + index * load.sizes.stored, load.walk.run_stride(), rows,
+                                  columns);
+                 });
+    return;
   }
   visit_runs(load.walk, call,
              [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t count) {
@@ -331,13 +356,15 @@ void Interpreter::perform(const call::Map& map, const BlockCall& call) {
 
 void Interpreter::perform(const call::MapStore& both, const BlockCall& call) {
   const std::int64_t bytes = both.store.sizes.stored;
-  const MapOperands whole = operands_of(both.map, call);
+  MapOperands run = operands_of(both.map, call);
+  const std::size_t used = both.map.links.empty() ? 4 : run.blocks.size();
+  std::int64_t skipped = 0;
   visit_runs(both.store.walk, call,
              [&](std::int64_t done, std::int64_t index, std::int64_t, std::int64_t count) {
-               MapOperands run = whole;
-               for (std::size_t i = 0; i < run.blocks.size(); ++i) {
+               const std::int64_t distance = (done - std::exchange(skipped, done)) * bytes;
+               for (std::size_t i = 0; i < used && distance != 0; ++i) {
                  if (run.blocks[i] == nullptr || (run.splat >> i & 1) != 0) continue;
-                 run.blocks[i] = static_cast<const std::byte*>(run.blocks[i]) + done * bytes;
+                 run.blocks[i] = static_cast<const std::byte*>(run.blocks[i]) + distance;
                }
                std::byte* target = operands_.outputs[both.store.output] + index * bytes;
                note(call, target, count, 1, both.store.sizes);
@@ -405,7 +432,12 @@ void Interpreter::perform(const call::Repeat& repeat, const BlockCall& call) {
 
 void Interpreter::perform(const call::Accumulate& accumulate, const BlockCall& call) {
   const BlockProgram::Reduction& reduction = program_.reductions[accumulate.reduction];
-  reduction.loops.accumulate(states_ + reduction.offset, argument(call, 0), shape_, position_);
+  std::byte* states = states_ + reduction.offset;
+  const auto* block = static_cast<const std::byte*>(argument(call, 0));
+  if (patch_ == nullptr) return reduction.loops.accumulate(states, block, shape_, position_);
+  patch_->for_each_stored_stretch([&](std::int64_t place, std::int64_t, std::int64_t count) {
+    reduction.loops.accumulate(states, block + place * accumulate.element_bytes, {1, count, 1}, 0);
+  });
 }
 
 void Interpreter::perform(const call::Finish& finish, const BlockCall& call) {

@@ -21,8 +21,10 @@ class Interpreter {
   /// in `states()`.
   void sweep(const BlockProgram::Pass& pass, const Partition& partition, const RowBlock& rows,
              std::int64_t begin, std::int64_t end);
-  /// Runs a stencil's program over all planes of a patch.
+  /// Runs a stencil's program over all planes of a patch, and does the same with any reductions.
   void sweep(Patch& patch);
+  /// Sets `states()` to the combination of `count` copies of them, which lie one after another.
+  void combine_states(const std::byte* parts, std::int64_t count, std::int64_t rows);
   /// Runs calls that have one value for each row.
   void run_on_rows(const std::vector<BlockCall>& calls, const RowBlock& rows);
 
@@ -39,6 +41,7 @@ class Interpreter {
   std::byte* states() const { return states_; }
 
  private:
+  void start_reductions(const BlockProgram::Pass& pass, std::int64_t rows);
   void run(const std::vector<BlockCall>& calls);
   void perform(const call::Load& load, const BlockCall& call);
   void perform(const call::LoadIf& guarded, const BlockCall& call);
@@ -90,6 +93,8 @@ class Interpreter {
 
   Prefetcher prefetcher_;
   Totals totals_ = {};
+  /// Whether the current call has reported all rows of its patch as one run.
+  bool has_noted_ = false;
 
   // The current block.
   std::int64_t first_ = 0;

@@ -1,8 +1,11 @@
 #include "muricea/backends/cpu/interpreter/join_calls.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <utility>
+
+#include "muricea/backends/cpu/interpreter/chain.h"
 
 namespace muricea::cpu {
 namespace {
@@ -64,6 +67,8 @@ class Joiner {
     const auto* outer = std::get_if<call::Map>(&call.what);
     const auto* store = std::get_if<call::Store>(&call.what);
     if (store == nullptr && (outer == nullptr || !outer->opcode)) return call;
+    if (Joined chain = outer != nullptr ? as_chain(earlier, call) : std::nullopt)
+      return std::move(*chain);
     for (int side = 0; side < 2 && call.arguments[side] != kNoRegister; ++side) {
       const auto producer = sole_producer(earlier, call.arguments[side]);
       if (producer == earlier.end()) continue;
@@ -78,6 +83,36 @@ class Joiner {
       return std::move(*both);
     }
     return call;
+  }
+
+  // Continues the longer of the two operands' chains, if that makes at least three ops. Two are
+  // quicker as a pair.
+  Joined as_chain(Calls& earlier, const BlockCall& call) const {
+    if (call.arguments[1] == kNoRegister) return std::nullopt;
+    const std::array producers = {sole_producer(earlier, call.arguments[0]),
+                                  sole_producer(earlier, call.arguments[1])};
+    const auto ops = [&](int side) {
+      return producers[side] != earlier.end() ? ops_as_chain(*producers[side]) : 0;
+    };
+    const auto is_product = [&](int side) {
+      return ops(side) == 1 && map_of(*producers[side]).opcode == Opcode::multiply;
+    };
+    const int side = ops(1) > ops(0) || (ops(1) == 1 && ops(0) == 1 && !is_product(1)) ? 1 : 0;
+    if (ops(side) == 0) return std::nullopt;
+    Joined chain;
+    if (is_product(1 - side))
+      chain = chained(*producers[side], call, side, &*producers[1 - side], kernels_);
+    const bool takes_product = chain.has_value();
+    if (!chain && ops(side) > 1) chain = chained(*producers[side], call, side, nullptr, kernels_);
+    if (!chain) return std::nullopt;
+
+    chain->result = call.result;
+    chain->lead = call.lead;
+    std::erase_if(earlier, [&](const BlockCall& each) {
+      return each.result == call.arguments[side] ||
+             (takes_product && each.result == call.arguments[1 - side]);
+    });
+    return chain;
   }
 
   static const call::Map& map_of(const BlockCall& call) { return std::get<call::Map>(call.what); }

@@ -30,7 +30,16 @@ std::int64_t block_points(const Fused& fused) {
     interleaved += store.map.strides[fused.space.rank() - 1] > 1 ? 1 : 0;
   std::int64_t points = kBlock;
   while (points > kLeastPoints && points * interleaved > 4 * kBlock) points /= 2;
-  return points;
+
+  // A transposed load is quick only for a block of whole rows, best of as many as a vector has lanes.
+  constexpr std::int64_t kRows = 16;
+  const int last = fused.space.rank() - 1;
+  const auto is_transposed = [last](const Step& step) {
+    return step.is<step::Load>() && step.map.strides[last - 1] == 1 && step.map.strides[last] > 1;
+  };
+  const std::int64_t unit = kRows * fused.space[last];
+  const bool transposes = last > 0 && std::ranges::any_of(fused.steps, is_transposed);
+  return transposes && unit <= kBlock ? std::max(points / unit * unit, unit) : points;
 }
 
 }  // namespace

@@ -25,6 +25,9 @@ struct Patching {
   std::int64_t batches;
   /// The number of patches along each role's axis.
   std::array<std::int64_t, kRoles> counts = {};
+  /// Whether some shift along that axis wraps. If none does, no result depends on the part of a
+  /// halo that lies outside the space.
+  std::array<bool, kRoles> wraps = {};
 
   std::int64_t count() const;
   /// The size of a patch, including its halo.
@@ -45,26 +48,36 @@ class Patch {
   bool advance() { return ++plane_ < end_[stream_role]; }
 
   /// These call `visit(place in the block, row-major position in the space, count)` for each
-  /// contiguous stretch. The first covers all points of the plane that is `lead` ahead, and the
-  /// second only the points that are to be stored.
+  /// contiguous stretch. The first covers the points of the plane that is `lead` ahead, as far as
+  /// they matter, and the second only the points that are to be stored.
   template <class Visitor>
   void for_each_stretch(int lead, const Visitor& visit) const {
-    for (std::int64_t row = 0; row < patching_.extent(middle_role); ++row) {
-      const std::int64_t start = row_start(plane_ + lead, corner(middle_role) + row);
+    const std::int64_t pitch = patching_.extent(lane_role);
+    const std::int64_t length = patching_.sizes[lane_role];
+    for_each_unwrapped_run(middle_role, [&](std::int64_t row, std::int64_t top, std::int64_t rows) {
+      const std::int64_t start = row_start(plane_ + lead, top);
       for_each_unwrapped_run(
           lane_role, [&](std::int64_t place, std::int64_t first, std::int64_t count) {
-            visit(row * patching_.extent(lane_role) + place, start + first, count);
+            for (std::int64_t i = 0; i < rows; ++i)
+              visit((row + i) * pitch + place, start + i * length + first, count);
           });
-    }
+    });
   }
   template <class Visitor>
   void for_each_stored_stretch(const Visitor& visit) const {
     if (plane_ < begin_[stream_role]) return;
+    std::int64_t start = row_start(plane_, begin_[middle_role]) + begin_[lane_role];
     for (std::int64_t row = begin_[middle_role]; row < end_[middle_role]; ++row) {
       visit((row - corner(middle_role)) * patching_.extent(lane_role) -
                 patching_.reach[lane_role].lowest,
-            row_start(plane_, row) + begin_[lane_role], end_[lane_role] - begin_[lane_role]);
+            start, end_[lane_role] - begin_[lane_role]);
+      start += patching_.sizes[lane_role];
     }
+  }
+
+  /// How many rows follow each other in a dense array, if each has `count` points in the patch.
+  std::int64_t adjoining_rows(std::int64_t count) const {
+    return count == patching_.sizes[lane_role] ? patching_.extent(middle_role) : 1;
   }
 
   /// The block of a ring that was the newest `delay` planes ago.
@@ -78,14 +91,15 @@ class Patch {
   std::int64_t corner(Role role) const { return begin_[role] + patching_.reach[role].lowest; }
   std::int64_t row_start(std::int64_t plane, std::int64_t row) const;
 
-  // Splits the extent into runs of coordinates that do not wrap round.
+  // Splits the extent into runs of coordinates that do not wrap round. Unless a shift wraps, only
+  // the run that lies in the space matters.
   template <class Visitor>
   void for_each_unwrapped_run(Role role, const Visitor& visit) const {
     const std::int64_t size = patching_.sizes[role];
     std::int64_t first = first_coordinate_[role];
     for (std::int64_t place = 0; place < patching_.extent(role); first = 0) {
       const std::int64_t count = std::min(size - first, patching_.extent(role) - place);
-      visit(place, first, count);
+      if (patching_.wraps[role] || first == corner(role) + place) visit(place, first, count);
       place += count;
     }
   }

@@ -25,7 +25,7 @@ double compile_seconds(const Tiled& tiled) {
   constexpr double kLeastSeconds = 0.04;
   constexpr double kSecondsPerByte = 0.04e-3;
   const Tiling& tiling = tiled.tiling;
-  const int points = tiling.width * tiling.packs * tiling.stencil.planes * tiling.stencil.rows;
+  const int points = tiling.width * tiling.packs * tiling.stencil.planes * tiling.stencil.strips;
   const std::int64_t bytes = std::ssize(tiled.fused.steps) * points * tiled.fused.widest_value();
   return kLeastSeconds + kSecondsPerByte * static_cast<double>(bytes);
 }

@@ -12,7 +12,9 @@ void print_passes(const Tiled& tiled, const StepSource& steps, Code& code);
 /// Its statements also use the variable `stage`.
 void print_scatter(const Tiled& tiled, const StepSource& steps, Code& code);
 
-/// Prints a whole function, `sweep<AtEdge>(tile, args)`, which the kernel then calls.
+/// The first prints a whole function, `sweep<AtEdge>(tile, args)`. The second prints the body that
+/// makes the tiles and calls it.
+void print_sweep(const Tiled& tiled, const StepSource& steps, Code& code);
 void print_stencil(const Tiled& tiled, const StepSource& steps, Code& code);
 
 }  // namespace muricea::cuda

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "muricea/backends/cuda/codegen/bodies.h"
-#include "muricea/backends/cuda/codegen/traffic.h"
+#include "muricea/backends/cuda/codegen/transpose_tiling.h"
 #include "muricea/kernels/cuda/forms.h"
 #include "muricea/vm/ir/schedule.h"
 
@@ -28,7 +28,7 @@ void print_steps(const Tiled& tiled, const StepSource& source, std::vector<int> 
   // A transposed load waits at a barrier, so it comes after the other loads.
   const auto is_load = [&](int i) { return tiled.fused.steps[i].is<step::Load>(); };
   const auto is_direct = [&](int i) {
-    return is_load(i) && !is_turned(tiled, tiled.fused.steps[i].map);
+    return is_load(i) && !is_transposed(tiled, tiled.fused.steps[i].map);
   };
   if (std::ranges::count_if(steps, is_load) <= kMostLoadsFirst) {
     std::ranges::stable_partition(steps, is_load);

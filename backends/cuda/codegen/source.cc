@@ -12,7 +12,8 @@ std::string includes(const Tiled& tiled) {
   constexpr std::array kHeaders = {"flat_tile.cuh",     "transpose_tile.cuh", "row_layout.cuh",
                                    "column_layout.cuh", "shifts.cuh",         "scatter/exact.cuh"};
   const bool bins = std::ranges::any_of(tiled.fused.steps, &Step::is<step::Bin>);
-  return format("{}#include \"{}\"\n", bins ? "#include \"bins.cuh\"\n" : "",
+  return format("{}{}#include \"{}\"\n", bins ? "#include \"bins.cuh\"\n" : "",
+                tiled.tiling.stencil.reduces ? "#include \"stencil_reduction.cuh\"\n" : "",
                 tiled.tiling.scatter.by_lists ? "scatter/row_lists.cuh"
                 : tiled.tiling.scatter.digits > 0
                     ? "scatter/float_sum.cuh"
@@ -28,17 +29,20 @@ std::string tile_type(const Tiled& tiled) {
                   t.ahead);
   }
   if (t.kind == Template::transposed) {
-    return format("TransposeTile<{}, {}, {}, {}>", space, t.threads, t.side,
-                  tiled.fused.widest_value());
+    const auto side = [](const TransposeShape::Side& s) {
+      return format("Side<{}, {}, {}, {}>", s.first, s.last, s.length, s.width);
+    };
+    return format("TransposeTile<{}, {}, {}, {}, {}, {}>", space, t.threads, side(t.transpose.rows),
+                  side(t.transpose.columns), t.transpose.cell, t.transpose.element_bytes);
   }
   if (t.kind == Template::stencil) {
     const StencilShape& s = t.stencil;
     const auto halo = [](Interval reach) {
       return format("Halo<{}, {}>", -reach.lowest, reach.highest);
     };
-    return format("StencilTile<{}, StencilLayout<{}, {}, {}, {}, {}, {}>, {}, {}>", space, s.lanes,
-                  t.width, s.planes, s.rows, s.in_line, t.ragged, s.warm_up,
-                  join(s.halo, ", ", halo));
+    return format("StencilTile<{}, StencilLayout<{}, {}, {}, {}, {}, {}, {}, {}>, {}, {}>", space,
+                  t.threads, s.lanes, s.rows, t.width, s.planes, s.strips, t.ragged,
+                  tiled.fused.widest_value(), s.warm_up, join(s.halo, ", ", halo));
   }
   if (t.scatter.by_lists)
     return format("ListTile<{}, {}, {}, {}>", space, t.threads, t.width, t.packs);
@@ -62,10 +66,11 @@ std::string kernel_source(const Tiled& tiled, const Arguments& arguments, std::s
              includes(tiled), tile_type(tiled)));
   code.line(format("using Args = Arguments<{}, {}, {}>;\n", tiled.fused.space.rank(),
                    arguments.access_count(), arguments.word_count()));
-  if (kind == Template::stencil) print_stencil(tiled, steps, code);
+  if (kind == Template::stencil) print_sweep(tiled, steps, code);
 
-  code.line(format("extern \"C\" __global__ void __launch_bounds__({}) {}(", tiled.tiling.threads,
-                   kKernelName));
+  const int resident = tiled.tiling.stencil.resident_blocks;
+  code.line(format("extern \"C\" __global__ void __launch_bounds__({}{}) {}(", tiled.tiling.threads,
+                   resident > 0 ? format(", {}", resident) : "", kKernelName));
   const char* stage = kind == Template::scatter ? ", const Stage stage" : "";
   code.open(capacity == 1 ? format("    const __grid_constant__ Args args{})", stage)
                           : format("    const __grid_constant__ Batch<Args, {}> batch)", capacity));
@@ -74,15 +79,14 @@ std::string kernel_source(const Tiled& tiled, const Arguments& arguments, std::s
     code.line("if (blockIdx.x >= batch.blocks[blockIdx.z]) return;");
     code.line("const Args& args = batch.pieces[blockIdx.z];");
   }
-  code.line("Tile tile(args.geometry);");
-  // If a thread has only one pack, this one test spares each load and store a test of its own.
-  // Interleaved stores need the whole warp.
-  if (kind == Template::flat && tiled.tiling.packs == 1 && !has_interleaved_stores(tiled))
-    code.line("if (!tile.contains(0, 0)) return;");
   if (kind == Template::stencil) {
-    code.line("if (tile.is_idle()) return;");
-    code.line("tile.is_inside() ? sweep<false>(tile, args) : sweep<true>(tile, args);");
+    print_stencil(tiled, steps, code);
   } else {
+    code.line("Tile tile(args.geometry);");
+    // If a thread has only one pack, this one test spares each load and store a test of its own.
+    // Interleaved stores need the whole warp.
+    if (kind == Template::flat && tiled.tiling.packs == 1 && !has_interleaved_stores(tiled))
+      code.line("if (!tile.contains(0, 0)) return;");
     (kind == Template::scatter ? print_scatter : print_passes)(tiled, steps, code);
   }
   code.close();

@@ -1,6 +1,7 @@
 #include "muricea/backends/cuda/codegen/step_source.h"
 
 #include "muricea/backends/cuda/codegen/traffic.h"
+#include "muricea/backends/cuda/codegen/transpose_tiling.h"
 #include "muricea/core/base/error.h"
 #include "muricea/core/base/overloaded.h"
 #include "muricea/core/base/text.h"
@@ -29,8 +30,10 @@ std::string StepSource::value(int index, const Points& points, const std::string
           [&](const step::Result&) { return narrowed("sums", step.dtype); },
           [&](const step::Index&) { return format("indices({})", at); },
           [&](const step::Load&) {
-            if (is_turned(tiled_, step.map)) {
-              return format("tile.load_turned<{}>({})", step.dtype, access(index));
+            if (is_transposed(tiled_, step.map)) {
+              const bool is_packed = has_whole_packs(tiled_, step.map, /*transposed=*/true);
+              return format("tile.load_transposed<{}, Pattern::{}>({})", step.dtype,
+                            is_packed ? "packed" : "strided", access(index));
             }
             return format("load<{}, Pattern::{}>({})", step.dtype,
                           step.map.varies(0) ? pattern(step.map, step.dtype, points) : "uniform",

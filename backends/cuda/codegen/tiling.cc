@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
-#include <numeric>
-#include <optional>
 #include <utility>
 #include <vector>
 
 #include "muricea/backends/cuda/codegen/scatter_tiling.h"
 #include "muricea/backends/cuda/codegen/stencil_tiling.h"
 #include "muricea/backends/cuda/codegen/traffic.h"
+#include "muricea/backends/cuda/codegen/transpose_tiling.h"
 #include "muricea/vm/ir/schedule.h"
 #include "muricea/vm/ir/unroll.h"
 
@@ -35,47 +34,11 @@ constexpr std::int64_t kLeastBlocksPerMultiprocessor = 4;
 constexpr int kSectorBytes = 32;
 constexpr int kLineBytes = 128;
 constexpr std::int64_t kShortestLongColumn = 1 << 14;
-constexpr std::int64_t kShortestTurnedAxis = 16;
 // This leaves room for the positions past the end, which a block's last threads compute.
 constexpr std::int64_t kLargestNarrowIndex = (std::int64_t{1} << 31) - (1 << 24);
 
 int most_packs(const Tiled& tiled) {
   return std::max(1, kFragmentBytes / tiled.fused.widest_value() / tiled.tiling.width);
-}
-
-// Returns an axis, other than the last, along which a large load is contiguous. Such a load has to
-// be transposed.
-std::optional<int> turned_axis(const Fused& fused, const std::vector<Traffic>& traffic) {
-  const int last = fused.space.rank() - 1;
-  if (fused.space[last] < kShortestTurnedAxis) return std::nullopt;
-  for (const Traffic& each : traffic) {
-    if (each.is_store || each.guarded || std::abs(each.map->strides[last]) <= 1) continue;
-    for (int axis = 0; axis < last; ++axis) {
-      if (std::abs(each.map->strides[axis]) == 1 && fused.space[axis] >= kShortestTurnedAxis) {
-        return axis;
-      }
-    }
-  }
-  return std::nullopt;
-}
-
-void tile_transposed(Tiled& tiled, int axis) {
-  std::vector<int> order(tiled.fused.space.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end() - 1);
-  tiled.fused = permuted(tiled.fused, order);
-
-  const Shape& space = tiled.fused.space;
-  const bool large = tiled.fused.widest_value() == 4 &&
-                     tiled.fused.steps.size() <= kManySteps / 4 &&
-                     std::min(space[-1], space[-2]) > kWarp;
-  const std::int64_t side = large ? 2 * kWarp : kWarp;
-  tiled.tiling.kind = Template::transposed;
-  // At odd sizes a large square is an eighth quicker with eight points a thread than with sixteen.
-  tiled.tiling.threads = large ? 2 * kThreads : kThreads;
-  tiled.tiling.side = static_cast<int>(side);
-  tiled.tiling.blocks = sub_shape(space, 0, space.rank() - 2).count() *
-                        ceil_divide(space[-2], side) * ceil_divide(space[-1], side);
 }
 
 void tile_flat(Tiled& tiled, const std::vector<Traffic>& traffic) {
@@ -222,9 +185,7 @@ Tiled choose_tiling(const Fused& fused, int multiprocessors) {
   } else if (fused.scatter() != nullptr) {
     tile_scatter(tiled, multiprocessors);
   } else if (!fused.reduces()) {
-    if (const auto axis = turned_axis(fused, traffic)) {
-      tile_transposed(tiled, *axis);
-    } else {
+    if (!tile_transposed(tiled)) {
       tile_flat(tiled, traffic);
       unroll_short_axes(tiled);
     }

@@ -22,11 +22,28 @@ enum class Template : std::uint8_t { flat, transposed, rows, columns, stencil, s
 /// The parameters of stencil_tile.cuh.
 struct StencilShape {
   int lanes = kWarp;
-  int planes = 1;
   int rows = 1;
-  bool in_line = false;
+  int planes = 1;
+  int strips = 1;
   int warm_up = 0;
   std::array<Interval, kRoles> halo{};
+  bool reduces = false;
+  /// How many blocks a multiprocessor has to hold at once, or 0 to leave that to the compiler.
+  int resident_blocks = 0;
+};
+
+/// The parameters of transpose_tile.cuh.
+struct TransposeShape {
+  struct Side {
+    int first = 0;
+    int last = 0;
+    int length = 1;
+    int width = 1;
+  };
+  Side rows = {};
+  Side columns = {};
+  int cell = 1;
+  int element_bytes = 0;
 };
 
 /// These two mirror the enums of kernels/cuda/scatter, which explains them.
@@ -80,8 +97,7 @@ struct Tiling {
 
   /// For the flat template: how many points ahead dense loads are prefetched, or 0.
   std::int64_t ahead = 0;
-  /// For the transposing template: the side of a block's square.
-  int side = 0;
+  TransposeShape transpose = {};
   /// For reductions: how many threads share a row, and whether their registers hold all of it at
   /// once.
   int depth = 1;
@@ -100,7 +116,7 @@ struct Tiling {
 
   /// Whether a second launch combines the parts.
   bool combines() const {
-    return parts > 1 && (kind == Template::rows || kind == Template::columns);
+    return parts > 1 && (kind == Template::rows || kind == Template::columns || stencil.reduces);
   }
 };
 

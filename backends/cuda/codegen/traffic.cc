@@ -1,9 +1,9 @@
 #include "muricea/backends/cuda/codegen/traffic.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
+#include "muricea/backends/cuda/codegen/transpose_tiling.h"
 #include "muricea/vm/ir/schedule.h"
 
 namespace muricea::cuda {
@@ -121,6 +121,8 @@ std::string_view access_pattern(const Tiled& tiled, const IndexMap& map, DType d
   const bool fits_a_pack = byte_size(dtype, tiled.tiling.width) <= kPackBytes;
   if (fits_a_pack && is_dense(tiled, map)) return "dense";
   if (tiled.tiling.width == 1) return "strided";
+  if (tiled.tiling.kind == Template::transposed)
+    return has_whole_packs(tiled, map, /*transposed=*/false) ? "packed" : "strided";
   if (fits_a_pack && is_packed(tiled, map)) return "packed";
   return is_repeated(tiled, map) ? "repeated" : "strided";
 }
@@ -128,7 +130,7 @@ std::string_view access_pattern(const Tiled& tiled, const IndexMap& map, DType d
 std::string_view gather_pattern(const Tiled& tiled, const Step& gather) {
   const int width = tiled.tiling.width;
   const int axis = pack_axis(tiled);
-  if (width == 1 || tiled.fused.space[axis] % width != 0 ||
+  if (width == 1 || tiled.tiling.kind == Template::transposed || tiled.fused.space[axis] % width != 0 ||
       steps_that_vary(tiled.fused, axis)[gather.arguments[0]]) {
     return "strided";
   }
@@ -137,12 +139,6 @@ std::string_view gather_pattern(const Tiled& tiled, const Step& gather) {
                         is_packed(tiled, gather.map) &&
                         gather.as<step::Gather>()->stride % width == 0;
   return is_whole ? "packed" : "strided";
-}
-
-bool is_turned(const Tiled& tiled, const IndexMap& map) {
-  const int last = tiled.fused.space.rank() - 1;
-  return tiled.tiling.kind == Template::transposed && std::abs(map.strides[last - 1]) == 1 &&
-         std::abs(map.strides[last]) > 1;
 }
 
 }  // namespace muricea::cuda

@@ -49,7 +49,4 @@ std::string_view access_pattern(const Tiled& tiled, const IndexMap& map, DType d
 /// The same for a gather.
 std::string_view gather_pattern(const Tiled& tiled, const Step& gather);
 
-/// Whether a load has to be transposed in shared memory.
-bool is_turned(const Tiled& tiled, const IndexMap& map);
-
 }  // namespace muricea::cuda

@@ -66,38 +66,45 @@ __device__ auto pack_start(const Tile& tile, const Access& access, int u) {
   }
 }
 
+/// Loads the elements at a tile's points as they are stored. All loads are issued before the first
+/// value is used, so that they are in flight together.
+template <class T, Pattern P, class Tile, class Access>
+__device__ FragmentOf<Tile, T> load_stored(const Tile& tile, const Access& access) {
+  constexpr int kWidth = Tile::kWidth;
+  constexpr bool kBroken = requires { requires Tile::kBreaksPacks; };
+  constexpr bool kWhole = (P == Pattern::dense || P == Pattern::packed) && !kBroken;
+  using Pack = Fragment<T, kWidth>;
+  const T* data = static_cast<const T*>(access.data);
+  Pack packs[Tile::kPacks] = {};
+#pragma unroll
+  for (int u = 0; u < Tile::kPacks; ++u) {
+    if constexpr (kWhole) {
+      if (tile.contains(u, kWidth - 1)) {
+        packs[u] = bit_cast<Pack>(read_word<Pack>(data + pack_start<P>(tile, access, u)));
+      }
+    }
+    if constexpr (P == Pattern::dense) tile.prefetch(data + pack_start<P>(tile, access, u), u);
+    if (kWhole && (!Tile::kRagged || tile.contains(u, kWidth - 1))) continue;
+#pragma unroll
+    for (int v = 0; v < (P == Pattern::repeated ? 1 : kWidth); ++v) {
+      if (tile.contains(u, v)) packs[u].values[v] = read(data + tile.index(access, u, v));
+    }
+  }
+  FragmentOf<Tile, T> result;
+#pragma unroll
+  for (int i = 0; i < result.kSize; ++i) {
+    result.values[i] = packs[i / kWidth][P == Pattern::repeated ? 0 : i];
+  }
+  return result;
+}
+
 template <class T, Pattern P, class Tile, class Access>
 __device__ auto load(const Tile& tile, const Access& access) {
-  constexpr int kWidth = Tile::kWidth;
-  const T* data = static_cast<const T*>(access.data);
   if constexpr (P == Pattern::uniform) {
+    const T* data = static_cast<const T*>(access.data);
     return Fragment<Computed<T>, 1>{widen(read(data + access.offset))};
   } else {
-    using Pack = Fragment<T, kWidth>;
-    constexpr bool kBroken = requires { requires Tile::kBreaksPacks; };
-    constexpr bool kWhole = (P == Pattern::dense || P == Pattern::packed) && !kBroken;
-    // Every load is issued before the first value is used, so that they are in flight together.
-    Pack packs[Tile::kPacks] = {};
-#pragma unroll
-    for (int u = 0; u < Tile::kPacks; ++u) {
-      if constexpr (kWhole) {
-        if (tile.contains(u, kWidth - 1)) {
-          packs[u] = bit_cast<Pack>(read_word<Pack>(data + pack_start<P>(tile, access, u)));
-        }
-      }
-      if constexpr (P == Pattern::dense) tile.prefetch(data + pack_start<P>(tile, access, u), u);
-      if (kWhole && (!Tile::kRagged || tile.contains(u, kWidth - 1))) continue;
-#pragma unroll
-      for (int v = 0; v < (P == Pattern::repeated ? 1 : kWidth); ++v) {
-        if (tile.contains(u, v)) packs[u].values[v] = read(data + tile.index(access, u, v));
-      }
-    }
-    FragmentOf<Tile, Computed<T>> result;
-#pragma unroll
-    for (int i = 0; i < result.kSize; ++i) {
-      result.values[i] = widen(packs[i / kWidth][P == Pattern::repeated ? 0 : i]);
-    }
-    return result;
+    return map<Computed<T>>([](T x) { return widen(x); }, load_stored<T, P>(tile, access));
   }
 }
 
