@@ -1,5 +1,6 @@
 #include "muricea/ops/formulas/statistics.h"
 
+#include <algorithm>
 #include <bit>
 #include <vector>
 
@@ -8,6 +9,7 @@
 #include "muricea/ops/formulas/annotations.h"
 #include "muricea/ops/gradients.h"
 #include "muricea/ops/reductions.h"
+#include "muricea/ops/shapes.h"
 #include "muricea/ops/support/pullback.h"
 #include "muricea/ops/support/signature.h"
 
@@ -94,22 +96,60 @@ struct Deviations {
   Expr spread;
 };
 
-// The sums are in f64. Deviations are halved, so that they cannot overflow, and are taken from the
-// mean rounded to f32. `miss` is the error of that rounding.
-Deviations deviations_of_floats(const Expr& x, const Axes& axes, double eps) {
-  const double share = 1 / row_length(x, axes);
+// An f32 row's mean rounded to f32, with the error of that rounding and the variance in f64.
+struct WideMoments {
+  Expr centre;
+  Expr miss;
+  Expr variance;
+};
+
+// Deviations are halved, so that they cannot overflow.
+Expr half_distance(const Expr& x, const Expr& centre) { return 0.5 * x - 0.5 * centre; }
+
+WideMoments in_two_passes(const Expr& x, const Axes& axes) {
   // Dividing by n, unlike multiplying by 1 / n, is exact on a constant row.
   const Expr mean = plain_mean(cast(x, f64), axes);
   const Expr centre = cast(mean, f32);
-  const Expr distance = 0.5 * x - 0.5 * centre;
   const Expr miss = mean - centre;
-  const Expr variance =
-      relu(sum(square(cast(distance, f64)), axes, true) * (4 * share) - square(miss));
+  const Expr squares = sum(square(cast(half_distance(x, centre), f64)), axes, true);
+  return {centre, miss, relu(squares * (4 / row_length(x, axes)) - square(miss))};
+}
+
+// The deviations are taken in f64, from the row's first value. That lies within √n standard
+// deviations of the mean, so the subtraction at the end cancels at most log₂ n bits.
+WideMoments in_one_pass(const Expr& x, const Axes& axes) {
+  Expr first = x;
+  for (const std::int64_t axis : axes) first = slice(first, static_cast<int>(axis), 0, 1);
+  const Expr pivot = cast(where(isfinite(first), first, 0), f64);
+  const Expr distance = cast(x, f64) - pivot;
+  const Expr offset = plain_mean(distance, axes);
+  const Expr centre = cast(pivot + offset, f32);
+  return {centre, pivot - centre + offset,
+          relu(plain_mean(square(distance), axes) - square(offset))};
+}
+
+// A short contiguous row stays in registers or in cache, where a second pass costs less than
+// subtracting in f64 does.
+bool takes_one_pass(const Expr& x, const Axes& axes) {
+  constexpr double kLongestCachedRow = 0x1p14;
+  // f64 has 29 bits more than f32, of which this leaves three for the rounding of the sums.
+  constexpr double kLongestRow = 0x1p26;
+  const int first_axis =
+      (static_cast<int>(std::ranges::min(axes)) + x.shape().rank()) % x.shape().rank();
+  const double length = row_length(x, axes);
+  const bool is_contiguous =
+      static_cast<double>(sub_shape(x.shape(), first_axis, x.shape().rank()).count()) == length;
+  return length <= kLongestRow && (!is_contiguous || length > kLongestCachedRow);
+}
+
+Deviations deviations_of_floats(const Expr& x, const Axes& axes, double eps) {
+  const auto [centre, miss, variance] =
+      !axes.empty() && takes_one_pass(x, axes) ? in_one_pass(x, axes) : in_two_passes(x, axes);
   const Expr scale = scale_for_floats(variance, eps);
   return {.mean = centre,
           .variance = cast(variance, f32),
           .scale = cast(scale, f32),
-          .centred = (distance - cast(0.5 * miss, f32)) * cast(2 * scale, f32),
+          .centred = (half_distance(x, centre) - cast(0.5 * miss, f32)) * cast(2 * scale, f32),
           .spread = cast(variance * square(scale), f32)};
 }
 

@@ -12,8 +12,9 @@ Expr row_norm(const Expr& x, const Axes& axes);
 
 Expr row_mean_square(const Expr& x, const Axes& axes);
 
-/// The mean and variance of each row. It takes two passes: one finds a centre, and one sums the
-/// deviations from it.
+/// The mean and variance of each row, from the sums of its deviations from a centre. For f32 rows
+/// that a second pass would read from memory again, that is their first value. Otherwise a first
+/// pass finds it.
 class Moments {
  public:
   /// `eps` is added to the variance in `standardised`.

@@ -1,5 +1,6 @@
 // Means, norms, normalisations and losses on constant rows, at the ends of the range, and at
 // infinite logits. The values are worked out by hand, or in long double.
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -66,6 +67,35 @@ TEST_P(Statistics, ANormalisationKeepsASmallSpreadOnALargeMean) {
                 1e-6);
   }
   EXPECT_TRUE(near(values(var(row(numbers))), {static_cast<double>(variance)}));
+}
+
+// Columns take one pass, with deviations from their first values. Those are the worst ones here: an
+// outlier, a value one unit in the last place from all others, and the ends of the range.
+TEST_P(Statistics, OfColumnsDoNotDependOnTheFirstRow) {
+  constexpr std::int64_t kRows = 200'000;
+  const std::vector<std::array<float, 3>> first_even_odd = {{1e7F, 0.1F, 0.3F},
+                                                            {1e6F + 0.0625F, 1e6F, 1e6F},
+                                                            {1e21F, -1e18F, 1e18F},
+                                                            {0, 3e-18F, 1e-18F}};
+  const auto columns = std::ssize(first_even_odd);
+  std::vector<float> numbers(kRows * columns);
+  Doubles expected(columns);
+  for (std::int64_t j = 0; j < columns; ++j) {
+    long double centre = 0;
+    long double variance = 0;
+    for (std::int64_t i = 0; i < kRows; ++i)
+      centre += numbers[i * columns + j] = first_even_odd[j][i == 0 ? 0 : 1 + i % 2];
+    for (std::int64_t i = 0; i < kRows; ++i)
+      variance += std::pow(numbers[i * columns + j] - centre / kRows, 2) / kRows;
+    expected[j] = static_cast<double>(variance);
+  }
+  const Expr x = input("x", f32, {kRows, columns});
+  const Machine both = machine(Graph({x}, {mean(x, 0), var(x, 0)}));
+  EXPECT_EQ(instructions(both).size(), 1);
+  EXPECT_TRUE(
+      near(both.run({tensor<float>(x.shape(), numbers)})[1].to_vector<double>(), expected, 1.2e-7));
+  const Expr endless = reshape(row({kEndless, 1, 1, kEndless}), {2, 2});
+  EXPECT_EQ(values(isnan(var(endless, 0))), (Doubles{1, 1}));
 }
 
 TEST_P(Statistics, ReachTheEndsOfTheRange) {
