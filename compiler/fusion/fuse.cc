@@ -211,8 +211,8 @@ class Fuser {
   // Such a node is therefore recomputed in every group that uses it, rather than stored.
   bool join_every_user(const Node& node, Demand& demand) {
     if (demand.in_memory != kNever) return false;
-    const bool is_cheap = cheap_stencils_.repeats(node, demand.uses.size()) || node.is<op::Shift>() ||
-                          widens_a_float(node) ||
+    const bool is_cheap = cheap_stencils_.repeats(node, demand.uses.size()) ||
+                          node.is<op::Shift>() || widens_a_float(node) ||
                           (widens(node) && through_reshapes(node.operand(0)).is_given());
     if (!is_cheap && !is_worth_repeating(node, demand)) return false;
     std::erase_if(demand.uses,

@@ -17,9 +17,10 @@ struct Strided {
 };
 
 // Splits each axis along which the step's map runs from one of the input's axes into the next,
-// since the map would not be affine in the input's memory. A stencil's axes stay as they are.
+// since the map would not be affine in the input's memory. The axes of a stencil and of a scatter
+// stay as they are.
 void split_merged_axes(Fused& fused, std::size_t step, const Strided& input) {
-  if (fused.shifts()) return;
+  if (fused.shifts() || fused.scatter() != nullptr) return;
   for (const std::int64_t boundary : row_major_strides(merge_axes(input.shape, input.map).first)) {
     for (int axis = 0; axis < fused.space.rank() && fused.space.rank() < kMaxRank; ++axis) {
       const std::int64_t stride = fused.steps[step].map.strides[axis];
@@ -34,7 +35,8 @@ void split_merged_axes(Fused& fused, std::size_t step, const Strided& input) {
 // Only elementwise work transposes its loads, and only a plain reduction can run across the rows.
 bool reads_in_any_order(const Fused& fused) {
   const auto along_row = [&](const Store& store) { return fused.varies_along_row(store.map); };
-  return !fused.shifts() && pass_count(fused) <= 1 && std::ranges::none_of(fused.stores, along_row);
+  return !fused.shifts() && fused.scatter() == nullptr && pass_count(fused) <= 1 &&
+         std::ranges::none_of(fused.stores, along_row);
 }
 
 // The gathered axis is taken as one more axis of the space. A gather is slow unless what it takes
@@ -69,7 +71,7 @@ bool redirect(Fused& fused, int number, const Strided& input) {
     if (map->strides[last] != step.map.strides[last] && !reads_in_any_order(fused)) return false;
     step.map = *map;
   }
-  if (fused.reduces()) fused = simplified(std::move(fused));
+  if (fused.reduces() && fused.scatter() == nullptr) fused = simplified(std::move(fused));
   return true;
 }
 

@@ -31,7 +31,8 @@ std::int64_t block_points(const Fused& fused) {
   std::int64_t points = kBlock;
   while (points > kLeastPoints && points * interleaved > 4 * kBlock) points /= 2;
 
-  // A transposed load is quick only for a block of whole rows, best of as many as a vector has lanes.
+  // A transposed load is quick only for a block of whole rows, best of as many as a vector has
+  // lanes.
   constexpr std::int64_t kRows = 16;
   const int last = fused.space.rank() - 1;
   const auto is_transposed = [last](const Step& step) {

@@ -130,7 +130,8 @@ std::string_view access_pattern(const Tiled& tiled, const IndexMap& map, DType d
 std::string_view gather_pattern(const Tiled& tiled, const Step& gather) {
   const int width = tiled.tiling.width;
   const int axis = pack_axis(tiled);
-  if (width == 1 || tiled.tiling.kind == Template::transposed || tiled.fused.space[axis] % width != 0 ||
+  if (width == 1 || tiled.tiling.kind == Template::transposed ||
+      tiled.fused.space[axis] % width != 0 ||
       steps_that_vary(tiled.fused, axis)[gather.arguments[0]]) {
     return "strided";
   }
