@@ -134,6 +134,7 @@ class Sequence final : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> fused_kernel(const Pieces& pieces, const KernelSet& kernels, int threads) {
+  if (pieces.pieces.size() == 1) return fused_kernel(pieces.pieces[0], kernels, threads);
   std::vector<std::unique_ptr<Kernel>> parts;
   parts.reserve(pieces.pieces.size());
   for (const Fused& piece : pieces.pieces) parts.push_back(fused_kernel(piece, kernels, threads));

@@ -5,6 +5,9 @@
 
 namespace muricea {
 
+/// The most parts of a concatenation, or slices of one node, that one kernel computes.
+inline constexpr int kMostPartsInAKernel = 16;
+
 /// Whether its value needs neither operands nor memory.
 inline bool is_generated(const Node& node) {
   return node.is<op::Literal>() || node.is<op::Range>();

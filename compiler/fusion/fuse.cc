@@ -25,8 +25,6 @@ constexpr int kMostOperands = 40;
 // the nodes that they are computed from.
 constexpr int kRoomForOperands = 8;
 
-constexpr std::size_t kMostPartsInAKernel = 16;
-
 // The cost of an ordinary operand. One that is a single value for the whole space costs only 1.
 constexpr int kOperandCost = 4;
 int operand_cost(const IndexMap& map) { return map.varies(0) ? kOperandCost : 1; }

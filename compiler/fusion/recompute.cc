@@ -12,15 +12,18 @@ constexpr std::int64_t kFewestElements = 1 << 16;
 constexpr std::int64_t kLeastExpansion = 4;
 // Moving an element to or from memory takes as long as 16 additions on a CPU, and 40 on a GPU.
 constexpr double kWorkPerAccess = 32;
+constexpr double kMostLoadsFromMemory = 4;
 constexpr int kMostNodesCounted = 128;
 
-// Divisions and math functions take several times as long as an addition.
+// Divisions and math functions take several times as long as an addition, and longer in wider
+// dtypes.
 int work_of(const Node& node) {
   constexpr int kFunctionWork = 8;
   const auto* function = node.as<op::Elementwise>();
   const bool is_slow = function != nullptr && (function->opcode == Opcode::pow ||
                                                info(function->opcode).rule == TypeRule::floating);
-  return is_slow ? kFunctionWork : 1;
+  const int words = std::max(static_cast<int>(size_of(node.dtype)) / 4, 1);
+  return is_slow ? kFunctionWork * words : 1;
 }
 
 }  // namespace
@@ -80,7 +83,9 @@ bool Recomputation::beats_storing(const Node& node, double times) {
     return false;
   }
   const Cost cost = cost_of(node);
-  return cost.nodes < kMostNodesCounted && (times - 1) * cost.work <= (times + 1) * kWorkPerAccess;
+  // Beneath a broadcast, the repeated loads come from the cache and cost as little as an addition.
+  const double stored = (std::min(times, kMostLoadsFromMemory) + 1) * kWorkPerAccess + times;
+  return cost.nodes < kMostNodesCounted && (times - 1) * cost.work <= stored;
 }
 
 }  // namespace muricea

@@ -19,7 +19,7 @@ constexpr std::int64_t kFewestPoints = 1 << 14;
 // An axis this short is unrolled even if its operand is read from memory, with that stride.
 constexpr std::int64_t kShortInMemory = 4;
 // These limits keep the unrolled ops within one kernel, with room for their users.
-constexpr std::int64_t kMostTerms = 16;
+constexpr std::int64_t kMostTerms = kMostPartsInAKernel;
 constexpr std::int64_t kMostNodes = 112;
 constexpr std::int64_t kMostLoads = 32;
 
@@ -160,6 +160,7 @@ class Unroller {
   }
 
   std::optional<Expr> unrolled_matmul(const Node& node) {
+    if (node.shape.count() == 0) return std::nullopt;
     const std::int64_t k = node.operand(0).shape[-1];
     if (k <= kShortInMemory) {
       if (node.shape.count() < kFewestPoints) return std::nullopt;

@@ -8,7 +8,6 @@
 #include "muricea/ops/products.h"
 #include "muricea/ops/reductions.h"
 #include "muricea/ops/support/axes.h"
-#include "muricea/ops/support/float_range.h"
 #include "muricea/ops/support/promotion.h"
 #include "muricea/ops/support/pullback.h"
 #include "muricea/ops/support/signature.h"
@@ -70,16 +69,6 @@ bool may_be_infinite(const Expr& other, const Expr& own, const Pullback& pullbac
          (!source.is<op::Variable>() && !pullback.varies(source));
 }
 
-// Replaces infinities by the largest finite value. A row with an infinity makes a whole row of the
-// result infinite, so under a finite loss all of that row's gradient is 0. Unlike the guard above,
-// this needs no pass over the gradient, and can run beside the forward pass.
-Expr clamped_to_finite(const Expr& x) {
-  const Expr narrow = convert(x, unwidened_dtype(x));
-  if (kind_of(x.dtype()) == Kind::complex) return x;
-  const double largest = largest_finite(narrow.dtype());
-  return convert(refined(narrow, clip(narrow, -largest, largest)), x.dtype());
-}
-
 // The backward matmuls of an f16 layer need an f16 gradient to run on tensor cores, but f16 cannot
 // hold small ones. This returns the power of two that brings the largest to the top of its range.
 // It is loss scaling, done afresh for each matmul.
@@ -93,8 +82,8 @@ std::optional<Expr> scale_for_f16(const Pullback& pullback, const Expr& g) {
 
 // The gradient of one operand is g times the other operand. A row or column of the other operand
 // that is multiplied only by zeros of g must contribute 0, even if it holds NaN. Zeroing it takes a
-// pass over both, so that is done only below a mask. If g is a single row or column, the guard
-// fuses into a sum for free.
+// pass over both, so that is done only below a mask, or where an infinity can saturate a later
+// function. If g is a single row or column, the guard fuses into a sum for free.
 Expr matmul_gradient(const Pullback& pullback, const Expr& g, const std::optional<Expr>& scale,
                      bool is_left) {
   const Gradient& received = pullback.gradients[0];
@@ -107,10 +96,9 @@ Expr matmul_gradient(const Pullback& pullback, const Expr& g, const std::optiona
       const Expr terms = unless_zero(wide, wide * other, received.masked);
       return swap_axes(sum(terms, is_left ? -1 : -2, true), -2, -1);
     }
-    if (received.masked > (is_left ? Masked::nothing : Masked::part_of_each_row)) {
+    if (received.masked > (is_left ? Masked::nothing : Masked::part_of_each_row) ||
+        may_be_infinite(pullback.operand(is_left ? 1 : 0), own, pullback)) {
       other = finite_where_unused(other, any(g, kept, true));
-    } else if (may_be_infinite(pullback.operand(is_left ? 1 : 0), own, pullback)) {
-      other = clamped_to_finite(other);
     }
   }
   other = swap_axes(other, -2, -1);

@@ -17,11 +17,6 @@ inline FloatRange float_range(DType dtype) {
   return {std::numeric_limits<float>::min(), std::numeric_limits<float>::max()};
 }
 
-/// The largest finite value of a real float dtype.
-inline double largest_finite(DType dtype) {
-  return dtype == f16 ? 0x1.ffcp15 : dtype == bf16 ? 0x1.fep127 : float_range(dtype).largest;
-}
-
 /// Whether x is a normal float: not zero, subnormal, infinite or NaN.
 inline Expr is_normal(const Expr& x) {
   return logical_and(abs(x) >= float_range(x.dtype()).least_normal, isfinite(x));

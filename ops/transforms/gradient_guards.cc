@@ -15,8 +15,9 @@ namespace {
 
 constexpr std::array kBoundedFunctions = {Opcode::sign, Opcode::sin, Opcode::cos,  Opcode::atan,
                                           Opcode::tanh, Opcode::erf, Opcode::erfc, Opcode::sigmoid};
-constexpr std::array kFunctionsWithPoles = {Opcode::log,   Opcode::log2,  Opcode::log10,
-                                            Opcode::log1p, Opcode::rsqrt, Opcode::reciprocal};
+constexpr std::array kFunctionsWithPoles = {Opcode::log,   Opcode::log2,   Opcode::log10,
+                                            Opcode::log1p, Opcode::rsqrt,  Opcode::reciprocal,
+                                            Opcode::atanh, Opcode::erfinv, Opcode::lgamma};
 
 // Whether the result can be finite although that operand is not.
 bool absorbs(Opcode opcode, std::size_t operand) {
@@ -51,6 +52,13 @@ bool has_steep_point(const Node& node) {
   if (node.is(Opcode::pow)) return !(known_number(node.operands[1]) >= 1);
   return node.is(Opcode::sqrt) || node.is(Opcode::asin) || node.is(Opcode::acos) ||
          node.is(Opcode::acosh);
+}
+
+// A sum of exponentials, such as the denominator of a softmax, is taken not to be.
+bool may_be_zero(const Expr& x) {
+  const Node* node = &Node::of(x);
+  while (node->is_view() || node->is<op::Reduce>()) node = &node->operand(0);
+  return !node->is(Opcode::exp) && known_number(x).value_or(0) == 0;
 }
 
 bool scales_by_a_number(const Node& node, std::size_t operand) {
@@ -162,6 +170,8 @@ bool is_bounded_by(const Node& node, const NodeTest& is_bounded) {
   if (const auto* function = node.as<op::Elementwise>()) {
     if (std::ranges::count(kBoundedFunctions, function->opcode) > 0) return true;
     if (std::ranges::count(kFunctionsWithPoles, function->opcode) > 0) return false;
+    if (node.is(Opcode::pow) && !(known_number(node.operands[1]) >= 0)) return false;
+    if (node.is(Opcode::divide) && may_be_zero(node.operands[1])) return false;
   }
   return !node.is_given() && !node.op.traits().is_unique &&
          std::ranges::all_of(node.operands, [&](const Expr& x) { return is_bounded(Node::of(x)); });

@@ -124,6 +124,19 @@ TEST_P(FusionCosts, TakeTheSumsOfAThinGramMatrixInOnePass) {
   EXPECT_TRUE(contains(plan[0], "concat"));
 }
 
+TEST_P(FusionCosts, TakeAnEmptyMatmulWithALongSum) {
+  const auto [a, left] = operand({0, 16411});
+  const auto [b, right] = operand({16411, 3});
+  check(matmul(a, b), reference::matmul(left, right), 0);
+}
+
+TEST_P(FusionCosts, StoreATableThatABroadcastReadsManyTimes) {
+  const Expr frames = input("frames", f32, {100, 1 << 16});
+  const Expr rate = input("rate", f32, {});
+  const Graph graph({frames, rate}, {frames * cos(rate * arange(1 << 16, f32))});
+  EXPECT_EQ(instructions(machine(graph)).back(), "multiply");
+}
+
 TEST_P(FusionCosts, FuseAShortSumIntoTheReductionThatFollows) {
   const auto [x, values] = operand({8209, 3}, f16);
   const Array sums = reference::cast(total(values, {1}), f16);

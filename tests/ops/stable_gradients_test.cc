@@ -339,6 +339,14 @@ TEST_P(StableGradients, IgnoreInfiniteRowsThatSaturateAFunctionBehindMatmuls) {
   }
 }
 
+TEST_P(StableGradients, IgnoreARowThatADivisionMadeInfiniteUnlessTheLossIsInfiniteToo) {
+  const Variable w(ones({2, 2}));
+  const Expr x = cast(reshape(vec<int>({0, 0, 1, 1}), {2, 2}), f32) /
+                 cast(reshape(vec<int>({1, 1, 0, 1}), {2, 2}), f32);
+  EXPECT_EQ(values(grad(sum(tanh(matmul(x, w))), w)), Doubles(4, 0));
+  EXPECT_EQ(values(grad(sum(relu(matmul(x, w))), w)), (Doubles{-kNever, -kNever, 1, 1}));
+}
+
 TEST_P(StableGradients, IgnoreSuchRowsInVjpAndInSecondDerivatives) {
   const Expr x = reshape(vec({1, 2, std::nanf(""), 5}), {2, 2});
   const Expr w = eval(ones({2, 2}));

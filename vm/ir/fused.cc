@@ -177,6 +177,12 @@ Fused with_axis_split(Fused fused, int axis, std::int64_t outer) {
 bool rows_share_their_loads(const Fused& fused) {
   constexpr std::int64_t kLongestRow = 512;
   constexpr std::int64_t kFewestRows = 4096;
+  // A gather's map leaves out the row that its index picks, and a store has to run along the row.
+  const auto along_row = [&](const Store& store) { return fused.varies_along_row(store.map); };
+  if (std::ranges::any_of(fused.steps, &Step::is<step::Gather>) ||
+      std::ranges::any_of(fused.stores, along_row)) {
+    return false;
+  }
   const IndexMap* main = main_load(fused);
   return main != nullptr && fused.kept > 0 && !main->varies(0, fused.kept) &&
          fused.row_length() <= kLongestRow && fused.space[fused.kept - 1] >= kFewestRows &&
