@@ -238,8 +238,16 @@ void Interpreter::perform(const call::Fold& fold, const BlockCall& call) {
   const step::Fold& axis = fold.step;
   visit_runs(fold.walk, call,
              [&](std::int64_t done, std::int64_t first, std::int64_t stride, std::int64_t count) {
-               for (std::int64_t i = 0, at = first; i < count; ++i, at += stride) {
-                 block[done + i] = (folded(at, axis.size, axis.edge) - at) * axis.stride;
+               for (std::int64_t i = 0, at = first; i < count;) {
+                 const std::int64_t moved = folded(at, axis.size, axis.edge) - at;
+                 // The displacement stays the same within the axis, and within a wrapped copy of
+                 // it.
+                 std::int64_t same = stride == 0 ? count : 1;
+                 if (stride == 1 && (moved == 0 || axis.edge == Edge::wrap))
+                   same = std::min(count - i, std::max<std::int64_t>(axis.size - (at + moved), 1));
+                 std::fill_n(block + done + i, same, moved * axis.stride);
+                 i += same;
+                 at += same * stride;
                }
              });
 }
