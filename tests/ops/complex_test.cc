@@ -106,5 +106,12 @@ TEST(ComplexNumbers, LoseNoPrecisionForWantOfADtype) {
   }
 }
 
+TEST(ComplexNumbers, PassAGradientToAFloatWithoutADtype) {
+  const Expr x = linspace(0.1, 1, 1);
+  const Expr one = vec<double>({1});
+  const Expr slope = grad(sum(imag(exp(kI * x) * one)), x);
+  EXPECT_NEAR(eval(slope * one).item<double>(), std::cos(0.1), 1e-15);
+}
+
 }  // namespace
 }  // namespace muricea::test

@@ -50,6 +50,18 @@ TEST_P(SpecialFunctions, OfStddevAreInRangeWhereTheVarianceIsNot) {
   }
 }
 
+TEST(SpecialGradients, IgnoreTheValuesThatAMaskHides) {
+  const Expr x = vec<float>({0, -1, -3, 1e30, INFINITY, NAN});
+  const Expr z = make_complex(x, x);
+  for (const Expr& y : {asinh(x), acosh(x), atanh(x), exp2(x), erfinv(x), lgamma(x), digamma(x),
+                        hypot(x, x), logaddexp(x, 1), copysign(x, x), angle(z), real(exp(z)),
+                        real(log(z)), real(sqrt(z)), real(tanh(z)), real(pow(z, z))}) {
+    const Expr slope = grad(sum(where(x < -10, y, 0)), x);
+    EXPECT_EQ(eval(slope).to_vector<double>(), Doubles(6)) << y;
+    EXPECT_EQ(eval(grad(sum(slope), x)).to_vector<double>(), Doubles(6)) << y;
+  }
+}
+
 TEST(SpecialFunctionsOfNumbers, StayNumbers) {
   EXPECT_NEAR(eval(digamma(1) * vec<double>({1})).item<double>(), -std::numbers::egamma, 1e-15);
   EXPECT_EQ((digamma(2.5) * input("x", f16, {})).dtype(), f16);
