@@ -142,7 +142,7 @@ Expr bincount(const Expr& x, std::int64_t bins, const Counting& counting) {
     counter.call().refuse<TypeError>("it counts integers; for floats, use histogram");
   }
   counter.require_bins(bins);
-  return counter.count(x, bins, true);
+  return counter.count(as_indices(x), bins, true);
 }
 
 }  // namespace muricea

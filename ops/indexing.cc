@@ -16,10 +16,10 @@
 namespace muricea {
 namespace {
 
-void require_indices(const Call& call, const Expr& indices) {
-  if (!holds_indices(indices)) {
-    call.refuse<TypeError>("indices are integers other than u64, not {}", indices.dtype());
-  }
+Expr checked_indices(const Call& call, const Expr& indices) {
+  if (kind_of(indices.dtype()) != Kind::integer)
+    call.refuse<TypeError>("indices are integers, not {}", indices.dtype());
+  return as_indices(indices);
 }
 
 // Prepares a gather from `source` whose errors name the calling op. It rejects an empty axis.
@@ -80,8 +80,7 @@ struct Scattering {
         x(call.operands()[0]),
         updates(call.operands()[2]),
         dtype(common_dtype(std::array{x, updates})),
-        indices(call.operands()[1]) {
-    require_indices(call, indices);
+        indices(checked_indices(call, call.operands()[1])) {
     const Shape& whole = x.shape();
     axis = call.axis(axis, whole.rank());
     if (indices.shape().rank() == whole.rank() && updates.shape().rank() <= whole.rank()) {
@@ -116,15 +115,13 @@ Expr scatter_extremes(const Call& call, Reducer reducer, int axis) {
   const Scattering given(call, axis);
   if (given.is_empty()) return given.unchanged();
 
-  // A u64 is compared as an i64, whose order is the same once the top bit is flipped.
-  const auto flipped = [&](const Expr& x) { return given.dtype == u64 ? x + INT64_MIN : x; };
   const DType wide = compute_dtype(given.dtype);
-  const Expr x = flipped(convert(given.unchanged(), wide));
-  const Expr values = flipped(convert(given.values(given.dtype), wide));
+  const Expr x = convert(in_signed_order(given.unchanged()), wide);
+  const Expr values = convert(in_signed_order(given.values(given.dtype)), wide);
   const Expr best = given.combined(reducer, values);
   const Expr beside = reshape(x, best.shape());
-  const Expr wide_result =
-      flipped(reducer == Reducer::max ? maximum(beside, best) : minimum(beside, best));
+  const Expr wide_result = from_signed_order(
+      reducer == Reducer::max ? maximum(beside, best) : minimum(beside, best), given.dtype);
   Expr result = reshape(convert(wide_result, given.dtype), x.shape());
   if (is_exact(given.dtype)) return result;
 
@@ -144,28 +141,28 @@ Expr scatter_extremes(const Call& call, Reducer reducer, int axis) {
 Expr take(const Expr& x, const Expr& indices, int axis) {
   const std::array operands = {x, indices};
   const Call call("take", operands);
-  require_indices(call, indices);
+  const Expr checked = checked_indices(call, indices);
   axis = call.axis(axis, x.shape().rank());
-  return take_flat(call, along(axis, format("axis {} of {}", axis, describe(x))), x, indices);
+  return take_flat(call, along(axis, format("axis {} of {}", axis, describe(x))), x, checked);
 }
 
 Expr take(const Expr& x, const Expr& indices) {
   const std::array operands = {x, indices};
   const Call call("take", operands);
-  require_indices(call, indices);
-  return take_flat(call, along(0, describe(x)), reshape(x, {x.shape().count()}), indices);
+  return take_flat(call, along(0, describe(x)), reshape(x, {x.shape().count()}),
+                   checked_indices(call, indices));
 }
 
 Expr take_along_axis(const Expr& x, const Expr& indices, int axis) {
   const std::array operands = {x, indices};
   const Call call("take_along_axis", operands);
-  require_indices(call, indices);
+  const Expr checked = checked_indices(call, indices);
   if (x.shape().rank() != indices.shape().rank()) call.refuse<ShapeError>("the ranks differ");
   axis = call.axis(axis, x.shape().rank());
   Shape others = x.shape();
   others[axis] = 1;
   return gather(call, along(axis, format("axis {} of {}", axis, describe(x))), x,
-                broadcast_to(indices, call.broadcast(others, indices.shape())));
+                broadcast_to(checked, call.broadcast(others, indices.shape())));
 }
 
 Expr scatter_add(const Expr& x, const Expr& indices, const Expr& updates, int axis) {
@@ -201,10 +198,9 @@ Expr scatter(const Expr& x, const Expr& indices, const Expr& updates, int axis) 
 }
 
 Expr rows_at(const Call& call, const Expr& table, const Expr& indices, std::string indexed) {
-  require_indices(call, indices);
   op::Gather lookup = along(0, std::move(indexed));
   lookup.from_end = false;
-  return take_flat(call, std::move(lookup), table, indices);
+  return take_flat(call, std::move(lookup), table, checked_indices(call, indices));
 }
 
 Expr class_masks(const Call& call, const Expr& indices, std::int64_t classes) {

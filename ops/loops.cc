@@ -9,7 +9,6 @@
 #include "muricea/graph/precise.h"
 #include "muricea/graph/traversal.h"
 #include "muricea/ops/elementwise.h"
-#include "muricea/ops/support/checks.h"
 #include "muricea/ops/support/promotion.h"
 
 namespace muricea {
@@ -18,7 +17,8 @@ namespace {
 // Returns the step count, or nothing if it is known only at run time.
 std::optional<std::int64_t> fixed_count(const Expr& count) {
   const Call call("repeat", count);
-  if (!holds_indices(count)) {
+  if (kind_of(count.dtype()) != Kind::integer ||
+      !literal_value(Node::of(count)).value_or(Scalar()).fits(i64)) {
     call.refuse<TypeError>("the count has to be an integer that fits i64");
   }
   if (!count.shape().empty()) call.refuse<ShapeError>("the count has to have rank 0");
@@ -109,7 +109,7 @@ std::vector<Expr> results_of_draft(Draft draft, const Expr& count,
   find_captures(body);
   std::vector<Expr> operands = std::move(draft.first_values);
   operands.insert(operands.end(), body.captures.begin(), body.captures.end());
-  if (!fixed) operands.push_back(cast(count, i64));
+  if (!fixed) operands.push_back(cast(as_indices(count), i64));
   return loop_results({std::make_shared<LoopBody>(std::move(body)), fixed}, std::move(operands));
 }
 

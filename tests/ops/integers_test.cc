@@ -33,6 +33,19 @@ TEST_P(Integers, CompareExactlyAcrossSigns) {
   EXPECT_EQ(values(large <= -1), (Doubles{0, 0, 0, 0}));
 }
 
+TEST_P(Integers, OfU64ServeAsIndicesAndCounts) {
+  const Expr x = vec<float>({5, 6, 7});
+  const Expr at = vec(Words{2, 0, 2});
+  EXPECT_EQ(values(grad(sum(take_along_axis(x, at, 0)), x)), (Doubles{1, 0, 2}));
+  EXPECT_EQ(values(scatter_add(x, at, 1)), (Doubles{6, 6, 9}));
+  EXPECT_EQ(values(bincount(at, 3)), (Doubles{1, 0, 2}));
+  EXPECT_EQ(values(repeat(max(at), x, [](const Expr& y) { return y + 1; })), (Doubles{7, 8, 9}));
+  EXPECT_EQ(evaluate(scatter_max(at, at, UINT64_MAX)).to_vector<std::uint64_t>(),
+            (Words{UINT64_MAX, 0, UINT64_MAX}));
+  // As an i64 this index would be -1, and count from the end.
+  EXPECT_ERROR(IndexError, "take", values(take(x, vec(Words{UINT64_MAX}))));
+}
+
 TEST_P(Integers, BitcastEvery16BitPatternButNan) {
   std::vector<std::uint16_t> every(1 << 16);
   std::iota(every.begin(), every.end(), 0);

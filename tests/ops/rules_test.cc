@@ -123,7 +123,7 @@ TEST(Errors, NameTheOpTheOperandsAndTheRule) {
   EXPECT_ERROR(ShapeError, "stack: x f32[2,3], x f32[2,3], x f32[2,3] and 2 more: part 4",
                stack({x, x, x, x, w}));
   EXPECT_ERROR(ShapeError, "concat: there is nothing to join", concat({}));
-  EXPECT_ERROR(TypeError, "indices are integers other than u64, not f32", take(x, w, 0));
+  EXPECT_ERROR(TypeError, "indices are integers, not f32", take(x, w, 0));
   EXPECT_ERROR(TypeError, "and the number 1.0: indices are integers", take(x, 1.0, 0));
   EXPECT_ERROR(ShapeError, "the ranks differ", take_along_axis(x, arange(2), 0));
   EXPECT_ERROR(IndexError, "axis 0 of f32[0], which is empty", take(zeros({0}), 0, 0));

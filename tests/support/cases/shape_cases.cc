@@ -94,8 +94,7 @@ Array taken_along_last_axis(const Array& x, const Array& indices) {
 
 void add_indexing(std::vector<OpCase>& cases) {
   for (const DType dtype : kAllDtypes) {
-    const DType index =
-        reference::is_integer(dtype) && dtype != boolean && dtype != u64 ? dtype : i64;
+    const DType index = reference::is_integer(dtype) && dtype != boolean ? dtype : i64;
     cases.push_back(
         {"take",
          {{dtype, {4, 3, 5}, Fill::wild}, {index, {2, 6}, Fill::indices}},
