@@ -86,7 +86,7 @@ struct Attention {
     const bool has_mask = operands.size() == 4;
     // In 16 bits the scores could overflow, or lose the small differences that softmax depends on.
     const auto wide = [](const Expr& x) { return convert(x, compute_dtype(x.dtype())); };
-    Expr scores = matmul(wide(q), swap_axes(wide(k), -2, -1)) * scale;
+    Expr scores = matmul(wide(q), swapaxes(wide(k), -2, -1)) * scale;
     if (has_mask) {
       const Expr& mask = operands[3];
       scores = mask.dtype() == boolean ? where(mask, scores, kHidden)
@@ -177,10 +177,10 @@ Expr MultiheadAttention::operator()(const Expr& q, const Expr& k, const Expr& v,
     split.push_back(width / heads);
     const Expr projected =
         is_one ? part(all, -1) : linear(x, part(in_proj_weight, 0), part(in_proj_bias, 0));
-    return swap_axes(reshape(projected, split), -3, -2);
+    return swapaxes(reshape(projected, split), -3, -2);
   };
   const Expr mixed =
-      swap_axes(attention(by_head(q, 0), by_head(k, 1), by_head(v, 2), options), -3, -2);
+      swapaxes(attention(by_head(q, 0), by_head(k, 1), by_head(v, 2), options), -3, -2);
   Shape joined = sub_shape(mixed.shape(), 0, mixed.shape().rank() - 1);
   joined[-1] = width;
   return out_proj(reshape(mixed, joined));

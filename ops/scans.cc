@@ -16,9 +16,7 @@ namespace muricea {
 namespace {
 
 // Each element's sum with all those after it.
-Expr sums_from_end(const Expr& x, int axis) {
-  return flipped(cumsum(flipped(x, axis), axis), axis);
-}
+Expr sums_from_end(const Expr& x, int axis) { return flip(cumsum(flip(x, axis), axis), axis); }
 
 Expr shifted_along(const Expr& x, int axis, std::int64_t offset, int fill) {
   AxisList offsets = std::vector<int>(x.shape().rank() - axis, 0);

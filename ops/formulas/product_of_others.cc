@@ -47,7 +47,7 @@ Expr others_along_rows(Expr level) {
   }
   Expr others = ones({rows, 1}, level.dtype());
   for (std::size_t i = levels.size(); i-- > 0;) {
-    const Expr both = expand_dims(others, 2) * flipped(levels[i], 2);
+    const Expr both = expand_dims(others, 2) * flip(levels[i], 2);
     others = slice(reshape(both, {rows, -1}), 1, 0, lengths[i]);
   }
   return others;

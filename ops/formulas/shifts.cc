@@ -44,7 +44,7 @@ Expr shift_gradient(const op::Shift& shift, const Expr& g) {
   if (edge == Edge::clamp) {
     return back + unslice(sum(past, axis, true), axis, offset > 0 ? size - 1 : 0, 1, size);
   }
-  return back + unslice(flipped(past, axis), axis, offset > 0 ? size - 1 - count : 1, 1, size);
+  return back + unslice(flip(past, axis), axis, offset > 0 ? size - 1 - count : 1, 1, size);
 }
 
 }  // namespace muricea

@@ -21,7 +21,7 @@ int axis_to_sort(const Call& call, const Expr& x, int axis) {
 }
 
 Expr positions_along(const Expr& x, int axis, std::int64_t count, bool descending) {
-  return swap_axes(sorted_positions(swap_axes(x, axis, -1), count, descending), axis, -1);
+  return swapaxes(sorted_positions(swapaxes(x, axis, -1), count, descending), axis, -1);
 }
 
 // Reshapes x to [lines, length], where each line holds the elements along the given axes.
@@ -79,7 +79,7 @@ Expr quantile_for(const Call& call, const Expr& x, double q, const Axes& axes, b
 
 Expr sort(const Expr& x, int axis) {
   axis = axis_to_sort(Call("sort", x), x, axis);
-  return swap_axes(sorted_values(swap_axes(x, axis, -1)), axis, -1);
+  return swapaxes(sorted_values(swapaxes(x, axis, -1)), axis, -1);
 }
 
 Expr argsort(const Expr& x, int axis) {

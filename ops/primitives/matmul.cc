@@ -35,7 +35,7 @@ Expr matmul_laid_out_as(const Expr& operand, const Expr& left, const Expr& right
   const auto* turned = through_aliases(Node::of(operand)).as<op::Transpose>();
   if (turned == nullptr || turned->order[-2] != operand.shape().rank() - 1)
     return matmul(left, right);
-  return swap_axes(matmul(swap_axes(right, -2, -1), swap_axes(left, -2, -1)), -2, -1);
+  return swapaxes(matmul(swapaxes(right, -2, -1), swapaxes(left, -2, -1)), -2, -1);
 }
 
 const Node& beneath_views_and_casts(const Expr& x) {
@@ -94,14 +94,14 @@ Expr matmul_gradient(const Pullback& pullback, const Expr& g, const std::optiona
     if (g.shape()[kept] == 1) {
       const Expr wide = convert(g, compute_dtype(g.dtype()));
       const Expr terms = unless_zero(wide, wide * other, received.masked);
-      return swap_axes(sum(terms, is_left ? -1 : -2, true), -2, -1);
+      return swapaxes(sum(terms, is_left ? -1 : -2, true), -2, -1);
     }
     if (received.masked > (is_left ? Masked::nothing : Masked::part_of_each_row) ||
         may_be_infinite(pullback.operand(is_left ? 1 : 0), own, pullback)) {
       other = finite_where_unused(other, any(g, kept, true));
     }
   }
-  other = swap_axes(other, -2, -1);
+  other = swapaxes(other, -2, -1);
   const Expr factor = scale ? cast(cast(g * *scale, f16), f32) : g;
   const Expr sums = is_left ? matmul_laid_out_as(pullback.operand(0), factor, other)
                             : matmul_laid_out_as(pullback.operand(1), other, factor);

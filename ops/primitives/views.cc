@@ -70,7 +70,7 @@ Exprs op::Slice::vjp(const Pullback& pullback) const {
   const Expr& g = pullback.gradient();
   const std::int64_t size = pullback.operand().shape()[axis];
   if (step > 0) return {unslice(g, axis, start, step, size)};
-  return {unslice(flipped(g, axis), axis, start + (g.shape()[axis] - 1) * step, -step, size)};
+  return {unslice(flip(g, axis), axis, start + (g.shape()[axis] - 1) * step, -step, size)};
 }
 
 TensorType op::Concat::types(const Signature& in) const {

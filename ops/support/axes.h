@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <utility>
 
 #include "muricea/core/layout.h"
 #include "muricea/ops/shapes.h"
@@ -27,13 +26,5 @@ inline Axes stretched_axes(const Shape& small, const Shape& large) {
 
 /// The axes before the last two.
 inline Shape batch_of(const Expr& x) { return sub_shape(x.shape(), 0, x.shape().rank() - 2); }
-
-inline Expr swap_axes(const Expr& x, int first, int second) {
-  Axes order = axis_range(0, x.shape().rank());
-  std::swap(order[first], order[second]);
-  return transpose(x, order);
-}
-
-inline Expr flipped(const Expr& x, int axis) { return slice(x, axis, -1, INT64_MIN, -1); }
 
 }  // namespace muricea
