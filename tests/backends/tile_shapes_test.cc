@@ -136,6 +136,12 @@ TEST_P(TileShapes, ReduceWhatAStencilComputes) {
   }
 }
 
+// The two leading axes merge into one, which is then the only axis long enough for the lanes.
+TEST_P(TileShapes, KeepTheRowsOfAReductionApartIfItsAxesAreShort) {
+  compare(f32, {4, 5, 11, 12, 13},
+          [](const Expr& x) { return Exprs{sum(five_points(x, Border::clamp), {2, 3, 4})}; });
+}
+
 TEST_P(TileShapes, ComputeALargeStencilAgainRatherThanStoreIt) {
   const auto step = [](const Expr& x) {
     const Expr applied = five_points(x, Border::constant);

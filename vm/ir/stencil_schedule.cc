@@ -54,7 +54,10 @@ Fused with_roles(const Fused& fused, Role spare) {
     if (step.is<step::Shift>()) is_shifted.set(axis_of(step));
   }
   std::array<std::optional<int>, kRoles> roles;
-  roles[lane_role] = lane_axis(fused.space, is_shifted);
+  // An axis that numbers a reduction's rows must not take the lanes, however long it is.
+  Shape candidates = fused.space;
+  for (int axis = 0; fused.reduces() && axis < fused.kept; ++axis) candidates[axis] = 1;
+  roles[lane_role] = lane_axis(candidates, is_shifted);
   std::vector<int> plain;
   std::vector<int> shifted;
   for (int axis = 0; axis < fused.space.rank(); ++axis) {
