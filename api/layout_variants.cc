@@ -34,17 +34,19 @@ Planner planner_for(std::shared_ptr<const Program> program, const PlanOptions& o
 }
 
 LayoutVariants::LayoutVariants(Executor& dense, const PlanOptions& options, Backends backends)
-    : dense_(dense), options_(options), backends_(std::move(backends)), latest_(&dense) {}
+    : dense_(dense), options_(options), backends_(std::move(backends)) {}
 
 std::vector<Tensor> LayoutVariants::run(RunCall call) {
   std::vector<InputLayout> layouts;
   for (ValueId input = 0; input < call.inputs.size(); ++input) {
     if (const auto layout = layout_of(input, *call.inputs[input])) layouts.push_back(*layout);
   }
-  Executor* variant = layouts.empty() ? nullptr : executor_for(layouts);
-  latest_.store(variant != nullptr ? variant : &dense_, std::memory_order_release);
-  if (variant == nullptr) return dense_.run(call);
+  if (layouts.empty()) {
+    latest_is_dense_.store(true, std::memory_order_relaxed);
+    return dense_.run(call);
+  }
 
+  const std::shared_ptr<Executor> variant = executor_for(layouts);
   std::vector<const Tensor*> inputs(call.inputs.begin(), call.inputs.end());
   std::vector<Tensor> spans;
   spans.reserve(layouts.size());  // `inputs` points into it
@@ -56,6 +58,12 @@ std::vector<Tensor> LayoutVariants::run(RunCall call) {
   return variant->run(call);
 }
 
+std::shared_ptr<const Executor> LayoutVariants::latest() const {
+  const std::scoped_lock lock(mutex_);
+  if (latest_is_dense_) return {std::shared_ptr<const Executor>(), &dense_};
+  return variants_.back().executor;
+}
+
 void LayoutVariants::give_back() {
   dense_.give_back();
   const std::scoped_lock lock(mutex_);
@@ -64,10 +72,11 @@ void LayoutVariants::give_back() {
 
 std::optional<InputLayout> LayoutVariants::layout_of(ValueId input, const Tensor& tensor) const {
   const TensorData& data = TensorData::of(tensor);
-  // Making a variant allocates, and so does each of its runs, which a real-time run must not.
-  if (data.contiguous || data.bytes() < kLeastBytesInPlace || options_.real_time)
-    return std::nullopt;
+  if (data.contiguous || data.bytes() < kLeastBytesInPlace) return std::nullopt;
   const bool on_host = tensor.device().is_cpu();
+  // A variant's run allocates, which a real-time run on the host must not. It copies its inputs, so
+  // with any other number of threads a host input has to give the bits of a copy too.
+  if (on_host && options_.real_time) return std::nullopt;
   if (!on_host && tensor.device() != backends_.device->device()) return std::nullopt;
 
   // On an accelerator the span begins at an aligned address, as every operand does.
@@ -76,7 +85,7 @@ std::optional<InputLayout> LayoutVariants::layout_of(ValueId input, const Tensor
   const auto elements_up_to = [&](const std::byte* end) {
     return static_cast<std::int64_t>((end - data.range.begin + slack) / size_of(data.dtype));
   };
-  InputLayout layout{input, data.map(), elements_up_to(data.range.end)};
+  InputLayout layout{input, data.map(), elements_up_to(data.range.end), /*keeps_bits=*/on_host};
   layout.map.offset = elements_up_to(data.buffer->data());
 
   // The gaps in a span would be sent to the accelerator with it, and count against its limit.
@@ -86,17 +95,21 @@ std::optional<InputLayout> LayoutVariants::layout_of(ValueId input, const Tensor
   return layout;
 }
 
-Executor* LayoutVariants::executor_for(const std::vector<InputLayout>& layouts) {
+std::shared_ptr<Executor> LayoutVariants::executor_for(const std::vector<InputLayout>& layouts) {
   const std::scoped_lock lock(mutex_);
   const auto known = std::ranges::find(variants_, layouts, &Variant::layouts);
-  if (known != variants_.end()) return known->executor.get();
-  if (variants_.size() == kMostVariants) return nullptr;
-  const auto program =
-      std::make_shared<const Program>(with_strided_inputs(dense_.program(), layouts));
-  variants_.push_back({layouts, std::make_unique<Executor>(
-                                    program, backends_, planner_for(program, options_, backends_),
-                                    dense_.shared_counters())});
-  return variants_.back().executor.get();
+  if (known != variants_.end()) {
+    std::rotate(known, known + 1, variants_.end());
+  } else {
+    const auto program =
+        std::make_shared<const Program>(with_strided_inputs(dense_.program(), layouts));
+    variants_.push_back({layouts, std::make_shared<Executor>(
+                                      program, backends_, planner_for(program, options_, backends_),
+                                      dense_.shared_counters())});
+    if (variants_.size() > kMostVariants) variants_.erase(variants_.begin());
+  }
+  latest_is_dense_ = false;
+  return variants_.back().executor;
 }
 
 }  // namespace muricea

@@ -18,8 +18,8 @@ namespace muricea {
 Planner planner_for(std::shared_ptr<const Program> program, const PlanOptions& options,
                     const Backends& backends);
 
-/// Keeps a variant of the program, with an executor of its own, for each of the first few
-/// combinations of layouts that runs are given. Any number of threads may use it at once.
+/// Keeps a variant of the program, with an executor of its own, for each of the latest few
+/// combinations of layouts that runs were given. Any number of threads may use it at once.
 class LayoutVariants {
  public:
   /// `dense` runs the program itself. It takes whatever no variant does, and copies strided inputs.
@@ -28,25 +28,25 @@ class LayoutVariants {
   std::vector<Tensor> run(RunCall call);
 
   /// The executor of the latest run, or the dense one before the first.
-  const Executor& latest() const { return *latest_; }
+  std::shared_ptr<const Executor> latest() const;
   /// See `Executor::give_back`.
   void give_back();
 
  private:
   struct Variant {
     std::vector<InputLayout> layouts;
-    std::unique_ptr<Executor> executor;
+    std::shared_ptr<Executor> executor;
   };
 
   std::optional<InputLayout> layout_of(ValueId input, const Tensor& tensor) const;
-  /// Returns null if there are too many variants already.
-  Executor* executor_for(const std::vector<InputLayout>& layouts);
+  std::shared_ptr<Executor> executor_for(const std::vector<InputLayout>& layouts);
 
   Executor& dense_;
   PlanOptions options_;
   Backends backends_;
-  std::atomic<Executor*> latest_;
-  std::mutex mutex_;
+  std::atomic<bool> latest_is_dense_ = true;
+  mutable std::mutex mutex_;
+  /// The most recently used one comes last.
   std::vector<Variant> variants_;
 };
 

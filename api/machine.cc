@@ -146,19 +146,19 @@ void Machine::run_into(Arguments inputs, Arguments outputs, const RunOptions& op
 
 std::string Machine::explain() const {
   const MachineState& state = MachineState::of(*this);
-  const Executor& executor = state.variants.latest();
-  return plan_table(executor.program(), *executor.plan(), state.backends);
+  const auto executor = state.variants.latest();
+  return plan_table(executor->program(), *executor->plan(), state.backends);
 }
 
 Stats Machine::stats() const {
-  const Executor& executor = MachineState::of(*this).variants.latest();
-  const Counters& counters = executor.counters();
+  const auto executor = MachineState::of(*this).variants.latest();
+  const Counters& counters = executor->counters();
   return {.runs = counters.runs,
           .kernels = counters.kernels,
           .transfers = counters.transfers,
           .transfer_bytes = counters.transfer_bytes,
           .compiles = counters.compiles,
-          .fallbacks = executor.plan()->fallbacks(),
+          .fallbacks = executor->plan()->fallbacks(),
           .device_allocations = counters.device_allocations,
           .graph_captures = counters.graph_captures,
           .graph_launches = counters.graph_launches};

@@ -102,6 +102,26 @@ std::optional<Operation> reading_in_place(Operation operation, int number, const
   return can ? std::optional(std::move(operation)) : std::nullopt;
 }
 
+bool rounds_by_layout(const Operation& operation) {
+  const auto rounds = [](const Step& step) {
+    const auto* reduce = step.as<step::Reduce>();
+    const bool accumulates =
+        reduce != nullptr && (reduce->reducer == Reducer::sum || reduce->reducer == Reducer::prod);
+    return (accumulates || step.is<step::Scatter>()) && !is_exact(step.dtype);
+  };
+  const auto has_rounding = [&](const Fused& fused) {
+    return std::ranges::any_of(fused.steps, rounds);
+  };
+  return std::visit(
+      Overloaded{
+          has_rounding,
+          [&](const Pieces& all) { return std::ranges::any_of(all.pieces, has_rounding); },
+          [](const Matmul& matmul) { return !is_exact(matmul.dtype); },
+          [](const auto&) { return false; },
+      },
+      operation);
+}
+
 void read_in_place(Program& program, const InputLayout& layout) {
   const TensorType type = program.values[layout.input].type;
   const Strided input{type.shape, layout.map};
@@ -113,7 +133,10 @@ void read_in_place(Program& program, const InputLayout& layout) {
     Instruction& instruction = program.instructions[i];
     for (int number = 0; number < std::ssize(instruction.inputs); ++number) {
       if (instruction.inputs[number] != layout.input) continue;
-      if (auto operation = reading_in_place(instruction.operation, number, input)) {
+      std::optional<Operation> operation;
+      if (!layout.keeps_bits || !rounds_by_layout(instruction.operation))
+        operation = reading_in_place(instruction.operation, number, input);
+      if (operation) {
         instruction.operation = std::move(*operation);
       } else {
         instruction.inputs[number] = copy;

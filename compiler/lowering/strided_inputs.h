@@ -12,6 +12,9 @@ struct InputLayout {
   IndexMap map;
   /// The number of elements in the span.
   std::int64_t span;
+  /// Whether the results must have the bits that a dense input gives. Float sums, products and
+  /// matmuls then read a copy, since the order in which they round depends on the strides.
+  bool keeps_bits = false;
 
   bool operator==(const InputLayout&) const = default;
 };

@@ -10,7 +10,7 @@ namespace mu {
 
 /// Returns the value of the thread `distance` lanes further on.
 template <class T>
-__device__ T from_lane(T value, int distance) {
+__device__ T from_later_lane(T value, int distance) {
   if (distance == 0) return value;
   const auto exchange = [distance](u32 word) {
     return distance > 0 ? __shfl_down_sync(~0U, word, distance)
@@ -20,10 +20,10 @@ __device__ T from_lane(T value, int distance) {
 }
 
 /// Does the same for pairs of bytes, with the distance counted in halves of a word.
-__device__ inline Pair from_lane(Pair value, int distance) {
-  const Pair low = from_lane<Pair>(value, distance >> 1);
+__device__ inline Pair from_later_lane(Pair value, int distance) {
+  const Pair low = from_later_lane<Pair>(value, distance >> 1);
   if (distance % 2 == 0) return low;
-  return __byte_perm(low, from_lane<Pair>(value, (distance >> 1) + 1), 0x5432);
+  return __byte_perm(low, from_later_lane<Pair>(value, (distance >> 1) + 1), 0x5432);
 }
 
 /// A step's values at a thread's points. It is the base of what `shift` reads from.
@@ -96,7 +96,7 @@ class History : public ShiftSource<Layout, T> {
     for (int i = 0; i < Values::kSize; ++i) {
       const int place = ((i + Offset) % kRow + kRow) % kRow;
       result.values[i] =
-          from_lane(source[i - i % kRow + place], (i % kRow + Offset - place) / kRow);
+          from_later_lane(source[i - i % kRow + place], (i % kRow + Offset - place) / kRow);
     }
     return result;
   }

@@ -52,28 +52,37 @@ INSTANTIATE_TEST_SUITE_P(, StridedInputs, testing::Values(Target::cpu, Target::c
                          testing::PrintToStringParamName());
 
 TEST_P(StridedInputs, NeedNoCopyForElementwiseWorkAndReductions) {
-  const Machine compiled = machine(Graph({x_}, {2 * x_ + 1, sum(x_, 1), argmax(x_)}));
+  const Machine compiled = machine(Graph({x_}, {2 * x_ + 1, sum(cast(x_, i32), 1), argmax(x_)}));
   EXPECT_TRUE(contains(compare(compiled, kColumnMajor), "transposing"));
   for (const Layout& layout : {kColumnMajor, kPitched, kUnalignedBlock, kUpsideDown})
     EXPECT_FALSE(contains(compare(compiled, layout), "copy"));
   EXPECT_EQ(compiled.stats().runs, 10);
 }
 
-TEST_P(StridedInputs, NeedNoCopyForAMatmul) {
+TEST_P(StridedInputs, NeedNoCopyForAMatmulOnAGpu) {
   const Machine compiled = machine(Graph({x_}, {matmul(transpose(x_), x_)}));
-  for (const Layout& layout : {kColumnMajor, kUnalignedBlock})
-    EXPECT_FALSE(contains(compare(compiled, layout), "copy"));
+  for (const Layout& layout : {kColumnMajor, kUnalignedBlock}) {
+    const bool copies = compare(compiled, layout).find("copy") != std::string::npos;
+    EXPECT_EQ(copies, GetParam() == Target::cpu);
+  }
   EXPECT_TRUE(contains(compare(compiled, kUpsideDown), "copy"));
 }
 
 TEST_P(StridedInputs, AreCopiedOnlyForWorkThatWouldBeSlowOrImpossible) {
   const Machine along_rows =
       machine(Graph({x_}, {x_ - shift(x_, {1, 1}), take(x_, vec<int>({5, 0, 139}), 0),
-                           sum(x_ - max(x_, 1, true), 1)}));
+                           min(x_ - max(x_, 1, true), 1)}));
   EXPECT_FALSE(contains(compare(along_rows, kPitched), "copy"));
   EXPECT_TRUE(contains(compare(along_rows, kColumnMajor), "copy"));
   const Machine whole = machine(Graph({x_}, {cumsum(x_, 0), pad(x_, {{1, 2}, {0, 1}})}));
   EXPECT_TRUE(contains(compare(whole, kPitched), "copy"));
+}
+
+TEST_P(StridedInputs, GiveTheSameBitsWithAnyNumberOfThreads) {
+  const Graph graph({x_}, {sum(sin(cast(x_, f64)), 1), matmul(x_, sin(arange(kColumns, f32)))});
+  const std::vector<Tensor> alone = machine(graph, {.threads = 1}).run({view(kColumnMajor)});
+  const std::vector<Tensor> shared = machine(graph, {.threads = 2}).run({view(kColumnMajor)});
+  for (const int i : {0, 1}) EXPECT_EQ(alone[i].to_vector<double>(), shared[i].to_vector<double>());
 }
 
 TEST_P(StridedInputs, MayHaveANewLayoutInEachRun) {

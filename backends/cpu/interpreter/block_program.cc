@@ -14,10 +14,11 @@ bool applies(const Step& step, Opcode opcode) {
   return step.is<step::Apply>() && step.as<step::Apply>()->opcode == opcode;
 }
 
-// Whether the step is an f32 value that was widened to f64, or the deviation of one from something,
-// as in a variance.
-bool has_spare_precision(const Fused& fused, const Step& step) {
-  const Step& wide = applies(step, Opcode::subtract) ? fused.steps[step.arguments[0]] : step;
+// Whether the step is an f32 value that was widened to f64, or the deviation of one from a value of
+// its row, as in a variance.
+bool has_spare_precision(const Fused& fused, const Schedule& schedule, const Step& step) {
+  const bool deviates = applies(step, Opcode::subtract) && !schedule.per_element[step.arguments[1]];
+  const Step& wide = deviates ? fused.steps[step.arguments[0]] : step;
   return wide.is<step::Cast>() && wide.dtype == f64 &&
          compute_dtype(fused.steps[wide.arguments[0]].dtype) == f32;
 }
@@ -39,7 +40,8 @@ std::vector<bool> steps_within_sums(const Fused& fused, const Schedule& schedule
     const int cast =
         applies(fused.steps[term], Opcode::square) ? fused.steps[term].arguments[0] : term;
     const Step& wide = fused.steps[cast];
-    if (cast != term && users[term] == 1 && has_spare_precision(fused, wide)) within[term] = true;
+    if (cast != term && users[term] == 1 && has_spare_precision(fused, schedule, wide))
+      within[term] = true;
     if (!wide.is<step::Cast>()) continue;
     const DType from = compute_dtype(fused.steps[wide.arguments[0]].dtype);
     const bool widens =
@@ -138,7 +140,7 @@ class Translator {
       return {kernels_.wide_sum(term.dtype, of_squares),
               fused_.steps[fused_.steps[summed].arguments[0]].dtype};
     }
-    if (reducer == Reducer::sum && has_spare_precision(fused_, fused_.steps[summed]))
+    if (reducer == Reducer::sum && has_spare_precision(fused_, schedule_, fused_.steps[summed]))
       return {kernels_.blockwise_sum(of_squares), f64};
     return {kernels_.reduce(reducer, term.dtype, fused_.row_length()), term.dtype};
   }
