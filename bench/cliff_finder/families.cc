@@ -237,7 +237,9 @@ std::pair<Expr, int> lines(Draw& draw, Program& p) {
 void scan(Draw& draw, Program& p) {
   const auto [x, axis] = lines(draw, p);
   p.instructions = count_of(x);
-  if (draw.one_in(4)) return define(p, {mu::cumsum(x * x, axis)}, "cumsum(x * x, ", axis, ")");
+  const Index kind = draw.between(0, 3);
+  if (kind == 0) return define(p, {mu::cumsum(x * x, axis)}, "cumsum(x * x, ", axis, ")");
+  if (kind == 1) return define(p, {mu::cummax(x, axis)}, "cummax(x, ", axis, ")");
   define(p, {mu::cumsum(x, axis)}, "cumsum(x, ", axis, ")");
 }
 
