@@ -52,6 +52,8 @@ class Accumulator {
   using Word = typename R::Word;
   static constexpr int kWidth = R::kWidth;
   using Vector = StateOf<R, kWidth>;
+  // The lanes of a vector along a row have to be combined, which costs more with a larger state.
+  static constexpr int kShortestRowAlong = R::kFields > 1 && kWidth > 1 ? 16 : kWidth;
 
  public:
   Accumulator(void* states, BlockShape shape, std::int64_t position)
@@ -62,7 +64,7 @@ class Accumulator {
       for (std::int64_t outer = 0; outer < shape_.outer; ++outer) {
         add_columns(outer * shape_.lanes, block + outer * shape_.length * shape_.lanes);
       }
-    } else if (shape_.lanes == 1 && shape_.length >= kWidth) {
+    } else if (shape_.lanes == 1 && shape_.length >= kShortestRowAlong) {
       for (std::int64_t row = 0; row < shape_.outer; ++row)
         add_row(row, block + row * shape_.length);
     } else if constexpr (kWidth > 1) {
@@ -173,7 +175,7 @@ class Accumulator {
     });
   }
 
-  // Rows that are shorter than a vector are loaded value by value.
+  // A vector lies across short rows, and is loaded value by value.
   void add_short_rows(const T* x) const {
     if (shape_.outer < kWidth) return add_narrow_columns(x);
     add_across_rows(0, shape_.outer, [x, pitch = shape_.length](auto row, auto i) {

@@ -13,7 +13,8 @@ namespace {
 constexpr std::int64_t kBlock = 1024;
 // Keeping a row in the second-level cache beats computing it again for each pass.
 constexpr std::int64_t kLongestResidentRow = 16384;
-// Vectors along rows this short would be mostly empty, so the lanes run across the rows instead.
+// Loads along rows this short would mostly be partial vectors, so the lanes run across the rows
+// instead, unless the rows follow each other in memory.
 constexpr std::int64_t kLongestRowAcross = 15;
 constexpr std::int64_t kPointsPerPart = 32768;
 constexpr std::int64_t kWantedParts = 64;
@@ -43,6 +44,12 @@ std::int64_t block_points(const Fused& fused) {
   return transposes && unit <= kBlock ? std::max(points / unit * unit, unit) : points;
 }
 
+bool loads_in_order(const Fused& fused) {
+  return fused.reduces() && std::ranges::any_of(fused.steps, [&fused](const Step& step) {
+           return step.is<step::Load>() && step.map.is_contiguous(fused.space);
+         });
+}
+
 }  // namespace
 
 std::int64_t points_per_task(const Fused& fused) {
@@ -54,7 +61,8 @@ Partition::Partition(const Fused& fused) : element_order_(fused.space.size()) {
   const bool one_pass = pass_count(fused) == 1;
   std::iota(element_order_.begin(), element_order_.end(), 0);
   whole_ = {fused.rows(), fused.row_length(), 1};
-  if (one_pass && whole_.length <= kLongestRowAcross && whole_.outer >= whole_.length) {
+  if (one_pass && whole_.length <= kLongestRowAcross && whole_.outer >= whole_.length &&
+      !loads_in_order(fused)) {
     whole_.lanes = std::exchange(whole_.outer, 1);
     std::ranges::rotate(element_order_, element_order_.begin() + fused.kept);
   } else if (one_pass && reads_across_rows(fused)) {
