@@ -116,6 +116,11 @@ void scatter(Draw& draw, Program& p) {
     } else if (kind == 3) {
       define(p, {mu::scatter_add(p.values("x", dtype, zeros.shape()), i, v * v)}, "x[i] += v * v, ",
              spread);
+    } else if (kind == 4) {
+      const Expr x = p.values("x", dtype, zeros.shape());
+      const bool sets = draw.one_in(2);
+      define(p, {sets ? mu::scatter(x, i, v) : mu::scatter_max(x, i, v)},
+             sets ? "x[i] = v, " : "maximum.at(x, i, v), ", spread);
     } else {
       define(p, {mu::scatter_add(zeros, i, v)}, "zeros(", at.rows, ")[i] += v, ", spread);
     }
