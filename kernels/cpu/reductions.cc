@@ -134,6 +134,7 @@ class Accumulator {
   // A vector lies along the row.
   void add_row(std::int64_t row, const T* x) const {
     if constexpr (requires { typename R::Screen; }) {
+      static_assert(kShortestRowAlong >= R::Screen::kWidth, "the row must fill a vector");
       if (position_ > 0) {
         const T extreme = Accumulator<typename R::Screen>::of_row(x, shape_.length, 0)[0];
         if (!R::is_beaten(states_.load(row), extreme)) return;
