@@ -276,7 +276,9 @@ class Fuser {
   static bool is_worth_computing(const Node& node, const Demand& demand, const Use& use) {
     const Shape& space = use.by->group.space;
     // A narrowing cast is better done in a kernel of its own, so that less data waits in memory.
-    if (!use.broadcast || widens(node) || node.is<op::Gather>() || has_border(node)) return true;
+    if (!use.broadcast || widens(node) || has_border(node)) return true;
+    // A gather that stays the same along the last axis loads once for many points.
+    if (node.is<op::Gather>() && !use.map.varies(std::max(space.rank() - 1, 0))) return true;
     if (demand.follows_reduction && leading_axes(space, use.map)) return true;
     const bool reduces = use.by->group.kept < space.rank() && !use.by->group.scatter;
     if (reduces && use.by->shifted.none() && !use.map.varies(use.by->group.kept)) return true;
