@@ -54,11 +54,13 @@ bool has_steep_point(const Node& node) {
          node.is(Opcode::acosh);
 }
 
-// A sum of exponentials, such as the denominator of a softmax, is taken not to be.
-bool may_be_zero(const Expr& x) {
-  const Node* node = &Node::of(x);
-  while (node->is_view() || node->is<op::Reduce>()) node = &node->operand(0);
-  return !node->is(Opcode::exp) && known_number(x).value_or(0) == 0;
+// Whether the node is exp(x) / sum(exp(x)), which lies between 0 and 1.
+bool is_softmax(const Node& node) {
+  if (!node.is(Opcode::divide)) return false;
+  const Node& weights = through_aliases(node.operand(0));
+  const Node* total = &node.operand(1);
+  while (total->is_view() || total->is<op::Reduce>()) total = &total->operand(0);
+  return weights.is(Opcode::exp) && total == &weights;
 }
 
 bool scales_by_a_number(const Node& node, std::size_t operand) {
@@ -165,13 +167,13 @@ Masked masked_below(const Node& node, std::size_t operand, Masked above) {
 }
 
 bool is_bounded_by(const Node& node, const NodeTest& is_bounded) {
-  if (!carries_gradient(node) || node.op.traits().is_bounded) return true;
+  if (!carries_gradient(node) || node.op.traits().is_bounded || is_softmax(node)) return true;
   if (const auto* number = node.as<op::Literal>()) return !std::isinf(number->value.as<double>());
   if (const auto* function = node.as<op::Elementwise>()) {
     if (std::ranges::count(kBoundedFunctions, function->opcode) > 0) return true;
     if (std::ranges::count(kFunctionsWithPoles, function->opcode) > 0) return false;
     if (node.is(Opcode::pow) && !(known_number(node.operands[1]) >= 0)) return false;
-    if (node.is(Opcode::divide) && may_be_zero(node.operands[1])) return false;
+    if (node.is(Opcode::divide) && known_number(node.operands[1]).value_or(0) == 0) return false;
   }
   return !node.is_given() && !node.op.traits().is_unique &&
          std::ranges::all_of(node.operands, [&](const Expr& x) { return is_bounded(Node::of(x)); });

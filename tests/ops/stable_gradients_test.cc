@@ -394,7 +394,8 @@ TEST_P(StableGradients, OfALogisticRegressionAreFiniteAtAnInfiniteFeature) {
 
 TEST(MatmulGradients, AreNotGuardedWhereNoRowCanBeHidden) {
   const nn::Module model(Random(1));
-  const Expr x = input("x", f32, {2, 3, 4});
+  // Raw data could be infinite and saturate the loss, which takes a guard too.
+  const Expr x = nn::LayerNorm(model / "norm", 4)(input("x", f32, {2, 3, 4}));
   const Expr labels = input("labels", i64, {6});
   const Expr mixed = nn::MultiheadAttention(model / "a", 4, 2)(x, x, x, {.causal = true});
   const Expr logits = reshape(nn::Linear(model / "b", 4, 5)(nn::leaky_relu(mixed)), {6, 5});
