@@ -101,7 +101,8 @@ int rank_without_short_axes(const Shape& space) {
 std::optional<Fused> unrolled(const Fused& fused, int rank) {
   const auto is_kept_whole = [](const Step& step) {
     const auto* reduce = step.as<step::Reduce>();
-    return step.is<step::Result>() ||
+    // Neighbouring points of a gathered row are quicker to read side by side.
+    return step.is<step::Result>() || step.is<step::Gather>() ||
            (reduce != nullptr && !combining_opcode(reduce->reducer, step.dtype));
   };
   if (rank > fused.kept || fused.stores.empty() || fused.shifts() ||
