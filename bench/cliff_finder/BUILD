@@ -6,6 +6,8 @@ muricea_library(
     name = "cliff_finder",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    # The loop that measures the peak rate needs its multiplies and adds fused.
+    copts = ["-ffp-contract=fast"],
     visibility = ["//bench:__pkg__"],
     deps = [
         "//:muricea",

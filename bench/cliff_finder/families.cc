@@ -286,8 +286,8 @@ void matmul(Draw& draw, Program& p) {
   }
   const auto operand = [&](const std::string& name, Index rows, Index columns, bool transposed) {
     if (transposed) std::swap(rows, columns);
-    const Expr x = p.values(name, dtype,
-                            batch > 0 ? mu::Shape{batch, rows, columns} : mu::Shape{rows, columns});
+    Expr x = p.values(name, dtype,
+                      batch > 0 ? mu::Shape{batch, rows, columns} : mu::Shape{rows, columns});
     if (!transposed) return x;
     return batch > 0 ? mu::transpose(x, {0, 2, 1}) : mu::transpose(x);
   };

@@ -88,16 +88,13 @@ template <class T, int Bytes>
   return sum;
 }
 
-// The project is built without contraction, which these two need to reach the peak.
 template <class T>
-[[gnu::target("avx512f"), gnu::optimize("fp-contract=fast")]] T multiply_adds_avx512(T factor,
-                                                                                     Index count) {
+[[gnu::target("avx512f")]] T multiply_adds_avx512(T factor, Index count) {
   return multiply_adds<T, 64>(factor, count);
 }
 
 template <class T>
-[[gnu::target("avx2,fma"), gnu::optimize("fp-contract=fast")]] T multiply_adds_avx2(T factor,
-                                                                                    Index count) {
+[[gnu::target("avx2,fma")]] T multiply_adds_avx2(T factor, Index count) {
   return multiply_adds<T, 32>(factor, count);
 }
 
@@ -140,7 +137,8 @@ double random_access_rate(Index length, bool updates, mu::Device device) {
   const auto on_cpu = [=](const float* in, float* out, Index part, Index parts) {
     const auto place = [](Index number, Index size) {
       const std::uint32_t bits = static_cast<std::uint32_t>(number) * 0x9E3779B9U;
-      return (bits ^ (bits >> 15)) * 0x85EBCA6BU * static_cast<std::uint64_t>(size) >> 32;
+      const std::uint32_t mixed = (bits ^ (bits >> 15)) * 0x85EBCA6BU;
+      return mixed * static_cast<std::uint64_t>(size) >> 32;
     };
     const Index share = length / parts;
     float largest = 0;
