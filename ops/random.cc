@@ -1,6 +1,7 @@
 #include "muricea/ops/random.h"
 
 #include <array>
+#include <limits>
 #include <numbers>
 #include <utility>
 
@@ -124,7 +125,11 @@ Expr categorical(const Random& rng, const Expr& logits) {
   // Large logits would round the noise away. Logits of +∞ share all the weight, as in softmax.
   const Expr peak = max(wide, -1, true);
   const Expr relative = where(equal(wide, peak), 0, wide - peak);
-  return argmax(relative + gumbel(Blocks("categorical", rng, logits.shape()), dtype), -1);
+  const Expr drawn =
+      argmax(relative + gumbel(Blocks("categorical", rng, logits.shape()), dtype), -1);
+  // A row with no distribution gives a class that does not exist, which any lookup then refuses.
+  return where(reshape(peak, drawn.shape()) > -std::numeric_limits<double>::infinity(), drawn,
+               logits.shape()[-1]);
 }
 
 // This sorts random 64-bit keys. Ties are too rare to bias the result.

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 #include <map>
 #include <numeric>
 
@@ -178,6 +179,12 @@ TEST_P(Draws, OfClassesFollowTheSoftmax) {
   for (std::size_t i = 0; i < counts.size(); ++i)
     EXPECT_NEAR(counts[i], shares[i] * kRows, 4 * std::sqrt(shares[i] * kRows)) << i;
   EXPECT_ERROR(ShapeError, "at least one class", categorical(Random(0), zeros({2, 0})));
+}
+
+TEST_P(Draws, OfARowWithNoDistributionAreOutOfRange) {
+  const float never = -std::numeric_limits<float>::infinity();
+  const Expr logits = reshape(vec({never, 0, std::nanf(""), 0, never, never}), {3, 2});
+  EXPECT_EQ(values(categorical(Random(1), logits)), (Doubles{1, 2, 2}));
 }
 
 }  // namespace
