@@ -21,7 +21,7 @@ inline std::shared_ptr<Metered> metered(Target target) {
 }
 
 inline std::shared_ptr<const Plan> plan_of(const Machine& machine) {
-  return MachineState::of(machine).executor.plan();
+  return MachineState::of(machine).variants.latest()->plan();
 }
 
 /// An accelerator is limited by all values together, and the host by the largest inner one.
