@@ -32,6 +32,7 @@ constexpr std::int64_t kLeastSweepsPerPart = 4;
 constexpr std::int64_t kMostPartsPerThread = 16;
 constexpr std::int64_t kLeastBlocksPerMultiprocessor = 4;
 constexpr int kSectorBytes = 32;
+constexpr int kMostStateBytes = 96;
 constexpr int kLineBytes = 128;
 constexpr std::int64_t kShortestLongColumn = 1 << 14;
 // This leaves room for the positions past the end, which a block's last threads compute.
@@ -121,10 +122,24 @@ void tile_rows(Tiled& tiled, const std::vector<Traffic>& traffic, int multiproce
   if (one_pass) cut_into_parts(tiled, sweep, kBlocksPerMultiprocessor * multiprocessors);
 }
 
+// A sum has a compensation term, and `argmax` a position, so a state is about two values.
+int state_bytes(const Fused& fused) {
+  std::size_t bytes = 0;
+  for (const Step& step : fused.steps) {
+    if (step.is<step::Reduce>())
+      bytes += 2 * size_of(compute_dtype(fused.steps[step.arguments[0]].dtype));
+  }
+  return static_cast<int>(bytes);
+}
+
 void tile_columns(Tiled& tiled, const std::vector<Traffic>& traffic, int multiprocessors) {
   Tiling& tiling = tiled.tiling;
   tiling.kind = Template::columns;
   choose_width(tiled, traffic);
+  // A thread keeps the states of every reduction for each column of its pack. If those take many
+  // registers, too few threads fit to keep the memory busy.
+  const bool has_large_states = state_bytes(tiled.fused) * tiling.width > kMostStateBytes;
+  if (has_large_states) tiling.width = std::max(tiling.width / 2, 1);
   const std::int64_t length = tiled.fused.row_length();
   const std::int64_t lanes = tiled.fused.rows() / tiling.width;
 
@@ -133,7 +148,7 @@ void tile_columns(Tiled& tiled, const std::vector<Traffic>& traffic, int multipr
   int side_by_side = covering(lanes, kWarp);
   if (lanes < kLeastBlocksPerMultiprocessor * kWarp && length > kShortestLongColumn) {
     side_by_side = std::min(side_by_side, kLineBytes / (tiling.width * largest_element(traffic)));
-    tiling.threads = 2 * kThreads;
+    if (!has_large_states) tiling.threads = 2 * kThreads;
   }
   // Rows that all read the same few values need only enough threads to fill the device.
   if (rows_share_their_loads(tiled.fused)) {

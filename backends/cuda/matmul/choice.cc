@@ -100,8 +100,8 @@ constexpr Blocking kShallowBlocks = {64, 64, 8, 8, 8};
 bool is_shallow(const Matmul& matmul) {
   constexpr std::int64_t kLongestSum = 64;
   constexpr std::int64_t kFewestResults = 1 << 22;
-  return matmul.dtype == f32 && matmul.precision != Precision::tf32 && matmul.batch.empty() &&
-         matmul.k <= kLongestSum && matmul.m * matmul.n >= kFewestResults &&
+  return matmul.dtype == f32 && matmul.precision != Precision::tf32 && matmul.k <= kLongestSum &&
+         matmul.batch.count() * matmul.m * matmul.n >= kFewestResults &&
          std::min(matmul.m, matmul.n) >= kShallowBlocks.columns;
 }
 
