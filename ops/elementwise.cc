@@ -1,6 +1,7 @@
 #include "muricea/ops/elementwise.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 #include <vector>
@@ -79,8 +80,11 @@ Expr compared_in_u64(const Call& call, Opcode opcode, std::vector<Expr> operands
   const auto other = std::ranges::find_if(operands, may_be_negative);
   if (other == operands.end()) return applied_in(call, opcode, operands, u64);
   call.broadcast(operands[0].shape(), operands[1].shape());
-  const Expr is_negative = *other < 0;
-  for (Expr& x : operands) x = where(is_negative, &x == &*other ? 0 : 1, cast(x, u64));
+  const Expr is_negative = applied_in(call, Opcode::less, std::array{*other, Expr(0)}, i64);
+  for (Expr& x : operands) {
+    const std::array choice = {is_negative, Expr(&x == &*other ? 0 : 1), cast(x, u64)};
+    x = applied_in(call, Opcode::where, choice, u64);
+  }
   return applied_in(call, opcode, operands, u64);
 }
 

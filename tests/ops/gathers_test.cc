@@ -26,8 +26,8 @@ TEST_P(Gathers, TakeRowsOfAnyWidth) {
     Doubles expected(2 * indices.size() * width);
     for (std::int64_t i = 0; i < std::ssize(expected); ++i) {
       const std::int64_t row = (indices[i / width % std::ssize(indices)] + kRows) % kRows;
-      expected[i] =
-          static_cast<double>((i / width / std::ssize(indices) * kRows + row) * width + i % width);
+      const std::int64_t table = i / width / std::ssize(indices);
+      expected[i] = static_cast<double>((table * kRows + row) * width + i % width);
     }
     EXPECT_TRUE(taking.run({numbered(x.shape()), vec(indices)})[0].to_vector<double>() == expected)
         << width;

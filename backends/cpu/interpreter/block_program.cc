@@ -115,8 +115,9 @@ class Translator {
   std::int64_t repeats_of(int step) const {
     const Fused& ordered = in_sweep_ ? reordered_ : fused_;
     std::int64_t repeats = 1;
-    int axis = in_sweep_ ? ordered.space.rank() : ordered.kept;
-    while (axis-- > 0 && !steps_that_vary(ordered, axis)[step]) repeats *= ordered.space[axis];
+    const int rank = in_sweep_ ? ordered.space.rank() : ordered.kept;
+    for (int axis = rank - 1; axis >= 0 && !steps_that_vary(ordered, axis)[step]; --axis)
+      repeats *= ordered.space[axis];
     return repeats;
   }
 

@@ -59,7 +59,7 @@ std::int64_t SortStages::network_items(std::int64_t width) const {
 std::int64_t SortStages::radix_items(std::int64_t count) const {
   constexpr std::int64_t kFewest = 8;
   constexpr std::int64_t kStep = 4;
-  const std::int64_t spread = op_.lines.outer * count / kRadix / (2 * multiprocessors_);
+  const std::int64_t spread = op_.lines.outer * count / kRadix / 2 / multiprocessors_;
   const std::int64_t most =
       std::clamp<std::int64_t>(spread / kStep * kStep, kFewest, digits() == 8 ? 16 : 20);
   return round_up(ceil_divide(count, ceil_divide(count, most * kRadix) * kRadix), kStep);

@@ -16,7 +16,7 @@ constexpr std::array kEvenBernoulli = {1.0L / 6,   -1.0L / 30, 1.0L / 42,
 // The Hurwitz zeta function, Σ (x + k)⁻ˢ.
 Real hurwitz_zeta(int s, Real x) {
   Real total = 0;
-  for (; x < kAsymptotic; ++x) total += std::pow(x, -s);
+  while (x < kAsymptotic) total += std::pow(x++, -s);
   Real term = std::pow(x, 1 - s) / (s - 1);
   total += term + std::pow(x, -s) / 2;
   int n = 0;
@@ -38,7 +38,7 @@ Real digamma_of_positive(Real x) {
       total -= hurwitz_zeta(k + 1, x - distance) * std::pow(-distance, k);
     return total;
   }
-  for (; x < kAsymptotic; ++x) total -= 1 / x;
+  while (x < kAsymptotic) total -= 1 / x++;
   Real power = 1;
   int n = 0;
   for (const Real bernoulli : kEvenBernoulli) total -= bernoulli / (n += 2) / (power *= x * x);
