@@ -75,11 +75,11 @@ struct Scattering {
   Expr indices;
   op::Gather lookup;
 
-  Scattering(const Call& checked, int axis)
+  Scattering(const Call& checked, int axis, DType result)
       : call(checked),
         x(call.operands()[0]),
         updates(call.operands()[2]),
-        dtype(common_dtype(std::array{x, updates})),
+        dtype(result),
         indices(checked_indices(call, call.operands()[1])) {
     const Shape& whole = x.shape();
     axis = call.axis(axis, whole.rank());
@@ -112,7 +112,7 @@ struct Scattering {
 
 Expr scatter_extremes(const Call& call, Reducer reducer, int axis) {
   call.require_arithmetic(Domain::real);
-  const Scattering given(call, axis);
+  const Scattering given(call, axis, assigned_dtype(call, call.operands()[0], call.operands()[2]));
   if (given.is_empty()) return given.unchanged();
 
   const DType wide = compute_dtype(given.dtype);
@@ -169,7 +169,7 @@ Expr scatter_add(const Expr& x, const Expr& indices, const Expr& updates, int ax
   const std::array operands = {x, indices, updates};
   const Call call("scatter_add", operands);
   call.require_arithmetic(Domain::complex);
-  const Scattering given(call, axis);
+  const Scattering given(call, axis, common_dtype(std::array{x, updates}));
   if (given.is_empty()) return given.unchanged();
 
   // 16-bit updates are summed with x in f32 and rounded once.
@@ -191,7 +191,7 @@ Expr scatter_min(const Expr& x, const Expr& indices, const Expr& updates, int ax
 Expr scatter(const Expr& x, const Expr& indices, const Expr& updates, int axis) {
   const std::array operands = {x, indices, updates};
   const Call call("scatter", operands);
-  const Scattering given(call, axis);
+  const Scattering given(call, axis, assigned_dtype(call, x, updates));
   if (given.is_empty()) return given.unchanged();
   return overwritten_by_index(scatter_like(given.lookup, Reducer::max), given.unchanged(),
                               given.indices, given.values(given.dtype));

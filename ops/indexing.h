@@ -32,12 +32,13 @@ Expr take_along_axis(const Expr& x, const Expr& indices, int axis);
 /// x with `updates` added at `indices` along `axis`; where indices repeat, all are added. Indices
 /// name whole slices, as for `take`. But those of x's rank name single elements, as for
 /// `take_along_axis`, unless the updates have more axes than x. The updates broadcast to the shape
-/// that those ops would give.
+/// that those ops would give. The result has the dtype of `x + updates`.
 Expr scatter_add(const Expr& x, const Expr& indices, const Expr& updates, int axis = 0);
 /// The same, but each element becomes the largest or the least of itself and its updates. NaN wins.
+/// The updates are converted to x's dtype, and may not be of a higher kind.
 Expr scatter_max(const Expr& x, const Expr& indices, const Expr& updates, int axis = 0);
 Expr scatter_min(const Expr& x, const Expr& indices, const Expr& updates, int axis = 0);
-/// The same, but the updates replace the elements. Of equal indices the last wins.
+/// As `scatter_max`, but the updates replace the elements. Of equal indices the last wins.
 Expr scatter(const Expr& x, const Expr& indices, const Expr& updates, int axis = 0);
 
 /// Adds a last axis of size `classes`, which is 1 at each index (0 to classes - 1) and 0 elsewhere.

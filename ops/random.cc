@@ -93,7 +93,10 @@ Expr bernoulli(const Random& rng, const Shape& shape, const Expr& p) {
 Expr randint(const Random& rng, const Shape& shape, const Expr& low, const Expr& high) {
   const std::array bounds = {low, high};
   const Call call("randint", bounds);
-  call.require_arithmetic(Domain::integer);
+  for (const Expr& bound : bounds) {
+    if (!is_exact(bound.dtype()))
+      call.refuse<TypeError>("the bounds are integers, not {}", bound.dtype());
+  }
   check_shape("randint", shape);
   if (call.broadcast(call.broadcast(low.shape(), high.shape()), shape) != shape)
     call.refuse<ShapeError>("the bounds do not broadcast to {}", shape);
@@ -103,8 +106,10 @@ Expr randint(const Random& rng, const Shape& shape, const Expr& low, const Expr&
   const auto known_end = literal_value(Node::of(end));
   Expr size = cast(maximum(end, first) - first, u64);
   if (known_first && known_end) {
-    if (known_first->as<std::int64_t>() >= known_end->as<std::int64_t>())
-      call.refuse<Error>("the range is empty");
+    if (known_first->as<std::int64_t>() >= known_end->as<std::int64_t>()) {
+      call.refuse<Error>("the range is empty, since low, {}, is not less than high, {}",
+                         *known_first, *known_end);
+    }
     size = cast(known_end->as<std::uint64_t>() - known_first->as<std::uint64_t>(), u64);
   }
 

@@ -51,7 +51,7 @@ std::vector<Expr> split(const Expr& x, std::int64_t parts, int axis = 0);
 /// an IndexError by the time that the result is read.
 Expr dynamic_slice(const Expr& x, int axis, const Expr& start, std::int64_t length);
 /// x with `values` in place of such a slice. They have x's rank, and broadcast along the other
-/// axes.
+/// axes. They are converted to x's dtype, and may not be of a higher kind.
 Expr dynamic_update_slice(const Expr& x, int axis, const Expr& start, const Expr& values);
 
 /// Drops every axis of size 1.

@@ -50,8 +50,9 @@ Expr slices_at(const Expr& source, int axis, const Expr& positions, std::string_
                   {source, broadcast_to(positions, shape)});
 }
 
-std::string axis_text(const Expr& x, int axis) {
-  return format("axis {} of {}", axis, describe(x));
+// The index in an error is one of the slice's, and need not be its start.
+std::string axis_text(const Expr& x, int axis, std::int64_t length) {
+  return format("axis {} of {}, where a slice of length {} has to fit", axis, describe(x), length);
 }
 
 // The operands are x, an i64 start, and values that differ from x's type only in the axis's size.
@@ -121,7 +122,7 @@ Expr dynamic_slice(const Expr& x, int axis, const Expr& start, std::int64_t leng
     if (first >= 0 && first <= size - length) return slice(x, axis, first, first + length);
   }
   const Expr positions = from_the_front(given, size) + positions_on_axis(x, axis, length);
-  return slices_at(x, axis, positions, call.name(), axis_text(x, axis));
+  return slices_at(x, axis, positions, call.name(), axis_text(x, axis, length));
 }
 
 Expr dynamic_update_slice(const Expr& x, int axis, const Expr& start, const Expr& values) {
@@ -136,10 +137,10 @@ Expr dynamic_update_slice(const Expr& x, int axis, const Expr& start, const Expr
   if (call.broadcast(replaced, values.shape()) != replaced)
     call.refuse<ShapeError>("the values do not broadcast to {}", replaced);
 
-  const DType dtype = common_dtype(std::array{x, values});
+  const DType dtype = assigned_dtype(call, x, values);
   const Expr whole = promote_to(call, x, dtype);
   if (replaced.count() == 0) return alias(whole);
-  return apply_op(DynamicUpdateSlice{axis, axis_text(x, axis)},
+  return apply_op(DynamicUpdateSlice{axis, axis_text(x, axis, replaced[axis])},
                   {whole, given, broadcast_to(promote_to(call, values, dtype), replaced)});
 }
 

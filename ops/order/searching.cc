@@ -32,6 +32,11 @@ Expr partition_points(const Expr& vector, const Shape& shape, const Predicate& i
   return first + cast(is_before(take(vector, first)), first.dtype());
 }
 
+void require_size(const Call& call, std::int64_t size) {
+  if (size < 0) call.refuse<ShapeError>("the size of the result, {}, is negative", size);
+  call.require_shape({size});
+}
+
 // The first `size` positions at which a vector of booleans is false. A stable sort puts them first.
 Found positions_of_false(const Expr& is_left_out, std::int64_t size) {
   const std::int64_t length = is_left_out.shape()[0];
@@ -95,14 +100,14 @@ Expr interp(const Expr& x, const Expr& xp, const Expr& fp) {
 
 Found nonzero(const Expr& x, std::int64_t size) {
   const Call call("nonzero", x);
-  call.require_shape({size});
+  require_size(call, size);
   return positions_of_false(logical_not(cast(reshape(x, {x.shape().count()}), boolean)), size);
 }
 
 Found unique(const Expr& x, std::int64_t size) {
   const Call call("unique", x);
   call.require_arithmetic(Domain::real);
-  call.require_shape({size});
+  require_size(call, size);
   const std::int64_t length = x.shape().count();
   if (length == 0) return {zeros({size}, x.dtype()), zeros({}, i64)};
 

@@ -123,6 +123,14 @@ Expr promote_to(const Call& call, const Expr& x, DType dtype) {
                                                            : convert(x, dtype);
 }
 
+DType assigned_dtype(const Call& call, const Expr& x, const Expr& values) {
+  if (!is_weak(x) && kind_of(values.dtype()) > kind_of(x.dtype())) {
+    call.refuse<TypeError>("{} cannot hold values of {}; cast one of the two", x.dtype(),
+                           values.dtype());
+  }
+  return is_weak(x) || has_precise_form(x) ? common_dtype(std::array{x, values}) : x.dtype();
+}
+
 Exprs as_they_meet(const Call& call, Exprs operands) {
   const DType common = common_dtype(operands);
   for (Expr& x : operands) {

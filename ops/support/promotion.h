@@ -29,6 +29,10 @@ Expr as_given_or_unnamed(const Expr& x, std::optional<DType> dtype);
 /// call has an explicit float dtype, an f32 or c64 result gets a twin.
 Expr promote_to(const Call& call, const Expr& x, DType dtype);
 
+/// The dtype of x once `values` are written into it. That is x's own, unless x has no explicit
+/// dtype. It is a TypeError if the values are of a higher kind, such as floats for integers.
+DType assigned_dtype(const Call& call, const Expr& x, const Expr& values);
+
 /// Promotes a composite's operands in advance, since its expansion sees only their types. Numbers
 /// take the common dtype, and floats with a twin become f64 if that dtype has double precision.
 Exprs as_they_meet(const Call& call, Exprs operands);

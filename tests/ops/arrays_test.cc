@@ -17,7 +17,9 @@ TEST_P(DynamicSlices, RefuseEveryStartThatDoesNotFit) {
     const Machine compiled = machine(Graph({start}, {y}));
     for (const std::int64_t good : {0, 2, -8, -10}) compiled.run({good})[0].wait();
     for (const std::int64_t bad : reference::Sizes{3, 10, -1, -7, -11, INT64_MAX, INT64_MIN})
-      EXPECT_ERROR(IndexError, "axis 0 of x f32[10]", compiled.run({bad})[0].wait()) << bad;
+      EXPECT_ERROR(IndexError, "axis 0 of x f32[10], where a slice of length 8 has to fit",
+                   compiled.run({bad})[0].wait())
+          << bad;
   }
   EXPECT_ERROR(IndexError, "dynamic_slice", values(dynamic_slice(x, 0, 9, 2)));
   EXPECT_ERROR(IndexError, "dynamic_slice", values(dynamic_slice(x, 0, UINT64_MAX, 1)));
@@ -30,6 +32,30 @@ TEST_P(DynamicSlices, FillABufferInALoopAndPassItsGradient) {
   });
   EXPECT_EQ(values(filled), (Doubles{25, 36, 9, 16, 1, 4}));
   EXPECT_EQ(values(grad(sum(filled * arange(6)), x)), (Doubles{8, 20, 12, 24, 0, 12}));
+}
+
+TEST(Arrays, KeepTheirDtypeWhenValuesAreWrittenIntoThem) {
+  using Write = std::function<Expr(const Expr&, const Expr&)>;
+  const Expr at = vec<int>({1});
+  const std::vector<std::pair<Write, double>> writes = {
+      {[](const Expr& x, const Expr& v) { return dynamic_update_slice(x, 0, 1, v); }, 0},
+      {[&](const Expr& x, const Expr& v) { return scatter(x, at, v); }, 0},
+      {[&](const Expr& x, const Expr& v) { return scatter_max(x, at, v); }, -1},
+      {[&](const Expr& x, const Expr& v) { return scatter_min(x, at, v); }, 2}};
+  for (const auto& [write, old] : writes) {
+    const Write& into = write;
+    const Expr row = vec<float>({1 + 0x1p-10F});
+    const Expr cache = write(full({2}, old, bf16), row);
+    EXPECT_EQ(cache.dtype(), bf16);
+    EXPECT_EQ(eval(cache).to_vector<double>(), (Doubles{old, 1}));
+    EXPECT_EQ(eval(grad(sum(cache), row)).to_vector<double>(), Doubles{1});
+    EXPECT_EQ(write(zeros({2}, i16), ones({1}, i64)).dtype(), i16);
+    EXPECT_EQ(write(zeros({2}, f16), ones({1}, i64)).dtype(), f16);
+    EXPECT_EQ(write(zeros({2}), ones({1}, f64)).dtype(), f64) << "no dtype was named";
+    EXPECT_ERROR(TypeError, "i32 cannot hold values of f32", into(zeros({2}, i32), row));
+    EXPECT_ERROR(TypeError, "x f32[2]", into(input("x", f32, {2}), ones({1}, c64)));
+  }
+  EXPECT_EQ(scatter_add(zeros({2}, bf16), at, ones({1}, f32)).dtype(), f32);
 }
 
 TEST(Arrays, HideTheValuesThatTheyLeaveOut) {
@@ -69,6 +95,7 @@ TEST(Arrays, NameTheRuleThatIsBroken) {
   EXPECT_ERROR(ShapeError, "the length is 5, and axis 0 has 4", dynamic_slice(v, 0, 0, 5));
   EXPECT_ERROR(TypeError, "the start is an integer, not f64", dynamic_slice(v, 0, 0.5, 1));
   EXPECT_ERROR(ShapeError, "the start has to have rank 0", dynamic_slice(v, 0, arange(1), 1));
+  EXPECT_ERROR(ShapeError, "unique: v f32[4]: the size of the result, -1, is neg", unique(v, -1));
   EXPECT_ERROR(ShapeError, "have the rank of x", dynamic_update_slice(x, 0, 0, v));
 }
 

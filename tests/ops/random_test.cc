@@ -164,8 +164,9 @@ TEST_P(Draws, OfIntegersTakeTensorsAsBounds) {
   const Random rng(kSeed);
   const Expr drawn = randint(rng, {300, 4}, 2, vec<std::int8_t>({3, 6, 2, -1}));
   EXPECT_EQ(values(stack({min(drawn, 0), max(drawn, 0)})), (Doubles{2, 2, 2, 2, 2, 5, 2, 2}));
+  EXPECT_ERROR(Error, "low, 5, is not less than high, 2", randint(rng, {}, 5, 2));
   EXPECT_ERROR(Error, "the range is empty", randint(rng, {}, 2, 2));
-  EXPECT_ERROR(TypeError, "it takes only integers", randint(rng, {}, 0, 2.5));
+  EXPECT_ERROR(TypeError, "the bounds are integers, not f64", randint(rng, {}, 0, 2.5));
 }
 
 TEST_P(Draws, OfClassesFollowTheSoftmax) {
