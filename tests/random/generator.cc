@@ -116,6 +116,7 @@ class Generator {
     if (kind == 11 && shape.size() == 2) return add(ops::identity(shape[0], shape[1], wanted), {});
     if (kind == 12 && depth_ == 0 && (wanted == f32 || wanted == f64))
       return add(ops::draw(random_(), shape, wanted), {});
+    if (kind == 12 && depth_ == 0 && wanted == i64) return add(ops::randint(random_(), shape), {});
     for (std::int64_t& size : shape) size = below(3) == 0 ? 1 : size;
     return fresh(shape, wanted);
   }
@@ -227,17 +228,19 @@ class Generator {
     const int kind = below(4);
     if (kind == 0) return add(ops::flip(axis), {x});
     if (kind == 1) return add(ops::roll(below(41) - 20, axis), {x});
-    if (kind == 2 && rank(x) > 1) return add(ops::tril(below(5) - 2), {x});
+    if (kind == 2 && rank(x) > 1) return add((coin() ? ops::tril : ops::triu)(below(5) - 2), {x});
     Sizes part = shape(x);
     part[axis] = 1 + below(part[axis]);
     return add(ops::dynamic_update_slice(axis), {x, fresh({}, i64), exactly(part, dtype(x))});
   }
 
   Place resized(Place x, int axis) {
-    const int kind = below(3);
+    const int kind = below(5);
     if (kind == 0)
       return add(ops::dynamic_slice(axis, 1 + below(shape(x)[axis])), {x, fresh({}, i64)});
     if (kind == 1 && rank(x) > 1) return add(ops::diagonal(below(shape(x).back())), {x});
+    if (kind == 2) return add(ops::split(std::gcd(shape(x)[axis], 12), axis), {x});
+    if (kind < 4 && rank(x) == 1 && shape(x)[0] < 80) return add(ops::diag(below(5) - 2), {x});
     Sizes repeats(rank(x), 1);
     repeats[axis] = 2 + below(2);
     repeats[below(rank(x))] = 2;
@@ -265,12 +268,36 @@ class Generator {
     return add(ops::einsum(own + ',' + other + "->" + result), {x, exactly(sizes, dtype(x))});
   }
 
+  Place combined(Place x, int axis) {
+    if (dtype(x) == boolean) return x;
+    if (shape(x).back() == 3) return add(ops::cross(), {x, exactly(shape(x), dtype(x))});
+    if (rank(x) > 1 && coin()) return add(ops::trace(), {x});
+    return shape(x)[axis] > 1 ? add(ops::diff(axis), {x}) : x;
+  }
+
+  // The result is of another dtype.
+  Place converted(Place x) {
+    if (reference::is_complex(dtype(x))) return add(ops::angle(), {x});
+    if (is_real_float(x) && knowns_[x].is_finite() && coin())
+      return add(ops::categorical(random_()), {x});
+    std::vector<DType> as_wide = kAllDtypes;
+    std::erase_if(as_wide, [&](DType other) {
+      return size_of(other) != size_of(dtype(x)) || other == boolean || other == c64;
+    });
+    return dtype(x) == boolean ? x : add(ops::bitcast(one_of(as_wide)), {x});
+  }
+
   Place stencilled(Place x) {
     const Sizes taps(std::min(rank(x), 1 + below(2)), 3);
     return add(ops::stencil(rims(taps.size())), {x, exactly(taps, dtype(x))});
   }
 
   Place transposed(Place x) {
+    if (below(3) == 0) {
+      const int axis = below(rank(x));
+      const auto moving = coin() ? ops::moveaxis : ops::swapaxes;
+      return add(moving(axis, below(rank(x))), {x});
+    }
     Sizes order(rank(x));
     std::iota(order.begin(), order.end(), 0);
     for (int i = rank(x) - 1; i > 0; --i) std::swap(order[i], order[below(i + 1)]);
@@ -339,7 +366,7 @@ class Generator {
   Place any_step(Place x) {
     if (rank(x) == 0) return add(ops::broadcast({one_of<std::int64_t>({3, 8, 100})}), {x});
     const int axis = below(rank(x));
-    const int kind = below(28);
+    const int kind = below(30);
     switch (kind) {
       case 0:
       case 1: return transposed(x);
@@ -361,6 +388,8 @@ class Generator {
       case 13: return looped(x);
       case 26: return resized(x, axis);
       case 27: return contracted(x);
+      case 28: return combined(x, axis);
+      case 29: return converted(x);
       default: return step_in_place(x);
     }
   }

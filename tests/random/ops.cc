@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <set>
 
 #include "muricea/tests/support/cases/array_definitions.h"
@@ -72,16 +73,50 @@ std::int64_t start_of(const Arrays& x, int axis, std::int64_t length) {
   return (whole_numbers(x[1])[0] % starts + starts) % starts;
 }
 
+bool may_be_on_the_cut(const Known& x) {
+  return std::ranges::any_of(x.array.values, [&x](Value z) {
+    return z.real() <= x.error && std::abs(z.imag()) <= x.error;
+  });
+}
+
 // Whether the result depends on a sign that the reference does not follow: that of a NaN, or of an
 // imaginary part that may be zero on a branch cut.
 bool turns_on_a_sign(const Function& f, const Knowns& x) {
   if (f.name == "copysign") return !x[1].is_finite();
-  const auto is_on_cut = [&x](Value z) {
-    return z.real() <= x[0].error && std::abs(z.imag()) <= x[0].error;
-  };
   return reference::is_complex(x[0].array.dtype) &&
-         (f.name == "sqrt" || f.name == "log" || f.name == "pow") &&
-         std::ranges::any_of(x[0].array.values, is_on_cut);
+         (f.name == "sqrt" || f.name == "log" || f.name == "pow") && may_be_on_the_cut(x[0]);
+}
+
+// The generator's bits have a test of their own. Here they only have to be the same when fused.
+Array drawn_alone(const Expr& draw) { return to_array(eval(draw, {.placement = Placement::cpu})); }
+
+Sizes axes_in_order(const Array& x) {
+  Sizes order(x.shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+Array with_axis_moved(const Array& x, int from, int to) {
+  Sizes order = axes_in_order(x);
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return reference::transpose(x, order);
+}
+
+Array with_axes_swapped(const Array& x, int first, int second) {
+  Sizes order = axes_in_order(x);
+  std::swap(order[first], order[second]);
+  return reference::transpose(x, order);
+}
+
+Array crossed(const Array& a, const Array& b) {
+  const int last = static_cast<int>(a.shape.size()) - 1;
+  const auto turned = [last](const Array& x, int by) { return reference::roll(x, -by, last); };
+  return reference::map(a.dtype, {turned(a, 1), turned(b, 2), turned(a, 2), turned(b, 1)},
+                        [&a](const Values& v) {
+                          const Value minuend = reference::multiply(v[0], v[1], a.dtype);
+                          return minuend - reference::multiply(v[2], v[3], a.dtype);
+                        });
 }
 
 Sizes positions_from(std::int64_t start, std::int64_t step, std::int64_t size) {
@@ -148,12 +183,21 @@ Op identity(std::int64_t rows, std::int64_t columns, DType dtype) {
                              })));
 }
 
-// The generator's bits have a test of their own. Here they only have to be the same when fused.
 Op draw(std::uint64_t seed, const Sizes& shape, DType dtype) {
-  return picking(
-      "uniform",
-      BOTH(uniform(Random(seed), shape, dtype),
-           to_array(eval(uniform(Random(seed), shape, dtype), {.placement = Placement::cpu}))));
+  return picking("uniform", BOTH(uniform(Random(seed), shape, dtype),
+                                 drawn_alone(uniform(Random(seed), shape, dtype))));
+}
+
+Op randint(std::uint64_t seed, const Sizes& shape) {
+  return picking("randint", BOTH(muricea::randint(Random(seed), shape, -3, 8),
+                                 drawn_alone(muricea::randint(Random(seed), shape, -3, 8))));
+}
+
+Op categorical(std::uint64_t seed) {
+  return picking("categorical",
+                 BOTH(muricea::categorical(Random(seed), x[0]),
+                      drawn_alone(muricea::categorical(Random(seed), to_tensor(x[0])))),
+                 kUnbounded);
 }
 
 Op elementwise(const Function& f) {
@@ -184,6 +228,32 @@ Op cast(DType dtype) {
           [dtype](const Knowns& x) {
             return by_trial(
                 [dtype](const Arrays& given) { return reference::cast(given[0], dtype); }, x, 0);
+          }};
+}
+
+// The reference follows neither the sign of a zero nor the bits of a NaN.
+Op bitcast(DType dtype) {
+  return {"bitcast", [dtype](const Exprs& x) { return muricea::bitcast(x[0], dtype); },
+          [dtype](const Knowns& x) {
+            const Array& given = x[0].array;
+            Known made = within(same_bytes(given, dtype, given.shape), x, {.gain = kUnbounded});
+            if (!reference::is_integer(given.dtype) &&
+                (!x[0].is_finite() || std::ranges::count(given.values, Value(0)) > 0))
+              made.error = kUnbounded;
+            return made;
+          }};
+}
+
+Op angle() {
+  const auto expected = [](const Arrays& x) {
+    return reference::map(x[0].dtype == c64 ? f32 : f64, x,
+                          [](const Values& z) { return std::arg(z[0]); });
+  };
+  return {"angle", [](const Exprs& x) { return muricea::angle(x[0]); },
+          [expected](const Knowns& x) {
+            Known made = by_trial(expected, x, 4);
+            if (may_be_on_the_cut(x[0])) made.error = kUnbounded;
+            return made;
           }};
 }
 
@@ -246,6 +316,32 @@ Op tril(std::int64_t k) {
                  BOTH(muricea::tril(x[0], k), reference::band(x[0], INT64_MIN, k)));
 }
 
+Op triu(std::int64_t k) {
+  return picking(with("triu", {k}),
+                 BOTH(muricea::triu(x[0], k), reference::band(x[0], k, INT64_MAX)));
+}
+
+Op diag(std::int64_t k) {
+  return picking(with("diag", {k}), BOTH(muricea::diag(x[0], k), reference::on_diagonal(x[0], k)));
+}
+
+Op split(std::int64_t parts, int axis) {
+  return picking(
+      with("split", {parts, axis}),
+      BOTH(muricea::split(x[0], parts, axis).back(),
+           reference::slice_from(x[0], axis, -x[0].shape[axis] / parts, x[0].shape[axis] / parts)));
+}
+
+Op moveaxis(int from, int to) {
+  return picking(with("moveaxis", {from, to}),
+                 BOTH(muricea::moveaxis(x[0], from, to), with_axis_moved(x[0], from, to)));
+}
+
+Op swapaxes(int first, int second) {
+  return picking(with("swapaxes", {first, second}), BOTH(muricea::swapaxes(x[0], first, second),
+                                                         with_axes_swapped(x[0], first, second)));
+}
+
 Op diagonal(std::int64_t k) {
   return picking(with("diagonal", {k}),
                  BOTH(muricea::diagonal(x[0], k), reference::diagonal(x[0], k)));
@@ -270,6 +366,29 @@ Op reduce(const Reduction& r, const Sizes& axes, bool keepdims) {
       });
   op.reorders = of_reduction(r.name, 1, 1).scale > 0;
   return op;
+}
+
+Op trace() {
+  const auto expected = [](const Arrays& x) {
+    const Array line = reference::diagonal(x[0], 0);
+    const DType dtype = dtype_given(reductions()[0].result, line.dtype);
+    return reference::reduce(dtype, line, {std::ssize(line.shape) - 1}, false,
+                             [dtype](const Values& row) { return reference::sum(row, dtype); });
+  };
+  return summing(
+      "trace", [](const Exprs& x) { return muricea::trace(x[0]); }, expected,
+      [](const Knowns& x) { return of_sums(x[0].array.shape.back(), x[0].magnitude() + 1); });
+}
+
+Op diff(int axis) {
+  return summing(with("diff", {axis}),
+                 BOTH(muricea::diff(x[0], axis), reference::differences(x[0], axis)),
+                 [](const Knowns& x) { return of_sums(2, x[0].magnitude() + 1); });
+}
+
+Op cross() {
+  return summing("cross", BOTH(muricea::cross(x[0], x[1]), crossed(x[0], x[1])),
+                 [](const Knowns& x) { return of_products(2, x[0], x[1]); });
 }
 
 Op softmax(int axis, bool logarithm) {

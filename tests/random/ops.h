@@ -15,9 +15,15 @@ Op number(int value, DType dtype);
 Op counting(const Sizes& shape, DType dtype);
 Op identity(std::int64_t rows, std::int64_t columns, DType dtype);
 Op draw(std::uint64_t seed, const Sizes& shape, DType dtype);
+Op randint(std::uint64_t seed, const Sizes& shape);
+
+Op categorical(std::uint64_t seed);
 
 Op elementwise(const Function& f);
 Op cast(DType dtype);
+/// Between real dtypes of one size.
+Op bitcast(DType dtype);
+Op angle();
 
 Op reshape(const Sizes& shape);
 Op broadcast(const Sizes& shape);
@@ -31,11 +37,22 @@ Op flip(int axis);
 Op roll(std::int64_t shift, int axis);
 Op tile(const Sizes& repeats);
 Op tril(std::int64_t k);
+Op triu(std::int64_t k);
 Op diagonal(std::int64_t k);
+/// Of a vector.
+Op diag(std::int64_t k);
+/// The last of the parts.
+Op split(std::int64_t parts, int axis);
+Op moveaxis(int from, int to);
+Op swapaxes(int first, int second);
 /// A custom op, which only the CPU has.
 Op reversal();
 
 Op reduce(const Reduction& reduction, const Sizes& axes, bool keepdims);
+Op trace();
+Op diff(int axis);
+/// Its operands have one shape.
+Op cross();
 Op softmax(int axis, bool logarithm);
 Op cumsum(int axis);
 Op top_k(std::int64_t k, int axis, bool largest, bool positions);

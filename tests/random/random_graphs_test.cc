@@ -68,7 +68,9 @@ class RandomGraphs : public TargetTest,
 
     // The third run of a GPU is a replay.
     std::vector<Tensor> results = limited.run(inputs);
-    for (int again = 0; again < 2 && graph.updates().empty() && !recipe.uses("uniform"); ++again)
+    const bool draws =
+        recipe.uses("uniform") || recipe.uses("randint") || recipe.uses("categorical");
+    for (int again = 0; again < 2 && graph.updates().empty() && !draws; ++again)
       results = limited.run(inputs);
     tiled += limited.tiles() > 1 ? 1 : 0;
     for (const Update& update : graph.updates()) {
@@ -221,6 +223,8 @@ TEST(RandomRecipes, UseEveryOpAndDtype) {
                                    "dynamic_update_slice"};
   missing.insert({"cumprod", "cummax", "cummin", "sort", "argsort", "median", "quantile",
                   "searchsorted", "interp", "nonzero", "unique"});
+  missing.insert({"bitcast", "angle", "triu", "diag", "trace", "split", "moveaxis", "swapaxes",
+                  "diff", "cross", "randint", "categorical"});
   for (const Function& f : functions()) missing.insert(f.name);
   for (const Reduction& reduction : reductions()) missing.insert(reduction.name);
   for (const DType dtype : kAllDtypes) missing.insert(to_string(dtype));

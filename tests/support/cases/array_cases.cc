@@ -13,15 +13,6 @@ namespace muricea::test {
 namespace {
 
 using reference::Sizes;
-using reference::Values;
-
-Array differences(const Array& x, int axis) {
-  const std::int64_t length = std::max<std::int64_t>(x.shape[axis] - 1, 0);
-  return reference::map(
-      x.dtype,
-      {reference::slice_from(x, axis, 1, length), reference::slice_from(x, axis, 0, length)},
-      [](const Values& v) { return v[0] - v[1]; });
-}
 
 void add_rearrangements(std::vector<OpCase>& cases) {
   for (const Operand& cube :
@@ -52,13 +43,6 @@ void add_rearrangements(std::vector<OpCase>& cases) {
        BOTH(tile(x[0], eight), reference::tile(reshaped(x[0], {1, 1, 2, 1, 1, 2, 1, 2}), eight))});
   cases.push_back({"tile", {{f32, {3}}}, BOTH(tile(x[0], {0}), reference::tile(x[0], {0}))});
   cases.push_back({"diff", {{u8, {300}, Fill::wild}}, BOTH(diff(x[0]), differences(x[0], 0))});
-}
-
-Array on_diagonal(const Array& vector, std::int64_t k) {
-  const std::int64_t size = vector.shape[0] + std::abs(k);
-  return reference::tabulate(vector.dtype, {size, size}, [&](const Sizes& p) {
-    return p[1] - p[0] == k ? vector.at({std::min(p[0], p[1])}) : 0;
-  });
 }
 
 void add_diagonals(std::vector<OpCase>& cases) {
@@ -107,11 +91,6 @@ void add_dynamic_slices(std::vector<OpCase>& cases) {
          {{f32, {9}}, {f32, {length}}},
          BOTH(dynamic_update_slice(x[0], 0, -3, x[1]), reference::with_slice(x[0], 0, -3, x[1]))});
   }
-}
-
-Array same_bytes(const Array& x, DType dtype, const Sizes& shape) {
-  const Tensor source = to_tensor(x);
-  return to_array(tensor(dtype, shape, source.data(), reference::count(shape)));
 }
 
 // Floats are not wild here, since a NaN's bits may change.

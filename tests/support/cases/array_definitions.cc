@@ -1,5 +1,7 @@
 #include "muricea/tests/support/cases/array_definitions.h"
 
+#include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <sstream>
 
@@ -47,6 +49,19 @@ Array diagonal(const Array& x, std::int64_t k) {
     point.push_back(point.back() + k);
     return x.at(point);
   });
+}
+
+Array on_diagonal(const Array& vector, std::int64_t k) {
+  const std::int64_t size = vector.shape[0] + std::abs(k);
+  return tabulate(vector.dtype, {size, size}, [&](const Sizes& p) {
+    return p[1] - p[0] == k ? vector.at({std::min(p[0], p[1])}) : 0;
+  });
+}
+
+Array differences(const Array& x, int axis) {
+  const std::int64_t length = std::max<std::int64_t>(x.shape[axis] - 1, 0);
+  return map(x.dtype, {slice_from(x, axis, 1, length), slice_from(x, axis, 0, length)},
+             [](const Values& v) { return v[0] - v[1]; });
 }
 
 Array slice_from(const Array& x, int axis, std::int64_t start, std::int64_t length) {

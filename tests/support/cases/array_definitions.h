@@ -17,6 +17,9 @@ Array tile(const Array& x, const Sizes& repeats);
 /// x with zeros outside the diagonals from `lowest` to `highest`.
 Array band(const Array& x, std::int64_t lowest, std::int64_t highest);
 Array diagonal(const Array& x, std::int64_t k);
+Array on_diagonal(const Array& vector, std::int64_t k);
+
+Array differences(const Array& x, int axis);
 
 /// The start may be negative.
 Array slice_from(const Array& x, int axis, std::int64_t start, std::int64_t length);

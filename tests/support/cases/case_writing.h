@@ -15,6 +15,11 @@ inline Array reshaped(Array x, const reference::Sizes& shape) {
   return x;
 }
 
+inline Array same_bytes(const Array& x, DType dtype, const reference::Sizes& shape) {
+  const Tensor source = to_tensor(x);
+  return to_array(tensor(dtype, shape, source.data(), reference::count(shape)));
+}
+
 inline reference::Sizes whole_numbers(const Array& x) {
   reference::Sizes numbers;
   for (const auto& value : x.values) numbers.push_back(static_cast<std::int64_t>(value.real()));

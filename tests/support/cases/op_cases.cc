@@ -16,6 +16,7 @@ const std::vector<OpCase>& op_cases() {
     add_neighbour_cases(cases);
     add_scatter_cases(cases);
     add_count_cases(cases);
+    add_draw_cases(cases);
     return cases;
   }();
   return kAll;

@@ -52,5 +52,6 @@ void add_window_cases(std::vector<OpCase>& cases);
 void add_neighbour_cases(std::vector<OpCase>& cases);
 void add_scatter_cases(std::vector<OpCase>& cases);
 void add_count_cases(std::vector<OpCase>& cases);
+void add_draw_cases(std::vector<OpCase>& cases);
 
 }  // namespace muricea::test
