@@ -13,7 +13,9 @@
 #include "muricea/compiler/passes/expand_composites.h"
 #include "muricea/compiler/passes/find_matmuls.h"
 #include "muricea/compiler/passes/guard_updates.h"
+#include "muricea/compiler/passes/merge_loops.h"
 #include "muricea/compiler/passes/narrow_matmuls.h"
+#include "muricea/compiler/passes/prune_loops.h"
 #include "muricea/compiler/passes/simplify.h"
 #include "muricea/compiler/passes/snapshot_constants.h"
 #include "muricea/compiler/passes/split_reductions.h"
@@ -43,6 +45,7 @@ std::vector<Expr> expand_unclaimed(std::span<const Expr> roots, const CompileOpt
 Lowered to_program(std::span<const Expr> inputs, std::vector<Expr> roots,
                    std::span<const Expr> updated, std::vector<IndexCheck> earlier_checks,
                    const CompileOptions& options, const Backends& backends) {
+  roots = prune_loops(merge_loops(roots));
   if (options.fuse && !options.watch) {
     // A sum that the user wrote out does not take a matmul's lower precision.
     if (options.precision != Precision::tf32) roots = find_matmuls(roots);

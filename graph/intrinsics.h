@@ -293,22 +293,39 @@ struct Result {
   TensorType types(const Signature& in) const;
 };
 
-/// A loop. graph/loop.h describes its operands and its results.
+/// All control flow: a body that runs some number of times. graph/loop.h describes its operands and
+/// its results. The number is fixed by `count`, or found by `condition`, or else is the last
+/// operand. A branch of `cond` is a loop that takes one step or none.
 struct Loop {
   std::shared_ptr<const LoopBody> body;
   std::optional<std::int64_t> count;
   bool backwards = false;
-  /// Whether the backward pass stores every step's state, instead of recomputing most of them.
+  /// Whether the backward pass stores every step's state, however much memory that takes.
   bool keeps_every_state = false;
+  /// The number of a state, a boolean of rank 0. If set, the loop runs while that state is true.
+  std::optional<std::int64_t> condition = {};
+  /// A bound for a loop without a `count`. A `condition` that still holds after so many steps is an
+  /// error, and a count in an operand is clamped to it.
+  std::optional<std::int64_t> max_steps = {};
+  std::string caller = "repeat";  ///< the public op, for messages
 
   static constexpr std::string_view kName = "loop";
   static constexpr Traits kTraits = {.form = Form::intrinsic, .fixes_dtypes = true};
-  static constexpr std::tuple kFields = {Field{"body", &Loop::body}, Field{"count", &Loop::count},
-                                         Field{"backwards", &Loop::backwards},
-                                         Field{"keeps_every_state", &Loop::keeps_every_state}};
-  static std::string_view label() { return "repeat"; }
+  static constexpr std::tuple kFields = {
+      Field{"body", &Loop::body},           Field{"count", &Loop::count},
+      Field{"backwards", &Loop::backwards}, Field{"keeps_every_state", &Loop::keeps_every_state},
+      Field{"condition", &Loop::condition}, Field{"max_steps", &Loop::max_steps},
+      Note{"caller", &Loop::caller}};
+  std::string_view label() const { return caller; }
   std::vector<TensorType> types(const Signature& in) const;
   static Exprs vjp(const Pullback& pullback);
+  /// A loop that may take no step may use nothing of what it captures.
+  bool masks(const Node& /*node*/) const { return !count; }
+
+  bool has_count_operand() const { return !count && !condition; }
+  bool is_branch() const { return has_count_operand() && max_steps == 1; }
+  /// The most steps that it can take, which is the number of rows of its stacks.
+  std::optional<std::int64_t> most_steps() const { return count ? count : max_steps; }
 };
 
 /// A user's op. It has several results if its definition has a `multi_shape_rule`.

@@ -4,6 +4,8 @@
 #include <ranges>
 #include <utility>
 
+#include <iterator>
+#include <memory>
 #include "muricea/core/base/error.h"
 #include "muricea/core/base/text.h"
 #include "muricea/graph/node_map.h"
@@ -25,9 +27,11 @@ NodeSet nodes_in(std::span<const Expr> list) {
 }
 
 std::vector<Expr> own_draws(const LoopBody& body, std::vector<Expr> nodes) {
-  std::erase_if(nodes, [&body](const Expr& x) {
+  if (Node::is_absent(body.step)) return {};
+  const NodeSet known = nodes_in(body.draws);
+  std::erase_if(nodes, [&](const Expr& x) {
     const Node& node = Node::of(x);
-    return !node.is<op::Draw>() || node.serial < body.since || Node::is_absent(body.step);
+    return !known.contains(node) && (!node.is<op::Draw>() || node.serial < body.since);
   });
   return nodes;
 }
@@ -36,6 +40,35 @@ std::vector<Expr> own_draws(const LoopBody& body, std::vector<Expr> nodes) {
 bool has_effects(const Node& node) {
   if (const auto* loop = node.as<op::Loop>()) return calls_an_op_with_effects(*loop->body);
   return node.is<op::Custom>() && node.as<op::Custom>()->definition->has_effects;
+}
+
+bool is_same(const Expr& a, const Expr& b) { return &Node::of(a) == &Node::of(b); }
+
+// Whether the node does work of its own, and so belongs in a branch that makes it.
+bool is_computed(const Node& node) { return !node.operands.empty() && !node.is<op::Draw>(); }
+
+// Builds the body again on other captures. Each is read through a new view, so that all that
+// depends on it is new too, and so lies within the new body.
+LoopBody rebuilt_on(const LoopBody& old, std::span<const Expr> captures) {
+  LoopBody body{.states = {}, .next = {}, .since = Node::next_serial()};
+  const auto renewed = [&](const Expr& x) {
+    Expr fresh = parameter(Node::of(x).name, Node::of(x).type());
+    if (!Node::is_absent(old.step) && is_same(x, old.step)) body.step = fresh;
+    return fresh;
+  };
+  std::ranges::transform(old.states, std::back_inserter(body.states), renewed);
+  std::ranges::transform(old.slices, std::back_inserter(body.slices), renewed);
+  std::vector<Expr> values = body.parameters();
+  const NodeSet drawn = nodes_in(old.draws);
+  for (std::size_t i = 0; i < captures.size(); ++i) {
+    const Expr& x = captures[i];
+    values.push_back(Node{op::Reshape{}, x.dtype(), x.shape(), {x}}.into_expr());
+    if (drawn.contains(Node::of(old.captures[i]))) body.draws.push_back(x);
+  }
+  body.next = substitute(old.results(), old.parameters(), values);
+  body.collected.assign(body.next.begin() + std::ssize(body.states), body.next.end());
+  body.next.resize(body.states.size());
+  return body;
 }
 
 }  // namespace
@@ -56,7 +89,7 @@ std::vector<Expr> LoopBody::results() const { return joined({next, collected}); 
 TensorType stack_type(const TensorType& row, std::int64_t count) {
   const auto multiple = static_cast<std::int64_t>(kOperandAlignment / size_of(row.dtype));
   const Shape shape = {count, round_up(row.shape.count(), multiple)};
-  check_shape("repeat", shape);
+  check_shape("scan", shape);
   return {row.dtype, shape};
 }
 
@@ -79,7 +112,7 @@ bool calls_an_op_with_effects(const LoopBody& body) {
   return found;
 }
 
-void find_captures(LoopBody& body) {
+void find_captures(LoopBody& body, bool is_branch) {
   const std::vector<Expr> results = body.results();
   const std::vector<Expr> order = topological_order(results, older_than(body.since));
   body.draws = own_draws(body, order);
@@ -88,7 +121,7 @@ void find_captures(LoopBody& body) {
   for (const Expr& x : order) {
     const Node& node = Node::of(x);
     if (std::ranges::any_of(node.operands, changes) ||
-        (node.serial >= body.since && has_effects(node))) {
+        (node.serial >= body.since && (has_effects(node) || (is_branch && is_computed(node))))) {
       changing.insert(node);
     }
   }
@@ -113,7 +146,7 @@ std::vector<TensorType> result_types(const op::Loop& loop) {
   std::vector<TensorType> types;
   for (const Expr& x : loop.body->states) types.push_back(Node::of(x).type());
   for (const Expr& x : loop.body->collected) {
-    types.push_back(stack_type(Node::of(x).type(), loop.count.value()));
+    types.push_back(stack_type(Node::of(x).type(), loop.most_steps().value()));
   }
   return types;
 }
@@ -126,6 +159,44 @@ std::vector<Expr> loop_results(op::Loop loop, std::vector<Expr> operands) {
                          .operands = std::move(operands),
                          .results = std::move(types)}
                         .into_expr());
+}
+
+std::size_t OpenLoop::add_state(const Expr& parameter, const Expr& first, const Expr& next) {
+  body.states.push_back(parameter);
+  body.next.push_back(next);
+  firsts.push_back(first);
+  return firsts.size() - 1;
+}
+
+Expr OpenLoop::add_slice(const Expr& parameter, const Expr& stack) {
+  stacks.push_back(stack);
+  return body.slices.emplace_back(parameter);
+}
+
+std::vector<Expr> OpenLoop::finish() && {
+  find_captures(body, op.is_branch());
+  std::vector<Expr> operands = joined({firsts, stacks, body.captures});
+  if (op.has_count_operand()) operands.push_back(count);
+  op.body = std::make_shared<LoopBody>(std::move(body));
+  return loop_results(std::move(op), std::move(operands));
+}
+
+bool captures_its_operands(const LoopBody& body, std::span<const Expr> operands) {
+  const std::size_t first = body.states.size() + body.slices.size();
+  return std::ranges::equal(body.captures, operands.subspan(first, body.captures.size()), is_same);
+}
+
+OpenLoop opened(const op::Loop& loop, std::span<const Expr> operands) {
+  const LoopBody& body = *loop.body;
+  const auto stacks = operands.begin() + std::ssize(body.states);
+  const auto captures = stacks + std::ssize(body.slices);
+  return {.op = loop,
+          .body = captures_its_operands(body, operands)
+                      ? body
+                      : rebuilt_on(body, {captures, body.captures.size()}),
+          .firsts = {operands.begin(), stacks},
+          .stacks = {stacks, captures},
+          .count = loop.has_count_operand() ? operands.back() : Expr()};
 }
 
 }  // namespace muricea

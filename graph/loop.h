@@ -1,4 +1,5 @@
-// The representation of a loop's body.
+// The body of a loop, which is the one kind of region in a graph. `repeat`, `scan`, `while_loop`
+// and `cond` all make loops, and differ only in how the number of steps is found (`op::Loop`).
 #pragma once
 
 #include <cstdint>
@@ -16,13 +17,15 @@ namespace muricea {
 /// outside value that every step reads.
 ///
 /// The loop's operands are each state's initial value, a stack for each slice, each capture's value
-/// and, unless it is fixed, the step count. Its results are the final states and then a stack of
-/// each collected value. Row i of a stack belongs to step i. A backward loop runs the steps from
-/// the last to the first.
+/// and, if it `has_count_operand`, the step count. Its results are the final states and then a
+/// stack of each collected value. Row i of a stack belongs to step i, and the rows of steps that
+/// are not taken are zeros. A backward loop runs the steps from the last to the first.
 struct LoopBody {
   /// States and slices are created by `parameter`.
   std::vector<Expr> states;
   std::vector<Expr> slices = {};
+  /// These are the outside nodes themselves. A rewrite of the graph changes only the loop's
+  /// operands, and the captures then merely stand for those.
   std::vector<Expr> captures = {};
 
   std::vector<Expr> next;
@@ -57,11 +60,38 @@ bool calls_an_op_with_effects(const LoopBody& body);
 /// Fills in `captures` and `draws`. Loop-invariant values are hoisted out of the loop, with two
 /// exceptions. The body's own views stay inside, since a captured broadcast would get a gradient of
 /// its full size. Its casts from 16 bits stay too, since they fuse into their users for free.
-void find_captures(LoopBody& body);
+/// Nothing is hoisted out of a branch, whose work must not happen unless it is taken.
+void find_captures(LoopBody& body, bool is_branch = false);
 
 std::vector<TensorType> result_types(const op::Loop& loop);
 
 /// Creates a loop node and returns its results.
 std::vector<Expr> loop_results(op::Loop loop, std::vector<Expr> operands);
+
+/// A loop under construction. Its body refers to outside values directly, and its captures are
+/// found when it is finished.
+struct OpenLoop {
+  /// Its `body` is ignored.
+  op::Loop op;
+  LoopBody body;
+  /// An initial value for each state, and a stack for each slice.
+  std::vector<Expr> firsts = {};
+  std::vector<Expr> stacks = {};
+  /// The i64 number of steps, if the op `has_count_operand`.
+  Expr count = {};
+
+  /// These return the number of the new state, and the new slice itself.
+  std::size_t add_state(const Expr& parameter, const Expr& first, const Expr& next);
+  Expr add_slice(const Expr& parameter, const Expr& stack);
+  /// Creates the loop node and returns its results.
+  std::vector<Expr> finish() &&;
+};
+
+/// Whether each of the body's captures is the very node that these operands give for it.
+bool captures_its_operands(const LoopBody& body, std::span<const Expr> operands);
+
+/// Opens a loop with these operands, so that a transform can add to it. Unless the body
+/// `captures_its_operands`, it is built again on them, with new parameters.
+OpenLoop opened(const op::Loop& loop, std::span<const Expr> operands);
 
 }  // namespace muricea

@@ -27,6 +27,7 @@ void require_outside_loops(std::string_view caller, std::span<const Expr> order,
   for (const Expr& each : order) {
     if (const auto* loop = Node::of(each).as<op::Loop>()) {
       states.insert(states.end(), loop->body->states.begin(), loop->body->states.end());
+      states.insert(states.end(), loop->body->slices.begin(), loop->body->slices.end());
     }
   }
   if (states.empty()) return;

@@ -1,14 +1,13 @@
 #include "muricea/ops/loops.h"
 
-#include <memory>
+#include <algorithm>
 #include <utility>
 
-#include "muricea/graph/carried_updates.h"
 #include "muricea/graph/describe.h"
-#include "muricea/graph/loop.h"
 #include "muricea/graph/precise.h"
-#include "muricea/graph/traversal.h"
+#include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
+#include "muricea/ops/formulas/loop_builder.h"
 #include "muricea/ops/support/promotion.h"
 
 namespace muricea {
@@ -28,161 +27,151 @@ std::optional<std::int64_t> fixed_count(const Expr& count) {
   return number->as<std::int64_t>();
 }
 
-std::vector<Expr> checked_next(std::vector<Expr> next, const std::vector<Expr>& states) {
-  if (next.size() != states.size()) {
-    fail<ShapeError>("repeat: the body takes {} states and returns {}", states.size(), next.size());
-  }
-  for (std::size_t i = 0; i < next.size(); ++i) {
-    next[i] = yielding_to(next[i], states[i].dtype());
-    const std::string change = format("repeat: state {} is {}, and the body makes it {}", i,
-                                      Node::of(states[i]).type(), describe(next[i]));
-    if (next[i].dtype() != states[i].dtype()) fail<TypeError>("{}, of another dtype", change);
-    if (next[i].shape() != states[i].shape()) fail<ShapeError>("{}, of another shape", change);
-  }
-  return next;
+template <class Function>
+void require_callable(std::string_view caller, std::string_view what, const Function& function) {
+  if (!function) fail<Error>("{}: {} is empty", caller, what);
 }
 
-// Whether the body has a user-defined VJP, which may use the step number or a random draw even if
-// the body itself does not.
-// NOLINTNEXTLINE(misc-no-recursion): once for each level of nested loops
-bool has_users_derivative(const LoopBody& body) {
-  bool found = false;
-  for (const Expr& x : topological_order(body.next, older_than(body.since))) {
-    const Node& node = Node::of(x);
-    if (node.serial < body.since) continue;
-    found |=
-        node.is<op::CustomVjp>() || (node.is<op::Custom>() && node.as<op::Custom>()->derivative);
-    if (const auto* loop = node.as<op::Loop>()) found |= has_users_derivative(*loop->body);
-  }
-  return found;
+void require_predicate(std::string_view caller, std::string_view what, const Expr& x) {
+  const Call call(caller, x);
+  if (x.dtype() != boolean) call.refuse<TypeError>("the {} has to be a boolean", what);
+  if (!x.shape().empty())
+    call.refuse<ShapeError>("the {} has to have rank 0; `any` and `all` give one that has", what);
 }
 
-// A loop under construction.
-struct Draft {
-  LoopBody body;
-  std::vector<Expr> first_values = {};
-
-  void add_state(const Expr& parameter, const Expr& first, const Expr& next) {
-    body.states.push_back(parameter);
-    body.next.push_back(next);
-    first_values.push_back(first);
-  }
-};
-
-// Returns the body with its captures filled in. The step number counts as a state, not a capture.
-LoopBody closed(const Draft& draft) {
-  LoopBody body = draft.body;
-  body.states.push_back(body.step);
-  find_captures(body);
-  return body;
+// Gives a branch's result the dtype of the other branch's, if it has no dtype of its own.
+Expr yielding_like(const Expr& x, const Expr& other) {
+  if (!Node::of(x).weak || !has_precise_form(other)) return yielding_to(x, other.dtype());
+  const Expr near = yielding_to(x, other.dtype());
+  return near.dtype() == other.dtype()
+             ? with_precise_form(near, cast(x, precise_dtype(near.dtype())))
+             : x;
 }
 
-// Turns each Variable with an update attached inside the body into a loop state, so that every step
-// updates it. Returns those Variables, in the order of the new states.
-std::vector<Variable> add_carried_states(Draft& draft) {
-  const LoopBody probe = closed(draft);
-  const NodeTest is_parameter = one_of(probe.parameters());
-  std::vector<Expr> inside = topological_order(probe.next, is_parameter);
-  std::erase_if(inside, [&](const Expr& x) { return is_parameter(Node::of(x)); });
-
-  // A gradient in the body also carries updates from outside the loop, which are filtered out here.
-  std::vector<Update> carried = carried_by(inside);
-  std::erase_if(carried,
-                [&](const Update& each) { return Node::of(each.value).serial < probe.since; });
-
-  std::vector<Variable> variables;
-  for (const auto& [variable, value] : chained(std::move(carried))) {
-    const Expr first = variable;
-    const Expr now = parameter("repeat's copy of a Variable", Node::of(first).type());
-    draft.add_state(now, first, substitute({&value, 1}, {&first, 1}, {&now, 1})[0]);
-    variables.push_back(variable);
+void match_branches(Exprs& if_true, Exprs& if_false) {
+  if (if_true.size() != if_false.size()) {
+    fail<ShapeError>("cond: if_true returns {} values, and if_false {}", if_true.size(),
+                     if_false.size());
   }
-  return variables;
+  for (std::size_t i = 0; i < if_true.size(); ++i) {
+    Expr& a = if_true[i];
+    Expr& b = if_false[i];
+    if (!Node::of(b).weak) a = yielding_like(a, b);
+    b = yielding_like(b, a);
+    a = yielding_like(a, b);
+    const std::string both =
+        format("cond: result {} is {} if true, and {} if false", i, describe(a), describe(b));
+    if (a.dtype() != b.dtype()) fail<TypeError>("{}, of another dtype", both);
+    if (a.shape() != b.shape()) fail<ShapeError>("{}, of another shape", both);
+  }
 }
 
-std::vector<Expr> results_of_draft(Draft draft, const Expr& count,
-                                   std::optional<std::int64_t> fixed) {
-  LoopBody& body = draft.body;
-  if (used_by(body, {&body.step, 1})[0] || has_users_derivative(body)) {
-    draft.add_state(body.step, cast(0, i64), body.step + 1);
-  }
-  find_captures(body);
-  std::vector<Expr> operands = std::move(draft.first_values);
-  operands.insert(operands.end(), body.captures.begin(), body.captures.end());
-  if (!fixed) operands.push_back(cast(as_indices(count), i64));
-  return loop_results({std::make_shared<LoopBody>(std::move(body)), fixed}, std::move(operands));
+LoopBuilder branch_on(const Expr& predicate) {
+  return LoopBuilder({.body = {}, .count = {}, .max_steps = 1, .caller = "cond"},
+                     cast(predicate, i64));
 }
 
-// The f64 twin (graph/precise.h) of a state whose initial value has one.
-struct PreciseState {
-  std::size_t number;
-  Expr parameter;
-};
+// The branch's results if it is taken, and otherwise `others`.
+Exprs replaced_by(LoopBuilder branch, const Exprs& results, const Exprs& others) {
+  branch.add_states(others);
+  return std::move(branch).finish({results}).state;
+}
 
-Draft with_precise_states(Draft draft, const std::vector<PreciseState>& precise) {
-  for (const auto& [number, parameter] : precise) {
-    draft.add_state(parameter, cast(draft.first_values[number], parameter.dtype()),
-                    cast(draft.body.next[number], parameter.dtype()));
-  }
-  return draft;
+Expr placeholder_for(const Expr& x) {
+  const Expr zero = zeros(x.shape(), x.dtype());
+  return has_precise_form(x) ? with_precise_form(zero, zeros(x.shape(), precise_dtype(x.dtype())))
+                             : zero;
 }
 
 }  // namespace
 
-std::vector<Expr> repeat(const Expr& count, const std::vector<Expr>& state, const LoopStep& body) {
+Exprs repeat(const Expr& count, const Exprs& state, const LoopStep& body) {
   const std::optional<std::int64_t> fixed = fixed_count(count);
   if (state.empty()) throw ShapeError("repeat: there is no state");
-  if (!body) throw Error("repeat: the body is empty");
-
-  Draft draft{{.states = {}, .next = {}, .step = parameter("repeat's step", {i64, {}})}, state};
-  draft.body.since = Node::of(draft.body.step).serial;
-  std::vector<Expr> shown;
-  std::vector<PreciseState> precise;
-  for (const Expr& x : state) {
-    const std::string name = format("repeat's state {}", shown.size());
-    shown.push_back(draft.body.states.emplace_back(parameter(name, Node::of(x).type())));
-    if (!has_precise_form(x)) continue;
-    precise.push_back({shown.size() - 1, parameter(name, {precise_dtype(x.dtype()), x.shape()})});
-    shown.back() = with_precise_form(shown.back(), precise.back().parameter);
-  }
-  draft.body.next = checked_next(body(shown, draft.body.step), draft.body.states);
-
-  if (fixed == 0) {
-    std::vector<Expr> same = state;
-    for (Expr& x : same) x = alias(convert(x, x.dtype()));
-    return same;
-  }
-  const std::vector<Variable> updated = add_carried_states(draft);
-
-  // The f64 twin states are computed only if the body combines a state with f64, or a later op does
-  // so with a result.
-  const Draft full = with_precise_states(draft, precise);
-  const std::span<const Expr> extra = std::span(full.body.states).last(precise.size());
-  const bool is_needed = std::ranges::count(used_by(draft.body, extra), true) > 0;
-  // The results' twins may need a second loop, which would repeat any side effects.
-  const bool has_twins = !precise.empty() && !calls_an_op_with_effects(closed(full));
-  std::vector<Expr> results = results_of_draft(is_needed ? full : draft, count, fixed);
-  const std::vector<Expr> twins =
-      has_twins && !is_needed ? results_of_draft(full, count, fixed) : results;
-  for (std::size_t i = 0; i < precise.size() && (has_twins || is_needed); ++i) {
-    const std::size_t number = precise[i].number;
-    if (!has_precise_form(draft.body.next[number])) continue;
-    results[number] = with_precise_form(results[number], twins[draft.body.states.size() + i]);
-  }
-
-  std::vector<Update> updates;
-  updates.reserve(updated.size());
-  for (const Variable& variable : updated)
-    updates.push_back({variable, results[state.size() + updates.size()]});
-  results.resize(state.size());
-  for (Expr& x : results) x = carrying(x, updates);
-  return results;
+  require_callable("repeat", "the body", body);
+  LoopBuilder loop({.body = {}, .count = fixed}, fixed ? Expr() : cast(as_indices(count), i64));
+  const Exprs next = body(loop.add_states(state), loop.step());
+  return std::move(loop).finish({next}).state;
 }
 
-std::vector<Expr> repeat(const Expr& count, const std::vector<Expr>& state,
-                         const std::function<std::vector<Expr>(const std::vector<Expr>&)>& body) {
-  const auto step = [&body](const std::vector<Expr>& now, const Expr&) { return body(now); };
+Exprs repeat(const Expr& count, const Exprs& state,
+             const std::function<Exprs(const Exprs&)>& body) {
+  const auto step = [&body](const Exprs& now, const Expr&) { return body(now); };
   return repeat(count, state, body ? LoopStep(step) : LoopStep());
+}
+
+Scanned scan(const Exprs& state, const Exprs& xs,
+             const std::function<Scanned(const Exprs&, const Exprs&)>& body) {
+  require_callable("scan", "the body", body);
+  if (xs.empty()) throw ShapeError("scan: there are no xs to count the steps; use scan_steps");
+  for (const Expr& x : xs) {
+    if (x.shape().empty() || x.shape()[0] != xs[0].shape()[0])
+      Call("scan", xs).refuse<ShapeError>("the xs have to have an axis 0, of one size");
+  }
+  LoopBuilder loop({.body = {}, .count = xs[0].shape()[0], .caller = "scan"});
+  const Exprs now = loop.add_states(state);
+  const Scanned step = body(now, loop.add_rows(xs));
+  return std::move(loop).finish(step);
+}
+
+Scanned scan_steps(std::int64_t count, const Exprs& state,
+                   const std::function<Scanned(const Exprs&, const Expr&)>& body) {
+  require_callable("scan_steps", "the body", body);
+  if (count < 0) fail<Error>("scan_steps: the count, {}, is negative", count);
+  LoopBuilder loop({.body = {}, .count = count, .caller = "scan_steps"});
+  const Scanned step = body(loop.add_states(state), loop.step());
+  return std::move(loop).finish(step);
+}
+
+Exprs while_loop(const Exprs& state, const std::function<Expr(const Exprs&)>& condition,
+                 const std::function<Exprs(const Exprs&)>& body, const WhileOptions& options) {
+  if (state.empty()) throw ShapeError("while_loop: there is no state");
+  require_callable("while_loop", "the condition", condition);
+  require_callable("while_loop", "the body", body);
+  if (options.max_steps < 0) fail<Error>("while_loop: max_steps is {}", options.max_steps);
+  // The builder gives the condition its real number.
+  LoopBuilder loop(
+      {.body = {},
+       .count = {},
+       .condition = 0,
+       .max_steps = options.max_steps > 0 ? std::optional(options.max_steps) : std::nullopt,
+       .caller = "while_loop"});
+  const Exprs now = loop.add_states(state);
+  const Expr holds = condition(now);
+  require_predicate("while_loop", "condition", holds);
+  loop.set_condition(holds);
+  const Exprs next = body(now);
+  return std::move(loop).finish({next}).state;
+}
+
+// Each branch is a loop of one step or none, which replaces its states by the branch's results. The
+// second loop starts from the results of the first.
+Exprs cond(const Expr& predicate, const std::function<Exprs()>& if_true,
+           const std::function<Exprs()>& if_false) {
+  require_predicate("cond", "predicate", predicate);
+  require_callable("cond", "if_true", if_true);
+  require_callable("cond", "if_false", if_false);
+  LoopBuilder when_true = branch_on(predicate);
+  LoopBuilder when_false = branch_on(logical_not(predicate));
+  const std::uint64_t since = Node::next_serial();
+  Exprs a = if_true();
+  Exprs b = if_false();
+
+  // A branch that only hands on values from outside needs no loop.
+  const auto does_nothing = [since](const Exprs& results) {
+    return std::ranges::all_of(results, [since](const Expr& x) {
+      return Node::of(x).serial < since || Node::of(x).is_given() || literal_value(Node::of(x));
+    });
+  };
+  const bool true_does_nothing = does_nothing(a);
+  const bool false_does_nothing = does_nothing(b);
+  match_branches(a, b);
+  if (false_does_nothing) return replaced_by(std::move(when_true), a, b);
+  if (true_does_nothing) return replaced_by(std::move(when_false), b, a);
+  Exprs unset;
+  unset.reserve(b.size());
+  for (const Expr& x : b) unset.push_back(placeholder_for(x));
+  return replaced_by(std::move(when_true), a, replaced_by(std::move(when_false), b, unset));
 }
 
 }  // namespace muricea

@@ -2,6 +2,7 @@ SUITES = [
     "api",
     "backends",
     "compiler",
+    "control",
     "core",
     "faults",
     "graph",

@@ -14,18 +14,18 @@ namespace {
 // The scratch memory holds the bodies' arena, followed by the second set of states.
 class LoopKernel final : public Kernel {
  public:
-  LoopKernel(Loop loop, std::vector<std::shared_ptr<const Plan>> plans,
-             std::shared_ptr<const Kernel> copy, Side side, const Backends& backends)
+  LoopKernel(Loop loop, LoopParts parts, Side side, const Backends& backends)
       : loop_(std::move(loop)),
-        plans_(std::move(plans)),
-        copy_(std::move(copy)),
+        parts_(std::move(parts)),
         side_(side),
         accelerator_(backends.device) {
-    if (copy_) scratch_bytes_ = copy_->scratch_bytes();
-    for (const auto& plan : plans_) {
+    for (const Kernel* kernel : {parts_.copy.get(), parts_.clear.get()}) {
+      if (kernel != nullptr) scratch_bytes_ = std::max(scratch_bytes_, kernel->scratch_bytes());
+    }
+    for (const auto& plan : parts_.plans) {
       scratch_bytes_ = std::max(scratch_bytes_, plan->memory[side].arena_bytes);
     }
-    const bool alternates = !loop_.count || total_passes(*loop_.count) > 1;
+    const bool alternates = loop_.count ? total_passes(*loop_.count) > 1 : loop_.max_steps != 1;
     for (ValueId state = 0; state < loop_.states; ++state) {
       spare_offsets_.push_back(round_up(scratch_bytes_, kArenaAlignment));
       scratch_bytes_ =
@@ -38,29 +38,21 @@ class LoopKernel final : public Kernel {
   }
 
   void for_each_part(const Operands& operands, const PartVisitor& visit) const override {
-    const std::int64_t count = loop_.count ? *loop_.count : read_count(operands.inputs.back());
-    if (count == 0) visit(*copy_, operands);
-    std::pmr::memory_resource* heap =
-        operands.heap != nullptr ? operands.heap : std::pmr::new_delete_resource();
-    Position position{
-        {operands.inputs.begin(), operands.inputs.begin() + std::ssize(spare_offsets_), heap},
-        loop_.backwards ? count - 1 : 0,
-        total_passes(count)};
-    for (std::size_t i = 0; i < plans_.size(); ++i) {
-      visit_unrolling(*loop_.unrollings[i].body, *plans_[i], loop_.passes(i, count), operands,
-                      position, visit);
-    }
+    if (parts_.clear) visit(*parts_.clear, operands);
+    Walk walk(*this, operands, visit);
+    loop_.condition ? run_while(*loop_.condition, walk) : run_counted(count_in(operands), walk);
   }
 
   std::string method() const override {
     const int steps = loop_.unrollings[0].steps;
+    if (loop_.is_branch()) return "branch";
     if (loop_.states == 0 && loop_.count == 1) return "expanded";
     return steps == 1 ? "loop" : format("loop, {} steps a pass", steps);
   }
   std::size_t scratch_bytes() const override { return scratch_bytes_; }
 
   bool rebindable() const override {
-    return std::ranges::all_of(plans_, [](const auto& plan) {
+    return std::ranges::all_of(parts_.plans, [](const auto& plan) {
       return std::ranges::all_of(plan->actions, [](const Action& action) {
         return std::get<Compute>(action).kernel->rebindable();
       });
@@ -69,101 +61,159 @@ class LoopKernel final : public Kernel {
 
   double part_count() const override {
     if (!loop_.count) return std::numeric_limits<double>::infinity();
-    double total = 0;
-    for (std::size_t i = 0; i < plans_.size(); ++i) {
-      total += static_cast<double>(loop_.passes(i, *loop_.count)) * plans_[i]->part_count();
+    double total = parts_.clear ? 1 : 0;
+    for (std::size_t i = 0; i < parts_.plans.size(); ++i) {
+      total += static_cast<double>(loop_.passes(i, *loop_.count)) * parts_.plans[i]->part_count();
     }
     return total;
   }
   TileNeeds tile_needs() const override {
     TileNeeds needs;
-    for (std::size_t i = 0; i < plans_.size(); ++i)
-      needs.add(plans_[i]->tile_needs(), loop_.passes(i, loop_.expected_count()));
+    for (std::size_t i = 0; i < parts_.plans.size(); ++i)
+      needs.add(parts_.plans[i]->tile_needs(), loop_.passes(i, loop_.expected_count()));
     return needs;
   }
 
  private:
-  using Addresses = std::pmr::vector<std::byte*>;
+  // One run of the loop, which knows where the states are between its passes.
+  class Walk {
+   public:
+    Walk(const LoopKernel& kernel, const Operands& operands, const PartVisitor& visit)
+        : kernel_(kernel),
+          loop_(kernel.loop_),
+          operands_(operands),
+          visit_(visit),
+          states_(operands.inputs.begin(),
+                  operands.inputs.begin() + std::ssize(kernel.spare_offsets_),
+                  operands.heap != nullptr ? operands.heap : std::pmr::new_delete_resource()),
+          places_(states_.get_allocator()),
+          addresses_(states_.get_allocator()) {}
 
-  struct Position {
-    Addresses states;
-    /// The current row of the stacks. A loop that has stacks takes one step in each pass.
-    std::int64_t row;
-    std::int64_t passes_left;
+    const std::byte* state(std::int64_t number) const { return states_[number]; }
+    const IndexFault* fault() const { return operands_.fault; }
+
+    /// Chooses the version of the body that the next passes run.
+    void use_unrolling(std::size_t number) {
+      body_ = loop_.unrollings[number].body.get();
+      plan_ = kernel_.parts_.plans[number].get();
+      places_.assign(body_->values.size(), nullptr);
+      for (const auto& [value, offset] : plan_->memory[kernel_.side_].intermediates)
+        places_[value] = operands_.scratch + offset;
+    }
+
+    /// Takes one pass, which writes the states to the outputs or to the spare buffers. A loop that
+    /// has stacks takes one step in each pass. Returns false if the host has met a bad index, so
+    /// that a custom op never sees a value that came from one. The runner throws the error.
+    bool pass(std::int64_t row, bool to_spare) {
+      bind(row, to_spare);
+      const auto place_of = [this](ValueId value) { return places_[value]; };
+      for (const Action& action : plan_->actions) {
+        if (kernel_.side_ == Side::host && fault() != nullptr && fault()->check_plus_one != 0)
+          return false;
+        const auto& compute = std::get<Compute>(action);
+        Operands own = gather_operands(compute.work_in(*body_), place_of,
+                                       operands_.scratch + compute.scratch_offset, operands_.fault,
+                                       addresses_);
+        own.streaming = operands_.streaming;
+        own.heap = operands_.heap;
+        compute.kernel->for_each_part(own, visit_);
+      }
+      return true;
+    }
+
+    void copy_states_to_outputs() const {
+      if (kernel_.parts_.copy)
+        visit_(*kernel_.parts_.copy, {states_, operands_.outputs, operands_.scratch});
+    }
+
+   private:
+    void bind(std::int64_t row, bool to_spare) {
+      const auto row_of = [&](std::byte* stack, std::size_t pitch) {
+        return stack + static_cast<std::size_t>(row) * pitch;
+      };
+      for (ValueId i = 0; i < body_->input_count; ++i) {
+        places_[i] = i < loop_.states ? states_[i]
+                     : i < loop_.states + loop_.slices
+                         ? row_of(operands_.inputs[i], loop_.row_pitch(i))
+                         : operands_.inputs[i];
+      }
+      for (std::size_t i = 0; i < body_->outputs.size(); ++i) {
+        const ValueId value = body_->outputs[i];
+        if (i >= loop_.states) {
+          places_[value] = row_of(operands_.outputs[i], loop_.row_pitch(value));
+        } else {
+          places_[value] = states_[i] =
+              to_spare ? operands_.scratch + kernel_.spare_offsets_[i] : operands_.outputs[i];
+        }
+      }
+    }
+
+    const LoopKernel& kernel_;
+    const Loop& loop_;
+    const Operands& operands_;
+    const PartVisitor& visit_;
+    const Program* body_ = nullptr;
+    const Plan* plan_ = nullptr;
+    std::pmr::vector<std::byte*> states_;
+    /// The address of each of the body's values.
+    std::pmr::vector<std::byte*> places_;
+    std::pmr::vector<std::byte*> addresses_;
   };
+
+  // The buffers alternate so that the last pass writes the loop's outputs.
+  void run_counted(std::int64_t count, Walk& walk) const {
+    if (count == 0) walk.copy_states_to_outputs();
+    std::int64_t done = 0;
+    const std::int64_t all = total_passes(count);
+    for (std::size_t i = 0; i < parts_.plans.size(); ++i) {
+      walk.use_unrolling(i);
+      for (const std::int64_t end = done + loop_.passes(i, count); done < end; ++done) {
+        const std::int64_t left = all - 1 - done;
+        if (!walk.pass(loop_.backwards ? left : done, left % 2 == 1)) return;
+      }
+    }
+  }
+
+  void run_while(std::int64_t condition, Walk& walk) const {
+    walk.use_unrolling(0);
+    std::int64_t steps = 0;
+    for (; read<bool>(walk.state(condition)); ++steps) {
+      // What is computed from a bad index might never let the loop end.
+      if (walk.fault() != nullptr && read<IndexFault>(walk.fault()).check_plus_one != 0) return;
+      if (steps == loop_.max_steps)
+        fail<NumericError>("while_loop: the condition still holds after max_steps, {}", steps);
+      if (!walk.pass(steps, steps % 2 == 1)) return;
+    }
+    if (steps % 2 == 0) walk.copy_states_to_outputs();
+  }
 
   std::int64_t total_passes(std::int64_t count) const {
     std::int64_t total = 0;
-    for (std::size_t i = 0; i < plans_.size(); ++i) total += loop_.passes(i, count);
+    for (std::size_t i = 0; i < parts_.plans.size(); ++i) total += loop_.passes(i, count);
     return total;
   }
 
-  std::int64_t read_count(const std::byte* address) const {
-    std::int64_t count = 0;
+  template <class T>
+  T read(const void* address) const {
+    T value{};
     if (side_ == Side::host) {
-      std::memcpy(&count, address, sizeof count);
+      std::memcpy(&value, address, sizeof value);
     } else {
-      accelerator_->read(address, &count, sizeof count);
+      accelerator_->read(static_cast<const std::byte*>(address), &value, sizeof value);
     }
+    return value;
+  }
+
+  std::int64_t count_in(const Operands& operands) const {
+    if (loop_.count) return *loop_.count;
+    const auto count = read<std::int64_t>(operands.inputs.back());
+    if (loop_.max_steps) return std::clamp<std::int64_t>(count, 0, *loop_.max_steps);
     if (count < 0) fail<Error>("repeat: the count, {}, is negative", count);
     return count;
   }
 
-  void visit_unrolling(const Program& body, const Plan& plan, std::int64_t passes,
-                       const Operands& operands, Position& position,
-                       const PartVisitor& visit) const {
-    Addresses places(body.values.size(), position.states.get_allocator());
-    for (const auto& [value, offset] : plan.memory[side_].intermediates) {
-      places[value] = operands.scratch + offset;
-    }
-    Addresses addresses(places.get_allocator());
-    const auto place_of = [&places](ValueId value) { return places[value]; };
-    for (std::int64_t pass = 0; pass < passes; ++pass) {
-      advance(body, operands, position, places);
-      for (const Action& action : plan.actions) {
-        // Stop early, so that a custom op never sees a value that came from a bad index. The runner
-        // throws the error.
-        if (side_ == Side::host && operands.fault != nullptr && operands.fault->check_plus_one != 0)
-          return;
-        const auto& compute = std::get<Compute>(action);
-        Operands own =
-            gather_operands(compute.work_in(body), place_of,
-                            operands.scratch + compute.scratch_offset, operands.fault, addresses);
-        own.streaming = operands.streaming;
-        own.heap = operands.heap;
-        compute.kernel->for_each_part(own, visit);
-      }
-    }
-  }
-
-  // Sets the addresses of the body's inputs and outputs for the next pass. The buffers alternate so
-  // that the last pass writes the loop's outputs.
-  void advance(const Program& body, const Operands& operands, Position& position,
-               Addresses& places) const {
-    const auto row_of = [&](std::byte* stack, ValueId value) {
-      return stack + position.row * static_cast<std::int64_t>(body.values[value].bytes());
-    };
-    for (ValueId i = 0; i < body.input_count; ++i) {
-      places[i] = i < loop_.states                  ? position.states[i]
-                  : i < loop_.states + loop_.slices ? row_of(operands.inputs[i], i)
-                                                    : operands.inputs[i];
-    }
-    const bool to_spare = --position.passes_left % 2 == 1;
-    for (std::size_t i = 0; i < body.outputs.size(); ++i) {
-      const ValueId value = body.outputs[i];
-      if (i >= loop_.states) {
-        places[value] = row_of(operands.outputs[i], value);
-        continue;
-      }
-      places[value] = to_spare ? operands.scratch + spare_offsets_[i] : operands.outputs[i];
-      position.states[i] = places[value];
-    }
-    position.row += loop_.backwards ? -1 : 1;
-  }
-
   Loop loop_;
-  std::vector<std::shared_ptr<const Plan>> plans_;
-  std::shared_ptr<const Kernel> copy_;
+  LoopParts parts_;
   Side side_;
   std::shared_ptr<Accelerator> accelerator_;
   std::vector<std::size_t> spare_offsets_;
@@ -172,11 +222,9 @@ class LoopKernel final : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> loop_kernel(const Loop& loop,
-                                    std::vector<std::shared_ptr<const Plan>> plans,
-                                    std::shared_ptr<const Kernel> copy, Side side,
+std::unique_ptr<Kernel> loop_kernel(const Loop& loop, LoopParts parts, Side side,
                                     const Backends& backends) {
-  return std::make_unique<LoopKernel>(loop, std::move(plans), std::move(copy), side, backends);
+  return std::make_unique<LoopKernel>(loop, std::move(parts), side, backends);
 }
 
 }  // namespace muricea

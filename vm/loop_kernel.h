@@ -9,11 +9,16 @@
 
 namespace muricea {
 
-/// `plans` has a plan for each of the loop's unrollings, each entirely on `side`. `copy` is the
-/// kernel for `Loop::copies`.
-std::unique_ptr<Kernel> loop_kernel(const Loop& loop,
-                                    std::vector<std::shared_ptr<const Plan>> plans,
-                                    std::shared_ptr<const Kernel> copy, Side side,
+/// What a loop runs, all of it on one side.
+struct LoopParts {
+  /// A plan for each of the loop's unrollings.
+  std::vector<std::shared_ptr<const Plan>> plans;
+  /// The kernels for `Loop::copies` and `Loop::clears`, or null if those have no pieces.
+  std::shared_ptr<const Kernel> copy;
+  std::shared_ptr<const Kernel> clear;
+};
+
+std::unique_ptr<Kernel> loop_kernel(const Loop& loop, LoopParts parts, Side side,
                                     const Backends& backends);
 
 }  // namespace muricea

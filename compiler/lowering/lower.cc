@@ -32,7 +32,7 @@ std::string label_for(std::span<const Node* const> nodes) {
   constexpr std::size_t kMostNamed = 8;
   const auto name = [](const Node* node) {
     const auto* loop = node->as<op::Loop>();
-    if (loop != nullptr && loop->count) return format("repeat {}", *loop->count);
+    if (loop != nullptr && loop->count) return format("{} {}", loop->caller, *loop->count);
     return literal_value(*node) ? "fill" : op_name(*node);
   };
   if (nodes.size() <= kMostNamed) return join(nodes, ", ", name);
@@ -67,6 +67,24 @@ Pieces copies_of(std::span<const Expr> states) {
   return copies;
 }
 
+// Writes zeros wherever the steps may leave a stack unwritten: in the padding of its rows, or in
+// all of it if the loop can stop early.
+Pieces clears_of(const op::Loop& loop) {
+  Pieces clears;
+  const std::vector<TensorType> results = result_types(loop);
+  const Exprs rows = loop.body->results();
+  for (std::size_t i = loop.body->states.size(); i < results.size(); ++i) {
+    const auto& [dtype, shape] = results[i];
+    IndexMap place = IndexMap::dense(shape);
+    place.offset = loop.count ? rows[i].shape().count() : 0;
+    if (place.offset == shape[1]) continue;
+    Fused clear{{shape[0], shape[1] - place.offset}, 2};
+    clear.stores.push_back({clear.constant(Scalar(0).cast(dtype)), static_cast<int>(i), place});
+    clears.pieces.push_back(simplified(std::move(clear)));
+  }
+  return clears;
+}
+
 // Compiles a loop's body, and adds its index checks to those of the enclosing program.
 std::shared_ptr<Program> lower_body(Values& values, const LoopBody& body,
                                     const LowerOptions& options) {
@@ -82,7 +100,11 @@ Loop lower_loop(Values& values, const op::Loop& op, const LowerOptions& options)
             .states = op.body->states.size(),
             .slices = op.body->slices.size(),
             .backwards = op.backwards,
-            .copies = op.count ? Pieces{} : copies_of(op.body->states)};
+            .condition = op.condition,
+            .max_steps = op.max_steps,
+            .copies = op.count ? Pieces{} : copies_of(op.body->states),
+            .clears = clears_of(op)};
+  if (loop.condition || op.is_branch()) return loop;
   apply_temporal_blocking(loop, options.steps_per_pass);
   if (options.steps_per_pass != 1) forward_states(loop);
   return loop;
@@ -97,8 +119,7 @@ OpCall lower_call(Values& values, const Node& node, const LowerOptions& options)
                         .count = 1,
                         .states = 0,
                         .slices = 0,
-                        .backwards = false,
-                        .copies = {}};
+                        .backwards = false};
   return call;
 }
 
@@ -114,9 +135,13 @@ Operation dense_operation(Values& values, const Node& node, const LowerOptions& 
 
 Instruction lower_unfused(Values& values, const Node& node, const LowerOptions& options) {
   if (node.is<op::Matmul>()) return lower_matmul(values, node, options.precision);
-  const std::size_t earlier_checks = values.program.index_checks.size();
   Instruction instruction{dense_operation(values, node, options), {}, {}, {}};
-  instruction.checks_indices = values.program.index_checks.size() > earlier_checks;
+  if (const Loop* loop = loop_in(instruction.operation)) {
+    // A while loop watches for the bad indices of earlier work too, which could keep it going.
+    instruction.checks_indices =
+        std::ranges::any_of(loop->body().instructions, &Instruction::checks_indices) ||
+        (loop->condition && !values.program.index_checks.empty());
+  }
   for (const Expr& x : node.operands) instruction.inputs.push_back(values.of(Node::of(x)));
   if (!node.is<op::Probe>()) instruction.outputs = values.define_results(node);
   return instruction;

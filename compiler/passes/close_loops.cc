@@ -6,10 +6,9 @@
 #include <utility>
 
 #include "muricea/graph/describe.h"
+#include "muricea/graph/graph.h"
 #include "muricea/graph/loop.h"
 #include "muricea/graph/traversal.h"
-#include "muricea/ops/shapes.h"
-#include "muricea/ops/windows.h"
 
 namespace muricea {
 namespace {
@@ -18,8 +17,6 @@ bool costs_nothing(const Node& node) {
   return node.is_view() || node.is<op::Literal>() || node.is<op::Range>();
 }
 
-std::int64_t row_length(const Expr& x) { return stack_type(Node::of(x).type(), 1).shape[1]; }
-
 class Closer {
  public:
   explicit Closer(const Node& loop)
@@ -27,23 +24,18 @@ class Closer {
         open_(*loop.as<op::Loop>()->body),
         first_capture_(std::ssize(open_.states) + std::ssize(open_.slices)),
         operands_(loop.operands.begin(), loop.operands.begin() + first_capture_),
-        closed_{.states = open_.states, .next = {}},
-        values_(open_.states) {}
+        closed_{.states = open_.states, .slices = open_.slices, .next = {}},
+        values_(closed_.parameters()) {}
 
   Expr close() && {
-    for (const Expr& slice : open_.slices) values_.push_back(unpadded(slice));
     add_captures();
     const std::vector<Expr> results = substitute(open_.results(), open_.parameters(), values_);
-    for (const Expr& x : results) {
-      if (closed_.next.size() < closed_.states.size()) {
-        closed_.next.push_back(x);
-      } else {
-        closed_.collected.push_back(padded(x));
-      }
-    }
+    const auto collected = results.begin() + std::ssize(closed_.states);
+    closed_.next.assign(results.begin(), collected);
+    closed_.collected.assign(collected, results.end());
     Node loop = loop_;
     op::Loop op = *loop.as<op::Loop>();
-    if (!op.count) operands_.push_back(loop.operands.back());
+    if (op.has_count_operand()) operands_.push_back(loop.operands.back());
     op.body = std::make_shared<LoopBody>(std::move(closed_));
     loop.op = op;
     loop.operands = std::move(operands_);
@@ -51,17 +43,6 @@ class Closer {
   }
 
  private:
-  Expr unpadded(const Expr& x) {
-    const Expr& row =
-        closed_.slices.emplace_back(input(Node::of(x).name, x.dtype(), row_length(x)));
-    return reshape(slice(row, 0, 0, x.shape().count()), x.shape());
-  }
-
-  static Expr padded(const Expr& x) {
-    const std::int64_t missing = row_length(x) - x.shape().count();
-    return missing == 0 ? x : pad(reshape(x, -1), {{0, missing}});
-  }
-
   void add_captures() {
     const auto enter = [this](const Expr& x, const Node& node) {
       if (costs_nothing(node)) return x;

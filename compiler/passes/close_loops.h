@@ -9,7 +9,7 @@ namespace muricea {
 
 /// Turns each loop's body into a standalone graph whose parameters act as its inputs. Captured
 /// numbers and views move into the body, where they fuse for free. Random draws get a different
-/// stream in each step, and the rows of stacks are padded for alignment.
+/// stream in each step.
 ///
 ///     c = broadcast(k); repeat(u → u * c)   →   repeat((u; k) → u * broadcast(k))
 std::vector<Expr> close_loops(std::span<const Expr> roots);

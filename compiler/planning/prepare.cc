@@ -86,9 +86,12 @@ void prepare_alone(Compute& compute, const Operation& operation, const Backends&
 void prepare_loop(Compute& compute, const Loop& loop, const Backends& backends,
                   const KernelPolicy& policy, Counters& counters) {
   Backend& backend = backends[compute.side];
-  compute.kernel = loop_kernel(
-      loop, compute.bodies, loop.count ? nullptr : backend.prepare(loop.copies, policy, counters),
-      compute.side, backends);
+  const auto kernel_for = [&](const Pieces& pieces) {
+    return pieces.pieces.empty() ? nullptr : backend.prepare(pieces, policy, counters);
+  };
+  compute.kernel =
+      loop_kernel(loop, {compute.bodies, kernel_for(loop.copies), kernel_for(loop.clears)},
+                  compute.side, backends);
 }
 
 std::shared_ptr<const Plan> plan_body(const Program& body, Side side, const Backends& backends,

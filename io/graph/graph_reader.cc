@@ -181,7 +181,8 @@ class Reader {
     const OpLoader* loader = Registered<OpLoader>::find(op);
     if (loader == nullptr) fail<FileError>("its \"op\", {}, is unknown", printable(op));
     const Op record = loader->load([&](std::string_view key, Attribute& value) {
-      read_attribute(fields, type, std::string(key).c_str(), value);
+      if (version_ > 1 || !is_new_since_version_1(op, key))
+        read_attribute(fields, type, std::string(key).c_str(), value);
     });
     return restore_op(record, operands, type, name_in(fields));
   }

@@ -66,6 +66,10 @@ void upgrade_from_version_1(const Fields& fields, std::string& op, Exprs& operan
   if (op == "derived") op = annotation_for(fields, operands);
 }
 
+bool is_new_since_version_1(std::string_view op, std::string_view field) {
+  return op == "loop" && field == "caller";
+}
+
 std::optional<Expr> scatter_of_version_1(const Fields& fields, const std::string& op,
                                          const Exprs& operands) {
   if (op == "tally") return from_tally(fields, operands);

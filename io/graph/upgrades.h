@@ -16,4 +16,7 @@ void upgrade_from_version_1(const Fields& fields, std::string& op, Exprs& operan
 std::optional<Expr> scatter_of_version_1(const Fields& fields, const std::string& op,
                                          const Exprs& operands);
 
+/// Whether version 1 lacks the field, which then keeps its default.
+bool is_new_since_version_1(std::string_view op, std::string_view field);
+
 }  // namespace muricea::graph_format

@@ -44,6 +44,20 @@ void require_closed(const Call& call, const LoopBody& body) {
   }
 }
 
+void require_one_way_to_stop(const Call& call, const op::Loop& loop) {
+  const LoopBody& body = *loop.body;
+  if (loop.count && (loop.condition || loop.max_steps))
+    call.refuse<Error>("with a fixed count it has neither a condition nor max_steps");
+  const bool has_stacks = !body.slices.empty() || !body.collected.empty() || loop.backwards;
+  if (loop.most_steps().value_or(has_stacks ? 0 : 1) < 1)
+    call.refuse<Error>("it needs a fixed count of 1 or more, or such a max_steps");
+  if (!loop.condition) return;
+  if (loop.backwards || *loop.condition < 0 || *loop.condition >= std::ssize(body.states) ||
+      type_of(body.states[*loop.condition]) != TensorType{boolean, {}}) {
+    call.refuse<Error>("the condition has to be a boolean state of rank 0, in a forward loop");
+  }
+}
+
 }  // namespace
 
 std::vector<TensorType> op::Loop::types(const Signature& in) const {
@@ -51,16 +65,15 @@ std::vector<TensorType> op::Loop::types(const Signature& in) const {
       !std::ranges::equal(body->states, body->next, {}, type_of, type_of)) {
     in.refuse<ShapeError>("the body has no results, or changes its states' types");
   }
-  if (count ? *count < 1 : !body->slices.empty() || !body->collected.empty() || backwards)
-    in.refuse<Error>("it needs a fixed count of 1 or more");
+  require_one_way_to_stop(in, *this);
   require_parameters(in, *body);
   require_closed(in, *body);
 
   std::vector<TensorType> wanted;
   for (const Expr& x : body->parameters()) wanted.push_back(type_of(x));
   for (TensorType& row : std::span(wanted).subspan(body->states.size(), body->slices.size()))
-    row = stack_type(row, count.value_or(0));
-  if (!count) wanted.push_back({i64, {}});
+    row = stack_type(row, most_steps().value_or(0));
+  if (has_count_operand()) wanted.push_back({i64, {}});
   if (!std::ranges::equal(in.operands(), wanted, {}, type_of))
     in.refuse<ShapeError>("the body takes {}", join(wanted, ", "));
   return result_types(*this);

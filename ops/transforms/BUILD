@@ -6,7 +6,10 @@ muricea_library(
     name = "transforms",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//ops:__subpackages__"],
+    visibility = [
+        "//ops:__subpackages__",
+        "//tests/control:__pkg__",
+    ],
     deps = ["//ops/formulas"],
     alwayslink = True,
 )

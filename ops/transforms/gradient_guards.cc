@@ -137,7 +137,10 @@ bool masks_rows(const LoopBody& body, bool counts_captures) {
   for (const Expr& x : topological_order(body.results(), is_parameter)) {
     const Node& node = Node::of(x);
     if (is_parameter(node) || !carries_gradient(node)) continue;
-    if (const auto* loop = node.as<op::Loop>()) found = found || masks_rows(*loop->body, true);
+    if (const auto* loop = node.as<op::Loop>()) {
+      found = found || loop->masks(node) || masks_rows(*loop->body, true);
+      continue;
+    }
     if (node.is(Form::composite) && !node.op->has_vjp()) {
       const auto [parameters, results] = expansion_of(node);
       found = found || masks_rows({.states = parameters, .next = results}, true);

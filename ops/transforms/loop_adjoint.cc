@@ -1,7 +1,6 @@
 #include "muricea/ops/transforms/loop_adjoint.h"
 
 #include <algorithm>
-#include <cmath>
 #include <memory>
 #include <utility>
 
@@ -11,20 +10,23 @@
 #include "muricea/graph/loop.h"
 #include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
-#include "muricea/ops/shapes.h"
+#include "muricea/ops/formulas/stacks.h"
 #include "muricea/ops/support/promotion.h"
 #include "muricea/ops/transforms/activity.h"
 #include "muricea/ops/transforms/backward.h"
 #include "muricea/ops/transforms/gradient_guards.h"
 #include "muricea/ops/transforms/row_gradients.h"
-#include "muricea/ops/windows.h"
+#include "muricea/ops/transforms/stretches.h"
 
 // NOLINTBEGIN(misc-no-recursion): once for each level of nested loops
 namespace muricea {
 namespace {
 
-// Up to this many steps, checkpointing saves almost no memory, so every state is stored.
-constexpr std::int64_t kLongestKeptWhole = 6;
+// A loop's gradient stores all its states if they take no more than this.
+constexpr double kMostKeptBytes = 1 << 30;
+// The same for a loop that may stop early. Room for all of `max_steps` is cleared in each run,
+// however few steps it takes.
+constexpr double kMostReservedBytes = 4 << 20;
 
 Expr like(const Expr& x, std::string name) {
   return parameter(std::move(name), Node::of(x).type());
@@ -33,14 +35,6 @@ Expr like(const Expr& x, std::string name) {
 Expr or_zeros(const Expr& gradient, const Expr& x) {
   const DType dtype = gradient_dtype(x.dtype());
   return Node::is_absent(gradient) ? zeros(x.shape(), dtype) : convert(gradient, dtype);
-}
-
-// Pads or trims a stack's rows to `length`. Row padding depends on the dtype, and a gradient's
-// dtype may be wider than its value's.
-Expr with_row_length(const Expr& stack, std::int64_t length) {
-  const std::int64_t missing = length - stack.shape()[1];
-  if (missing == 0) return stack;
-  return missing > 0 ? pad(stack, {{0, 0}, {0, missing}}) : slice(stack, 1, 0, length);
 }
 
 // Builds the backward loop of a loop that stores all of its states. The backward loop's states are
@@ -54,7 +48,14 @@ class ReverseLoop {
         forward_(*loop_.body),
         operands_(loop.operands),
         parameters_(forward_.parameters()),
-        body_{.states = {}, .next = {}, .step = forward_.step, .since = forward_.since} {
+        reverse_{.op = loop_,
+                 .body = {.states = {},
+                          .next = {},
+                          .step = forward_.step,
+                          .draws = forward_.draws,
+                          .since = forward_.since},
+                 .count = loop_.count ? Expr() : operands_.back()} {
+    reverse_.op.backwards = !loop_.backwards;
     std::vector<bool> has_gradient;
     has_gradient.reserve(result_gradients.size());
     for (const Gradient& g : result_gradients) has_gradient.push_back(!Node::is_absent(g.value));
@@ -81,16 +82,15 @@ class ReverseLoop {
     }
     for (const RowLookup& lookup : lookups) collect_rows(lookup, *next++);
     fetch_forward_values();
-    find_captures(body_);
+  }
+
+  /// The memory for what the gradient alone stores of every step.
+  double stored_bytes() const {
+    return static_cast<double>(step_bytes_) * static_cast<double>(loop_.most_steps().value());
   }
 
   std::vector<Expr> gradients() && {
-    std::vector<Expr> operands = std::move(initial_);
-    operands.insert(operands.end(), stacks_.begin(), stacks_.end());
-    operands.insert(operands.end(), body_.captures.begin(), body_.captures.end());
-    const std::vector<Expr> results = loop_results(
-        {std::make_shared<LoopBody>(std::move(body_)), loop_.count, !loop_.backwards}, operands);
-
+    const std::vector<Expr> results = std::move(reverse_).finish();
     std::vector<Expr> all(operands_.size());
     auto next = results.begin();
     for (const std::size_t i : of_states_)
@@ -128,13 +128,8 @@ class ReverseLoop {
   }
 
   Expr add_state(const Expr& initial) {
-    initial_.push_back(initial);
-    return body_.states.emplace_back(like(initial, "a gradient"));
-  }
-
-  Expr add_slice(const Expr& parameter, const Expr& stack) {
-    stacks_.push_back(stack);
-    return body_.slices.emplace_back(parameter);
+    reverse_.firsts.push_back(initial);
+    return reverse_.body.states.emplace_back(like(initial, "a gradient"));
   }
 
   // Creates the parameters through which a backward step receives each forward result's gradient.
@@ -147,8 +142,9 @@ class ReverseLoop {
         seeds[i] = add_state(or_zeros(g, results[i]));
       } else if (!is_state(i) && !Node::is_absent(g)) {
         const TensorType row = {gradient_dtype(results[i].dtype()), results[i].shape()};
-        seeds[i] = add_slice(parameter("a gradient", row),
-                             with_row_length(convert(g, row.dtype), stack_type(row, 1).shape[1]));
+        seeds[i] =
+            reverse_.add_slice(parameter("a gradient", row),
+                               with_row_length(convert(g, row.dtype), stack_type(row, 1).shape[1]));
       }
     }
     return seeds;
@@ -156,33 +152,42 @@ class ReverseLoop {
 
   void hand_on(std::size_t i, const Expr& gradient) {
     if (is_state(i) || is_slice(i)) {
-      (is_state(i) ? body_.next : body_.collected).push_back(or_zeros(gradient, parameters_[i]));
+      (is_state(i) ? reverse_.body.next : reverse_.body.collected)
+          .push_back(or_zeros(gradient, parameters_[i]));
       (is_state(i) ? of_states_ : of_stacks_).push_back(i);
     } else if (!Node::is_absent(gradient)) {
       const Expr total = add_state(zeros(gradient.shape(), compute_dtype(gradient.dtype())));
-      body_.next.push_back(total + gradient);
+      reverse_.body.next.push_back(total + gradient);
       of_states_.push_back(i);
     }
   }
 
   void collect_rows(const RowLookup& lookup, const Expr& gradient) {
     if (Node::is_absent(gradient)) return;
-    body_.collected.insert(body_.collected.end(), {gradient, indices_to_collect(lookup.gather)});
+    reverse_.body.collected.insert(reverse_.body.collected.end(),
+                                   {gradient, indices_to_collect(lookup.gather)});
     lookups_.push_back(lookup);
+    step_bytes_ += byte_size(gradient.dtype(), gradient.shape());
   }
 
   // Feeds the backward loop, as slices, the forward states and slices that its gradients need.
   void fetch_forward_values() {
-    const std::vector<bool> used = used_by(body_, parameters_);
+    const std::vector<bool> used = used_by(reverse_.body, parameters_);
     auto keeping = std::make_shared<LoopBody>(forward_);
     keeping->collected.clear();
     for (std::size_t i = 0; i < parameters_.size(); ++i) {
       if (used[i] && is_state(i)) keeping->collected.push_back(parameters_[i]);
-      if (used[i] && is_slice(i)) add_slice(parameters_[i], operands_[i]);
+      if (used[i] && is_slice(i)) reverse_.add_slice(parameters_[i], operands_[i]);
     }
-    const std::vector<Expr> kept = loop_results({keeping, loop_.count, loop_.backwards}, operands_);
-    for (std::size_t k = 0; k < keeping->collected.size(); ++k) {
-      add_slice(keeping->collected[k], kept[forward_.states.size() + k]);
+    if (keeping->collected.empty()) return;
+    // The compiler merges this loop with the forward one (compiler/passes/merge_loops.h).
+    op::Loop collecting = loop_;
+    collecting.body = keeping;
+    const std::vector<Expr> kept = loop_results(std::move(collecting), operands_);
+    auto stack = kept.begin() + std::ssize(forward_.states);
+    for (const Expr& state : keeping->collected) {
+      reverse_.add_slice(state, *stack++);
+      step_bytes_ += byte_size(state.dtype(), state.shape());
     }
   }
 
@@ -197,72 +202,86 @@ class ReverseLoop {
   std::vector<std::size_t> of_stacks_;
   std::vector<RowLookup> lookups_;
 
-  LoopBody body_;
-  std::vector<Expr> initial_;
-  std::vector<Expr> stacks_;
+  OpenLoop reverse_;
+  std::size_t step_bytes_ = 0;
 };
 
-// Rebuilds the loop for checkpointing, as a loop over stretches and a loop over the remaining
-// steps.
-std::vector<Expr> in_stretches(const op::Loop& loop, const std::vector<Expr>& operands) {
-  const LoopBody& body = *loop.body;
-  const auto run = [&body](std::shared_ptr<const LoopBody> step, std::int64_t count,
-                           std::vector<Expr> from) {
-    from.insert(from.end(), body.captures.begin(), body.captures.end());
-    return loop_results({.body = std::move(step), .count = count, .keeps_every_state = true}, from);
-  };
-  const std::int64_t count = loop.count.value();
-  const auto length = static_cast<std::int64_t>(std::sqrt(count));
+// The number of steps that a while loop takes.
+Expr steps_taken(const Node& loop) {
+  OpenLoop counting = opened(*loop.as<op::Loop>(), loop.operands);
+  const Expr counter = parameter("a count of steps", {i64, {}});
+  const std::size_t number = counting.add_state(counter, cast(0, i64), counter + 1);
+  return std::move(counting).finish()[number];
+}
 
-  auto stretch = std::make_shared<LoopBody>();
-  for (const Expr& x : body.states) stretch->states.push_back(like(x, Node::of(x).name));
-  stretch->captures = body.captures;
-  stretch->next = run(loop.body, length, stretch->states);
-  stretch->since = body.since;
+// Differentiates other loops in place of this one. `equivalent` gives the same results from a copy
+// of the operands, in which the first `distinct` are nodes of their own. One Expr may stand in
+// several places, and each needs its own gradient.
+Exprs gradients_through(const Pullback& pullback, std::size_t distinct,
+                        const std::function<Exprs(const Exprs&)>& equivalent) {
+  const Exprs& given = pullback.node().operands;
+  Exprs operands = given;
+  for (Expr& x : std::span(operands).first(distinct)) x = alias(x);
+  Exprs xs;
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    if (pullback.varies(Node::of(given[i]))) xs.push_back(operands[i]);
+  }
+  const Exprs found =
+      sweep_back(pullback.caller, equivalent(operands), pullback.gradients, xs, operands);
+  Exprs gradients(given.size());
+  for (std::size_t i = 0, k = 0; i < given.size(); ++i) {
+    if (pullback.varies(Node::of(given[i]))) gradients[i] = found[k++];
+  }
+  return gradients;
+}
 
-  const std::vector<Expr> most =
-      run(stretch, count / length, {operands.begin(), operands.begin() + std::ssize(body.states)});
-  return count % length == 0 ? most : run(loop.body, count % length, most);
+void require_reversible(std::string_view caller, const Node& loop) {
+  const op::Loop& op = *loop.as<op::Loop>();
+  if (op.condition && !op.max_steps) {
+    fail<Error>("{}: the gradient of {} needs a bound on its steps; set max_steps", caller,
+                op.caller);
+  }
+  if (!op.most_steps()) {
+    fail<Error>("{}: the gradient of {} needs a count that is a number, not {}", caller, op.caller,
+                describe(loop.operands.back()));
+  }
+  if (calls_an_op_with_effects(*op.body)) {
+    fail<Error>("{}: the gradient of {} runs its steps again, and they call an op that has_effects",
+                caller, op.caller);
+  }
 }
 
 }  // namespace
 
 Exprs loop_gradients(const Pullback& pullback) {
-  const std::string_view caller = pullback.caller;
   const Node& loop = pullback.node();
+  require_reversible(pullback.caller, loop);
+  const op::Loop& op = *loop.as<op::Loop>();
+  const std::size_t uncaptured = op.body->states.size() + op.body->slices.size();
+  if (!captures_its_operands(*op.body, loop.operands)) {
+    return gradients_through(pullback, loop.operands.size(), [&op](const Exprs& operands) {
+      return opened(op, operands).finish();
+    });
+  }
+  if (op.condition) {
+    return gradients_through(pullback, uncaptured, [&](Exprs operands) {
+      op::Loop counted = op;
+      counted.condition.reset();
+      operands.push_back(steps_taken(loop));
+      return loop_results(std::move(counted), std::move(operands));
+    });
+  }
+
   std::vector<bool> wanted;
   wanted.reserve(loop.operands.size());
   for (const Expr& x : loop.operands) wanted.push_back(pullback.varies(Node::of(x)));
-  const op::Loop& op = *loop.as<op::Loop>();
-  if (!op.count) {
-    fail<Error>("{}: the gradient of repeat needs a count that is a number, not {}", caller,
-                describe(loop.operands.back()));
+  ReverseLoop reverse(pullback.caller, loop, pullback.gradients, wanted);
+  if (reverse.stored_bytes() <= (op.count ? kMostKeptBytes : kMostReservedBytes) ||
+      !can_run_in_stretches(op)) {
+    return std::move(reverse).gradients();
   }
-  const LoopBody& body = *op.body;
-  if (calls_an_op_with_effects(body)) {
-    fail<Error>(
-        "{}: the gradient of repeat runs its steps again, and they call an op that has_effects",
-        caller);
-  }
-  if (op.keeps_every_state || *op.count <= kLongestKeptWhole || !body.slices.empty() ||
-      !body.collected.empty()) {
-    return ReverseLoop(caller, loop, pullback.gradients, wanted).gradients();
-  }
-
-  // One Expr may initialise several states, and each needs its own gradient.
-  std::vector<Expr> operands = loop.operands;
-  for (Expr& x : std::span(operands).first(body.states.size())) x = alias(x);
-  std::vector<Expr> xs;
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    if (wanted[i]) xs.push_back(operands[i]);
-  }
-  const std::vector<Expr> found =
-      sweep_back(caller, in_stretches(op, operands), pullback.gradients, xs, operands);
-  std::vector<Expr> gradients(operands.size());
-  for (std::size_t i = 0, k = 0; i < operands.size(); ++i) {
-    if (wanted[i]) gradients[i] = found[k++];
-  }
-  return gradients;
+  return gradients_through(pullback, uncaptured,
+                           [&op](const Exprs& operands) { return in_stretches(op, operands); });
 }
 
 }  // namespace muricea

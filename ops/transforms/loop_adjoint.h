@@ -1,9 +1,10 @@
 // The VJP of a loop is another loop, which runs the steps in reverse.
 //
-// Each backward step needs the state of the matching forward step. To save memory this uses
-// checkpointing: n steps are split into √n stretches of √n steps, and one state is stored for each
-// stretch. Just before the gradient passes through a stretch, the stretch is run again and all of
-// its states are stored. A linear body needs no stored states.
+// Each backward step needs the state of the matching forward step. If the states of all steps fit,
+// the forward loop collects them. Otherwise it is checkpointed (ops/transforms/stretches.h). A
+// linear body needs no stored states, and neither does a branch.
+//
+// The gradient of a while loop is that of a loop with as many steps as it turns out to take.
 #pragma once
 
 #include "muricea/ops/support/pullback.h"

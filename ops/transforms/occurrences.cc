@@ -24,18 +24,16 @@ std::vector<Expr> forms_of(const Expr& x) {
 // could equal it. That is the usual case, and needs no search.
 bool are_plainly_held(std::span<const Expr> xs, std::span<const Expr> order) {
   std::unordered_map<std::uint32_t, const Node*> wanted;
-  bool could_be_in_a_loop = false;
   for (const Expr& x : xs) {
     const Node& node = Node::of(x);
     if (is_source(x)) continue;
     if (has_precise_form(x) || !wanted.emplace(node.fingerprint, &node).second) return false;
-    could_be_in_a_loop = could_be_in_a_loop || node.is_view() || widens_half(node);
   }
   if (wanted.empty()) return true;
   std::size_t held = 0;
   for (const Expr& each : order) {
     const Node& node = Node::of(each);
-    if (could_be_in_a_loop && node.is<op::Loop>()) return false;
+    if (node.is<op::Loop>()) return false;
     const auto found = wanted.find(node.fingerprint);
     if (found == wanted.end()) continue;
     if (found->second != &node) return false;
@@ -96,7 +94,8 @@ class Finder {
       }
       if (made_in_loops_.contains(equal_.first(Node::of(x)))) {
         Call(caller, x).refuse<Error>(
-            "the body of a repeat makes an equal value of its own; make it once, outside, and use "
+            "the body of a loop or a branch makes an equal value of its own; make it once, "
+            "outside, and use "
             "that");
       }
       return found;
@@ -105,8 +104,8 @@ class Finder {
   }
 
  private:
-  // Records the nodes in loop bodies. A body keeps its own views of outside values, and no gradient
-  // is collected for those.
+  // Records the nodes in loop bodies. A loop keeps its own views of outside values, and a branch
+  // all that it computes from them. No gradient is collected for those.
   void note_loops(std::span<const Expr> order) {
     std::vector<Expr> waiting(order.begin(), order.end());
     for (std::size_t next = 0; next < waiting.size(); ++next) {

@@ -102,7 +102,11 @@ std::int64_t Loop::passes(std::size_t unrolling, std::int64_t steps) const {
 
 std::int64_t Loop::expected_count() const {
   constexpr std::int64_t kUsualCount = 100;
-  return count.value_or(kUsualCount);
+  return count.value_or(std::min(kUsualCount, max_steps.value_or(kUsualCount)));
+}
+
+std::size_t Loop::row_pitch(ValueId row) const {
+  return round_up(body().values[row].bytes(), kOperandAlignment);
 }
 
 int Instruction::input_number(ValueId value) {

@@ -58,9 +58,9 @@ struct Inspection {
 
 struct Program;
 
-/// A counted loop. Its inputs are those of the body, except that each slice comes as a stack with
-/// one row for each step; unless the count is fixed, it follows as the last input. Its outputs are
-/// the final states, and then a stack for each of the body's other outputs.
+/// A loop. Its inputs are those of the body, except that each slice comes as a stack with one row
+/// for each step; without a `count` or a `condition`, the count follows as the last input. Its
+/// outputs are the final states, and then a stack for each of the body's other outputs.
 struct Loop {
   /// A version of the body that takes `steps` steps of the loop in one pass.
   struct Unrolling {
@@ -77,14 +77,23 @@ struct Loop {
   std::size_t slices;
   /// Whether the steps go through the stacks from the last row to the first.
   bool backwards;
-  /// Copies the initial states to the outputs. It runs instead of the body if the count is 0.
-  Pieces copies;
+  /// If set, the loop runs while the state of this number is true.
+  std::optional<std::int64_t> condition = {};
+  /// A condition that still holds after so many steps is an error. A count is clamped to it.
+  std::optional<std::int64_t> max_steps = {};
+  /// Copies each state from an input to the output of the same number, if the count is not fixed.
+  Pieces copies = {};
+  /// Writes zeros to the parts of the collected stacks that the steps may not write.
+  Pieces clears = {};
 
   const Program& body() const { return *unrollings[0].body; }
   /// How many passes that unrolling makes in a loop of `steps` steps.
   std::int64_t passes(std::size_t unrolling, std::int64_t steps) const;
   /// The count if it is fixed, and otherwise a guess for cost estimates.
   std::int64_t expected_count() const;
+  bool is_branch() const { return !condition && max_steps == 1; }
+  /// The bytes from one row of a stack to the next, for rows that hold this value of the body.
+  std::size_t row_pitch(ValueId row) const;
 };
 
 /// An op that each backend runs by a kernel of that name, over whole, row-major operands.
