@@ -25,6 +25,7 @@ filegroup(
         "//nn:public_headers",
         "//nn/optimizers:public_headers",
         "//ops:public_headers",
+        "//ops/batching:public_headers",
         "//ops/order:public_headers",
     ],
 )

@@ -20,11 +20,19 @@
 
 namespace muricea::op {
 
-inline constexpr Traits kPlain = {.form = Form::intrinsic, .selects = false};
 inline constexpr Traits kSelecting = {.form = Form::intrinsic};
-inline constexpr Traits kWithoutGradient = {.form = Form::intrinsic, .is_differentiable = false};
-inline constexpr Traits kSource = {
-    .form = Form::intrinsic, .is_differentiable = false, .is_unique = true};
+inline constexpr Traits kLinearSelecting = {.form = Form::intrinsic, .is_linear = true};
+inline constexpr Traits kLinear = {.form = Form::intrinsic, .selects = false, .is_linear = true};
+inline constexpr Traits kLinearAtAnyRank = {
+    .form = Form::intrinsic, .selects = false, .is_linear = true, .takes_leading_axes = true};
+inline constexpr Traits kWithoutGradient = {
+    .form = Form::intrinsic, .is_differentiable = false, .takes_leading_axes = true};
+inline constexpr Traits kSource = {.form = Form::intrinsic,
+                                   .is_differentiable = false,
+                                   .is_unique = true,
+                                   .takes_leading_axes = true};
+inline constexpr Traits kMarker = {
+    .form = Form::annotation, .is_differentiable = false, .takes_leading_axes = true};
 
 struct Input {
   static constexpr std::string_view kName = "input";
@@ -80,17 +88,19 @@ struct Elementwise {
   Opcode opcode;
 
   static constexpr std::string_view kName = "elementwise";
-  static constexpr Traits kTraits = kPlain;
+  static constexpr Traits kTraits = {
+      .form = Form::intrinsic, .selects = false, .takes_leading_axes = true};
   static constexpr std::tuple kFields = {
       Choice{"function", &Elementwise::opcode, static_cast<Opcode>(kOpcodes.size() - 1)}};
   std::string_view label() const { return name_of(opcode); }
   TensorType types(const Signature& in) const;
   Exprs vjp(const Pullback& pullback) const;
+  Exprs jvp(const Pushforward& pushforward) const;
 };
 
 struct Cast {
   static constexpr std::string_view kName = "cast";
-  static constexpr Traits kTraits = kPlain;
+  static constexpr Traits kTraits = kLinearAtAnyRank;
   static TensorType types(const Signature& in);
   static Exprs vjp(const Pullback& pullback);
 };
@@ -98,7 +108,7 @@ struct Cast {
 /// Reshape, Broadcast, Transpose and Slice are views: they only change how elements are addressed.
 struct Reshape {
   static constexpr std::string_view kName = "reshape";
-  static constexpr Traits kTraits = kPlain;
+  static constexpr Traits kTraits = kLinearAtAnyRank;
   static TensorType types(const Signature& in);
   static Exprs vjp(const Pullback& pullback);
 };
@@ -106,7 +116,7 @@ struct Reshape {
 /// A broadcast whose operand already has the node's rank.
 struct Broadcast {
   static constexpr std::string_view kName = "broadcast";
-  static constexpr Traits kTraits = kPlain;
+  static constexpr Traits kTraits = kLinearAtAnyRank;
   static TensorType types(const Signature& in);
   static Exprs vjp(const Pullback& pullback);
 };
@@ -115,10 +125,11 @@ struct Transpose {
   Axes order;
 
   static constexpr std::string_view kName = "transpose";
-  static constexpr Traits kTraits = kPlain;
+  static constexpr Traits kTraits = kLinear;
   static constexpr std::tuple kFields = {Field{"order", &Transpose::order}};
   TensorType types(const Signature& in) const;
   Exprs vjp(const Pullback& pullback) const;
+  Exprs vmap(const Batching& batching) const;
 };
 
 struct Slice {
@@ -127,11 +138,12 @@ struct Slice {
   std::int64_t step;
 
   static constexpr std::string_view kName = "slice";
-  static constexpr Traits kTraits = kSelecting;
+  static constexpr Traits kTraits = kLinearSelecting;
   static constexpr std::tuple kFields = {Field{"axis", &Slice::axis}, Field{"start", &Slice::start},
                                          Field{"step", &Slice::step}};
   TensorType types(const Signature& in) const;
   Exprs vjp(const Pullback& pullback) const;
+  Exprs vmap(const Batching& batching) const;
 };
 
 /// An affine view: each result position maps to coordinates in the operand, which is not empty.
@@ -149,6 +161,8 @@ struct Window {
   TensorType types(const Signature& in) const;
   Expr rebuild(const Signature& in) const;
   Exprs vjp(const Pullback& pullback) const;
+  Exprs jvp(const Pushforward& pushforward) const;
+  Exprs vmap(const Batching& batching) const;
   static bool masks(const Node& /*node*/) { return true; }
 };
 
@@ -166,6 +180,8 @@ struct Shift {
       Choice{"edge", &Shift::edge, Edge::wrap}, Field{"fill", &Shift::fill}};
   TensorType types(const Signature& in) const;
   Exprs vjp(const Pullback& pullback) const;
+  Exprs jvp(const Pushforward& pushforward) const;
+  Exprs vmap(const Batching& batching) const;
   static bool masks(const Node& /*node*/) { return true; }
 };
 
@@ -174,10 +190,11 @@ struct Concat {
   int axis;
 
   static constexpr std::string_view kName = "concat";
-  static constexpr Traits kTraits = kPlain;
+  static constexpr Traits kTraits = kLinear;
   static constexpr std::tuple kFields = {Field{"axis", &Concat::axis}};
   TensorType types(const Signature& in) const;
   Exprs vjp(const Pullback& pullback) const;
+  Exprs vmap(const Batching& batching) const;
 };
 
 /// The operands are a source, and integer indices of the node's shape. Along other axes than `axis`
@@ -189,13 +206,14 @@ struct Gather {
   std::string indexed;  ///< such as "axis 0 of x f32[5,3]"
 
   static constexpr std::string_view kName = "gather";
-  static constexpr Traits kTraits = kSelecting;
+  static constexpr Traits kTraits = kLinearSelecting;
   static constexpr std::tuple kFields = {
       Field{"axis", &Gather::axis}, Field{"from_end", &Gather::from_end},
       Note{"caller", &Gather::caller}, Note{"indexed", &Gather::indexed}};
   std::string_view label() const { return caller; }
   TensorType types(const Signature& in) const;
   Exprs vjp(const Pullback& pullback) const;
+  Exprs vmap(const Batching& batching) const;
 };
 
 /// A reduction. The reduced axes stay in the shape with size 1. In the operand each is longer than
@@ -211,15 +229,19 @@ struct Reduce {
   std::string_view label() const { return name_of(reducer); }
   TensorType types(const Signature& in) const;
   Exprs vjp(const Pullback& pullback) const;
+  Exprs jvp(const Pushforward& pushforward) const;
+  Exprs vmap(const Batching& batching) const;
 };
 
 /// The operands are […, m, k] and […, k, n], with the same batch axes and k > 0. They have the
 /// node's dtype, except that the compiler may give an f32 node operands of 16 bits.
 struct Matmul {
   static constexpr std::string_view kName = "matmul";
-  static constexpr Traits kTraits = kPlain;
+  static constexpr Traits kTraits = {.form = Form::intrinsic, .selects = false};
   static TensorType types(const Signature& in);
   static Exprs vjp(const Pullback& pullback);
+  static Exprs jvp(const Pushforward& pushforward);
+  static Exprs vmap(const Batching& batching);
 };
 
 /// The i32 bin of each value of operand 0, an f32 or f64. Operand 1 is the table of edges.
@@ -227,10 +249,11 @@ struct Bin {
   Binning binning;
 
   static constexpr std::string_view kName = "bin";
-  static constexpr Traits kTraits = kWithoutGradient;
+  static constexpr Traits kTraits = {.form = Form::intrinsic, .is_differentiable = false};
   static constexpr std::tuple kFields = {Unsaved{&Bin::binning}};
   static TensorType types(const Signature& in);
   static Expr rebuild(const Signature& in);
+  static Exprs vmap(const Batching& batching);
 };
 
 /// Combines values by index, and is the adjoint of a gather. Operand 0 holds integer indices and is
@@ -257,6 +280,8 @@ struct Scatter {
   std::string_view label() const { return caller; }
   TensorType types(const Signature& in) const;
   Exprs vjp(const Pullback& pullback) const;
+  Exprs jvp(const Pushforward& pushforward) const;
+  Exprs vmap(const Batching& batching) const;
   bool masks(const Node& /*node*/) const { return !checked; }
 };
 
@@ -264,8 +289,10 @@ struct Scatter {
 /// generator's state. The compiler replaces the node once it knows all the draws of a run.
 struct Draw {
   static constexpr std::string_view kName = "draw";
-  static constexpr Traits kTraits = kSource;
+  static constexpr Traits kTraits = {
+      .form = Form::intrinsic, .is_differentiable = false, .is_unique = true};
   static TensorType types(const Signature& in);
+  static Exprs vmap(const Batching& batching);
 };
 
 /// Random bits. The operands are an i64 key, stream and position, each of the node's shape. `part`
@@ -286,7 +313,7 @@ struct Result {
   std::size_t number;
 
   static constexpr std::string_view kName = "result";
-  /// It needs no VJP: `grad` collects the gradients of all results and calls the operand's VJP.
+  /// It needs no rules, since a transform calls the operand's rule once for all results.
   static constexpr Traits kTraits = kWithoutGradient;
   static constexpr std::tuple kFields = {Field{"number", &Result::number}};
   std::string label() const { return format("result {}", number); }
@@ -319,6 +346,8 @@ struct Loop {
   std::string_view label() const { return caller; }
   std::vector<TensorType> types(const Signature& in) const;
   static Exprs vjp(const Pullback& pullback);
+  static Exprs jvp(const Pushforward& pushforward);
+  static Exprs vmap(const Batching& batching);
   /// A loop that may take no step may use nothing of what it captures.
   bool masks(const Node& /*node*/) const { return !count; }
 
@@ -342,6 +371,8 @@ struct Custom {
   std::string label() const { return printable(definition->name); }
   ResultTypes types(const Signature& in) const;
   Exprs vjp(const Pullback& pullback) const;
+  static Exprs jvp(const Pushforward& pushforward);
+  static Exprs vmap(const Batching& batching);
 };
 
 /// Passes its operands to a host function, and has no value. Only the compiler creates probes.
@@ -350,8 +381,11 @@ struct Probe {
   std::function<void(const std::vector<Tensor>&)> inspect;
 
   static constexpr std::string_view kName = "probe";
-  static constexpr Traits kTraits = {
-      .form = Form::intrinsic, .is_differentiable = false, .is_unique = true, .fixes_dtypes = true};
+  static constexpr Traits kTraits = {.form = Form::intrinsic,
+                                     .is_differentiable = false,
+                                     .is_unique = true,
+                                     .fixes_dtypes = true,
+                                     .takes_leading_axes = true};
   static constexpr std::tuple kFields = {Unsaved{&Probe::purpose}, Unsaved{&Probe::inspect}};
   std::string_view label() const { return purpose; }
   static TensorType types(const Signature& in);
@@ -360,7 +394,7 @@ struct Probe {
 /// An annotation that blocks the gradient, because its value is its only operand.
 struct StopGradient {
   static constexpr std::string_view kName = "stop_gradient";
-  static constexpr Traits kTraits = {.form = Form::annotation, .is_differentiable = false};
+  static constexpr Traits kTraits = kMarker;
   static TensorType types(const Signature& in);
 };
 
@@ -368,9 +402,11 @@ struct StopGradient {
 /// value.
 struct Refined {
   static constexpr std::string_view kName = "refined";
-  static constexpr Traits kTraits = {.form = Form::annotation, .selects = false};
+  static constexpr Traits kTraits = {
+      .form = Form::annotation, .selects = false, .takes_leading_axes = true};
   static TensorType types(const Signature& in);
   static Exprs vjp(const Pullback& pullback);
+  static Exprs jvp(const Pushforward& pushforward);
 };
 
 /// An annotation with a user-defined VJP, which may use Exprs that are not among the operands.
@@ -387,13 +423,15 @@ struct CustomVjp {
   std::string_view label() const { return caller; }
   static TensorType types(const Signature& in);
   Exprs vjp(const Pullback& pullback) const;
+  static Exprs jvp(const Pushforward& pushforward);
+  Exprs vmap(const Batching& batching) const;
 };
 
 /// Marks the condition of a `where` that chooses between the cases of a built-in formula. Unlike a
 /// user's mask, it cannot keep a NaN from reaching the loss, so matmul VJPs need no guard for it.
 struct Case {
   static constexpr std::string_view kName = "case";
-  static constexpr Traits kTraits = {.form = Form::annotation, .is_differentiable = false};
+  static constexpr Traits kTraits = kMarker;
   static TensorType types(const Signature& in);
 };
 

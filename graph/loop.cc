@@ -36,12 +36,6 @@ std::vector<Expr> own_draws(const LoopBody& body, std::vector<Expr> nodes) {
   return nodes;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): once for each level of nested loops
-bool has_effects(const Node& node) {
-  if (const auto* loop = node.as<op::Loop>()) return calls_an_op_with_effects(*loop->body);
-  return node.is<op::Custom>() && node.as<op::Custom>()->definition->has_effects;
-}
-
 bool is_same(const Expr& a, const Expr& b) { return &Node::of(a) == &Node::of(b); }
 
 // Whether the node does work of its own, and so belongs in a branch that makes it.
@@ -110,6 +104,12 @@ bool calls_an_op_with_effects(const LoopBody& body) {
   for (const Expr& x : topological_order(body.results(), is_parameter))
     found = found || (!is_parameter(Node::of(x)) && has_effects(Node::of(x)));
   return found;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): once for each level of nested loops
+bool has_effects(const Node& node) {
+  if (const auto* loop = node.as<op::Loop>()) return calls_an_op_with_effects(*loop->body);
+  return node.is<op::Custom>() && node.as<op::Custom>()->definition->has_effects;
 }
 
 void find_captures(LoopBody& body, bool is_branch) {

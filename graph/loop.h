@@ -56,6 +56,8 @@ std::vector<bool> used_by(const LoopBody& body, std::span<const Expr> candidates
 
 /// Whether the body, or a loop nested in it, calls a custom op that has side effects.
 bool calls_an_op_with_effects(const LoopBody& body);
+/// Whether the node is such an op, or such a loop.
+bool has_effects(const Node& node);
 
 /// Fills in `captures` and `draws`. Loop-invariant values are hoisted out of the loop, with two
 /// exceptions. The body's own views stay inside, since a captured broadcast would get a gradient of

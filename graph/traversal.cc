@@ -85,6 +85,13 @@ bool depends_on(const Expr& x, const Expr& earlier) {
   return false;
 }
 
+Expr with_operands(const Node& node, std::vector<Expr> operands) {
+  Node copy = node;
+  copy.precise = {};  // the twin was computed from the old operands
+  copy.operands = std::move(operands);
+  return std::move(copy).into_expr();
+}
+
 std::vector<Expr> rewrite(std::span<const Expr> roots,
                           const std::function<Expr(const Expr& node, const Node& original)>& rule,
                           const NodeTest& is_leaf) {
@@ -101,10 +108,9 @@ std::vector<Expr> rewrite(std::span<const Expr> roots,
     const Node& original = Node::of(x);
     Expr rebuilt = x;
     if (std::ranges::any_of(original.operands, is_replaced) && (!is_leaf || !is_leaf(original))) {
-      Node copy = original;
-      copy.precise = {};  // the twin was computed from the old operands
-      for (Expr& operand : copy.operands) operand = current(operand);
-      rebuilt = std::move(copy).into_expr();
+      std::vector<Expr> operands(original.operands.size());
+      std::ranges::transform(original.operands, operands.begin(), current);
+      rebuilt = with_operands(original, std::move(operands));
     }
     Expr result = rule(rebuilt, original);
     if (Node::of(result).type() != original.type()) {

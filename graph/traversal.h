@@ -33,6 +33,9 @@ void for_each_node(std::span<const Expr> roots, const NodeTest& is_leaf,
 /// Whether x is `earlier`, or is computed from it.
 bool depends_on(const Expr& x, const Expr& earlier);
 
+/// A copy of the node with other operands of the same types.
+Expr with_operands(const Node& node, std::vector<Expr> operands);
+
 /// Rebuilds the graph from the leaves up. `rule` gets each node with its operands already
 /// rewritten, and returns that node or one of the same type to replace it.
 std::vector<Expr> rewrite(std::span<const Expr> roots,

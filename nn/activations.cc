@@ -3,9 +3,16 @@
 #include <cmath>
 #include <numbers>
 
+#include <limits>
 #include "muricea/nn/support.h"
+#include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/annotations.h"
+#include "muricea/ops/gradients.h"
+#include "muricea/ops/order/sorting.h"
+#include "muricea/ops/reductions.h"
+#include "muricea/ops/scans.h"
+#include "muricea/ops/support/promotion.h"
 
 namespace muricea::nn {
 namespace {
@@ -48,6 +55,28 @@ Expr silu(const Expr& x) {
 
 Expr mish(const Expr& x) {
   return gated("mish", x, [](const Expr& t) { return tanh(softplus(t)); });
+}
+
+// The result is relu(x - threshold), for the threshold that makes it sum to 1. That is the largest,
+// over k, of (the sum of the k largest elements - 1) / k. Its derivatives need no sort, since only
+// the elements above it count.
+Expr sparsemax(const Expr& x, int axis) {
+  const Call call("sparsemax", x);
+  axis = call.axis(axis, x.shape().rank());
+  const Expr wide = widened(call, x);
+  if (x.shape().count() == 0) return alias(x);
+  // Subtracting the maximum keeps the 1 from being rounded away. Elements of +∞ share the weight.
+  const Expr difference = wide - stop_gradient(max(wide, axis, true));
+  const Expr below = refined(
+      difference, where(equal(wide, std::numeric_limits<double>::infinity()), 0, difference));
+
+  const Expr counts =
+      expand_dims(arange(1, x.shape()[axis] + 1), axis_range(1, x.shape().rank() - axis));
+  const Expr threshold =
+      max((cumsum(flip(sort(below, axis), axis), axis) - 1) / counts, axis, true);
+  const Expr is_kept = below > threshold;
+  const Expr plain = (sum(by_cases(is_kept, below, 0), axis, true) - 1) / sum(is_kept, axis, true);
+  return convert(relu(below - refined(plain, threshold)), x.dtype());
 }
 
 }  // namespace muricea::nn

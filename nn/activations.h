@@ -12,5 +12,8 @@ Expr gelu_tanh(const Expr& x);  ///< its approximation through tanh, which GPT-2
 Expr silu(const Expr& x);       ///< x · sigmoid(x)
 Expr mish(const Expr& x);       ///< x · tanh(softplus(x))
 
+/// The probabilities along the axis that are nearest to x. Unlike `softmax`, it gives exact zeros.
+Expr sparsemax(const Expr& x, int axis = -1);
+
 }  // namespace muricea::nn
 #pragma GCC visibility pop

@@ -15,6 +15,8 @@
 #include "muricea/ops/products.h"
 #include "muricea/ops/reductions.h"
 #include "muricea/ops/shapes.h"
+#include "muricea/ops/support/axes.h"
+#include "muricea/ops/support/batching.h"
 #include "muricea/ops/support/promotion.h"
 #include "muricea/ops/support/signature.h"
 
@@ -101,6 +103,19 @@ struct Attention {
     }
     const Expr weights = has_mask ? softmax_or_zeros(scores) : softmax(scores);
     return {matmul(convert(weights, promote(q.dtype(), k.dtype())), operands[2])};
+  }
+
+  // The items become the first of the axes that broadcast. A mask may not widen the scores, so if
+  // it has that axis then q needs it too.
+  Exprs vmap(const Batching& batching) const {
+    const bool maps_mask = batching.operands.size() == 4 && batching.is_mapped(3);
+    Exprs operands = batching.operands;
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (!batching.is_mapped(i) && (i != 0 || !maps_mask)) continue;
+      const int missing = batching.result.shape().rank() - batching.node().operand(i).shape.rank();
+      operands[i] = expand_dims(batching.mapped(i), axis_range(1, 1 + missing));
+    }
+    return {apply_op(*this, operands)};
   }
 };
 

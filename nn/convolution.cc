@@ -4,6 +4,7 @@
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/products.h"
 #include "muricea/ops/shapes.h"
+#include "muricea/ops/support/batching.h"
 #include "muricea/ops/support/named_by_caller.h"
 #include "muricea/ops/support/promotion.h"
 #include "muricea/ops/support/signature.h"
@@ -99,6 +100,8 @@ struct Convolution {
     const Expr y = reshape(apply_filters(patches, filters, spatial), shape);
     return {bias ? y + along_channels(*bias, shape.rank()) : y};
   }
+
+  Exprs vmap(const Batching& batching) const { return batching.through_joined_rows(*this); }
 };
 
 Expr convolve(int spatial, const Expr& x, const Expr& weight, const std::optional<Expr>& bias,

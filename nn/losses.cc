@@ -15,15 +15,11 @@
 #include "muricea/ops/support/named_by_caller.h"
 #include "muricea/ops/support/promotion.h"
 #include "muricea/ops/support/pullback.h"
+#include "muricea/ops/support/pushforward.h"
 #include "muricea/ops/support/signature.h"
 
 namespace muricea::nn {
 namespace {
-
-Expr reduced(const Expr& losses, Reduction reduction) {
-  if (reduction == Reduction::none) return losses;
-  return reduction == Reduction::sum ? sum(losses) : mean(losses);
-}
 
 // A class with target probability 0 adds nothing to the loss, even if its log-probability is -∞.
 Expr weighted(const Expr& probability, const Expr& surprise) {
@@ -59,11 +55,11 @@ Expr is_target(const Call& call, const Shape& logits, const Expr& targets, int c
 Expr log_of_yes(const Expr& p) { return maximum(log(p), -100); }
 Expr log_of_no(const Expr& p) { return maximum(log1p(-p), -100); }
 
-// The VJP of the binary cross-entropy of probabilities and targets. Differentiating the clamped
-// logarithms instead would lose the gradient at probabilities 0 and 1.
+// The derivatives of the binary cross-entropy of probabilities and targets. Differentiating the
+// clamped logarithms instead would lose the gradient at probabilities 0 and 1.
 struct BinaryCrossEntropyVjp {
   static constexpr std::string_view kName = "binary_cross_entropy_vjp";
-  static constexpr Traits kTraits = {.form = Form::annotation};
+  static constexpr Traits kTraits = {.form = Form::annotation, .takes_leading_axes = true};
   static std::string_view label() { return "binary_cross_entropy"; }
 
   static TensorType types(const Signature& in) {
@@ -73,11 +69,21 @@ struct BinaryCrossEntropyVjp {
     return in.type(0);
   }
 
+  static Expr by_probability(const Expr& d, const Expr& p, const Expr& target) {
+    return d * (p - target) / maximum(p * (1 - p), 1e-12);
+  }
+  static Expr by_target(const Expr& d, const Expr& p) { return d * (log_of_no(p) - log_of_yes(p)); }
+
   static Exprs vjp(const Pullback& pullback) {
     const Expr& p = pullback.operand(0);
     const Expr& g = pullback.gradient();
-    return {g * (p - pullback.operand(1)) / maximum(p * (1 - p), 1e-12),
-            g * (log_of_no(p) - log_of_yes(p))};
+    return {by_probability(g, p, pullback.operand(1)), by_target(g, p)};
+  }
+
+  static Exprs jvp(const Pushforward& pushforward) {
+    const Expr& p = pushforward.operand(0);
+    const Expr term = by_probability(pushforward.tangent(0), p, pushforward.operand(1));
+    return {pushforward.has_tangent(1) ? term + by_target(pushforward.tangent(1), p) : term};
   }
 };
 

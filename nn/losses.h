@@ -27,5 +27,21 @@ Expr binary_cross_entropy_with_logits(const Expr& logits, const Expr& targets,
 /// The squared error.
 Expr mse_loss(const Expr& predictions, const Expr& targets, Reduction reduction = Reduction::mean);
 
+/// Options of `ctc_loss`. With `zero_infinity`, a target that its input is too short for has a loss
+/// and a gradient of 0.
+struct CTCOptions {
+  std::int64_t blank = 0;
+  Reduction reduction = Reduction::mean;
+  bool zero_infinity = false;
+};
+
+/// Connectionist temporal classification: minus the log-probability of all alignments of each
+/// target with its input. The log-probabilities are [steps, batch, classes], the targets are
+/// integers [batch, longest], and both lengths are integers [batch]. All four may lack the batch.
+/// What lies beyond a length has no effect. The mean first divides each loss by its target's
+/// length.
+Expr ctc_loss(const Expr& log_probs, const Expr& targets, const Expr& input_lengths,
+              const Expr& target_lengths, const CTCOptions& options = {});
+
 }  // namespace muricea::nn
 #pragma GCC visibility pop

@@ -6,6 +6,7 @@
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/statistics.h"
 #include "muricea/ops/shapes.h"
+#include "muricea/ops/support/batching.h"
 #include "muricea/ops/support/promotion.h"
 #include "muricea/ops/support/signature.h"
 
@@ -128,6 +129,8 @@ struct BatchNormEvaluation {
     const Expr scale = along_channels(rsqrt(operands[4] + eps), x.rank());
     return {x.affine_by_channel((x.wide() - along_channels(operands[3], x.rank())) * scale)};
   }
+
+  Exprs vmap(const Batching& batching) const { return batching.through_joined_rows(*this); }
 };
 
 // It normalises over the axes that the weight has.
@@ -151,6 +154,11 @@ struct LayerNormalization {
     const NormOperands x(operands);
     const Axes axes = axis_range(x.rank() - operands[1].shape().rank(), x.rank());
     return {x.affine(Moments(x.wide(), axes, eps).standardised())};
+  }
+
+  Exprs vmap(const Batching& batching) const {
+    if (!batching.maps_only_the_first()) return {};
+    return {apply_op(*this, batching.operands)};
   }
 };
 
@@ -178,6 +186,8 @@ struct GroupNormalization {
     const Moments moments(reshape(x.wide(), grouped), -1, eps);
     return {x.affine_by_channel(reshape(moments.standardised(), shape))};
   }
+
+  Exprs vmap(const Batching& batching) const { return batching.through_joined_rows(*this); }
 };
 
 Expr normalize(const Op& op, const Exprs& operands) {

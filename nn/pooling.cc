@@ -13,6 +13,7 @@
 #include "muricea/ops/support/named_by_caller.h"
 #include "muricea/ops/support/promotion.h"
 #include "muricea/ops/support/pullback.h"
+#include "muricea/ops/support/pushforward.h"
 #include "muricea/ops/support/signature.h"
 
 namespace muricea::nn {
@@ -37,11 +38,11 @@ Expr pool_windows(const Call& call, int spatial, const Expr& x, const Shape& giv
   return all;
 }
 
-// The VJP of max pooling. Its operands are the maxima, the windows (along the last axes), and a
-// mask that marks the element of each window that receives the gradient.
+// The derivatives of max pooling. Its operands are the maxima, the windows (along the last axes),
+// and a mask that marks the element of each window that receives the gradient.
 struct MaxPoolVjp {
   static constexpr std::string_view kName = "max_pool_vjp";
-  static constexpr Traits kTraits = {.form = Form::annotation};
+  static constexpr Traits kTraits = {.form = Form::annotation, .takes_leading_axes = true};
   static std::string_view label() { return "max_pool"; }
 
   static TensorType types(const Signature& in) {
@@ -59,6 +60,12 @@ struct MaxPoolVjp {
     const Expr& g = pullback.gradient();
     const Axes pooled = axis_range(g.shape().rank(), pullback.operand().shape().rank());
     return {where(pullback.operand(1), expand_dims(g, pooled), 0), {}};
+  }
+
+  static Exprs jvp(const Pushforward& pushforward) {
+    const Expr t = pushforward.tangent();
+    return {sum(where(pushforward.operand(1), t, 0),
+                axis_range(pushforward.result.shape().rank(), t.shape().rank()))};
   }
 };
 

@@ -6,6 +6,7 @@
 
 #include "muricea/core/base/float_mode.h"
 #include "muricea/ops/elementwise.h"
+#include "muricea/ops/reductions.h"
 #include "muricea/ops/shapes.h"
 #include "muricea/ops/support/promotion.h"
 
@@ -58,6 +59,11 @@ std::optional<DType> half_layer_dtype(const Expr& x, const Expr& weight,
   const std::array all = {x, weight, *bias};
   const DType dtype = common_dtype(all);
   return is_half(dtype) ? std::optional(dtype) : std::nullopt;
+}
+
+Expr reduced(const Expr& losses, Reduction reduction) {
+  if (reduction == Reduction::none) return losses;
+  return reduction == Reduction::sum ? sum(losses) : mean(losses);
 }
 
 Expr along_channels(const Expr& values, int rank) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "muricea/nn/losses.h"
 #include "muricea/nn/module.h"
 #include "muricea/ops/support/axes.h"
 #include "muricea/ops/support/checks.h"
@@ -32,6 +33,8 @@ Expr widened(const Call& call, const Expr& x);
 /// Such a layer is built in f32 and rounded once. Its matmul still reads 16-bit operands.
 std::optional<DType> half_layer_dtype(const Expr& x, const Expr& weight,
                                       const std::optional<Expr>& bias);
+
+Expr reduced(const Expr& losses, Reduction reduction);
 
 /// Shapes a value for each channel so that it lines up with axis 1 of a tensor of `rank`.
 Expr along_channels(const Expr& values, int rank);

@@ -15,6 +15,7 @@
 #include "muricea/ops/support/promotion.h"
 #include "muricea/ops/support/signature.h"
 #include "muricea/ops/transforms/backward.h"
+#include "muricea/ops/transforms/forward.h"
 #include "muricea/ops/transforms/gradient_sum.h"
 #include "muricea/ops/transforms/occurrences.h"
 
@@ -68,10 +69,10 @@ Expr total_for(const Expr& x, std::span<const Expr> gradients) {
   return dtype == x.dtype() ? total : unnamed_float(total, x.dtype());
 }
 
-// Returns the gradient of each of `xs`, or an empty Expr if the outputs do not depend on it.
-std::vector<Expr> backward(std::string_view caller, std::span<const Expr> outputs,
-                           std::span<const Expr> xs, const std::vector<Expr>& seeds,
-                           bool may_be_zero) {
+// Returns the occurrences of each of `xs` among the nodes in `order`, and refuses any that has
+// none.
+std::vector<Exprs> checked_occurrences(std::string_view caller, std::span<const Expr> xs,
+                                       std::span<const Expr> order) {
   for (const Expr& x : xs) {
     require_differentiable(caller, x);
     if (is_plain_number(x)) {
@@ -79,13 +80,48 @@ std::vector<Expr> backward(std::string_view caller, std::span<const Expr> output
           "a C++ number has no gradient; give it a dtype first, as in cast(100.0, f64)");
     }
   }
-  const std::vector<Expr> order = topological_order(outputs);
-  const std::vector<std::vector<Expr>> meant = occurrences(caller, xs, order);
-  std::vector<Expr> all;
+  std::vector<Exprs> meant = occurrences(caller, xs, order);
   for (std::size_t i = 0; i < xs.size(); ++i) {
     if (meant[i].empty() && xs[i].shape().count() > 0) refuse_stranger(caller, order, xs[i]);
-    all.insert(all.end(), meant[i].begin(), meant[i].end());
   }
+  return meant;
+}
+
+// Checks the gradients or tangents that a caller gives for some values, and converts them.
+Exprs checked_seeds(std::string_view caller, const Exprs& values, std::string_view value_name,
+                    const Exprs& seeds, std::string_view seed_name) {
+  if (values.size() != seeds.size()) {
+    fail<ShapeError>("{}: the {}s number {}, and their {}s {}", caller, value_name, values.size(),
+                     seed_name, seeds.size());
+  }
+  Exprs given;
+  given.reserve(values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const std::array pair = {values[i], seeds[i]};
+    const Call call(caller, pair);
+    require_differentiable(caller, pair[0]);
+    if (pair[0].shape() != pair[1].shape()) {
+      call.refuse<ShapeError>("{} {} and its {} differ in shape", value_name, i, seed_name);
+    }
+    const bool yields =
+        Node::of(pair[1]).weak ||
+        (has_precise_form(pair[1]) && pair[0].dtype() == precise_dtype(pair[1].dtype()));
+    if (pair[0].dtype() != pair[1].dtype() && !yields) {
+      call.refuse<TypeError>("{} {} and its {} differ in dtype", value_name, i, seed_name);
+    }
+    given.push_back(promote_to(call, pair[1], pair[0].dtype()));
+  }
+  return given;
+}
+
+// Returns the gradient of each of `xs`, or an empty Expr if the outputs do not depend on it.
+std::vector<Expr> backward(std::string_view caller, std::span<const Expr> outputs,
+                           std::span<const Expr> xs, const std::vector<Expr>& seeds,
+                           bool may_be_zero) {
+  const std::vector<Expr> order = topological_order(outputs);
+  const std::vector<Exprs> meant = checked_occurrences(caller, xs, order);
+  std::vector<Expr> all;
+  for (const Exprs& each : meant) all.insert(all.end(), each.begin(), each.end());
   // A Graph may use only the gradients, so the outputs' attached updates go on the seeds too.
   const std::vector<Update> carried = carried_by(order);
   std::vector<Gradient> given;
@@ -105,6 +141,29 @@ std::vector<Expr> backward(std::string_view caller, std::span<const Expr> output
     }
   }
   return gradients;
+}
+
+// Returns the tangent of each output, or an empty Expr if it does not depend on `xs`.
+Exprs forward(std::string_view caller, const Exprs& outputs, const Exprs& xs, const Exprs& seeds,
+              std::int64_t directions) {
+  const Exprs order = topological_order(outputs);
+  const std::vector<Exprs> meant = checked_occurrences(caller, xs, order);
+  Exprs all;
+  std::vector<Tangent> given;
+  for (std::size_t i = 0; i < xs.size(); ++i) {
+    for (const Expr& x : meant[i]) {
+      all.push_back(x);
+      given.push_back({.value = convert(seeds[i], tangent_type(x).dtype), .is_finite = true});
+    }
+    if (Node::of(xs[i]).is<op::Parameter>()) require_outside_loops(caller, order, xs[i]);
+  }
+  // A Graph may use only the tangents, so the outputs' attached updates go on them too.
+  const std::vector<Update> carried = carried_by(order);
+  Exprs tangents;
+  tangents.reserve(outputs.size());
+  for (const Tangent& found : sweep_forward(caller, outputs, all, given, {}, directions))
+    tangents.push_back(Node::is_absent(found.value) ? Expr() : carrying(found.value, carried));
+  return tangents;
 }
 
 std::vector<Expr> as_the_caller_gets(std::vector<Expr> gradients, std::span<const Expr> xs) {
@@ -133,29 +192,37 @@ std::vector<Expr> grad(const Expr& loss, const std::vector<Expr>& xs) {
   return as_the_caller_gets(grad_or_absent("grad", loss, xs), xs);
 }
 
-std::vector<Expr> vjp(const std::vector<Expr>& outputs, const std::vector<Expr>& xs,
-                      const std::vector<Expr>& output_gradients) {
-  if (outputs.size() != output_gradients.size()) {
-    fail<ShapeError>("vjp: the outputs number {}, and their gradients {}", outputs.size(),
-                     output_gradients.size());
+Exprs vjp(std::string_view caller, const Exprs& outputs, const Exprs& xs, const Exprs& gradients) {
+  const Exprs given = checked_seeds(caller, outputs, "output", gradients, "gradient");
+  return as_the_caller_gets(backward(caller, outputs, xs, given, /*may_be_zero=*/true), xs);
+}
+
+Exprs vjp(const Exprs& outputs, const Exprs& xs, const Exprs& output_gradients) {
+  return vjp("vjp", outputs, xs, output_gradients);
+}
+
+Exprs jvp(std::string_view caller, const Exprs& outputs, const Exprs& xs, const Exprs& tangents,
+          std::int64_t directions) {
+  const Exprs given = checked_seeds(caller, xs, "argument", tangents, "tangent");
+  // If no dtype is named, the tangent of an output's twin becomes the twin of its tangent.
+  const bool keeps_twins = std::ranges::none_of(given, is_named_float);
+  Exprs all = outputs;
+  for (const Expr& y : Call(caller, outputs).operands()) {
+    require_differentiable(caller, y);
+    if (keeps_twins && has_precise_form(y)) all.push_back(Node::of(y).precise);
   }
-  std::vector<Expr> given;
+  Exprs found = as_the_caller_gets(forward(caller, all, xs, given, directions), all);
+  std::size_t twin = outputs.size();
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const std::array pair = {outputs[i], output_gradients[i]};
-    const Call call("vjp", pair);
-    require_differentiable("vjp", pair[0]);
-    if (pair[0].shape() != pair[1].shape()) {
-      call.refuse<ShapeError>("output {} and its gradient differ in shape", i);
-    }
-    const bool yields =
-        Node::of(pair[1]).weak ||
-        (has_precise_form(pair[1]) && pair[0].dtype() == precise_dtype(pair[1].dtype()));
-    if (pair[0].dtype() != pair[1].dtype() && !yields) {
-      call.refuse<TypeError>("output {} and its gradient differ in dtype", i);
-    }
-    given.push_back(promote_to(call, pair[1], pair[0].dtype()));
+    if (keeps_twins && has_precise_form(outputs[i]))
+      found[i] = with_precise_form(without_precise_form(found[i]), found[twin++]);
   }
-  return as_the_caller_gets(backward("vjp", outputs, xs, given, /*may_be_zero=*/true), xs);
+  found.resize(outputs.size());
+  return found;
+}
+
+Exprs jvp(const Exprs& outputs, const Exprs& xs, const Exprs& tangents) {
+  return jvp("jvp", outputs, xs, tangents, 1);
 }
 
 Expr stop_gradient(const Expr& x) {

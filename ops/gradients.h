@@ -1,8 +1,9 @@
-// Reverse-mode autodiff. Gradients are ordinary Exprs, so they fuse and can be differentiated
+// Automatic differentiation. Derivatives are ordinary Exprs, so they fuse and can be differentiated
 // again.
 #pragma once
 
 #include <concepts>
+#include <functional>
 #include <vector>
 
 #include "muricea/graph/derivative.h"
@@ -22,6 +23,18 @@ std::vector<Expr> grad(const Expr& loss, const std::vector<Expr>& xs);
 std::vector<Expr> vjp(const std::vector<Expr>& outputs, const std::vector<Expr>& xs,
                       const std::vector<Expr>& output_gradients);
 
+/// The Jacobian-vector product: the tangents of the `outputs`, given those of `xs`, each of its x's
+/// dtype and shape. `xs` are as for `grad`.
+std::vector<Expr> jvp(const std::vector<Expr>& outputs, const std::vector<Expr>& xs,
+                      const std::vector<Expr>& tangents);
+
+/// The derivative of each element of y with respect to each element of x, a float. It has y's axes
+/// and then x's, and is computed in the mode that takes fewer passes.
+Expr jacobian(const Expr& y, const Expr& x);
+
+/// The second derivatives of a scalar float loss. It has x's axes twice.
+Expr hessian(const Expr& loss, const Expr& x);
+
 // Overloads for a vector of Variables. They are templates so that a braced list always selects the
 // overloads above.
 template <std::same_as<Variable> T>
@@ -33,6 +46,12 @@ template <std::same_as<Variable> T>
 std::vector<Expr> vjp(const std::vector<Expr>& outputs, const std::vector<T>& xs,
                       const std::vector<Expr>& output_gradients) {
   return vjp(outputs, std::vector<Expr>(xs.begin(), xs.end()), output_gradients);
+}
+
+template <std::same_as<Variable> T>
+std::vector<Expr> jvp(const std::vector<Expr>& outputs, const std::vector<T>& xs,
+                      const std::vector<Expr>& tangents) {
+  return jvp(outputs, std::vector<Expr>(xs.begin(), xs.end()), tangents);
 }
 
 /// The gradient with respect to a single Expr or Variable.
@@ -48,6 +67,10 @@ Expr stop_gradient(const Expr& x);
 /// Returns `value` with a custom VJP. Its gradient goes to `operands` through `derivative`, and not
 /// through the ops that computed it.
 Expr with_derivative(const Expr& value, const std::vector<Expr>& operands, Derivative derivative);
+
+/// Returns `f(arguments)`. A gradient computes f's inner values again, so they need not be kept.
+std::vector<Expr> recompute(const std::function<std::vector<Expr>(const std::vector<Expr>&)>& f,
+                            const std::vector<Expr>& arguments);
 
 }  // namespace muricea
 #pragma GCC visibility pop

@@ -12,6 +12,7 @@ SUITES = [
     "ops",
     "random",
     "tiles",
+    "transforms",
     "vm",
 ]
 

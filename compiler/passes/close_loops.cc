@@ -9,6 +9,7 @@
 #include "muricea/graph/graph.h"
 #include "muricea/graph/loop.h"
 #include "muricea/graph/traversal.h"
+#include "muricea/ops/formulas/streams.h"
 
 namespace muricea {
 namespace {
@@ -59,13 +60,11 @@ class Closer {
     }
   }
 
-  // Derives this step's random stream by hashing the loop's stream with the step number. The result
-  // has 64 random bits, so the streams of nested loops are very unlikely to collide.
   Expr for_this_step(const Expr& stream) const {
     const std::vector<Expr> parameters = open_.parameters();
     const auto is_step = [this](const Expr& x) { return &Node::of(x) == &Node::of(open_.step); };
     const Expr& step = values_.at(std::ranges::find_if(parameters, is_step) - parameters.begin());
-    return Node{op::Philox{0}, i64, {}, {literal(Scalar(0)), stream, step}}.into_expr();
+    return stream_for_step(stream, step);
   }
 
   const Node& loop_;

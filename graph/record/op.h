@@ -37,6 +37,11 @@ class Rules {
   virtual Exprs vjp(const Pullback& pullback) const = 0;
   virtual bool masks(const Node& node) const = 0;
 
+  virtual bool has_jvp() const = 0;
+  virtual Exprs jvp(const Pushforward& pushforward) const = 0;
+  /// Returns nothing if the record has no rule of its own.
+  virtual Exprs vmap(const Batching& batching) const = 0;
+
   virtual Exprs expand(const Exprs& operands) const = 0;
   virtual std::optional<int> line_axis(const Node& node) const = 0;
   virtual double cost(const Node& node) const = 0;
@@ -88,6 +93,9 @@ class RulesOf final : public Rules {
   static_assert(HasTypeRule<T>, "the record lacks its type rule, `types`");
   static_assert(HasDerivative<T>,
                 "the record lacks `vjp`, and is not marked as not differentiable");
+  static_assert(HasTangent<T>, "the record lacks `jvp`, and is not marked as linear");
+  static_assert(HasBatchingRule<T>,
+                "the record lacks `vmap`, and is not marked as taking leading axes");
   static_assert(ExpandsIfComposite<T>, "a composite has `expand`, and no other record does");
 
  public:
@@ -162,6 +170,18 @@ class RulesOf final : public Rules {
   bool masks([[maybe_unused]] const Node& node) const override {
     if constexpr (requires { &T::masks; }) return record_.masks(node);
     return false;
+  }
+
+  bool has_jvp() const override { return HasJvp<T>; }
+
+  Exprs jvp([[maybe_unused]] const Pushforward& pushforward) const override {
+    if constexpr (HasJvp<T>) return record_.jvp(pushforward);
+    fail<InternalError>("a tangent reached {}", T::kName);
+  }
+
+  Exprs vmap([[maybe_unused]] const Batching& batching) const override {
+    if constexpr (HasVmap<T>) return record_.vmap(batching);
+    return {};
   }
 
   Exprs expand([[maybe_unused]] const Exprs& operands) const override {

@@ -7,6 +7,10 @@
 //     kFields    all of its fields, if it has any (fields.h)
 //     types      the type rule. It trusts nothing, since saved graphs come through it
 //     vjp        a gradient for each operand. A composite without one uses its expansion's
+//     jvp        a tangent for each result. It is not needed if the op `is_linear`, or if it is a
+//                composite that has no `vjp` either
+//     vmap       the results for a whole batch. It is not needed if the op `takes_leading_axes`. A
+//                composite without one, or whose rule returns nothing, uses its expansion's
 //     expand     for a composite: its results in other ops. It may look only at the operands' types
 //
 // These are optional:
@@ -36,9 +40,11 @@ namespace muricea {
 using detail::Node;
 using Exprs = std::vector<Expr>;
 
-/// The arguments of a type rule and of a VJP. Both are defined in ops/support/.
+/// The arguments of `types`, `vjp`, `jvp` and `vmap`. All are defined in ops/support/.
 class Signature;
 struct Pullback;
+struct Pushforward;
+struct Batching;
 
 /// How a node's value is computed.
 enum class Form : std::uint8_t {
@@ -50,14 +56,14 @@ enum class Form : std::uint8_t {
   /// It runs as a kernel if a backend claims it. Otherwise the compiler expands it into simpler
   /// ops.
   composite,
-  /// It is the value of operand 0. The node is only for `grad`, which passes the gradient to the
+  /// It is the value of operand 0. The node is only for derivatives, which are taken through the
   /// other operands instead.
   annotation,
 };
 
 struct Traits {
   Form form;
-  /// False if no gradient can reach an operand, so that it needs no `vjp`.
+  /// False if no gradient can reach an operand, so that it needs no `vjp` and no `jvp`.
   bool is_differentiable = true;
   /// Whether the op may leave some operand elements out of its result. If so, the gradient below it
   /// is guarded against 0 · ∞ (ops/transforms/gradient_guards.h).
@@ -69,6 +75,10 @@ struct Traits {
   bool is_unique = false;
   /// Whether the op is tied to its operands' dtypes, and so gets no f64 twin (graph/precise.h).
   bool fixes_dtypes = false;
+  /// Whether it is linear in its float operands together. Its tangent is then the op of theirs.
+  bool is_linear = false;
+  /// Whether the same record works on a batch, if every operand gets a leading axis for the items.
+  bool takes_leading_axes = false;
 };
 
 /// What a type rule returns. A list, even of one type, makes a node with several results.
@@ -85,12 +95,30 @@ concept HasVjp = requires(const T& record, const Pullback& pullback) {
 };
 
 template <class T>
+concept HasJvp = requires(const T& record, const Pushforward& pushforward) {
+  { record.jvp(pushforward) } -> std::same_as<Exprs>;
+};
+
+template <class T>
+concept HasVmap = requires(const T& record, const Batching& batching) {
+  { record.vmap(batching) } -> std::same_as<Exprs>;
+};
+
+template <class T>
 concept HasExpansion = requires(const T& record, const Exprs& operands) {
   { record.expand(operands) } -> std::same_as<Exprs>;
 };
 
 template <class T>
 concept HasDerivative = HasVjp<T> || HasExpansion<T> || !T::kTraits.is_differentiable;
+
+/// If the expansion's gradient is not good enough for a composite, neither is its tangent.
+template <class T>
+concept HasTangent = HasJvp<T> || T::kTraits.is_linear || (HasExpansion<T> && !HasVjp<T>) ||
+                     !T::kTraits.is_differentiable;
+
+template <class T>
+concept HasBatchingRule = HasVmap<T> || T::kTraits.takes_leading_axes || HasExpansion<T>;
 
 template <class T>
 concept ExpandsIfComposite = HasExpansion<T> == (T::kTraits.form == Form::composite);

@@ -107,12 +107,24 @@ std::vector<Update> Optimizer::step(const std::vector<Expr>& gradients) const {
   }
   const Expr numbers = counts.empty() ? Expr() : cast(stack(counts) + 1, f64);
 
-  for (std::int64_t place = 0; const std::size_t i : moving) {
+  std::vector<Move> moves;
+  moves.reserve(moving.size());
+  for (const std::size_t i : moving) {
     const auto& [moments, count, master] = slots[i];
     const Expr value = exact_value(parameters[i], master);
-    Move move{
-        value,  cast(gradients[i], value.dtype()), {moments.begin(), moments.end()}, rate, numbers,
-        place++};
+    moves.push_back({value,
+                     cast(gradients[i], value.dtype()),
+                     {moments.begin(), moments.end()},
+                     rate,
+                     numbers,
+                     std::ssize(moves)});
+  }
+  const Expr step_rate = rule.joint_rate && !moves.empty() ? rule.joint_rate(moves) : Expr(rate);
+
+  for (Move& move : moves) {
+    const std::size_t i = moving[move.place];
+    const auto& [moments, count, master] = slots[i];
+    move.rate = step_rate;
     rule.apply(move);
     for (std::size_t m = 0; m < moments.size(); ++m)
       updates.push_back({moments[m], move.moments[m]});

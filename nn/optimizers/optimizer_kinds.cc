@@ -4,6 +4,7 @@
 #include "muricea/nn/optimizers/optimizer_rule.h"
 #include "muricea/nn/support.h"
 #include "muricea/ops/elementwise.h"
+#include "muricea/ops/reductions.h"
 
 namespace muricea::nn {
 namespace {
@@ -89,6 +90,30 @@ Rule adam_rule(std::string_view kind, const Options& o, bool decoupled) {
   return rule;
 }
 
+// Both moments start as zeros, so the first step finds no curvature.
+Rule barzilai_borwein_rule(const BarzilaiBorweinOptions& o) {
+  Rule rule = make_rule("BarzilaiBorwein", o, {"last_step", "last_gradient"}, [o](Move& move) {
+    const Expr before = move.parameter;
+    move.moments[1] = decayed_gradient(move, o.weight_decay);
+    descend(move, move.moments[1]);
+    move.moments[0] = move.parameter - before;
+  });
+  rule.joint_rate = [o](std::span<const Move> moves) {
+    // Near a minimum the squares would underflow in f32.
+    Expr curvature = 0.0;
+    Expr squares = 0.0;
+    for (const Move& move : moves) {
+      const Expr s = cast(move.moments[0], f64);
+      const Expr y = cast(decayed_gradient(move, o.weight_decay) - move.moments[1], f64);
+      curvature += sum(s * y);
+      squares += sum(square(o.short_step ? y : s));
+    }
+    const Expr size = o.short_step ? curvature / squares : squares / curvature;
+    return where((size > 0) & isfinite(size), size, moves[0].rate);
+  };
+  return rule;
+}
+
 }  // namespace
 
 SGD::SGD(const std::vector<Variable>& parameters, const SGDOptions& options)
@@ -105,5 +130,9 @@ Adam::Adam(const std::vector<Variable>& parameters, const AdamOptions& options)
 
 AdamW::AdamW(const std::vector<Variable>& parameters, const AdamWOptions& options)
     : Optimizer(parameters, adam_rule("AdamW", options, true)) {}
+
+BarzilaiBorwein::BarzilaiBorwein(const std::vector<Variable>& parameters,
+                                 const BarzilaiBorweinOptions& options)
+    : Optimizer(parameters, barzilai_borwein_rule(options)) {}
 
 }  // namespace muricea::nn

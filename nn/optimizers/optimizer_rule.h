@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <span>
 #include "muricea/nn/optimizers/optimizers.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/shapes.h"
@@ -58,4 +59,6 @@ struct muricea::detail::OptimizerRule {
   std::function<void(nn::Move&)> apply;
   /// Whether each parameter has a count of its own steps.
   bool counts_steps = false;
+  /// If set, it finds the step's rate from all parameters together, before any of them is moved.
+  std::function<Expr(std::span<const nn::Move>)> joint_rate = {};
 };

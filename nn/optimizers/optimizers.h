@@ -123,6 +123,23 @@ struct AdamW : Optimizer {
   explicit AdamW(const std::vector<Variable>& parameters, const AdamWOptions& options = {});
 };
 
+/// Options of `BarzilaiBorwein`. `short_step` chooses the second of its two step sizes.
+struct BarzilaiBorweinOptions {
+  double learning_rate = 1e-3;
+  double weight_decay = 0;
+  bool short_step = false;
+  std::string name = "optimizer";
+};
+
+/// Gradient descent that finds its own step size, s·s / s·y or else s·y / y·y. Here s is the last
+/// step of all parameters together, and y the change of their gradients. The learning rate serves
+/// for the first step, and wherever the curvature s·y is not positive. It needs a loss without
+/// noise.
+struct BarzilaiBorwein : Optimizer {
+  explicit BarzilaiBorwein(const std::vector<Variable>& parameters,
+                           const BarzilaiBorweinOptions& options = {});
+};
+
 /// Scales all gradients by one factor, so that their joint Euclidean norm is at most `limit`. An
 /// empty `Expr()` is passed through.
 std::vector<Expr> clip_grad_norm(const std::vector<Expr>& gradients, double limit);

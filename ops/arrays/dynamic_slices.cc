@@ -9,6 +9,7 @@
 #include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/shapes.h"
+#include "muricea/ops/support/batching.h"
 #include "muricea/ops/support/promotion.h"
 #include "muricea/ops/support/pullback.h"
 #include "muricea/ops/support/signature.h"
@@ -62,7 +63,7 @@ struct DynamicUpdateSlice {
   std::string indexed;  ///< such as "axis 0 of x f32[5,3]", for the error
 
   static constexpr std::string_view kName = "dynamic_update_slice";
-  static constexpr Traits kTraits = {.form = Form::composite};
+  static constexpr Traits kTraits = {.form = Form::composite, .is_linear = true};
   static constexpr std::tuple kFields = {Field{"axis", &DynamicUpdateSlice::axis},
                                          Note{"indexed", &DynamicUpdateSlice::indexed}};
 
@@ -103,6 +104,12 @@ struct DynamicUpdateSlice {
     return {where(logical_and(offset >= 0, offset < replaced[axis]), 0, g),
             {},
             dynamic_slice(g, axis, start, replaced[axis])};
+  }
+
+  Exprs vmap(const Batching& batching) const {
+    if (batching.is_mapped(1)) return {};
+    return {apply_op(DynamicUpdateSlice{axis + 1, indexed},
+                     {batching.mapped(0), batching.operands[1], batching.mapped(2)})};
   }
 
   static bool masks(const Node& /*node*/) { return true; }

@@ -15,6 +15,7 @@
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/annotations.h"
 #include "muricea/ops/support/promotion.h"
+#include "muricea/ops/support/pushforward.h"
 #include "muricea/ops/support/signature.h"
 
 namespace muricea {
@@ -124,7 +125,8 @@ struct Polygamma {
   int order;
 
   static constexpr std::string_view kName = "polygamma";
-  static constexpr Traits kTraits = {.form = Form::composite, .selects = false};
+  static constexpr Traits kTraits = {
+      .form = Form::composite, .selects = false, .takes_leading_axes = true};
   static constexpr std::tuple kFields = {Field{"order", &Polygamma::order}};
   std::string_view label() const { return order == 0 ? "digamma" : kName; }
 
@@ -165,6 +167,11 @@ struct Polygamma {
     const Gradient& g = pullback.gradients[0];
     const Expr product = times_polygamma(g.value, order + 1, pullback.operand());
     return {g.hides ? unless_zero(g.value, product, g.masked) : product};
+  }
+
+  Exprs jvp(const Pushforward& pushforward) const {
+    const Expr t = pushforward.tangent();
+    return {unless_zero(t, times_polygamma(t, order + 1, pushforward.operand()))};
   }
 };
 

@@ -9,6 +9,7 @@
 #include "muricea/ops/support/axes.h"
 #include "muricea/ops/support/float_range.h"
 #include "muricea/ops/support/pullback.h"
+#include "muricea/ops/support/pushforward.h"
 #include "muricea/ops/support/signature.h"
 
 namespace muricea {
@@ -33,10 +34,10 @@ Expr beyond_one(const Expr& shifted, const Axes& axes) {
          (sum(cast(is_peak, shifted.dtype()), axes, true) - 1);
 }
 
-// The VJP of log-softmax. It takes the logits, and Σ exp(logits - peak) - 1 for each row.
+// The derivatives of log-softmax. It takes the logits, and Σ exp(logits - peak) - 1 for each row.
 struct LogSoftmaxVjp {
   static constexpr std::string_view kName = "log_softmax_vjp";
-  static constexpr Traits kTraits = {.form = Form::annotation};
+  static constexpr Traits kTraits = {.form = Form::annotation, .takes_leading_axes = true};
   static std::string_view label() { return "log_softmax"; }
 
   static TensorType types(const Signature& in) {
@@ -49,22 +50,41 @@ struct LogSoftmaxVjp {
     return in.type(0);
   }
 
-  // The VJP is g - p · Σg. That cancels for a class whose probability is near 1, so for that class
-  // it is rewritten in terms of the other classes. A row has at most one such class.
+  // The derivatives cancel for a class whose probability p is near 1, so for that class they are
+  // rewritten in terms of the other classes. A row has at most one such class.
+  struct Classes {
+    Axes axes;
+    Expr p;
+    Expr is_likely;
+    Expr one_minus_likely;
+
+    Classes(const Expr& y, const Expr& rest)
+        : axes(stretched_axes(rest.shape(), y.shape())),
+          p(exp(y)),
+          is_likely(y > -0.5),
+          one_minus_likely(refined(of_others(p), rest / (1 + rest))) {}
+
+    Expr of_others(const Expr& each) const { return sum(where(is_likely, 0, each), axes, true); }
+  };
+
+  // This is g - p · Σg.
   static Exprs vjp(const Pullback& pullback) {
-    const Expr& y = pullback.result;
+    const Classes classes(pullback.result, pullback.operand(1));
     const Expr& g = pullback.gradient();
-    const Expr& rest = pullback.operand(1);
-    const Axes axes = stretched_axes(rest.shape(), y.shape());
-    const Expr p = exp(y);
-    const Expr is_likely = y > -0.5;
-    const auto of_others = [&](const Expr& each) {
-      return sum(where(is_likely, 0, each), axes, true);
-    };
-    const Expr total = sum(g, axes, true);
-    return {where(is_likely, g * refined(of_others(p), rest / (1 + rest)) - p * of_others(g),
-                  g - unless_zero(total, p * total)),
-            {}};
+    const Expr total = sum(g, classes.axes, true);
+    return {
+        where(classes.is_likely, g * classes.one_minus_likely - classes.p * classes.of_others(g),
+              g - unless_zero(total, classes.p * total)),
+        {}};
+  }
+
+  // This is t - Σ p · t.
+  static Exprs jvp(const Pushforward& pushforward) {
+    const Classes classes(pushforward.result, pushforward.operand(1));
+    const Expr t = pushforward.tangent();
+    const Expr weighted = unless_zero(classes.p, classes.p * t);
+    return {where(classes.is_likely, t * classes.one_minus_likely - classes.of_others(weighted),
+                  t - sum(weighted, classes.axes, true))};
   }
 };
 

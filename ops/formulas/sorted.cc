@@ -5,6 +5,7 @@
 #include "muricea/ops/creation.h"
 #include "muricea/ops/indexing.h"
 #include "muricea/ops/support/pullback.h"
+#include "muricea/ops/support/pushforward.h"
 #include "muricea/ops/support/signature.h"
 
 namespace muricea {
@@ -32,7 +33,8 @@ struct SortedPositions {
   bool descending;
 
   static constexpr std::string_view kName = "argsort";
-  static constexpr Traits kTraits = {.form = Form::kernel, .is_differentiable = false};
+  static constexpr Traits kTraits = {
+      .form = Form::kernel, .is_differentiable = false, .takes_leading_axes = true};
   static constexpr std::tuple kFields = {Field{"descending", &SortedPositions::descending}};
 
   static TensorType types(const Signature& in) {
@@ -52,7 +54,7 @@ struct SortedPositions {
 // Each line of the last axis in ascending order.
 struct SortedValues {
   static constexpr std::string_view kName = "sort";
-  static constexpr Traits kTraits = {.form = Form::kernel};
+  static constexpr Traits kTraits = {.form = Form::kernel, .takes_leading_axes = true};
 
   static TensorType types(const Signature& in) {
     require_sortable(in);
@@ -64,6 +66,11 @@ struct SortedValues {
     const Expr& gradient = pullback.gradient();
     return {scatter_add(zeros(x.shape(), gradient.dtype()),
                         sorted_positions(x, x.shape()[-1], false), gradient, -1)};
+  }
+
+  static Exprs jvp(const Pushforward& pushforward) {
+    const Expr& x = pushforward.operand();
+    return {take_along_axis(pushforward.tangent(), sorted_positions(x, x.shape()[-1], false), -1)};
   }
 
   static int line_axis(const Node& node) { return node.shape.rank() - 1; }

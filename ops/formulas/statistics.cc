@@ -11,6 +11,7 @@
 #include "muricea/ops/reductions.h"
 #include "muricea/ops/shapes.h"
 #include "muricea/ops/support/pullback.h"
+#include "muricea/ops/support/pushforward.h"
 #include "muricea/ops/support/signature.h"
 
 namespace muricea {
@@ -167,10 +168,10 @@ Deviations deviations_of_doubles(const Expr& x, const Axes& axes, double eps) {
   return {centre + miss / scale, spread / scale / scale, scale, distance - miss, spread};
 }
 
-// The VJP of the Euclidean norm of each row.
+// The derivatives of the Euclidean norm of each row.
 struct NormVjp {
   static constexpr std::string_view kName = "norm_vjp";
-  static constexpr Traits kTraits = {.form = Form::annotation};
+  static constexpr Traits kTraits = {.form = Form::annotation, .takes_leading_axes = true};
   static std::string_view label() { return "norm"; }
 
   static TensorType types(const Signature& in) {
@@ -181,12 +182,24 @@ struct NormVjp {
     return in.type(0);
   }
 
-  // The gradient at the origin is 0, where differentiating the square root would give NaN.
+  // The slope at the origin is 0, where differentiating the square root would give NaN.
+  static Expr slopes(const Expr& x, const Expr& length) {
+    return x / where(equal(length, 0), 1, length);
+  }
+
   static Exprs vjp(const Pullback& pullback) {
     const Expr& g = pullback.gradient();
-    const Expr& length = pullback.result;
-    return {unless_zero(g, g * (pullback.operand() / where(equal(length, 0), 1, length)),
+    return {unless_zero(g, g * slopes(pullback.operand(), pullback.result),
                         pullback.gradients[0].masked)};
+  }
+
+  static Exprs jvp(const Pushforward& pushforward) {
+    const Expr& x = pushforward.operand();
+    const Expr unit = slopes(x, pushforward.result);
+    Expr terms = adjoint(unit) * pushforward.tangent();
+    if (kind_of(x.dtype()) == Kind::complex) terms = real(terms);
+    return {
+        sum_to(pushforward.steep ? unless_zero(unit, terms) : terms, pushforward.result.shape())};
   }
 };
 

@@ -6,7 +6,9 @@
 #include "muricea/ops/creation.h"
 #include "muricea/ops/reductions.h"
 #include "muricea/ops/shapes.h"
+#include "muricea/ops/support/batching.h"
 #include "muricea/ops/support/pullback.h"
+#include "muricea/ops/support/pushforward.h"
 #include "muricea/ops/support/signature.h"
 
 namespace muricea {
@@ -100,6 +102,17 @@ struct PadVjp {
       g = slice(g, axis, corner[axis], corner[axis] + pullback.operand().shape()[axis]);
     return {g};
   }
+
+  Exprs jvp(const Pushforward& pushforward) const {
+    const Expr t = pushforward.tangent();
+    return {embed(t, pushforward.result.shape(), corner, zero_of(t))};
+  }
+
+  Exprs vmap(const Batching& batching) const {
+    AxisList after_the_items = {0};
+    for (const std::int64_t start : corner) after_the_items.push_back(start);
+    return batching.through(PadVjp{after_the_items});
+  }
 };
 
 // The VJP of `unfold` or `fold`. Each is the other's adjoint.
@@ -110,7 +123,7 @@ struct WindowsVjp {
   AxisList before = {};
 
   static constexpr std::string_view kName = "windows_vjp";
-  static constexpr Traits kTraits = {.form = Form::annotation};
+  static constexpr Traits kTraits = {.form = Form::annotation, .takes_leading_axes = true};
   static constexpr std::tuple kFields = {
       Field{"is_folded", &WindowsVjp::is_folded}, Field{"stride", &WindowsVjp::stride},
       Field{"dilation", &WindowsVjp::dilation}, Field{"before", &WindowsVjp::before}};
@@ -164,6 +177,12 @@ struct WindowsVjp {
     const Expr& g = pullback.gradient();
     const std::vector<WindowAxis> all = axes(pullback.node(), Node::of(pullback.operand()));
     return {is_folded ? unfold(g, all, zero_of(g)) : fold(g, all)};
+  }
+
+  Exprs jvp(const Pushforward& pushforward) const {
+    const Expr t = pushforward.tangent();
+    const std::vector<WindowAxis> all = axes(pushforward.node(), Node::of(pushforward.operand()));
+    return {is_folded ? fold(t, all) : unfold(t, all, zero_of(t))};
   }
 
   bool masks(const Node& node) const {

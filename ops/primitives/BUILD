@@ -6,6 +6,6 @@ muricea_library(
     name = "primitives",
     srcs = glob(["*.cc"]),
     visibility = ["//ops:__pkg__"],
-    deps = ["//ops/transforms"],
+    deps = ["//ops/batching"],
     alwayslink = True,
 )

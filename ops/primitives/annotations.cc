@@ -1,5 +1,6 @@
 // The rules of the annotations that any formula may use.
 #include "muricea/ops/support/pullback.h"
+#include "muricea/ops/support/pushforward.h"
 #include "muricea/ops/support/signature.h"
 
 namespace muricea {
@@ -16,6 +17,8 @@ TensorType op::Refined::types(const Signature& in) {
 }
 
 Exprs op::Refined::vjp(const Pullback& pullback) { return {pullback.gradient()}; }
+
+Exprs op::Refined::jvp(const Pushforward& pushforward) { return {pushforward.tangent()}; }
 
 TensorType op::Case::types(const Signature& in) {
   in.require_operands(1);

@@ -1,5 +1,5 @@
 // The rules of elementwise ops. This file expands the VJP table of core/operations/opcode.h, and
-// defines the helpers that the table calls.
+// defines the helpers that the table calls. The same table gives the tangents.
 #include <numbers>
 
 #include "muricea/core/base/error.h"
@@ -11,6 +11,7 @@
 #include "muricea/ops/support/float_range.h"
 #include "muricea/ops/support/promotion.h"
 #include "muricea/ops/support/pullback.h"
+#include "muricea/ops/support/pushforward.h"
 #include "muricea/ops/support/signature.h"
 #include "muricea/ops/transforms/gradient_guards.h"
 
@@ -159,6 +160,40 @@ std::vector<Expr> by_the_table(Opcode opcode, std::span<const Expr> operands, co
   throw InternalError("an unknown opcode");
 }
 
+// An op's operands and its result, as its derivatives see them.
+struct Evaluation {
+  Opcode opcode;
+  Exprs operands;
+  Expr result;
+  /// A 16-bit result may have overflowed or lost precision, so it is recomputed in f32.
+  bool is_widened;
+
+  Evaluation(const op::Elementwise& op, const Expr& x)
+      : opcode(op.opcode),
+        operands(Node::of(x).operands),
+        result(x),
+        is_widened(is_half(x.dtype()) && !only_routes_gradient(opcode)) {
+    if (!is_widened) return;
+    for (Expr& operand : operands) operand = cast(operand, f32);
+    result = apply_op(op, operands);
+  }
+
+  Exprs gradients(const Expr& g) const {
+    return by_the_table(opcode, operands, result, is_widened ? cast(g, f32) : g);
+  }
+
+  // The part of the result's tangent that comes from the tangent t of operand i. For real values
+  // both modes multiply by the same slope. For complex ones the table has its conjugate.
+  Expr tangent(std::size_t i, const Expr& t) const {
+    if (opcode == Opcode::real) return real(t);
+    if (opcode == Opcode::imag) return imag(t);
+    if (opcode == Opcode::make_complex) return i == 0 ? make_complex(t, 0) : make_complex(0, t);
+    if (kind_of(t.dtype()) != Kind::complex || only_routes_gradient(opcode)) return gradients(t)[i];
+    const Expr turned = gradients(conj(t))[i];
+    return opcode == Opcode::abs ? real(turned) : conj(turned);
+  }
+};
+
 }  // namespace
 
 TensorType op::Elementwise::types(const Signature& in) const {
@@ -179,13 +214,19 @@ TensorType op::Elementwise::types(const Signature& in) const {
 }
 
 Exprs op::Elementwise::vjp(const Pullback& pullback) const {
-  const Node& node = pullback.node();
-  if (!is_half(node.dtype) || only_routes_gradient(opcode))
-    return by_the_table(opcode, node.operands, pullback.result, pullback.gradient());
-  // The 16-bit result may have overflowed or lost precision, so it is recomputed in f32.
-  Exprs wide = node.operands;
-  for (Expr& x : wide) x = cast(x, f32);
-  return by_the_table(opcode, wide, apply_op(*this, wide), cast(pullback.gradient(), f32));
+  return Evaluation(*this, pullback.result).gradients(pullback.gradient());
+}
+
+Exprs op::Elementwise::jvp(const Pushforward& pushforward) const {
+  const Evaluation at(*this, pushforward.result);
+  Expr total;
+  for (std::size_t i = 0; i < at.operands.size(); ++i) {
+    if (!pushforward.has_tangent(i)) continue;
+    const auto rule = [&](const Expr& t) { return at.tangent(i, t); };
+    total = sum_of_terms(total, guarded_tangent(pushforward.node(), i, pushforward.tangent(i),
+                                                pushforward.steep, rule));
+  }
+  return {total};
 }
 
 }  // namespace muricea

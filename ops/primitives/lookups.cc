@@ -3,16 +3,41 @@
 #include <cmath>
 #include <utility>
 
+#include <algorithm>
 #include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/scatter.h"
 #include "muricea/ops/formulas/shifts.h"
 #include "muricea/ops/formulas/window_adjoints.h"
 #include "muricea/ops/shapes.h"
+#include "muricea/ops/support/batching.h"
 #include "muricea/ops/support/pullback.h"
+#include "muricea/ops/support/pushforward.h"
 #include "muricea/ops/support/signature.h"
 
 namespace muricea {
+namespace {
+
+// Which values of a scatter reach their destination's maximum or minimum, and how many do so at
+// each destination. Those share its derivative equally.
+struct Ties {
+  op::Scatter summing;
+  Expr is_tied;
+  Expr counts;
+
+  explicit Ties(const Expr& result) : summing(*Node::of(result).as<op::Scatter>()) {
+    const Expr& indices = Node::of(result).operands[0];
+    const Expr& values = Node::of(result).operands[1];
+    is_tied = logical_or(equal(values, at_destinations(summing, result, indices)), isnan(values));
+    summing.reducer = Reducer::sum;
+    counts = maximum(
+        apply_op(summing, {indices, cast(is_tied, i64)}, TensorType{i64, result.shape()}), 1);
+  }
+};
+
+Scalar zero_tangent(const Expr& x) { return Scalar(0).cast(tangent_type(x).dtype); }
+
+}  // namespace
 
 TensorType op::Window::types(const Signature& in) const {
   in.require_operands(1);
@@ -48,6 +73,18 @@ Exprs op::Window::vjp(const Pullback& pullback) const {
   return {reshape(slice(sums, 0, 0, size), whole)};
 }
 
+Exprs op::Window::jvp(const Pushforward& pushforward) const {
+  return {pushforward.through(Window{coordinates, guarded, zero_tangent(pushforward.result)})};
+}
+
+Exprs op::Window::vmap(const Batching& batching) const {
+  std::vector<IndexMap> maps = {{.strides = {1}}};
+  maps.insert(maps.end(), coordinates.begin(), coordinates.end());
+  for (IndexMap& map : std::span(maps).subspan(1))
+    std::ranges::rotate(map.strides, map.strides.end() - 1);
+  return {window_at(batching.mapped(), std::move(maps), fill, batching.shape())};
+}
+
 TensorType op::Shift::types(const Signature& in) const {
   in.require_operands(1);
   in.require_axis(axis);
@@ -59,6 +96,14 @@ TensorType op::Shift::types(const Signature& in) const {
 
 Exprs op::Shift::vjp(const Pullback& pullback) const {
   return {shift_gradient(*this, pullback.gradient())};
+}
+
+Exprs op::Shift::jvp(const Pushforward& pushforward) const {
+  return {pushforward.through(Shift{axis, offset, edge, zero_tangent(pushforward.result)})};
+}
+
+Exprs op::Shift::vmap(const Batching& batching) const {
+  return batching.through(Shift{axis + 1, offset, edge, fill});
 }
 
 TensorType op::Gather::types(const Signature& in) const {
@@ -81,6 +126,24 @@ Exprs op::Gather::vjp(const Pullback& pullback) const {
   return {sum_to(gather_adjoint(*this, indices, pullback.gradient(), source[axis]), source), {}};
 }
 
+// The lookups of all items in a shared source are one longer lookup. Its gradient is then one
+// scatter, and not a table for each item.
+Exprs op::Gather::vmap(const Batching& batching) const {
+  const Expr& source = batching.operands[0];
+  const Expr indices = batching.indices(1);
+  if (batching.is_mapped(0)) {
+    return {apply_op(Gather{axis + 1, from_end, caller, indexed},
+                     {source, broadcast_to(indices, batching.shape())})};
+  }
+  Shape shape = batching.result.shape();
+  Shape compact = indices.shape();
+  compact[0] = batching.batch.size;
+  compact[axis + 1] = shape[axis];
+  shape[axis] *= compact[0];
+  const Expr all = broadcast_to(joined_items(broadcast_to(indices, compact), axis), shape);
+  return {parted_items(apply_op(*this, {source, all}), axis, compact[0])};
+}
+
 TensorType op::Scatter::types(const Signature& in) const {
   in.require_operands(1, 2);
   if (!is_exact(in[0].dtype())) in.refuse<TypeError>("indices are integers");
@@ -101,18 +164,28 @@ TensorType op::Scatter::types(const Signature& in) const {
   return {dtype, shape};
 }
 
-// Values that tie for a maximum or a minimum share its gradient equally.
 Exprs op::Scatter::vjp(const Pullback& pullback) const {
   const Expr& indices = pullback.operand(0);
   const Expr& g = pullback.gradient();
   if (reducer == Reducer::sum) return {{}, at_destinations(*this, g, indices)};
-  const Expr& values = pullback.operand(1);
-  const Expr ties =
-      logical_or(equal(values, at_destinations(*this, pullback.result, indices)), isnan(values));
-  Scatter counting = *this;
-  counting.reducer = Reducer::sum;
-  const Expr counts = apply_op(counting, {indices, cast(ties, i64)}, TensorType{i64, g.shape()});
-  return {{}, where(ties, at_destinations(*this, g / maximum(counts, 1), indices), 0)};
+  const Ties ties(pullback.result);
+  return {{}, where(ties.is_tied, at_destinations(*this, g / ties.counts, indices), 0)};
+}
+
+Exprs op::Scatter::jvp(const Pushforward& pushforward) const {
+  if (reducer == Reducer::sum) return {pushforward.through(*this)};
+  const Ties ties(pushforward.result);
+  const Expr tied = where(ties.is_tied, pushforward.tangent(1), 0);
+  return {apply_op(ties.summing, {pushforward.operand(0), tied}, pushforward.node().type()) /
+          ties.counts};
+}
+
+Exprs op::Scatter::vmap(const Batching& batching) const {
+  Exprs operands = {broadcast_to(batching.indices(0), batching.mapped(0).shape())};
+  if (batching.operands.size() == 2) operands.push_back(batching.mapped(1));
+  Scatter op = *this;
+  ++op.axis;
+  return {apply_op(op, operands, TensorType{batching.result.dtype(), batching.shape()})};
 }
 
 }  // namespace muricea

@@ -4,9 +4,11 @@
 #include "muricea/graph/describe.h"
 #include "muricea/graph/loop.h"
 #include "muricea/graph/node_map.h"
+#include "muricea/ops/batching/loop_batching.h"
 #include "muricea/ops/support/pullback.h"
 #include "muricea/ops/support/signature.h"
 #include "muricea/ops/transforms/loop_adjoint.h"
+#include "muricea/ops/transforms/loop_tangent.h"
 
 namespace muricea {
 namespace {
@@ -80,6 +82,10 @@ std::vector<TensorType> op::Loop::types(const Signature& in) const {
 }
 
 Exprs op::Loop::vjp(const Pullback& pullback) { return loop_gradients(pullback); }
+
+Exprs op::Loop::jvp(const Pushforward& pushforward) { return loop_tangents(pushforward); }
+
+Exprs op::Loop::vmap(const Batching& batching) { return batched_loop(batching); }
 
 TensorType op::Result::types(const Signature& in) const {
   in.require_operands(1);

@@ -2,14 +2,18 @@
 #include <algorithm>
 #include <optional>
 
+#include <limits>
+#include <utility>
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/annotations.h"
 #include "muricea/ops/gradients.h"
 #include "muricea/ops/products.h"
 #include "muricea/ops/reductions.h"
 #include "muricea/ops/support/axes.h"
+#include "muricea/ops/support/batching.h"
 #include "muricea/ops/support/promotion.h"
 #include "muricea/ops/support/pullback.h"
+#include "muricea/ops/support/pushforward.h"
 #include "muricea/ops/support/signature.h"
 
 namespace muricea {
@@ -80,10 +84,95 @@ std::optional<Expr> scale_for_f16(const Pullback& pullback, const Expr& g) {
   return stop_gradient(cast(pow(2, minimum(15 - ceil(log2(largest)), 126)), f32));
 }
 
+// Multiplies two operands of which at least one is mapped, and so has a higher rank than `rank`.
+//
+// If the other is shared, the items' rows or columns can be joined into one matrix, so that the
+// shared operand's gradient is one matmul too. That may take a copy, so where the items are large
+// beside the shared operand it is broadcast instead.
+Expr mapped_matmul(const Expr& a, const Expr& b, int rank) {
+  const std::int64_t m = a.shape()[-2];
+  const std::int64_t n = b.shape()[-1];
+  const int rows = rank - 2;
+  if (b.shape().rank() == rank && (rank == 2 || m < n))
+    return parted_items(matmul(joined_items(a, rows), b), rows, a.shape()[0]);
+  if (a.shape().rank() > rank || n >= m) return matmul(a, b);
+  // With the transposes swapped round, vectors become the rows of one matrix where they lie.
+  const auto turned = [](const Expr& x) {
+    return with_axis_moved(x, x.shape().rank() - 1, x.shape().rank() - 2);
+  };
+  return turned(parted_items(matmul(joined_items(turned(b), rows), turned(a)), rows, b.shape()[0]));
+}
+
+// The tangent of a matmul's operand, rounded to bf16 if the operand is, to run on tensor cores.
+Expr factor_for(const Expr& tangent, const Expr& operand) {
+  return convert(convert(tangent, gradient_dtype(unwidened_dtype(operand))), tangent.dtype());
+}
+
+// The gradient of one operand of a matmul, if the result's gradient g is a single row or column.
+// The operands are g and the matmul's other operand, of which zeros of g cancel even NaNs. That
+// guard fuses into the sum for free, but would keep the rows of many items from being one matmul.
+struct GuardedProduct {
+  bool is_left;
+  bool is_masked;
+
+  static constexpr std::string_view kName = "guarded_product";
+  static constexpr Traits kTraits = {.form = Form::composite};
+  static constexpr std::tuple kFields = {Field{"is_left", &GuardedProduct::is_left},
+                                         Field{"is_masked", &GuardedProduct::is_masked}};
+
+  int summed() const { return is_left ? -1 : -2; }
+  int kept() const { return is_left ? -2 : -1; }
+
+  TensorType types(const Signature& in) const {
+    in.require_operands(2);
+    Shape shape = in[1].shape();
+    if (shape.rank() < 2 || is_exact(in[0].dtype()))
+      in.refuse<ShapeError>("it takes a gradient and a matrix");
+    Shape line = shape;
+    line[kept()] = 1;
+    if (in[0].shape() != line) in.refuse<ShapeError>("the gradient is not {}", line);
+    shape[summed()] = std::exchange(shape[kept()], 1);
+    return {promote(compute_dtype(in[0].dtype()), in[1].dtype()), shape};
+  }
+
+  Exprs expand(const Exprs& operands) const {
+    const Expr g = convert(operands[0], compute_dtype(operands[0].dtype()));
+    const Expr terms =
+        unless_zero(g, g * operands[1], is_masked ? Masked::anything : Masked::nothing);
+    return {swapaxes(sum(terms, summed(), true), -2, -1)};
+  }
+
+  Exprs jvp(const Pushforward& pushforward) const {
+    Expr total;
+    for (const std::size_t i : {0, 1}) {
+      if (!pushforward.has_tangent(i)) continue;
+      Exprs operands = pushforward.node().operands;
+      operands[i] = pushforward.tangent(i);
+      total = sum_of_terms(total, apply_op(*this, operands));
+    }
+    return {total};
+  }
+
+  // The matmul reads zeros for the elements that are not finite. An item that does use one of them
+  // has a loss that is not finite either, and gets NaN.
+  Exprs vmap(const Batching& batching) const {
+    if (!batching.maps_only_the_first()) return {};
+    const DType dtype = batching.result.dtype();
+    const Expr& other = batching.operands[1];
+    const Expr& given = batching.operands[0];
+    const Expr is_spoilt = not_equal(given, 0) > all(isfinite(other), kept(), true);
+    const Expr g =
+        convert(by_cases(is_spoilt, std::numeric_limits<double>::quiet_NaN(), given), dtype);
+    const Expr finite = swapaxes(convert(finite_where_unused(other, false), dtype), -2, -1);
+    const int rank = other.shape().rank();
+    return {is_left ? mapped_matmul(g, finite, rank) : mapped_matmul(finite, g, rank)};
+  }
+};
+
 // The gradient of one operand is g times the other operand. A row or column of the other operand
 // that is multiplied only by zeros of g must contribute 0, even if it holds NaN. Zeroing it takes a
 // pass over both, so that is done only below a mask, or where an infinity can saturate a later
-// function. If g is a single row or column, the guard fuses into a sum for free.
+// function.
 Expr matmul_gradient(const Pullback& pullback, const Expr& g, const std::optional<Expr>& scale,
                      bool is_left) {
   const Gradient& received = pullback.gradients[0];
@@ -92,9 +181,10 @@ Expr matmul_gradient(const Pullback& pullback, const Expr& g, const std::optiona
   const Expr& own = pullback.operand(is_left ? 0 : 1);
   if (received.hides && may_be_data(other, own, pullback)) {
     if (g.shape()[kept] == 1) {
-      const Expr wide = convert(g, compute_dtype(g.dtype()));
-      const Expr terms = unless_zero(wide, wide * other, received.masked);
-      return swapaxes(sum(terms, is_left ? -1 : -2, true), -2, -1);
+      const GuardedProduct product = {is_left, received.masked != Masked::nothing};
+      // An outer product is elementwise for a batch too, and a known g needs no guard.
+      const bool is_plain = g.shape()[product.summed()] == 1 || known_number(g);
+      return is_plain ? product.expand({g, other})[0] : apply_op(product, {g, other});
     }
     if (received.masked > (is_left ? Masked::nothing : Masked::part_of_each_row) ||
         may_be_infinite(pullback.operand(is_left ? 1 : 0), own, pullback)) {
@@ -127,6 +217,22 @@ Exprs op::Matmul::vjp(const Pullback& pullback) {
   const Expr g = convert(pullback.gradient(), gradient_dtype(pullback.result.dtype()));
   const std::optional<Expr> scale = scale_for_f16(pullback, g);
   return {matmul_gradient(pullback, g, scale, true), matmul_gradient(pullback, g, scale, false)};
+}
+
+Exprs op::Matmul::jvp(const Pushforward& pushforward) {
+  Expr total;
+  for (const std::size_t i : {0, 1}) {
+    if (!pushforward.has_tangent(i)) continue;
+    Exprs operands = pushforward.node().operands;
+    operands[i] = factor_for(pushforward.tangent(i), operands[i]);
+    total = sum_of_terms(total, matmul(operands[0], operands[1]));
+  }
+  return {total};
+}
+
+Exprs op::Matmul::vmap(const Batching& batching) {
+  return {
+      mapped_matmul(batching.operands[0], batching.operands[1], batching.result.shape().rank())};
 }
 
 TensorType op::Cast::types(const Signature& in) {

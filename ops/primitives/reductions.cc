@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/annotations.h"
 #include "muricea/ops/formulas/bins.h"
@@ -10,11 +11,27 @@
 #include "muricea/ops/reductions.h"
 #include "muricea/ops/shapes.h"
 #include "muricea/ops/support/axes.h"
+#include "muricea/ops/support/batching.h"
 #include "muricea/ops/support/promotion.h"
 #include "muricea/ops/support/pullback.h"
+#include "muricea/ops/support/pushforward.h"
 #include "muricea/ops/support/signature.h"
 
 namespace muricea {
+namespace {
+
+// Multiplies d by the slope of a product or an extreme with respect to each element. Values that
+// tie for an extreme share its slope equally.
+Expr times_slopes(const Expr& d, const Expr& result) {
+  const Expr& x = Node::of(result).operands[0];
+  const Axes reduced = stretched_axes(result.shape(), x.shape());
+  if (Node::of(result).as<op::Reduce>()->reducer == Reducer::prod)
+    return unless_zero(d, d * product_of_others(convert(x, compute_dtype(x.dtype())), reduced));
+  const Expr is_extreme = logical_or(equal(x, result), isnan(x));
+  return where(is_extreme, d / sum(is_extreme, reduced, true), 0);
+}
+
+}  // namespace
 
 TensorType op::Reduce::types(const Signature& in) const {
   in.require_operands(1);
@@ -33,14 +50,22 @@ TensorType op::Reduce::types(const Signature& in) const {
 }
 
 Exprs op::Reduce::vjp(const Pullback& pullback) const {
-  const Expr& x = pullback.operand();
   const Expr& g = pullback.gradient();
-  if (reducer == Reducer::sum) return {broadcast_to(g, x.shape())};
-  const Axes reduced = stretched_axes(g.shape(), x.shape());
-  if (reducer == Reducer::prod)
-    return {unless_zero(g, g * product_of_others(convert(x, compute_dtype(x.dtype())), reduced))};
-  const Expr is_extreme = logical_or(equal(x, pullback.result), isnan(x));
-  return {where(is_extreme, g / sum(is_extreme, reduced, true), 0)};
+  if (reducer == Reducer::sum) return {broadcast_to(g, pullback.operand().shape())};
+  return {times_slopes(g, pullback.result)};
+}
+
+Exprs op::Reduce::jvp(const Pushforward& pushforward) const {
+  const Expr t = pushforward.tangent();
+  if (reducer == Reducer::sum) return {apply_op(*this, {t})};
+  Expr terms = times_slopes(t, pushforward.result);
+  if (reducer == Reducer::prod && pushforward.steep)
+    terms = unless_zero(times_slopes(ones(t.shape(), t.dtype()), pushforward.result), terms);
+  return {apply_op(Reduce{Reducer::sum, axes}, {terms})};
+}
+
+Exprs op::Reduce::vmap(const Batching& batching) const {
+  return batching.through(Reduce{reducer, axes << 1});
 }
 
 TensorType op::Bin::types(const Signature& in) {
@@ -58,5 +83,9 @@ TensorType op::Bin::types(const Signature& in) {
 }
 
 Expr op::Bin::rebuild(const Signature& in) { return bin_numbers_by(in[0], in[1]); }
+
+Exprs op::Bin::vmap(const Batching& batching) {
+  return {bin_numbers_by(batching.mapped(), batching.operands[1])};
+}
 
 }  // namespace muricea

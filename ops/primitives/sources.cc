@@ -1,4 +1,6 @@
-// The type rules of the ops that have no operand, and of random draws.
+// The rules of the ops that have no operand, and of random draws.
+#include "muricea/ops/formulas/streams.h"
+#include "muricea/ops/support/batching.h"
 #include "muricea/ops/support/signature.h"
 
 namespace muricea {
@@ -31,6 +33,10 @@ TensorType op::Draw::types(const Signature& in) {
   if (!Node::of(in[0]).is<op::Variable>() || in.type(0) != TensorType{i64, {2}})
     in.refuse<TypeError>("it is not the state of a Random");
   return {i64, {}};
+}
+
+Exprs op::Draw::vmap(const Batching& batching) {
+  return {streams_for_items(batching.result, batching.batch.size)};
 }
 
 TensorType op::Philox::types(const Signature& in) const {

@@ -2,11 +2,16 @@
 #include <algorithm>
 #include <string>
 
+#include <utility>
 #include "muricea/graph/describe.h"
+#include "muricea/graph/loop.h"
+#include "muricea/ops/batching/sweep.h"
 #include "muricea/ops/creation.h"
+#include "muricea/ops/reductions.h"
 #include "muricea/ops/support/promotion.h"
 #include "muricea/ops/support/pullback.h"
 #include "muricea/ops/support/signature.h"
+#include "muricea/ops/transforms/forward.h"
 
 namespace muricea {
 namespace {
@@ -43,6 +48,32 @@ void require_complete(const Call& call, const CustomOp& op) {
     call.refuse<Error>("the op has no {}cpu function, which a fallback needs", prefix);
   if (op.has_effects && !op.cuda_source.empty())
     call.refuse<Error>("an op that has_effects cannot have a CUDA kernel");
+}
+
+// Maps the user's VJP for one item, which is that of the node `item`, over a batch. The VJP's
+// operands are those of the item, and then the mask of the running items if the batch has one.
+Derivative batched_derivative(Batch outer, Expr item) {
+  return [outer = std::move(outer), item = std::move(item)](const Exprs& operands,
+                                                            const Expr& result, const Expr& g) {
+    const std::span<const Expr> own = differentiated_operands(Node::of(item));
+    const Gradient incoming = {parameter("a gradient", Node::of(item).type())};
+    Batch batch = outer;
+    if (operands.size() > own.size()) batch.is_running = operands.back();
+    for (std::size_t i = 0; i < own.size(); ++i) batch.replace(own[i], operands[i]);
+    batch.replace(item, result);
+    batch.replace(incoming.value, g);
+
+    const NodeTest always = [](const Node&) { return true; };
+    Exprs gradients = Node::of(item).op->vjp({batch.caller, item, {&incoming, 1}, always, always});
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      Expr& x = gradients[i];
+      if (Node::is_absent(x) || is_exact(own[i].dtype())) continue;
+      x = batch.while_running(batch.mapped(map_over(batch, {&x, 1})[0], own[i].shape()), 0);
+      if (operands[i].shape() == own[i].shape()) x = sum(x, 0);
+    }
+    gradients.resize(operands.size());
+    return gradients;
+  };
 }
 
 }  // namespace
@@ -82,6 +113,12 @@ Exprs op::Custom::vjp(const Pullback& pullback) const {
   return checked_gradients(pullback, derivative(pullback.node().operands, results, gradients));
 }
 
+Exprs op::Custom::jvp(const Pushforward& pushforward) {
+  return by_transposing_the_vjp(pushforward);
+}
+
+Exprs op::Custom::vmap(const Batching& batching) { return one_item_at_a_time(batching); }
+
 TensorType op::CustomVjp::types(const Signature& in) { return in.type(0); }
 
 Exprs op::CustomVjp::vjp(const Pullback& pullback) const {
@@ -94,6 +131,19 @@ Exprs op::CustomVjp::vjp(const Pullback& pullback) const {
   const Expr g = convert(pullback.gradient(), pullback.result.dtype());
   return checked_gradients(pullback,
                            derivative({operands.begin(), operands.end()}, pullback.result, g));
+}
+
+Exprs op::CustomVjp::jvp(const Pushforward& pushforward) {
+  return by_transposing_the_vjp(pushforward);
+}
+
+Exprs op::CustomVjp::vmap(const Batching& batching) const {
+  Exprs operands = batching.operands;
+  operands[0] = batching.mapped(0);
+  if (!derivative) return {apply_op(*this, operands)};
+  if (!Node::is_absent(batching.batch.is_running)) operands.push_back(batching.batch.is_running);
+  return {
+      apply_op(CustomVjp{caller, batched_derivative(batching.batch, batching.result)}, operands)};
 }
 
 TensorType op::Probe::types(const Signature& in) {

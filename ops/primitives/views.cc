@@ -4,6 +4,7 @@
 #include "muricea/ops/formulas/window_adjoints.h"
 #include "muricea/ops/shapes.h"
 #include "muricea/ops/support/axes.h"
+#include "muricea/ops/support/batching.h"
 #include "muricea/ops/support/pullback.h"
 #include "muricea/ops/support/signature.h"
 
@@ -52,6 +53,12 @@ Exprs op::Transpose::vjp(const Pullback& pullback) const {
   return {transpose(pullback.gradient(), inverse)};
 }
 
+Exprs op::Transpose::vmap(const Batching& batching) const {
+  Axes after_the_items = {0};
+  for (const std::int64_t axis : order) after_the_items.push_back(axis + 1);
+  return batching.through(Transpose{after_the_items});
+}
+
 TensorType op::Slice::types(const Signature& in) const {
   in.require_operands(1);
   in.require_axis(axis);
@@ -71,6 +78,10 @@ Exprs op::Slice::vjp(const Pullback& pullback) const {
   const std::int64_t size = pullback.operand().shape()[axis];
   if (step > 0) return {unslice(g, axis, start, step, size)};
   return {unslice(flip(g, axis), axis, start + (g.shape()[axis] - 1) * step, -step, size)};
+}
+
+Exprs op::Slice::vmap(const Batching& batching) const {
+  return batching.through(Slice{axis + 1, start, step});
 }
 
 TensorType op::Concat::types(const Signature& in) const {
@@ -96,6 +107,10 @@ Exprs op::Concat::vjp(const Pullback& pullback) const {
     start += part.shape()[axis];
   }
   return gradients;
+}
+
+Exprs op::Concat::vmap(const Batching& batching) const {
+  return batching.through(Concat{axis + 1});
 }
 
 }  // namespace muricea

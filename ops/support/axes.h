@@ -1,6 +1,7 @@
 // Small helpers for axes that several families of ops share.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "muricea/core/layout.h"
@@ -22,6 +23,14 @@ inline Axes stretched_axes(const Shape& small, const Shape& large) {
     if (small[axis] != large[axis]) axes.push_back(axis);
   }
   return axes;
+}
+
+/// `moveaxis` for axes that are not negative. It is a reshape if no element changes its place.
+inline Expr with_axis_moved(const Expr& x, int from, int to) {
+  const Expr moved = moveaxis(x, from, to);
+  const std::int64_t size = x.shape()[from];
+  const Shape crossed = sub_shape(x.shape(), std::min(from, to), std::max(from, to) + 1);
+  return size == 1 || crossed.count() == size ? reshape(x, moved.shape()) : moved;
 }
 
 /// The axes before the last two.

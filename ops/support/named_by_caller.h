@@ -25,4 +25,10 @@ Shape windows_shape(const Call& call, const Shape& x, const Shape& size, const S
 std::vector<Expr> grad_or_absent(std::string_view caller, const Expr& loss,
                                  std::span<const Expr> xs);
 
+Exprs vjp(std::string_view caller, const Exprs& outputs, const Exprs& xs, const Exprs& gradients);
+
+/// `directions` is how many sets of tangents will later be mapped over the result.
+Exprs jvp(std::string_view caller, const Exprs& outputs, const Exprs& xs, const Exprs& tangents,
+          std::int64_t directions);
+
 }  // namespace muricea

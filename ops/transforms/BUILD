@@ -1,4 +1,4 @@
-# The machinery of grad.
+# The machinery of derivatives in both modes, and of recompute.
 
 load("//bazel:rules.bzl", "muricea_library")
 

@@ -5,15 +5,15 @@
 #include <unordered_map>
 #include <utility>
 
-#include "muricea/graph/composite.h"
 #include "muricea/graph/describe.h"
 #include "muricea/graph/equal_nodes.h"
 #include "muricea/graph/node_map.h"
 #include "muricea/graph/traversal.h"
 #include "muricea/ops/elementwise.h"
-#include "muricea/ops/formulas/stable_forms.h"
 #include "muricea/ops/support/promotion.h"
 #include "muricea/ops/transforms/gradient_sum.h"
+#include "muricea/ops/transforms/recomputation.h"
+#include "muricea/ops/transforms/varying_nodes.h"
 
 namespace muricea {
 namespace {
@@ -23,115 +23,68 @@ class Backward {
  public:
   Backward(std::string_view caller, std::span<const Expr> outputs, std::span<const Expr> xs,
            std::span<const Expr> boundary)
-      : caller_(caller), is_boundary_(one_of(boundary)) {
-    std::uint64_t oldest = Node::next_serial();
-    for (const Expr& x : xs) {
-      chosen_.try_emplace(&Node::of(x));
-      oldest = std::min(oldest, Node::of(x).serial);
+      : caller_(caller),
+        is_chosen_(one_of(xs)),
+        varying_(DerivativeMode::reverse, outputs, xs, boundary,
+                 [this](const Node& node) { note_if_bounded(node); }) {
+    // Each `take` and each x[i][j] creates its own views. Equal views share one gradient sum, so
+    // that their partial gradients can be joined. Broadcasts are excluded, since it is cheaper for
+    // each user to reduce its gradient immediately.
+    for (const Expr& x : varying_.order()) {
+      const Node& node = Node::of(x);
+      meets_recompute_ = meets_recompute_ || node.is<Recompute>();
+      if (node.is_view() && !node.is<op::Broadcast>() && varying_.chosen_as(node).empty() &&
+          !varying_.is_boundary()(node))
+        views_.add(x);
     }
-    // Older nodes cannot depend on `xs`, so a gradient for a recent value needs only a short walk.
-    const auto is_end = [&](const Node& node) {
-      return node.serial <= oldest || is_boundary_(node);
-    };
-    for_each_node(outputs, is_end, [this](const Expr& x) { visit(x); });
   }
 
   void receive(const Expr& x, Gradient gradient) {
     if (Node::is_absent(gradient.value) || !needs_gradient(x)) return;
     if (gradient.value.dtype() == f16) gradient.value = cast(gradient.value, gradient_dtype(f16));
     pending_for(x).add(gradient);
+    if (meets_recompute_) recent_.emplace_back(&views_.first(Node::of(x)), gradient.value);
   }
 
   void sweep() {
-    for (const Expr& x : std::views::reverse(order_)) {
+    for (const Expr& x : std::views::reverse(varying_.order())) {
       const Node& node = Node::of(x);
       if (const auto results = of_results_.extract(&node))
         pass_through_results(x, results.mapped());
       auto received = pending_.extract(&node);
       if (received.empty()) continue;
       const Gradient gradient = std::move(received.mapped()).total(node.type());
-      for (GradientSum* total : as_chosen(node)) total->add(gradient);
-      if (passes_on(node)) pass_on(x, gradient);
+      for (const Node* chosen : varying_.chosen_as(node)) totals_[chosen].add(gradient);
+      if (varying_.passes_on(node)) pass_on(x, gradient);
     }
   }
 
-  Expr gradient_of(const Expr& x) const {
-    GradientSum sum = chosen_.at(&Node::of(x));
-    if (sum.empty()) return {};
-    return convert(std::move(sum).total(Node::of(x).type()).value, gradient_dtype(x.dtype()));
+  Exprs gradients_of(std::span<const Expr> xs) {
+    Exprs gradients;
+    gradients.reserve(xs.size());
+    for (const Expr& x : xs) {
+      GradientSum sum = totals_[&Node::of(x)];
+      gradients.push_back(sum.empty() ? Expr()
+                                      : convert(std::move(sum).total(Node::of(x).type()).value,
+                                                gradient_dtype(x.dtype())));
+    }
+    return with_recomputed_values(gradients, recomputed_, since_, varying_.is_boundary());
   }
 
  private:
-  void visit(const Expr& x) {
-    const Node& node = Node::of(x);
-    if (carries_gradient(node) && passes_on(node)) {
-      if (node.is(Form::composite) && !node.op->has_vjp()) use_expansion(node);
-      use_stable_form(node);
-    }
-    const bool is_weight = node.is<op::Variable>() && chosen_.contains(&node);
+  void note_if_bounded(const Node& node) {
+    const bool is_weight = node.is<op::Variable>() && is_chosen_(node);
     if (is_weight || is_bounded_by(node, is_bounded_)) bounded_.insert(node);
-    enlist(x);
   }
 
-  void enlist(const Expr& x) {
-    const Node& node = Node::of(x);
-    const bool is_chosen = !as_chosen(node).empty();
-    if (!carries_gradient(node) || (!is_chosen && !passes_on(node))) return;
-    order_.push_back(x);
-    varying_.insert(node);
-    // Each `take` and each x[i][j] creates its own views. Equal views share one gradient sum, so
-    // that their partial gradients can be joined. Broadcasts are excluded, since it is cheaper for
-    // each user to reduce its gradient immediately.
-    if (node.is_view() && !node.is<op::Broadcast>() && !is_chosen && !is_boundary_(node))
-      views_.add(x);
+  bool needs_gradient(const Expr& x) const {
+    return varying_.contains(Node::of(x)) && x.shape().count() > 0;
   }
-
-  void use_expansion(const Node& composite) {
-    const NodeTest is_old = older_than(Node::next_serial());
-    const Exprs& results = detours_[composite] = inlined(composite);
-    for_each_node(results, is_old, [&](const Expr& x) {
-      if (!is_old(Node::of(x))) visit(x);
-    });
-  }
-
-  // Routes the gradient through the node's stable form, unless the caller asked for the gradient of
-  // a node that the stable form bypasses.
-  void use_stable_form(const Node& node) {
-    const NodeTest is_old = older_than(Node::next_serial());
-    std::optional<StableForm> form = stable_logarithm(node);
-    if (!form) form = squared_root(node);
-    const auto is_wanted = [this](const Node* each) { return !as_chosen(*each).empty(); };
-    if (!form || std::ranges::any_of(form->bypassed, is_wanted)) return;
-    for_each_node({&form->value, 1}, is_old, [&](const Expr& x) {
-      if (!is_old(Node::of(x))) enlist(x);
-    });
-    detours_[node] = {form->value};
-  }
-
-  bool is_varying(const Expr& x) const { return varying_.contains(Node::of(x)); }
-  bool needs_gradient(const Expr& x) const { return is_varying(x) && x.shape().count() > 0; }
   GradientSum& pending_for(const Expr& x) { return pending_[&views_.first(Node::of(x))]; }
-
-  bool passes_on(const Node& node) const {
-    const auto varies = [this](const Expr& operand) { return is_varying(operand); };
-    return !is_boundary_(node) && std::ranges::any_of(differentiated_operands(node), varies);
-  }
-
-  // Returns the requested totals that the node's gradient adds to: its own, and those of the nodes
-  // that it is a named copy of. At the boundary, the enclosing sweep handles the latter.
-  std::vector<GradientSum*> as_chosen(const Node& node) {
-    std::vector<GradientSum*> totals;
-    for (const Node* each = &node;; each = &Node::of(each->original)) {
-      if (const auto found = chosen_.find(each); found != chosen_.end()) {
-        totals.push_back(&found->second);
-      }
-      if (Node::is_absent(each->original) || is_boundary_(node)) return totals;
-    }
-  }
 
   void pass_on(const Expr& x, const Gradient& gradient) {
     const Node& node = Node::of(x);
-    if (const Exprs* detour = detours_.find(node)) return receive(detour->front(), gradient);
+    if (const Exprs* detour = varying_.detour(node)) return receive(detour->front(), gradient);
     if (node.is<op::Slice>() || node.is<op::Gather>()) {
       return pending_for(node.operands[0]).add_part(x, gradient);
     }
@@ -152,9 +105,23 @@ class Backward {
     for (std::size_t i = 0; i < sums.size(); ++i) {
       if (!sums[i].empty()) gradients[i] = std::move(sums[i]).total(node.results[i]);
     }
-    const Exprs* detour = detours_.find(node);
+    if (node.is<Recompute>()) note_recomputed(x, gradients);
+    const Exprs* detour = varying_.detour(node);
     if (detour == nullptr) return apply_rule(x, gradients);
     for (std::size_t i = 0; i < gradients.size(); ++i) receive((*detour)[i], gradients[i]);
+  }
+
+  // The call also waits for the gradients of later weights. Otherwise those could be computed last,
+  // and keep all that they read alive until then.
+  void note_recomputed(const Expr& call, std::span<const Gradient> incoming) {
+    Exprs earlier;
+    for (const Gradient& gradient : incoming) {
+      if (!Node::is_absent(gradient.value)) earlier.push_back(gradient.value);
+    }
+    for (const auto& [target, gradient] : std::exchange(recent_, {})) {
+      if (pending_.contains(target) || is_chosen_(*target)) earlier.push_back(gradient);
+    }
+    recomputed_.push_back({call, std::move(earlier)});
   }
 
   void apply_rule(const Expr& x, std::span<const Gradient> gradients) {
@@ -177,19 +144,21 @@ class Backward {
   }
 
   std::string_view caller_;
-  NodeTest is_boundary_;
-  /// The requested nodes and the nodes that depend on them, in topological order.
-  std::vector<Expr> order_;
-  NodeSet varying_;
+  std::uint64_t since_ = Node::next_serial();
+  NodeTest is_chosen_;
   NodeSet bounded_;
   NodeTest is_bounded_ = [this](const Node& node) { return bounded_.contains(node); };
-  std::unordered_map<const Node*, GradientSum> chosen_;
+  VaryingNodes varying_;
   EqualNodes views_;
-  /// The values that receive a node's gradients in its place: its expansion, or its stable form.
-  NodeMap<Exprs> detours_;
+  /// The gradients of the chosen nodes.
+  std::unordered_map<const Node*, GradientSum> totals_;
   std::unordered_map<const Node*, GradientSum> pending_;
   /// For each node that has several results, what they have received.
   std::unordered_map<const Node*, std::vector<GradientSum>> of_results_;
+  bool meets_recompute_ = false;
+  std::vector<RecomputedCall> recomputed_;
+  /// What each node has received since the last of those calls.
+  std::vector<std::pair<const Node*, Expr>> recent_;
 };
 
 }  // namespace
@@ -200,10 +169,7 @@ std::vector<Expr> sweep_back(std::string_view caller, std::span<const Expr> outp
   Backward pass(caller, outputs, xs, boundary);
   for (std::size_t i = 0; i < outputs.size(); ++i) pass.receive(outputs[i], output_gradients[i]);
   pass.sweep();
-  std::vector<Expr> gradients;
-  gradients.reserve(xs.size());
-  for (const Expr& x : xs) gradients.push_back(pass.gradient_of(x));
-  return gradients;
+  return pass.gradients_of(xs);
 }
 // NOLINTEND(misc-no-recursion)
 

@@ -7,6 +7,7 @@
 #include <array>
 #include "muricea/graph/composite.h"
 #include "muricea/graph/loop.h"
+#include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/annotations.h"
 
@@ -208,6 +209,27 @@ Gradient guarded(const Node& node, std::size_t operand, const Gradient& received
   return {std::move(passed), received.hides || selects(node), received.steep,
           masked_below(node, operand, received.masked),
           node.is<op::Cast>() ? node.dtype == f16 : node.is_view() && received.is_of_f16};
+}
+
+Expr guarded_tangent(const Node& node, std::size_t operand, const Expr& tangent, bool steep,
+                     const std::function<Expr(const Expr&)>& rule) {
+  const Opcode opcode = node.as<op::Elementwise>()->opcode;
+  Expr term = rule(tangent);
+  if (Node::is_absent(term) || only_routes_gradient(opcode) || scales_by_a_number(node, operand))
+    return term;
+  if (has_steep_point(node) || opcode == Opcode::divide ||
+      std::ranges::count(kFunctionsWithPoles, opcode) > 0) {
+    term = unless_zero(tangent, term);
+  }
+  if (known_number(tangent) || (!steep && !absorbs(opcode, operand))) return term;
+  // A slope that has only underflowed may still give a term that is not 0.
+  const Expr is_flat = equal(rule(ones(tangent.shape(), tangent.dtype())), 0);
+  return by_cases(logical_and(is_flat, isnan(term)), 0, term);
+}
+
+// A loop and a user's code are opaque, so they are assumed to take roots.
+bool may_be_steep(const Node& node) {
+  return has_steep_point(node) || node.is<op::Loop>() || node.op.traits().is_unique;
 }
 
 // Such a node is opaque, so it is assumed to select elements and to take roots.

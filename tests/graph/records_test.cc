@@ -22,10 +22,10 @@ struct WithoutDerivative : Named {
 struct WithoutTypeRule : Named {
   static Exprs vjp(const Pullback& pullback);
 };
-struct Complete : WithoutDerivative {
+struct WithAGradient : WithoutDerivative {
   static Exprs vjp(const Pullback& pullback);
 };
-struct WithoutExpansion : Complete {
+struct WithoutExpansion : WithAGradient {
   static constexpr Traits kTraits = {.form = Form::composite};
 };
 struct WithAnUnlistedField {
@@ -37,9 +37,12 @@ struct WithAnUnlistedField {
   static constexpr std::tuple kFields = {Field{"axis", &WithAnUnlistedField::axis}};
   static TensorType types(const Signature& in);
 };
-static_assert(HasDerivative<Complete> && !HasDerivative<WithoutDerivative>);
-static_assert(HasTypeRule<Complete> && !HasTypeRule<WithoutTypeRule>);
-static_assert(ExpandsIfComposite<Complete> && !ExpandsIfComposite<WithoutExpansion>);
+static_assert(HasDerivative<WithAGradient> && !HasDerivative<WithoutDerivative>);
+static_assert(HasTangent<op::Slice> && HasTangent<op::Reduce> && !HasTangent<WithAGradient>);
+static_assert(HasBatchingRule<op::Cast> && HasBatchingRule<op::Slice> &&
+              !HasBatchingRule<WithAGradient>);
+static_assert(HasTypeRule<WithAGradient> && !HasTypeRule<WithoutTypeRule>);
+static_assert(ExpandsIfComposite<WithAGradient> && !ExpandsIfComposite<WithoutExpansion>);
 static_assert(fields::are_all_listed<op::Slice>() &&
               !fields::are_all_listed<WithAnUnlistedField>());
 

@@ -70,6 +70,19 @@ Expr two_lstm_steps(const nn::LSTMCell& cell, const Exprs& x) {
   return stack({last.h, last.c});
 }
 
+Expr two_gru_steps(const nn::GRUCell& cell, const Exprs& x) { return cell(x[1], cell(x[0])); }
+
+Expr in_one_line(const nn::LSTM::Result& y) {
+  return concat({reshape(y.output, -1), reshape(y.state.h, -1), reshape(y.state.c, -1)});
+}
+Expr in_one_line(const nn::GRU::Result& y) {
+  return concat({reshape(y.output, -1), reshape(y.state, -1)});
+}
+
+Expr ctc_of_logits(const Exprs& x, std::int64_t blank, nn::Reduction reduction) {
+  return nn::ctc_loss(log_softmax(x[0]), x[1], x[2], x[3], {blank, reduction, true});
+}
+
 Expr applied_twice(const nn::BatchNorm& norm, const Expr& x, nn::Context& context) {
   return norm(tanh(norm(x, context)), context);
 }
@@ -84,6 +97,15 @@ const std::map<std::string, Layer> kLayers = {
     LAYER(linear_no_bias, nn::Linear(m, 4, 3, {.bias = false})(x[0])),
     LAYER(embedding, nn::Embedding(m, 5, 3)(x[0])),
     LAYER(lstm, two_lstm_steps(nn::LSTMCell(m, 3, 2), x)),
+    LAYER(gru_cell, two_gru_steps(nn::GRUCell(m, 3, 2), x)),
+    LAYER(lstm_layers, in_one_line(nn::LSTM(m, 3, 2, {.num_layers = 2, .bidirectional = true})(
+                           x[0], {x[1], x[2]}))),
+    LAYER(lstm_unbatched, nn::LSTM(m, 3, 2, {.bias = false})(x[0]).output),
+    LAYER(gru_layers,
+          in_one_line(nn::GRU(
+              m, 3, 2, {.num_layers = 2, .batch_first = true, .bidirectional = true})(x[0]))),
+    LAYER(ctc_loss, ctc_of_logits(x, 0, nn::Reduction::mean)),
+    LAYER(ctc_loss_each, ctc_of_logits(x, 2, nn::Reduction::none)),
     LAYER(conv1d, nn::Conv1d(m, 2, 3, 3, {.stride = 2, .padding = 2, .dilation = 2})(x[0])),
     LAYER(conv2d, nn::Conv2d(m, 2, 3, 3, {.padding = 1})(x[0])),
     LAYER(

@@ -157,8 +157,34 @@ def optimisers():
     optimiser("adamw", optim.AdamW)
 
 
+def sequences():
+    cell = nn.GRUCell(3, 2)
+    layer("gru_cell", cell, (4, 3), (4, 3), call=lambda a, b: cell(b, cell(a)))
+    lstm = nn.LSTM(3, 2, num_layers=2, bidirectional=True)
+
+    def from_state(x, h, c):
+        output, state = lstm(x, (h, c))
+        return torch.cat([part.flatten() for part in (output, *state)])
+
+    layer("lstm_layers", lstm, (5, 3, 3), (4, 3, 2), (4, 3, 2), call=from_state)
+    lone = nn.LSTM(3, 2, bias=False)
+    layer("lstm_unbatched", lone, (9, 3), call=lambda x: lone(x)[0])
+    gru = nn.GRU(3, 2, num_layers=2, batch_first=True, bidirectional=True)
+    layer("gru_layers", gru, (3, 5, 3), call=lambda x: torch.cat([y.flatten() for y in gru(x)]))
+
+    # The items have a repeated label, no label, just enough steps, and too few.
+    targets = torch.tensor([[1, 1, 3], [3, 3, 3], [3, 3, 1], [1, 1, 1]])
+    lengths = torch.tensor([7, 5, 4, 4]), torch.tensor([3, 0, 3, 3])
+    for case, blank, reduction in ("ctc_loss", 0, "mean"), ("ctc_loss_each", 2, "none"):
+        loss = nn.CTCLoss(blank, reduction, zero_infinity=True)
+        layer(
+            case, lambda x, *rest, f=loss: f(x.log_softmax(2), *rest), (7, 4, 4), targets, *lengths
+        )
+
+
 if __name__ == "__main__":
-    for part in dense_layers, spatial_layers, normalising_layers, attention, functions, optimisers:
+    layers = dense_layers, spatial_layers, normalising_layers, attention
+    for part in *layers, functions, optimisers, sequences:
         part()
     path = Path(__file__).with_suffix(".safetensors")
     safetensors.torch.save_file(values, path, {"pytorch": torch.__version__})

@@ -32,18 +32,6 @@ Tensor tensor_like(const Expr& x, const Parts& parts) {
   return made;
 }
 
-// The operands in f64, or nothing if the case is for other dtypes or has no derivative.
-std::optional<std::vector<Operand>> widened_operands(const OpCase& each) {
-  std::vector<Operand> operands = each.operands;
-  bool varies = false;
-  for (Operand& operand : operands) {
-    if (operand.dtype == f32) operand.dtype = f64;
-    varies = varies || is_wide(operand.dtype);
-  }
-  if (!varies || !is_wide(each.build(inputs_for(operands)).dtype())) return std::nullopt;
-  return operands;
-}
-
 std::set<std::string> differentiable_names() {
   std::set<std::string> names;
   for (const OpCase& each : op_cases()) {

@@ -5,16 +5,22 @@
 #include <set>
 #include <tuple>
 
+#include "muricea/graph/traversal.h"
 #include "muricea/tests/random/generator.h"
 #include "muricea/tests/random/ops.h"
 #include "muricea/tests/random/shrink.h"
 #include "muricea/tests/support/every_node.h"
+#include "muricea/tests/support/transforms.h"
 #include "muricea/tests/tiles/limited.h"
 
 namespace muricea::test {
 namespace {
 
 constexpr int kBatches = 16;
+
+bool draws(const Recipe& recipe) {
+  return recipe.uses("uniform") || recipe.uses("randint") || recipe.uses("categorical");
+}
 
 // How a graph is run.
 struct Conditions {
@@ -68,9 +74,7 @@ class RandomGraphs : public TargetTest,
 
     // The third run of a GPU is a replay.
     std::vector<Tensor> results = limited.run(inputs);
-    const bool draws =
-        recipe.uses("uniform") || recipe.uses("randint") || recipe.uses("categorical");
-    for (int again = 0; again < 2 && graph.updates().empty() && !draws; ++again)
+    for (int again = 0; again < 2 && graph.updates().empty() && !draws(recipe); ++again)
       results = limited.run(inputs);
     tiled += limited.tiles() > 1 ? 1 : 0;
     for (const Update& update : graph.updates()) {
@@ -183,6 +187,54 @@ INSTANTIATE_TEST_SUITE_P(, RandomGraphs,
                            return std::to_string(std::get<1>(info.param)) + "_" +
                                   name_of(std::get<0>(info.param));
                          });
+
+// Only the CPU runs these, since the graphs that a transform builds are like any others.
+class TransformedRandomGraphs : public WithRunner<RandomGraphs> {
+ protected:
+  static GraphFunction function_of(const Graph& graph) {
+    return [graph](const Exprs& x) { return substitute(graph.outputs(), graph.inputs(), x); };
+  }
+
+  // The recipe's own inputs are the middle item, between zeros and their mirror image.
+  testing::AssertionResult is_right_as_an_item(const Recipe& recipe) const try {
+    const auto [graph, inputs] = build(recipe);
+    const auto is_full = [](const Expr& x) { return x.shape().rank() == kMaxRank; };
+    if (inputs.empty() || draws(recipe) || std::ranges::any_of(graph.inputs(), is_full) ||
+        std::ranges::any_of(graph.outputs(), is_full))
+      return testing::AssertionSuccess();
+    const auto middle_item = [f = function_of(graph)](Exprs x) {
+      for (Expr& each : x) each = stack({zeros(each.shape(), each.dtype()), each, flip(each)});
+      Exprs results = vmap(f, x);
+      for (Expr& each : results) each = take(each, 1, 0);
+      return results;
+    };
+    return verify(recipe, runner.run(middle_item, inputs));
+  } catch (const std::exception& error) {
+    return testing::AssertionFailure() << "it throws " << error.what();
+  }
+};
+
+TEST_P(TransformedRandomGraphs, AreRightAsAnItemOfVmap) {
+  for (const long seed : seeds(0, 320))
+    expect(seed, random_recipe(seed),
+           [this](const Recipe& each) { return is_right_as_an_item(each); });
+}
+
+TEST_P(TransformedRandomGraphs, HaveTangentsThatAgreeWithTheirGradients) {
+  for (const long seed : seeds(0, 640)) {
+    const Recipe recipe = random_recipe(seed);
+    if (!recipe.has_gradient) continue;
+    expect(seed, recipe, [this](const Recipe& each) {
+      const auto [graph, inputs] = build(each);
+      return runner.modes_agree(function_of(graph), inputs);
+    });
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, TransformedRandomGraphs,
+                         testing::Combine(testing::Values(Target::cpu),
+                                          testing::Range(0, kBatches)),
+                         [](const auto& info) { return std::to_string(std::get<1>(info.param)); });
 
 TEST(RandomRecipes, UseEveryOpAndDtype) {
   std::set<std::string> missing = {"cast",

@@ -7,6 +7,7 @@ muricea_library(
     visibility = [
         "//tests/ops:__pkg__",
         "//tests/random:__pkg__",
+        "//tests/transforms:__pkg__",
     ],
 )
 

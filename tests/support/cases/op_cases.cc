@@ -35,6 +35,18 @@ std::string describe(const std::vector<Operand>& operands) {
   return text;
 }
 
+std::optional<std::vector<Operand>> widened_operands(const OpCase& each) {
+  const auto is_wide = [](DType dtype) { return dtype == f64 || dtype == c128; };
+  std::vector<Operand> operands = each.operands;
+  bool varies = false;
+  for (Operand& operand : operands) {
+    if (operand.dtype == f32) operand.dtype = f64;
+    varies = varies || is_wide(operand.dtype);
+  }
+  if (!varies || !is_wide(each.build(inputs_for(operands)).dtype())) return std::nullopt;
+  return operands;
+}
+
 Exprs inputs_for(const std::vector<Operand>& operands) {
   Exprs inputs;
   for (const Operand& operand : operands)

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "muricea/graph/expr.h"
 #include "muricea/tests/support/arrays.h"
 
@@ -36,6 +37,8 @@ std::set<std::string> case_names();
 /// Such as "f32[2,3] i64[4]".
 std::string describe(const std::vector<Operand>& operands);
 Exprs inputs_for(const std::vector<Operand>& operands);
+/// The operands in f64, or nothing if the case is for other dtypes or has no derivative.
+std::optional<std::vector<Operand>> widened_operands(const OpCase& each);
 
 inline const std::vector<DType> kAllDtypes = {boolean, u8,  i8,   u16, i16, u32, i32, u64,
                                               i64,     f16, bf16, f32, f64, c64, c128};
