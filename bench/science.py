@@ -3,7 +3,7 @@
 
     science.py [--device cuda|cpu] [--small] [--only NAME,...]
 
-bench/workloads/science_programs.cc has the same programs in Muricea, on the very same data. Each
+bench/workloads/*_programs.cc have the same programs in Muricea, on the very same data. Each
 docstring gives the sizes for a GPU. Floats are f32 unless it says otherwise.
 
 The method and the lines of JSON are those of peers.py, with `check` added: the mean of
@@ -12,6 +12,7 @@ sides to agree on it.
 """
 
 import argparse
+import itertools
 import json
 import math
 import os
@@ -186,11 +187,59 @@ def cg_poisson(pick: Pick) -> Program:
     return [uniform((n, n), 1, -1, 1, "float64")], solution
 
 
+def jacobian(pick: Pick) -> Program:
+    """The Jacobian [20000, 30] of the residuals of a fit of ten Gaussian peaks, in f64."""
+    n = pick(20000, 20000, 50)
+
+    def residuals(p: Array, t: Array, y: Array) -> Array:
+        height, centre, width = p.reshape(3, 10)
+        return jnp.sum(height * jnp.exp(-0.5 * ((t[:, None] - centre) / width) ** 2), 1) - y
+
+    data = [uniform((n,), seed, dtype="float64") for seed in (2, 3)]
+    return [uniform((30,), 1, 0.1, 1, "float64"), *data], jax.jacfwd(residuals)
+
+
+def per_sample_grad(pick: Pick) -> Program:
+    """Each of 256 samples' own gradient of its cross-entropy, in a 196-128-64-10 tanh network."""
+    n = pick(256, 256, 4)
+    widths = [pick(196, 196, 7), pick(128, 128, 6), pick(64, 64, 5), 10]
+    shapes = [shape for a, b in itertools.pairwise(widths) for shape in ((a, b), (b,))]
+
+    def loss(p: tuple[Array, ...], x: Array, label: Array) -> Array:
+        h = jnp.tanh(jnp.tanh(x @ p[0] + p[1]) @ p[2] + p[3])
+        return -jax.nn.log_softmax(h @ p[4] + p[5])[label]
+
+    def gradients(x: Array, labels: Array, *p: Array) -> Any:
+        return jax.vmap(jax.grad(loss), (None, 0, 0))(p, x, labels)
+
+    weights = [uniform(shape, 3 + i, -0.1, 0.1) for i, shape in enumerate(shapes)]
+    return [uniform((n, widths[0]), 1, -1, 1), indices(n, 2, 10), *weights], gradients
+
+
+def lstm(pick: Pick) -> Program:
+    """The last h of an LSTM that is 256 wide, after 256 steps of a batch of 64."""
+    steps, batch, width = pick(256, 64, 8), pick(64, 32, 4), pick(256, 256, 16)
+
+    def last_h(x: Array, by_input: Array, by_state: Array, bias: Array) -> Array:
+        def step(state: tuple[Array, Array], terms: Array) -> tuple[tuple[Array, Array], None]:
+            i, f, g, o = jnp.split(terms + state[0] @ by_state, 4, 1)
+            c = jax.nn.sigmoid(f) * state[1] + jax.nn.sigmoid(i) * jnp.tanh(g)
+            return (jax.nn.sigmoid(o) * jnp.tanh(c), c), None
+
+        nothing = jnp.zeros((batch, width), "float32")
+        return lax.scan(step, (nothing, nothing), x @ by_input + bias)[0][0]
+
+    shapes = [(width, 4 * width), (width, 4 * width), (4 * width,)]
+    weights = [uniform(shape, 2 + i, -0.06, 0.06) for i, shape in enumerate(shapes)]
+    return [uniform((steps, batch, width), 1, -1, 1), *weights], last_h
+
+
 PROGRAMS = {
     program.__name__: program
     for program in (
         *(nbody, nbody_soa, kmeans, segment_sum, segment_bincount, spmv_coo, sort, top_k),
         *(cumsum, bmm4x4, permute4d, col_mean_var, wave3d, cg_poisson),
+        *(jacobian, per_sample_grad, lstm),
     )
 }
 

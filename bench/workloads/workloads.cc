@@ -14,6 +14,7 @@
 #include "muricea/bench/workloads/science_programs.h"
 #include "muricea/bench/workloads/simulations.h"
 #include "muricea/bench/workloads/training.h"
+#include "muricea/bench/workloads/transformed_programs.h"
 
 namespace bench {
 namespace {
@@ -275,6 +276,7 @@ std::vector<Workload> workloads() {
   list.push_back(mlp_step());
   list.push_back(convnet_step());
   std::ranges::copy(science_programs(), std::back_inserter(list));
+  std::ranges::copy(transformed_programs(), std::back_inserter(list));
   return list;
 }
 
