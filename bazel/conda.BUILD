@@ -36,6 +36,14 @@ cc_library(
     includes = ["include"],
 )
 
+# The x86-64 assembler. It is only headers, so its x86-64 package serves every platform.
+cc_library(
+    name = "xbyak",
+    hdrs = glob(["include/xbyak/**"]),
+    defines = ["XBYAK64"],
+    includes = ["include"],
+)
+
 cc_library(
     name = "dlpack",
     hdrs = ["include/dlpack/dlpack.h"],

@@ -11,6 +11,7 @@ _LINKS = [
     "include/spdlog",
     "include/turbojpeg.h",
     "include/utf8proc.h",
+    "include/xbyak",
     "include/zconf.h",
     "include/zlib.h",
     "lib/libgtest.so.1.16.0",

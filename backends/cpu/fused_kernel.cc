@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "muricea/backends/cpu/cache_blocking.h"
 #include "muricea/backends/cpu/interpreter/interpreter.h"
 #include "muricea/backends/cpu/scatter_kernel.h"
 #include "muricea/backends/cpu/short_axes.h"
-#include "muricea/backends/cpu/squares.h"
 #include "muricea/backends/cpu/stencil_kernel.h"
 #include "muricea/core/base/text.h"
 #include "muricea/core/system/thread_pool.h"
@@ -18,9 +18,9 @@ namespace {
 // reduction states of each part of each row block follow.
 class FusedKernel final : public Kernel {
  public:
-  FusedKernel(const Fused& fused, const KernelSet& kernels, int threads)
+  FusedKernel(const Fused& fused, const KernelSet& kernels, int threads, bool across = false)
       : kernels_(kernels),
-        partition_(fused),
+        partition_(fused, across),
         program_(make_block_program(fused, partition_, kernels)),
         threads_(static_cast<int>(std::min<std::int64_t>(threads, task_count()))) {}
 
@@ -145,12 +145,18 @@ std::unique_ptr<Kernel> fused_kernel(const Pieces& pieces, const KernelSet& kern
 std::unique_ptr<Kernel> fused_kernel(const Fused& fused, const KernelSet& kernels, int threads) {
   if (fused.shifts()) return stencil_kernel(fused, kernels, threads);
   if (fused.scatter() != nullptr) return scatter_kernel(fused, kernels, threads);
+  const auto in_turn = [&](const std::vector<Fused>& pieces, const char* method) {
+    std::vector<std::unique_ptr<Kernel>> parts;
+    parts.reserve(pieces.size());
+    for (const Fused& piece : pieces)
+      parts.push_back(std::make_unique<FusedKernel>(piece, kernels, threads, piece.reduces()));
+    return std::make_unique<Sequence>(std::move(parts), method, 1);
+  };
+  if (const auto strips = in_strips(fused); !strips.empty()) return in_turn(strips, "columns");
   if (const std::optional<Fused> unrolled = with_short_axes_unrolled(fused))
     return std::make_unique<FusedKernel>(*unrolled, kernels, threads);
-  std::vector<std::unique_ptr<Kernel>> squares;
-  for (const Fused& piece : in_squares(fused))
-    squares.push_back(std::make_unique<FusedKernel>(piece, kernels, threads));
-  if (!squares.empty()) return std::make_unique<Sequence>(std::move(squares), "transposing", 1);
+  if (const auto squares = in_squares(fused); !squares.empty())
+    return in_turn(squares, "transposing");
   return std::make_unique<FusedKernel>(fused, kernels, threads);
 }
 

@@ -8,14 +8,15 @@
 #include "muricea/backends/cpu/fused_kernel.h"
 #include "muricea/backends/cpu/matmul_epilogue.h"
 #include "muricea/backends/cpu/matmul_tiling.h"
+#include "muricea/backends/cpu/small_matmuls.h"
 #include "muricea/core/base/text.h"
 #include "muricea/core/system/thread_pool.h"
 
 namespace muricea::cpu {
 namespace {
 
-// The scratch memory holds each thread's buffers, and then the sums of each part of k except the
-// first.
+// The scratch memory holds each thread's buffers, and then the sums of each part of k. The output
+// itself holds those of the first part, unless they have to be converted.
 class MatmulKernel final : public Kernel {
  public:
   MatmulKernel(const MatmulStage& stage, bool has_epilogue, const KernelSet& kernels, int threads)
@@ -26,6 +27,7 @@ class MatmulKernel final : public Kernel {
         gemm_(kernels.gemm(matmul_.dtype)),
         add_(kernels.map(Opcode::add, matmul_.dtype)),
         load_(kernels.load(matmul_.dtype)),
+        load_runs_(kernels.runs(matmul_.dtype, /*repeats=*/false)),
         store_(kernels.store(matmul_.result_dtype())),
         sizes_(matmul_.dtype),
         result_size_(static_cast<std::int64_t>(size_of(matmul_.result_dtype()))),
@@ -54,8 +56,9 @@ class MatmulKernel final : public Kernel {
       }
     });
     for (std::int64_t part = 1; part < tiling_.parts; ++part) {
-      add_(operands.outputs[0], {{operands.outputs[0], sums_of(part, operands)}}, results());
+      add_(sums_of(0, operands), {{sums_of(0, operands), sums_of(part, operands)}}, results());
     }
+    if (converts_parts()) store_(sums_of(0, operands), operands.outputs[0], 1, results());
   }
 
   std::string method() const override {
@@ -65,6 +68,7 @@ class MatmulKernel final : public Kernel {
 
  private:
   std::int64_t results() const { return tiling_.matrices * matmul_.m * matmul_.n; }
+  bool converts_parts() const { return tiling_.parts > 1 && is_narrow(matmul_.dtype); }
   std::size_t room_for(std::int64_t elements) const {
     return round_up(static_cast<std::size_t>(elements * sizes_.computed), kCacheLine);
   }
@@ -73,10 +77,11 @@ class MatmulKernel final : public Kernel {
   }
   std::size_t part_offset(std::int64_t part) const {
     return static_cast<std::size_t>(threads_) * worker_bytes_ +
-           static_cast<std::size_t>(part - 1) * room_for(results());
+           static_cast<std::size_t>(converts_parts() ? part : part - 1) * room_for(results());
   }
   std::byte* sums_of(std::int64_t part, const Operands& operands) const {
-    return part == 0 ? operands.outputs[0] : operands.scratch + part_offset(part);
+    return part == 0 && !converts_parts() ? operands.outputs[0]
+                                          : operands.scratch + part_offset(part);
   }
 
   // The operand's submatrix that starts at element (row, column) of one of its matrices.
@@ -91,9 +96,10 @@ class MatmulKernel final : public Kernel {
   GemmOperand widened(const GemmOperand& x, std::int64_t rows, std::int64_t columns,
                       std::byte* room) const {
     if (x.transposed) std::swap(rows, columns);
-    for (std::int64_t row = 0; row < rows; ++row) {
-      load_(room + row * columns * sizes_.computed,
-            static_cast<const std::byte*>(x.data) + row * x.leading * sizes_.stored, 1, columns);
+    if (x.leading == columns) {
+      load_(room, x.data, 1, rows * columns);
+    } else {
+      load_runs_(room, columns, x.data, x.leading, rows, columns);
     }
     return {room, columns, x.transposed};
   }
@@ -104,9 +110,10 @@ class MatmulKernel final : public Kernel {
     const std::int64_t m = std::min(tiling_.rows, matmul_.m - tile.row);
     const std::int64_t n = std::min(tiling_.columns, matmul_.n - tile.column);
     const bool narrow = is_narrow(matmul_.dtype);
-    const bool is_buffered = narrow || epilogue_;
+    const bool converts = narrow && !converts_parts();
+    const bool is_buffered = converts || epilogue_;
     std::byte* sums =
-        is_buffered ? scratch + sums_ : sums_of(tile.part, operands) + first * sizes_.stored;
+        is_buffered ? scratch + sums_ : sums_of(tile.part, operands) + first * sizes_.computed;
     auto* packed_b = reinterpret_cast<PackedBlock*>(scratch + packed_b_);
 
     const std::int64_t begin = tile.part * tiling_.part_length;
@@ -124,9 +131,10 @@ class MatmulKernel final : public Kernel {
     }
     if (epilogue_)
       epilogue_->apply(sums, first, matmul_.n, m, n, operands, scratch + epilogue_scratch_);
-    for (std::int64_t i = 0; narrow && i < m; ++i) {
+    const std::int64_t runs = n == matmul_.n ? 1 : m;
+    for (std::int64_t i = 0; converts && i < runs; ++i) {
       store_(sums + i * n * sizes_.computed,
-             operands.outputs[0] + (first + i * matmul_.n) * result_size_, 1, n);
+             operands.outputs[0] + (first + i * matmul_.n) * result_size_, 1, m / runs * n);
     }
   }
 
@@ -137,6 +145,7 @@ class MatmulKernel final : public Kernel {
   GemmLoop gemm_;
   MapLoop add_;
   LoadLoop load_;
+  RunsLoop load_runs_;
   StoreLoop store_;
   ElementSizes sizes_;
   std::int64_t result_size_;
@@ -155,6 +164,7 @@ class MatmulKernel final : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> matmul_kernel(const Matmul& matmul, const KernelSet& kernels, int threads) {
+  if (auto small = small_matmuls_kernel(matmul, kernels, threads)) return small;
   // With a vector operand, each element of the matrix is used only once, so packing it would be
   // wasted.
   if (matmul.m == 1 || matmul.n == 1) {

@@ -31,7 +31,9 @@ std::int64_t MatmulTiling::parts_of(const Matmul& matmul) {
   constexpr std::int64_t kMostParts = 32;
   const bool is_deep =
       matmul.batch.count() * matmul.m * matmul.n <= kMostResults && matmul.k >= 4 * kShortestPart;
-  return is_deep && !is_narrow(matmul.dtype) ? std::min(kMostParts, matmul.k / kShortestPart) : 1;
+  return is_deep && (!is_narrow(matmul.dtype) || is_half(matmul.dtype))
+             ? std::min(kMostParts, matmul.k / kShortestPart)
+             : 1;
 }
 
 MatmulTiling::MatmulTiling(const Matmul& matmul, int threads, bool has_epilogue)

@@ -8,7 +8,6 @@
 #include "muricea/backends/cpu/op_kernel.h"
 #include "muricea/core/system/thread_pool.h"
 #include "muricea/kernels/cpu/kernel_set.h"
-#include "muricea/kernels/cpu/lines/scan.h"
 #include "muricea/vm/ir/line_calls.h"
 
 namespace muricea::cpu {
@@ -21,7 +20,7 @@ class ScanKernel final : public Kernel {
  public:
   ScanKernel(const Cumulative& op, const KernelSet& kernels, int threads)
       : lines_(op.lines),
-        loops_(scan_loops(op)),
+        loops_(kernels.scan(op)),
         load_(is_narrow(op.lines.dtype) ? kernels.load(op.lines.dtype) : nullptr),
         store_(is_narrow(op.result) ? kernels.store(op.result) : nullptr),
         value_sizes_(op.lines.dtype),
@@ -74,7 +73,6 @@ class ScanKernel final : public Kernel {
     return shares_lines_ ? bundles_ * parts_ : ceil_divide(bundles_, task_bundles_);
   }
   std::size_t accumulators_bytes() const {
-    constexpr std::size_t kCacheLine = 64;
     return round_up(columns_ * loops_.accumulator_bytes, kCacheLine);
   }
   std::size_t block_bytes() const { return load_ != nullptr ? kBlockBytes : 0; }

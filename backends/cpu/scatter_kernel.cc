@@ -6,6 +6,7 @@
 #include <numeric>
 #include <vector>
 
+#include <atomic>
 #include "muricea/backends/cpu/interpreter/interpreter.h"
 #include "muricea/core/system/thread_pool.h"
 
@@ -87,7 +88,8 @@ class ScatterKernel final : public Kernel {
         step_(*fused.scatter()),
         dtype_(fused.steps.back().dtype),
         grouped_(fused),
-        loops_(scatter_loops(fused)),
+        indices_(compute_dtype(fused.steps[fused.steps.back().arguments[0]].dtype)),
+        loops_(kernels.scatter(step_.reducer, indices_, dtype_)),
         program_(make_block_program(grouped_.fused, Partition(grouped_.fused), kernels)),
         groups_(grouped_.groups.count()),
         group_points_(fused.row_length() * grouped_.lanes),
@@ -105,15 +107,11 @@ class ScatterKernel final : public Kernel {
   }
 
   void run(const Operands& operands) const override {
-    parallel_for(task_count(), threads_,
-                 [&](std::int64_t task, int worker) { run_task(task, worker, operands); });
-    if (!in_parts_) return;
-    const std::int64_t piece = ceil_divide(kScatteredPerTask, grouped_.lanes);
-    const std::int64_t pieces = ceil_divide(step_.size, piece);
-    parallel_for(groups_ * pieces, threads_, [&](std::int64_t task, int /*worker*/) {
-      const std::int64_t first = task % pieces * piece;
-      merge_parts(task / pieces, first, std::min(piece, step_.size - first), operands);
-    });
+    Run quick = {operands, loops_};
+    combine_all(quick);
+    if (quick.is_finite) return;
+    Run wide = {operands, kernels_.wide_scatter(indices_)};
+    combine_all(wide);
   }
 
   std::string method() const override { return in_parts_ ? "private bins" : "bins"; }
@@ -126,6 +124,24 @@ class ScatterKernel final : public Kernel {
   }
 
  private:
+  struct Run {
+    const Operands& operands;
+    ScatterLoops loops;
+    std::atomic<bool> is_finite = true;
+  };
+
+  void combine_all(Run& run) const {
+    parallel_for(task_count(), threads_,
+                 [&](std::int64_t task, int worker) { run_task(task, worker, run); });
+    if (!in_parts_) return;
+    const std::int64_t piece = ceil_divide(kScatteredPerTask, grouped_.lanes);
+    const std::int64_t pieces = ceil_divide(step_.size, piece);
+    parallel_for(groups_ * pieces, threads_, [&](std::int64_t task, int /*worker*/) {
+      const std::int64_t first = task % pieces * piece;
+      merge_parts(task / pieces, first, std::min(piece, step_.size - first), run);
+    });
+  }
+
   std::int64_t points() const { return groups_ * group_points_; }
   std::int64_t task_count() const { return ceil_divide(points(), task_points_); }
   const IndexMap& group_map() const { return grouped_.fused.steps.back().map; }
@@ -154,49 +170,53 @@ class ScatterKernel final : public Kernel {
     return part == 0 ? operands.outputs[0] : operands.scratch + totals_offset(part - 1);
   }
 
-  void run_task(std::int64_t task, int worker, const Operands& operands) const {
+  void run_task(std::int64_t task, int worker, Run& run) const {
+    const Operands& operands = run.operands;
     const std::int64_t first_group = in_parts_ ? 0 : task * task_groups_;
     const std::int64_t groups = std::min(task_groups_, groups_ - first_group);
     std::byte* totals = in_parts_   ? totals_of_part(task, operands)
                         : in_place_ ? operands.outputs[0] + bytes_of(first_group * group_totals_)
                                     : operands.scratch + totals_offset(worker);
-    loops_.start(totals, groups * group_totals_);
+    run.loops.start(totals, groups * group_totals_);
 
     Interpreter interpreter(program_, kernels_, operands,
                             operands.scratch + interpreter_offset(worker));
-    interpreter.give_totals({totals, first_group * group_points_, group_points_});
+    interpreter.give_totals({&run.loops, totals, first_group * group_points_, group_points_});
     const std::int64_t end = std::min(points(), (task + 1) * task_points_);
     for (std::int64_t first = task * task_points_; first < end; first += program_.block_size) {
       interpreter.run_on_rows(program_.last,
                               {first, std::min(program_.block_size, end - first), 1});
     }
     for (std::int64_t i = 0; i < groups && !in_parts_ && !in_place_; ++i) {
-      finish(totals + bytes_of(i * group_totals_), first_group + i, 0, step_.size, operands);
+      finish(totals + bytes_of(i * group_totals_), first_group + i, 0, step_.size, run);
     }
   }
 
   // These two work on `count` destinations of one group, from `first` on.
-  void merge_parts(std::int64_t group, std::int64_t first, std::int64_t count,
-                   const Operands& operands) const {
+  void merge_parts(std::int64_t group, std::int64_t first, std::int64_t count, Run& run) const {
+    const Operands& operands = run.operands;
     const std::size_t offset = bytes_of(group * group_totals_ + first * grouped_.lanes);
     std::byte* totals = totals_of_part(0, operands) + offset;
     for (std::int64_t part = 1; part < task_count(); ++part) {
-      loops_.merge(totals, totals_of_part(part, operands) + offset, count * grouped_.lanes);
+      run.loops.merge(totals, totals_of_part(part, operands) + offset, count * grouped_.lanes);
     }
-    if (!in_place_) finish(totals, group, first, count, operands);
+    if (!in_place_) finish(totals, group, first, count, run);
   }
 
   void finish(const std::byte* totals, std::int64_t group, std::int64_t first, std::int64_t count,
-              const Operands& operands) const {
+              Run& run) const {
     const std::int64_t index = index_at(grouped_.groups, group_map(), group) + first * step_.stride;
-    loops_.finish(operands.outputs[0] + byte_size(dtype_, index), step_.stride,
-                  grouped_.lane_stride, totals, count, grouped_.lanes);
+    if (!run.loops.finish(run.operands.outputs[0] + byte_size(dtype_, index), step_.stride,
+                          grouped_.lane_stride, totals, count, grouped_.lanes)) {
+      run.is_finite = false;
+    }
   }
 
   const KernelSet& kernels_;
   step::Scatter step_;
   DType dtype_;
   Grouped grouped_;
+  DType indices_;
   ScatterLoops loops_;
   BlockProgram program_;
   std::int64_t groups_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include <utility>
 #include "muricea/backends/cpu/interpreter/interpreter.h"
 #include "muricea/backends/cpu/interpreter/stencil_program.h"
 #include "muricea/core/system/thread_pool.h"
@@ -11,26 +12,29 @@ namespace muricea::cpu {
 namespace {
 
 // The scratch memory holds an interpreter and a patch's rings for each thread. If the kernel
-// reduces, the states of each patch follow.
+// reduces, the states of each patch follow. Last comes a flag for each thread.
 class StencilKernel final : public Kernel {
  public:
-  StencilKernel(const Fused& fused, const StencilSchedule& schedule, const KernelSet& kernels,
-                int threads)
+  StencilKernel(const Fused& fused, const StencilSchedule& schedule, bool has_cells,
+                const KernelSet& kernels, int threads)
       : kernels_(kernels),
-        patching_(fused, schedule),
+        patching_(fused, schedule, has_cells),
         totals_(fused.reduces() ? fused.rows() : 0),
-        program_(make_stencil_program(fused, schedule, patching_.block_size(), kernels)),
+        program_(make_stencil_program(fused, schedule, patching_, kernels)),
         patches_per_task_(ceil_divide(2 * points_per_task(fused),
                                       patching_.block_size() * patching_.owned[stream_role])),
         threads_(static_cast<int>(std::min<std::int64_t>(threads, task_count()))) {}
 
   void run(const Operands& operands) const override {
+    std::byte* is_cleared = patch_states(operands, patching_.count());
+    std::fill_n(is_cleared, threads_, std::byte{0});
     parallel_for(task_count(), threads_, [&](std::int64_t task, int worker) {
       std::byte* memory = operands.scratch + static_cast<std::size_t>(worker) * bytes_per_thread();
       std::byte* rings = memory + Interpreter::bytes_needed(program_);
       // Values that are read before they are written affect no result, but garbage could be
       // subnormal and therefore slow.
-      std::memset(memory, 0, bytes_per_thread());
+      if (std::exchange(is_cleared[worker], std::byte{1}) == std::byte{0})
+        std::memset(memory, 0, bytes_per_thread());
       Interpreter interpreter(program_, kernels_, operands, memory);
       const std::int64_t end = std::min(patching_.count(), (task + 1) * patches_per_task_);
       for (std::int64_t number = task * patches_per_task_; number < end; ++number) {
@@ -44,7 +48,7 @@ class StencilKernel final : public Kernel {
 
   std::string method() const override { return "neighbours"; }
   std::size_t scratch_bytes() const override {
-    return static_cast<std::size_t>(threads_) * bytes_per_thread() +
+    return static_cast<std::size_t>(threads_) * (bytes_per_thread() + 1) +
            static_cast<std::size_t>(patching_.count()) * program_.state_bytes;
   }
 
@@ -77,16 +81,22 @@ class StencilKernel final : public Kernel {
   int threads_;
 };
 
+// The cells stay among the batch axes, as the last of them.
+Fused arranged_for_patches(const Fused& fused) {
+  return with_roles(fused, has_cells(fused) ? std::nullopt : std::optional(middle_role));
+}
+
 }  // namespace
 
 std::unique_ptr<Kernel> stencil_kernel(const Fused& fused, const KernelSet& kernels, int threads) {
-  const Fused arranged = with_roles(fused, middle_role);
-  return std::make_unique<StencilKernel>(arranged, StencilSchedule(arranged), kernels, threads);
+  const Fused arranged = arranged_for_patches(fused);
+  return std::make_unique<StencilKernel>(arranged, StencilSchedule(arranged), has_cells(fused),
+                                         kernels, threads);
 }
 
 StencilEffort stencil_effort(const Fused& fused) {
-  const Fused arranged = with_roles(fused, middle_role);
-  const Patching patching(arranged, StencilSchedule(arranged));
+  const Fused arranged = arranged_for_patches(fused);
+  const Patching patching(arranged, StencilSchedule(arranged), has_cells(fused));
   return {patching.count(), patching.owned[stream_role] + patching.warm_up};
 }
 

@@ -401,7 +401,7 @@ class Fuser {
   Access use(const Node& node, const Use& at) {
     OpenGroup& open = *at.by;
     const Shape& space = open.group.space;
-    const Access found = through_views_or_to_copy(space, {&node, at.map});
+    const Access found = through_views_or_to_copy(space, open.group.kept, {&node, at.map});
     if (is_generated(*found.node)) return found;
     bool broadcast = at.broadcast;
     for (int axis = 0; axis < space.rank(); ++axis) {

@@ -1,6 +1,8 @@
 #include "muricea/compiler/fusion/recompute.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 #include <vector>
 #include "muricea/graph/traversal.h"
 
@@ -53,12 +55,16 @@ bool Recomputation::is_stored_beneath(const Node& view) {
 
 Recomputation::Cost Recomputation::cost_of(const Node& node) {
   Cost cost;
-  NodeSet seen;
-  std::vector<const Node*> waiting = {&node};
+  // A node is computed again for each slice of it, so it is noted with the nearest one above it.
+  using Part = std::pair<const Node*, const Node*>;
+  std::set<Part> seen;
+  std::vector<Part> waiting = {{&node, nullptr}};
   for (int visits = 0; !waiting.empty(); ++visits) {
     if (cost.nodes == kMostNodesCounted || visits == 4 * kMostNodesCounted)
       return {.nodes = kMostNodesCounted, .reads_only_stored = false};
-    const Node& next = *waiting.back();
+    const Node& next = *waiting.back().first;
+    const bool is_slice = next.is_view() && next.shape.count() < next.operand(0).shape.count();
+    const Node* slice = is_slice ? &next : waiting.back().second;
     waiting.pop_back();
     if (literal_value(next) || next.is<op::Range>()) continue;
     if (next.is_view() ? is_stored_beneath(next) : !is_pointwise(next)) {
@@ -71,7 +77,8 @@ Recomputation::Cost Recomputation::cost_of(const Node& node) {
       cost.work += work_of(next);
     }
     for (const Expr& operand : next.operands) {
-      if (seen.insert(Node::of(operand))) waiting.push_back(&Node::of(operand));
+      if (seen.emplace(&Node::of(operand), slice).second)
+        waiting.emplace_back(&Node::of(operand), slice);
     }
   }
   return cost;

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <optional>
+#include "muricea/vm/ir/fused.h"
 
 namespace muricea {
 namespace {
@@ -27,13 +28,16 @@ Access through_views(const Shape& space, Access access) {
   return access;
 }
 
-Access through_views_or_to_copy(const Shape& space, const Access& access) {
-  constexpr std::int64_t kFewestPoints = 1 << 20;
+Access through_views_or_to_copy(const Shape& space, int kept, const Access& access) {
+  constexpr std::int64_t kFewestPoints = 1 << 19;
   constexpr std::int64_t kLeastReuse = 32;
   constexpr std::int64_t kShortestLine = 32;
   const Access base = through_views(space, access);
-  if (space.count() < kFewestPoints || space[-1] < kShortestLine) return base;
-  const auto stride = [&](const Access& each) { return each.map.strides[space.rank() - 1]; };
+  const bool is_across = has_short_rows_side_by_side(space, kept) && base.map.varies(kept) &&
+                         base.map.strides[kept - 1] != 0;
+  if (space.count() < kFewestPoints || (!is_across && space[-1] < kShortestLine)) return base;
+  const int line = (is_across ? kept : space.rank()) - 1;
+  const auto stride = [line](const Access& each) { return each.map.strides[line]; };
   if (std::abs(stride(base)) <= 1) return base;
   Access chosen = base;
   for (Access view = access; view.node != base.node; view = *beneath_view(space, view)) {

@@ -17,7 +17,7 @@ Access through_views(const Shape& space, Access access);
 
 /// As `through_views`, except for a strided view that a large space reads many times over. That is
 /// returned itself, so that it is copied once and then read with whole vectors.
-Access through_views_or_to_copy(const Shape& space, const Access& access);
+Access through_views_or_to_copy(const Shape& space, int kept, const Access& access);
 
 /// Returns the node beneath a chain of reshapes, whose memory they all share.
 const Node& through_reshapes(const Node& node);

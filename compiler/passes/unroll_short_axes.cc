@@ -108,16 +108,16 @@ int last_long_axis(const Shape& shape) {
   return axis;
 }
 
-// Once the short axis of [n, 3] points is unrolled, each of n kernel rows reads all of them with a
-// stride of 3. This puts a [3, n] view between them and their broadcast, which changes no value and
-// which fusion can choose to copy (`through_views_or_to_copy`).
-std::optional<Expr> with_transposed_view(const Node& broadcast) {
+// Vectors that lie across [n, 3] points read them with a stride of 3. This puts a [3, n] view
+// between them and their broadcast, which changes no value and which fusion can choose to copy
+// (`through_views_or_to_copy`). A point has at most `longest` components.
+std::optional<Expr> with_transposed_view(const Node& broadcast, std::int64_t longest) {
   const Expr& x = broadcast.operands[0];
   const std::int64_t count = x.shape().count();
   if (count < 2 || broadcast.shape.count() < kFewestPoints) return std::nullopt;
   const int axis = last_long_axis(x.shape());
   const std::int64_t length = x.shape()[axis];
-  if (length > kMostTerms || length == count || broadcast.shape.count() / count < kMostTerms)
+  if (length > longest || length == count || broadcast.shape.count() / count < kMostTerms)
     return std::nullopt;
   const Expr columns = transpose(reshape(x, {count / length, length}));
   return broadcast_to(reshape(transpose(columns), x.shape()), broadcast.shape);
@@ -132,17 +132,23 @@ class Unroller {
       std::int64_t results = fewest_results(node);
       if (node.is<op::Reduce>()) {
         results = node.shape.count();
+        if (results > 0 && recomputation_.expansion(node.operand(0)) >= kMostTerms)
+          in_pairwise_sum_.insert(node);
       } else if (!is_pointwise(node) && !node.is_view()) {
         continue;
       }
-      for (const Expr& operand : node.operands)
+      for (const Expr& operand : node.operands) {
         fewest_results_[Node::of(operand)] = std::min(results, fewest_results(Node::of(operand)));
+        if (in_pairwise_sum_.contains(node)) in_pairwise_sum_.insert(Node::of(operand));
+      }
     }
   }
 
   /// `original` is the node as it was before its operands were rewritten.
   std::optional<Expr> unrolled(const Node& node, const Node& original) {
-    if (node.is<op::Broadcast>()) return with_transposed_view(node);
+    if (node.is<op::Broadcast>())
+      return with_transposed_view(
+          node, in_pairwise_sum_.contains(original) ? kLongestShortRow : kMostTerms);
     if (node.is<op::Matmul>()) return unrolled_matmul(node);
     const auto* reduce = node.as<op::Reduce>();
     if (reduce == nullptr || node.operand(0).shape.count() < kFewestPoints) return std::nullopt;
@@ -216,6 +222,8 @@ class Unroller {
   Recomputation recomputation_;
   /// For each node, the fewest results of any reduction that it feeds through elementwise ops.
   NodeMap<std::int64_t> fewest_results_;
+  /// The reductions of values that are computed from far fewer, and the nodes that compute those.
+  NodeSet in_pairwise_sum_;
 };
 
 }  // namespace

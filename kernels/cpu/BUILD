@@ -6,6 +6,8 @@ muricea_library(
     hdrs = [
         "kernel_set.h",
         "prefetcher.h",
+        "scans.h",
+        "scatters.h",
     ],
     visibility = ["//kernels/cpu:__subpackages__"],
     deps = [
@@ -84,12 +86,7 @@ cc_library(
 
 muricea_library(
     name = "cpu",
-    srcs = [
-        "choose.cc",
-        "scatters.cc",
-    ],
-    hdrs = ["scatters.h"],
-    copts = ["-ftree-vectorize"],
+    srcs = ["choose.cc"],
     visibility = [
         "//backends/cpu:__subpackages__",
         "//tests:__subpackages__",

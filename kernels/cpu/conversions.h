@@ -6,10 +6,7 @@
 #include <cstdint>
 
 #include "muricea/core/element.h"
-
-#ifdef __F16C__
-#include <immintrin.h>
-#endif
+#include "muricea/kernels/cpu/lanes.h"
 
 namespace muricea::cpu {
 
@@ -27,6 +24,26 @@ Stored<D> to_stored(Computed<D> x) {
   if constexpr (D == f16) return {_cvtss_sh(x, _MM_FROUND_TO_NEAREST_INT)};
 #endif
   return convert<Stored<D>>(x);
+}
+
+/// Converts N consecutive elements in a register. The compiler would take narrow ones singly.
+template <DType D, int N>
+Lanes<Computed<D>, N> from_stored_lanes(const Stored<D>* x) {
+  if constexpr (!is_narrow(D)) return load_lanes<N>(reinterpret_cast<const Computed<D>*>(x));
+#ifdef __AVX2__
+  if constexpr (is_narrow(D) && D != u32 && N == 8) {
+    using Result = Lanes<Computed<D>, N>;
+    const __m128i bits = sizeof(*x) == 2 ? _mm_loadu_si128(reinterpret_cast<const __m128i*>(x))
+                                         : _mm_loadl_epi64(reinterpret_cast<const __m128i*>(x));
+    if constexpr (D == f16) return Result(_mm256_cvtph_ps(bits));
+    if constexpr (D == bf16) return Result(_mm256_slli_epi32(_mm256_cvtepu16_epi32(bits), 16));
+    if constexpr (D == u16) return Result(_mm256_cvtepu16_epi32(bits));
+    if constexpr (D == i16) return Result(_mm256_cvtepi16_epi32(bits));
+    if constexpr (D == u8) return Result(_mm256_cvtepu8_epi32(bits));
+    if constexpr (D == i8) return Result(_mm256_cvtepi8_epi32(bits));
+  }
+#endif
+  return make_lanes<Computed<D>, N>([x](int i) { return from_stored<D>(x[i]); });
 }
 
 /// These two convert consecutive elements.

@@ -10,7 +10,6 @@ def instruction_set(name, copts = [], **kwargs):
         name = name + "_objects",
         srcs = [
             "bins.cc",
-            "chains.cc",
             "elementwise.cc",
             "entry.cc",
             "gemm.cc",
@@ -21,6 +20,8 @@ def instruction_set(name, copts = [], **kwargs):
             "random.cc",
             "real_gemm.cc",
             "reductions.cc",
+            "scans.cc",
+            "scatters.cc",
         ],
         copts = copts + [
             "-ftree-vectorize",

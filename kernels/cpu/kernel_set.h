@@ -5,12 +5,13 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include "muricea/core/operations/binning.h"
 #include "muricea/core/operations/opcode.h"
 #include "muricea/kernels/cpu/prefetcher.h"
+#include "muricea/kernels/cpu/scans.h"
+#include "muricea/kernels/cpu/scatters.h"
 
 namespace muricea::cpu {
 
@@ -28,32 +29,18 @@ struct ElementSizes {
 /// copies of that value, however long the other blocks are.
 inline constexpr std::int64_t kSplatCount = 64;
 
-/// One op of a chain, which combines the running value with the next operand, or with the product
-/// of the next two. Each op rounds as it would alone.
-enum class Link : std::uint8_t {
-  add,
-  subtract,
-  subtract_from,
-  multiply,
-  add_product,
-  subtract_product
-};
-
-/// Only a chain has more than four operands.
-inline constexpr std::size_t kMostMapOperands = 12;
+inline constexpr std::size_t kMostMapOperands = 4;
 
 /// The operand blocks of an elementwise loop.
 struct MapOperands {
   std::array<const void*, kMostMapOperands> blocks = {};
-  /// Bit i is set if block i is a splat. Framed loops and chains accept splats, and so do the loops
-  /// with several operands from `map` and `pair`.
+  /// Bit i is set if block i is a splat. Framed loops accept splats, and so do the loops with
+  /// several operands from `map` and `pair`.
   unsigned splat = 0;
   /// For a framed loop: whether c is subtracted rather than added.
   bool subtracts = false;
-  /// If set, a framed loop or a chain calls its `take_turn` as it goes.
+  /// If set, a framed loop calls its `take_turn` as it goes.
   Prefetcher* prefetcher = nullptr;
-  /// For a chain: the ops that follow its first operand.
-  std::span<const Link> links = {};
 };
 
 /// Computes result[i] = f(a[i], b[i], c[i]). The result may be the same block as an operand only if
@@ -73,16 +60,26 @@ using LoadLoop = void (*)(void* block, const void* source, std::int64_t stride, 
 using StoreLoop = void (*)(const void* block, void* target, std::int64_t stride,
                            std::int64_t count);
 
-/// Computes block[i] = source[indices[i]].
-using GatherLoop = void (*)(void* block, const void* source, const std::int64_t* indices,
-                            std::int64_t count);
-
 /// The stored elements at `base` plus each of `offsets`.
 struct Scattered {
   std::int64_t base;
   const std::int32_t* offsets;
   std::int64_t count;
 };
+
+/// The arguments of a gather along an axis of `size`.
+struct Lookup {
+  const void* indices;
+  std::int64_t size;
+  std::int64_t stride;
+  bool from_end;
+  /// Each point's element for the index 0. Without offsets, those lie `step` apart.
+  Scattered first;
+  std::int64_t step;
+};
+/// An index that is out of range counts as 0. Returns the position of the first such index, or the
+/// count if there is none.
+using GatherLoop = std::int64_t (*)(void* block, const void* source, const Lookup& lookup);
 
 /// Loads and stores whose addresses come from a table of offsets.
 struct PatternLoops {
@@ -92,19 +89,21 @@ struct PatternLoops {
   void (*store)(const void* block, void* target, Scattered where);
 };
 
-/// Loads `runs` runs of `length` elements each, which start `pitch` elements apart. Within a run
-/// the stride is 0 or 1.
-using RunsLoop = void (*)(void* block, const void* source, std::int64_t pitch, std::int64_t runs,
-                          std::int64_t length);
+/// Loads `runs` runs of `length` elements each. The pitches are the elements from the start of one
+/// run to the next. Within a run the stride is 0 or 1.
+using RunsLoop = void (*)(void* block, std::int64_t block_pitch, const void* source,
+                          std::int64_t pitch, std::int64_t runs, std::int64_t length);
 /// A RunsLoop moves this many elements at a time, and a shorter run one by one.
 inline constexpr std::int64_t kRunStep = 8;
 
 /// Tests whether each index is at least 0 and below `size`.
 using WithinLoop = void (*)(std::int32_t* block, Scattered where, std::int64_t size);
 
-/// Computes block[i][j] = source[j · stride + i], converting to the compute type.
-using TransposeLoop = void (*)(void* block, const void* source, std::int64_t stride,
-                               std::int64_t rows, std::int64_t columns);
+/// Computes block[i · pitch + j] = source[offsets[j] + i], converting to the compute type. If
+/// one vector holds all columns, the rows are written in order, and so may overlap.
+using TransposeLoop = void (*)(void* block, std::int64_t pitch, const void* source,
+                               const std::int64_t* offsets, std::int64_t rows,
+                               std::int64_t columns);
 
 /// Sorts each column of a block of unsigned integers, which has `length` rows of this many bytes.
 inline constexpr std::size_t kNetworkRowBytes = 64;
@@ -183,10 +182,30 @@ struct Gemm {
 /// position in `c`.
 using GemmLoop = void (*)(const Gemm& gemm);
 
+/// Many products of dense matrices, with sides of at most `kLongestSide`. The results have the same
+/// bits as a GemmLoop's. Unlike the other loops, it reads `b` and writes `c` for up to `kSlack`
+/// elements past their ends.
+struct SmallGemms {
+  static constexpr std::int64_t kLongestSide = 16;
+  static constexpr std::int64_t kSlack = 16;
+
+  std::int64_t count;
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t k;
+  const void* a;
+  const void* b;
+  void* c;
+  bool a_transposed;
+};
+using SmallGemmLoop = void (*)(const SmallGemms& gemms);
+
 /// The loops that were compiled for one instruction set.
 struct KernelSet {
   const char* name;
   int vector_bytes;
+  /// Whether backends/cpu/jit can write code for this instruction set.
+  bool has_native_loops;
   /// These three take compute types. `map` returns null if the op does not support the type.
   MapLoop (*map)(Opcode opcode, DType operands);
   ReduceLoops (*reduce)(Reducer reducer, DType operand, std::int64_t row_length);
@@ -195,6 +214,8 @@ struct KernelSet {
   /// Sums f64 values or their squares, and compensates only the additions of whole blocks.
   ReduceLoops (*blockwise_sum)(bool of_squares);
   GemmLoop (*gemm)(DType operands);
+  /// Takes f32 or f64.
+  SmallGemmLoop (*small_gemm)(DType operands);
 
   /// Whether the op's loop from `map` is framed, which means that it computes f(a · b ± c) · d.
   /// Each op rounds as it would alone, and any operand but `a` may be null. Slow functions are
@@ -205,7 +226,8 @@ struct KernelSet {
   MapLoop (*cast)(DType from, DType to);
   LoadLoop (*load)(DType dtype);
   StoreLoop (*store)(DType dtype);
-  GatherLoop (*gather)(DType dtype);
+  GatherLoop (*gather)(DType dtype, DType indices);
+  TransposeLoop (*transpose)(DType dtype);
   RunsLoop (*runs)(DType dtype, bool repeats);
   SpreadLoop (*spread)(DType dtype);
   PatternLoops (*pattern)(DType dtype);
@@ -213,11 +235,13 @@ struct KernelSet {
   BinLoop (*bins)(DType dtype);
   /// For integers of 4, 8 or 16 bytes. The last take two rows each, the upper halves first.
   NetworkLoop (*network)(std::size_t item_bytes);
-  /// Takes f32 or f64.
-  MapLoop (*chain)(DType dtype);
-  /// These two return null if there is no such loop.
+  /// Returns null if there is no such loop.
   MapLoop (*pair)(OpPair ops, DType dtype);
-  TransposeLoop (*transpose)(DType dtype);
+  ScanLoops (*scan)(const Cumulative& op);
+  /// For i32 or i64 indices, and for values of i32, i64, f32 or f64.
+  ScatterLoops (*scatter)(Reducer reducer, DType indices, DType values);
+  /// Sums f64 values in a type of more range, which is several times slower.
+  ScatterLoops (*wide_scatter)(DType indices);
 };
 
 /// The kernel sets that this processor can run, with the best one last.

@@ -18,15 +18,18 @@ MapLoop find_philox(DType result, int part);
 MapLoop find_cast(DType from, DType to);
 LoadLoop find_load(DType dtype);
 StoreLoop find_store(DType dtype);
-GatherLoop find_gather(DType dtype);
+GatherLoop find_gather(DType dtype, DType indices);
 RunsLoop find_runs(DType dtype, bool repeats);
 SpreadLoop find_spread(DType dtype);
 PatternLoops find_pattern(DType dtype);
 void within_loop(std::int32_t* block, Scattered where, std::int64_t size);
 BinLoop find_bins(DType dtype);
 NetworkLoop find_network(std::size_t item_bytes);
-MapLoop find_chain(DType dtype);
 MapLoop find_pair(OpPair ops, DType dtype);
 TransposeLoop find_transpose(DType dtype);
+SmallGemmLoop find_small_gemm(DType operands);
+ScanLoops find_scan(const Cumulative& op);
+ScatterLoops find_scatter(Reducer reducer, DType indices, DType values);
+ScatterLoops find_wide_scatter(DType indices);
 
 }  // namespace muricea::cpu

@@ -1,9 +1,7 @@
 // Loops that move and convert elements.
 #include <algorithm>
-#include <array>
-#include <cstring>
 
-#include "muricea/core/base/integer_math.h"
+#include "muricea/core/layout.h"
 #include "muricea/kernels/cpu/conversions.h"
 #include "muricea/kernels/cpu/lanes.h"
 #include "muricea/kernels/cpu/lookups.h"
@@ -59,11 +57,40 @@ void store_loop(const void* block, void* target, std::int64_t stride, std::int64
   }
 }
 
-template <DType D>
-void gather_loop(void* block, const void* source, const std::int64_t* indices, std::int64_t count) {
-  auto* out = static_cast<Computed<D>*>(block);
-  const auto* x = static_cast<const Stored<D>*>(source);
-  for (std::int64_t i = 0; i < count; ++i) out[i] = from_stored<D>(x[indices[i]]);
+template <DType D, class Index>
+std::int64_t gather_loop(void* block, const void* source, const Lookup& lookup) {
+  auto* __restrict out = static_cast<Computed<D>*>(block);
+  const auto* indices = static_cast<const Index*>(lookup.indices);
+  // These are copies, which the stores cannot change.
+  const auto size = static_cast<std::uint64_t>(lookup.size);
+  const Scattered first = lookup.first;
+  const auto* x = static_cast<const Stored<D>*>(source) + first.base;
+  std::int64_t outside = first.count;
+  const auto look_up = [&](const auto& place) {
+#pragma GCC unroll 4
+    for (std::int64_t i = 0; i < first.count; ++i) {
+      std::int64_t index = indices[i];
+      if (static_cast<std::uint64_t>(index) >= size) [[unlikely]] {
+        index += index < 0 && lookup.from_end ? lookup.size : 0;
+        if (static_cast<std::uint64_t>(index) >= size) {
+          outside = std::min(outside, i);
+          index = 0;
+        }
+      }
+      out[i] = from_stored<D>(x[place(i, index)]);
+    }
+  };
+  const auto plus = [stride = lookup.stride](auto start) {
+    return [=](std::int64_t i, std::int64_t index) { return start(i) + index * stride; };
+  };
+  if (first.offsets != nullptr) {
+    look_up(plus([first](std::int64_t i) { return first.offsets[i]; }));
+  } else if (lookup.step == 0 && lookup.stride == 1) {
+    look_up([](std::int64_t, std::int64_t index) { return index; });
+  } else {
+    look_up(plus([step = lookup.step](std::int64_t i) { return i * step; }));
+  }
+  return outside;
 }
 
 template <class T>
@@ -88,55 +115,11 @@ void spread_loop(void* block, const void* row_values, BlockShape shape) {
   }
 }
 
-template <class T>
-void transpose_loop(void* block, const void* source, std::int64_t stride, std::int64_t rows,
-                    std::int64_t columns) {
-  transpose(static_cast<T*>(block), columns, static_cast<const T*>(source), stride, rows, columns);
-}
-
-// Transposes squares of narrow elements as they are stored, since more of them then fit a vector.
-// Interleaving the two halves of a square once for each bit of its side transposes it.
 template <DType D>
-void narrow_transpose_loop(void* block, const void* source, std::int64_t stride, std::int64_t rows,
-                           std::int64_t columns) {
-  using Bits =
-      std::conditional_t<sizeof(Stored<D>) == 2, std::uint16_t,
-                         std::conditional_t<sizeof(Stored<D>) == 1, std::uint8_t, std::uint32_t>>;
-  constexpr std::int64_t kSide = 16;
-  constexpr std::int64_t kHalf = kSide * kSide / 2;
-  auto* out = static_cast<Computed<D>*>(block);
-  const auto* x = static_cast<const Stored<D>*>(source);
-  if (rows < kSide || columns < kSide) {
-    for (std::int64_t i = 0; i < rows; ++i) load_loop<D>(out + i * columns, x + i, stride, columns);
-    return;
-  }
-  const auto interleave = [](const auto& from, auto& to) {
-    for (std::int64_t i = 0; i < kHalf; ++i) {
-      to[2 * i] = from[i];
-      to[2 * i + 1] = from[kHalf + i];
-    }
-  };
-  // The last square in each direction overlaps the one before it.
-  for (std::int64_t next_column = 0; next_column < columns; next_column += kSide) {
-    const std::int64_t column = std::min(next_column, columns - kSide);
-    for (std::int64_t next_row = 0; next_row < rows; next_row += kSide) {
-      const std::int64_t row = std::min(next_row, rows - kSide);
-      std::array<Bits, kSide * kSide> square;
-      std::array<Bits, kSide * kSide> other;
-      for (std::int64_t j = 0; j < kSide; ++j)
-        std::memcpy(&square[j * kSide], x + (column + j) * stride + row, kSide * sizeof(Bits));
-      for (int round = 0; round < 2; ++round) {
-        interleave(square, other);
-        interleave(other, square);
-      }
-      std::array<Stored<D>, kSide * kSide> stored;
-      std::memcpy(static_cast<void*>(stored.data()), square.data(), sizeof stored);
-      std::array<Computed<D>, kSide * kSide> values;
-      load_loop<D>(values.data(), stored.data(), 1, kSide * kSide);
-      for (std::int64_t i = 0; i < kSide; ++i)
-        std::memcpy(out + (row + i) * columns + column, &values[i * kSide], kSide * sizeof *out);
-    }
-  }
+void transpose_loop(void* block, std::int64_t pitch, const void* source,
+                    const std::int64_t* offsets, std::int64_t rows, std::int64_t columns) {
+  transpose<D>(static_cast<Computed<D>*>(block), pitch, rows, columns,
+               [=](std::int64_t j) { return static_cast<const Stored<D>*>(source) + offsets[j]; });
 }
 
 template <class From>
@@ -159,17 +142,14 @@ StoreLoop find_store(DType dtype) {
   return visit_dtype(dtype, []<DType D>() -> StoreLoop { return store_loop<D>; });
 }
 
-GatherLoop find_gather(DType dtype) {
-  return visit_dtype(dtype, []<DType D>() -> GatherLoop { return gather_loop<D>; });
+GatherLoop find_gather(DType dtype, DType indices) {
+  return visit_dtype(dtype, [indices]<DType D>() -> GatherLoop {
+    return indices == i32 ? gather_loop<D, std::int32_t> : gather_loop<D, std::int64_t>;
+  });
 }
 
 TransposeLoop find_transpose(DType dtype) {
-  return visit_dtype(dtype, []<DType D>() -> TransposeLoop {
-    constexpr std::size_t kBytes = sizeof(Stored<D>);
-    if constexpr (is_narrow(D)) return narrow_transpose_loop<D>;
-    if constexpr (kBytes == sizeof(float)) return transpose_loop<float>;
-    return kBytes == sizeof(double) ? transpose_loop<double> : nullptr;
-  });
+  return visit_dtype(dtype, []<DType D>() -> TransposeLoop { return transpose_loop<D>; });
 }
 
 SpreadLoop find_spread(DType dtype) {

@@ -46,12 +46,12 @@ void store_pattern(const void* block, void* target, Scattered where) {
 
 // The last step of a run overlaps the one before it, so that no run ends in a scalar loop.
 template <DType D, bool Repeats>
-void load_runs(void* block, const void* source, std::int64_t pitch, std::int64_t runs,
-               std::int64_t length) {
+void load_runs(void* block, std::int64_t block_pitch, const void* source, std::int64_t pitch,
+               std::int64_t runs, std::int64_t length) {
   auto* __restrict out = static_cast<Computed<D>*>(block);
   const auto* __restrict x = static_cast<const Stored<D>*>(source);
   constexpr int kWidth = std::min<int>(kLanesOf<Computed<D>>, kRunStep);
-  for (std::int64_t run = 0; run < runs; ++run, out += length, x += pitch) {
+  for (std::int64_t run = 0; run < runs; ++run, out += block_pitch, x += pitch) {
     const Computed<D> first = from_stored<D>(*x);
     if (length < kRunStep) {
       for (std::int64_t i = 0; i < length; ++i) out[i] = Repeats ? first : from_stored<D>(x[i]);
@@ -60,13 +60,9 @@ void load_runs(void* block, const void* source, std::int64_t pitch, std::int64_t
     const auto step = [&, same = same_lanes<Computed<D>, kWidth>(first)](std::int64_t at) {
       if constexpr (Repeats) {
         for (int i = 0; i < kRunStep; i += kWidth) store_lanes<kWidth>(out + at + i, same);
-      } else if constexpr (is_narrow(D)) {
-        from_stored<D>(out + at, x + at, kRunStep);
       } else {
-        for (int i = 0; i < kRunStep; i += kWidth) {
-          store_lanes<kWidth>(out + at + i,
-                              load_lanes<kWidth>(reinterpret_cast<const Computed<D>*>(x + at + i)));
-        }
+        for (int i = 0; i < kRunStep; i += kWidth)
+          store_lanes<kWidth>(out + at + i, from_stored_lanes<D, kWidth>(x + at + i));
       }
     };
     for (std::int64_t at = 0; at < length - kRunStep; at += kRunStep) step(at);

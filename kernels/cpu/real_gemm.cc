@@ -74,13 +74,18 @@ constexpr auto strip_loops(std::integer_sequence<int, I...> /*numbers*/) {
 }
 
 template <class T>
-void multiply_panel(const Strip<T>& strip, std::int64_t rows, std::int64_t columns, T* c,
-                    const Gemm& gemm) {
+auto strip_loop(std::int64_t rows, std::int64_t columns) {
   static constexpr auto kLoops =
       strip_loops<T>(std::make_integer_sequence<int, kSumRows * kSumPackets<T>>());
+  return kLoops[(rows - 1) * kSumPackets<T> + (columns - 1) / kPacketWidth<T>];
+}
+
+template <class T>
+void multiply_panel(const Strip<T>& strip, std::int64_t rows, std::int64_t columns, T* c,
+                    const Gemm& gemm) {
   constexpr std::int64_t kWidth = kPacketWidth<T>;
   constexpr std::int64_t kPanel = kWidth * kSumPackets<T>;
-  const auto loop = kLoops[(rows - 1) * kSumPackets<T> + (columns - 1) / kWidth];
+  const auto loop = strip_loop<T>(rows, columns);
   if (columns % kWidth == 0) return loop(strip, c, gemm.c_leading, gemm.adds);
 
   alignas(kCacheLine) std::array<T, kSumRows * kPanel> sums;
@@ -91,7 +96,7 @@ void multiply_panel(const Strip<T>& strip, std::int64_t rows, std::int64_t colum
   }
 }
 
-// Each panel is k rows of whole packets, padded with zeros.
+// Each panel is k rows of whole packets. The sums of its padding are not used.
 template <class T>
 void pack_panels(T* packed, const Gemm& gemm) {
   constexpr std::int64_t kWidth = kPacketWidth<T>;
@@ -114,10 +119,20 @@ void pack_panels(T* packed, const Gemm& gemm) {
     T* panel = packed + first * gemm.k;
     if (pitch > columns) std::fill_n(panel, pitch * gemm.k, 0);
     if (gemm.b.transposed) {
-      transpose(panel, pitch, b + first * gemm.b.leading, gemm.b.leading, gemm.k, columns);
+      transpose<dtype_of<T>>(panel, pitch, gemm.k, columns,
+                             [&](std::int64_t j) { return b + (first + j) * gemm.b.leading; });
       continue;
     }
-    for (std::int64_t row = 0; row < gemm.k; ++row)
+    // Whole packets may run on into the next rows, whose values then stand in for the padding.
+    std::int64_t row = 0;
+    for (; (gemm.k - 1 - row) * gemm.b.leading + columns >= pitch && gemm.b.leading == gemm.n;
+         ++row) {
+      for (std::int64_t i = 0; i < pitch; i += kWidth) {
+        Eigen::internal::pstore(panel + row * pitch + i, Eigen::internal::ploadu<PacketOf<T>>(
+                                                             b + row * gemm.b.leading + first + i));
+      }
+    }
+    for (; row < gemm.k; ++row)
       std::copy_n(b + row * gemm.b.leading + first, columns, panel + row * pitch);
   }
 }
@@ -144,7 +159,9 @@ void real_gemm_loop(const Gemm& gemm) {
   const auto* a = static_cast<const T*>(gemm.a.data);
   for (std::int64_t row = 0; row < gemm.m; row += kSumRows) {
     Strip<T> strip = {a + row * gemm.a.leading, gemm.a.leading, 1, nullptr, 0, gemm.k};
-    if (gemm.a.transposed) {
+    if (gemm.a.transposed && gemm.a.leading <= kGatheredRows) {
+      strip = {a + row, 1, gemm.a.leading, nullptr, 0, gemm.k};
+    } else if (gemm.a.transposed) {
       const std::int64_t count = std::min(kGatheredRows, gemm.m - row);
       for (std::int64_t i = 0; i < gemm.k && row % kGatheredRows == 0; ++i) {
         const T* source = a + i * gemm.a.leading + row;
@@ -167,7 +184,60 @@ void real_gemm_loop(const Gemm& gemm) {
   }
 }
 
+// Multiplies `Rows` rows of a matrix, with `Packets` for each. A row's last packet runs over into
+// the next row, which is written afterwards.
+template <class T, int Rows, int Packets>
+[[gnu::always_inline]] inline void multiply_small_rows(const Strip<T>& strip, T* c) {
+  using namespace Eigen::internal;  // NOLINT(google-build-using-namespace): the packet functions
+  using P = PacketOf<T>;
+  P sums[Rows][Packets] = {};  // NOLINT(modernize-avoid-c-arrays): as in `multiply_strip`
+  for (std::int64_t i = 0; i < strip.k; ++i) {
+#pragma GCC unroll 16
+    for (int j = 0; j < Rows * Packets; ++j) {
+      P& sum = sums[j / Packets][j % Packets];
+      sum = pmadd(pset1<P>(strip.a[j / Packets * strip.a_down + i * strip.a_across]),
+                  ploadu<P>(strip.b + i * strip.b_down + j % Packets * kPacketWidth<T>), sum);
+    }
+  }
+#pragma GCC unroll 16
+  for (int j = 0; j < Rows * Packets; ++j)
+    pstoreu(c + j / Packets * strip.b_down + j % Packets * kPacketWidth<T>,
+            sums[j / Packets][j % Packets]);
+}
+
+template <class T, int Packets>
+[[gnu::flatten]] void multiply_small(const SmallGemms& gemms) {
+  constexpr int kRows = Packets > 2 ? 2 : 4;
+  const auto [count, m, n, k, a, b, c, a_transposed] = gemms;
+  auto* results = static_cast<T*>(c);
+  for (std::int64_t i = 0; i < count; ++i) {
+    Strip<T> strip = {static_cast<const T*>(a) + i * m * k,
+                      a_transposed ? 1 : k,
+                      a_transposed ? m : 1,
+                      static_cast<const T*>(b) + i * k * n,
+                      n,
+                      k};
+    std::int64_t row = 0;
+    for (; row + kRows <= m; row += kRows, strip.a += kRows * strip.a_down, results += kRows * n)
+      multiply_small_rows<T, kRows, Packets>(strip, results);
+    for (; row < m; ++row, strip.a += strip.a_down, results += n)
+      multiply_small_rows<T, 1, Packets>(strip, results);
+  }
+}
+
+template <class T>
+void small_gemm_loop(const SmallGemms& gemms) {
+  static constexpr auto kLoops = []<int... I>(std::integer_sequence<int, I...>) {
+    return std::array{multiply_small<T, I + 1>...};
+  }(std::make_integer_sequence<int, SmallGemms::kLongestSide / kPacketWidth<T>>());
+  kLoops[(gemms.n - 1) / kPacketWidth<T>](gemms);
+}
+
 }  // namespace
+
+SmallGemmLoop find_small_gemm(DType operands) {
+  return compute_dtype(operands) == f32 ? small_gemm_loop<float> : small_gemm_loop<double>;
+}
 
 GemmLoop find_real_gemm(DType operands) {
   return compute_dtype(operands) == f32 ? real_gemm_loop<float> : real_gemm_loop<double>;

@@ -5,6 +5,7 @@
 #include <concepts>
 #include <limits>
 #include <type_traits>
+#include "muricea/kernels/cpu/lookups.h"
 
 namespace muricea::cpu {
 namespace {
@@ -49,6 +50,16 @@ struct SumOf<double> {
   }
   double result() const { return std::isfinite(lost) ? sum + lost : sum; }
 };
+
+// Where a long double has more range than a double, no part of a sum overflows in it.
+struct LongSum {
+  long double sum = 0;
+
+  void add(double x) { sum += x; }
+  void add(LongSum more) { sum += more.sum; }
+  double result() const { return static_cast<double>(sum); }
+};
+static_assert(sizeof(LongSum) == sizeof(SumOf<double>), "it takes the same scratch memory");
 
 template <class T, bool Largest>
 struct ExtremeOf {
@@ -164,10 +175,15 @@ void merge_totals(void* totals, const void* more, std::int64_t count) {
 }
 
 template <class Total>
-void finish_totals(void* results, std::int64_t stride, std::int64_t lane_stride, const void* totals,
+bool finish_totals(void* results, std::int64_t stride, std::int64_t lane_stride, const void* totals,
                    std::int64_t count, std::int64_t lanes) {
   auto* __restrict to = static_cast<ValueOf<Total>*>(results);
   const auto* __restrict from = static_cast<const Total*>(totals);
+  int overflows = 0;
+  if constexpr (std::same_as<Total, SumOf<double>>) {
+    for (std::int64_t i = 0; i < count * lanes; ++i)
+      overflows |= std::isfinite(from[i].lost) ? 0 : 1;
+  }
   if (stride == lanes && (lanes == 1 || lane_stride == 1)) {
     lanes *= count;
     count = lane_stride = 1;
@@ -179,10 +195,11 @@ void finish_totals(void* results, std::int64_t stride, std::int64_t lane_stride,
       for (std::int64_t k = 0; k < lanes; ++k) to[k * lane_stride] = from[k].result();
     }
   }
+  return overflows == 0;
 }
 
 template <class Total>
-ScatterLoops loops_for(DType indices) {
+ScatterLoops scatter_loops_for(DType indices) {
   return {
       .total_bytes = sizeof(Total),
       .totals_are_results = sizeof(Total) == sizeof(ValueOf<Total>),
@@ -193,19 +210,21 @@ ScatterLoops loops_for(DType indices) {
 }
 
 template <class T>
-ScatterLoops loops_for(Reducer reducer, DType indices) {
-  if (reducer == Reducer::sum) return loops_for<SumOf<T>>(indices);
-  return reducer == Reducer::max ? loops_for<ExtremeOf<T, true>>(indices)
-                                 : loops_for<ExtremeOf<T, false>>(indices);
+ScatterLoops scatter_loops_for(Reducer reducer, DType indices) {
+  if (reducer == Reducer::sum) return scatter_loops_for<SumOf<T>>(indices);
+  return reducer == Reducer::max ? scatter_loops_for<ExtremeOf<T, true>>(indices)
+                                 : scatter_loops_for<ExtremeOf<T, false>>(indices);
 }
 
 }  // namespace
 
+ScatterLoops find_wide_scatter(DType indices) { return scatter_loops_for<LongSum>(indices); }
+
 ScatterLoops find_scatter(Reducer reducer, DType indices, DType values) {
-  if (values == f32) return loops_for<float>(reducer, indices);
-  if (values == f64) return loops_for<double>(reducer, indices);
-  return values == i32 ? loops_for<std::int32_t>(reducer, indices)
-                       : loops_for<std::int64_t>(reducer, indices);
+  if (values == f32) return scatter_loops_for<float>(reducer, indices);
+  if (values == f64) return scatter_loops_for<double>(reducer, indices);
+  return values == i32 ? scatter_loops_for<std::int32_t>(reducer, indices)
+                       : scatter_loops_for<std::int64_t>(reducer, indices);
 }
 
 }  // namespace muricea::cpu

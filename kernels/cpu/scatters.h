@@ -1,5 +1,5 @@
 // The loops of scatters and histograms. They combine the values in order, into totals that are
-// wide enough for that. Most take one value at a time, so one build serves every instruction set.
+// wide enough for that.
 #pragma once
 
 #include <cstddef>
@@ -40,12 +40,10 @@ struct ScatterLoops {
   std::int64_t (*add)(void* totals, const Destinations& destinations, const Updates& updates);
   /// Combines `more` into `totals`, element by element.
   void (*merge)(void* totals, const void* more, std::int64_t count);
-  /// Rounds [count][lanes] totals to results, which lie at these strides.
-  void (*finish)(void* results, std::int64_t stride, std::int64_t lane_stride, const void* totals,
+  /// Rounds [count][lanes] totals to results, which lie at these strides. Returns false if a sum of
+  /// f64 values is not finite, which may be only because a part of it overflowed.
+  bool (*finish)(void* results, std::int64_t stride, std::int64_t lane_stride, const void* totals,
                  std::int64_t count, std::int64_t lanes);
 };
-
-/// Returns the loops for i32 or i64 indices, and for values of i32, i64, f32 or f64.
-ScatterLoops find_scatter(Reducer reducer, DType indices, DType values);
 
 }  // namespace muricea::cpu

@@ -2,46 +2,50 @@
 
 #include <Eigen/Core>
 #include <algorithm>
+#include <bit>
 #include <cstdint>
-#include <cstring>
 
+#include "muricea/kernels/cpu/conversions.h"
 #include "muricea/kernels/cpu/map_loops.h"
 
 namespace muricea::cpu {
 
-/// Computes target[i][j] = source[j][i] for a target of `rows` by `columns`, one square of packets
-/// at a time. It only moves bits, so it serves any type of T's size.
-template <class T>
-[[gnu::flatten]] void transpose(T* target, std::int64_t target_pitch, const T* source,
-                                std::int64_t source_pitch, std::int64_t rows,
-                                std::int64_t columns) {
-  constexpr int kSide = kPacketWidth<T>;
-  if constexpr (kSide > 1) {
+/// Computes target[i][j] = column(j)[i] for a target of `rows` by `columns`, converting to the
+/// compute type. It goes one square of packets at a time.
+template <DType D, class Column>
+[[gnu::flatten]] void transpose(Computed<D>* target, std::int64_t pitch, std::int64_t rows,
+                                std::int64_t columns, const Column& column) {
+  // The packets only move bits. Those of 16 lanes would leave more shapes to the plain loop.
+  using Bits = std::conditional_t<sizeof(Computed<D>) == 4, float, double>;
+  using Packet = std::conditional_t<(kPacketWidth<Bits> > kRunStep),
+                                    typename Eigen::internal::unpacket_traits<PacketOf<Bits>>::half,
+                                    PacketOf<Bits>>;
+  constexpr int kSide = Eigen::internal::unpacket_traits<Packet>::size;
+  if constexpr (kSide > 1 && !Complex<Computed<D>>) {
     if (rows >= kSide && columns >= kSide) {
       // The last square in each direction overlaps the one before it.
       for (std::int64_t next_column = 0; next_column < columns; next_column += kSide) {
-        const std::int64_t column = std::min(next_column, columns - kSide);
+        const std::int64_t left = std::min(next_column, columns - kSide);
         for (std::int64_t next_row = 0; next_row < rows; next_row += kSide) {
-          const std::int64_t row = std::min(next_row, rows - kSide);
-          Eigen::internal::PacketBlock<PacketOf<T>, kSide> square;
-#pragma GCC unroll 16
-          for (int j = 0; j < kSide; ++j) {
+          const std::int64_t top = std::min(next_row, rows - kSide);
+          Eigen::internal::PacketBlock<Packet, kSide> square;
+#pragma GCC unroll 8
+          for (int j = 0; j < kSide; ++j)
             square.packet[j] =
-                Eigen::internal::ploadu<PacketOf<T>>(source + (column + j) * source_pitch + row);
-          }
+                std::bit_cast<Packet>(from_stored_lanes<D, kSide>(column(left + j) + top));
           Eigen::internal::ptranspose(square);
-#pragma GCC unroll 16
-          for (int i = 0; i < kSide; ++i)
-            Eigen::internal::pstoreu(target + (row + i) * target_pitch + column, square.packet[i]);
+#pragma GCC unroll 8
+          for (int i = 0; i < kSide; ++i) {
+            Eigen::internal::pstoreu(reinterpret_cast<Bits*>(target + (top + i) * pitch + left),
+                                     square.packet[i]);
+          }
         }
       }
       return;
     }
   }
   for (std::int64_t i = 0; i < rows; ++i) {
-    for (std::int64_t j = 0; j < columns; ++j) {
-      std::memcpy(target + i * target_pitch + j, source + j * source_pitch + i, sizeof(T));
-    }
+    for (std::int64_t j = 0; j < columns; ++j) target[i * pitch + j] = from_stored<D>(column(j)[i]);
   }
 }
 

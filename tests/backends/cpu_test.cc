@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <random>
 
+#include <array>
 #include "muricea/kernels/cpu/kernel_set.h"
 #include "muricea/tests/support/fixtures.h"
 
@@ -165,20 +166,62 @@ TEST_F(InstructionSetVariable, ForcesALowerOneAndNeverAHigher) {
                plan_with("sse9"));
 }
 
-TEST_P(CpuWays, ChainsRoundEachOpAsItWouldAlone) {
-  for (const DType dtype : {f32, f64}) {
-    std::mt19937_64 random(1);
-    const Tensor given =
-        to_tensor(random_array(dtype, {5, 1024 + 64 + 32 + 8 + 3}, Fill::moderate, random));
-    const Expr all = input("all", dtype, given.shape());
-    const auto x = [&](int i) { return slice(all, 0, i, i + 1); };
-    Expr y = x(0) + x(1);
-    for (int round = 0; round < 3; ++round)
-      y = (x(2) - (y - 0.3 * x(3) + x(4) * x(0))) * x(1) - 0.7 + x(3);
-    const Graph graph({all}, {y});
-    EXPECT_EQ(machine(graph).run({given})[0].to_vector<double>(),
-              machine(graph, {}, /*fuse=*/false).run({given})[0].to_vector<double>());
+TEST_P(CpuWays, TransposeSquaresWhoseSidesSpanSeveralAxes) {
+  const reference::Sizes shape = {3, 50, 5, 9, 7};
+  std::vector<std::int64_t> order = {0, 1, 2, 3, 4};
+  for (int turn = 0; std::ranges::next_permutation(order).found; ++turn) {
+    if (turn % 4 != 0) continue;
+    const DType dtype = std::array{u8, bf16, f32, f64, i16}[turn % 5];
+    const Array x = counting(dtype, shape, 251);
+    const Graph graph({}, {transpose(to_tensor(x), Axes(order))});
+    EXPECT_TRUE(
+        matches(machine(graph).run()[0], reference::transpose(x, {order.begin(), order.end()})))
+        << dtype << Axes(order);
   }
+}
+
+TEST_P(CpuWays, MultiplyManySmallMatricesInChunks) {
+  for (const auto& [m, k, n] : {std::array{5, 5, 5}, {1, 16, 9}, {13, 7, 16}, {6, 9, 1}}) {
+    for (int layout = 0; layout < 4; ++layout) {
+      const DType dtype = std::array{f32, f16, f64, bf16}[(layout + m) % 4];
+      const Array a = counting(dtype, {301, m, k}, 5);
+      const Array b = counting(dtype, {301, k, n}, 3);
+      const auto stored = [](const Array& x, bool transposed) -> Expr {
+        if (!transposed) return to_tensor(x);
+        return transpose(to_tensor(reference::transpose(x, {0, 2, 1})), {0, 2, 1});
+      };
+      const Machine all =
+          machine(Graph({}, {matmul(stored(a, layout & 1), stored(b, layout & 2))}));
+      EXPECT_TRUE(contains(all.explain(), "small matrices"));
+      EXPECT_TRUE(matches(all.run()[0], reference::matmul(a, b))) << dtype << m << ' ' << layout;
+    }
+  }
+}
+
+TEST_P(CpuWays, CutADeepProductOfHalvesIntoParts) {
+  const Array a = counting(f16, {5, 5000}, 2);
+  const Array b = counting(f16, {5000, 6}, 2);
+  const Machine deep = machine(Graph({}, {matmul(to_tensor(a), to_tensor(b))}));
+  EXPECT_TRUE(contains(deep.explain(), "parts"));
+  EXPECT_TRUE(matches(deep.run()[0], reference::matmul(a, b)));
+}
+
+TEST_P(CpuWays, CountLongLinesOfNarrowElements) {
+  for (const DType dtype : {u8, i8, i16, f16, bf16}) {
+    const std::int64_t length = size_of(dtype) == 1 ? 131 : 70001;
+    const Tensor x = to_tensor(drawn(dtype, {1, length}));
+    const Machine sorting = machine(Graph({}, {sort(x)}));
+    EXPECT_TRUE(contains(sorting.explain(), "counting sort"));
+    std::vector<double> expected = x.to_vector<double>();
+    std::ranges::sort(expected);
+    EXPECT_EQ(sorting.run()[0].to_vector<double>(), expected) << dtype;
+  }
+}
+
+TEST_P(CpuWays, ScatterDoublesWhosePartialSumsOverflow) {
+  const Expr sums = scatter_add(zeros({2}, f64), vec<std::int32_t>({0, 1, 0, 0}),
+                                vec<double>({1e308, 0.5, 1e308, -1e308}));
+  EXPECT_EQ(machine(Graph({}, {sums})).run()[0].to_vector<double>(), (std::vector{1e308, 0.5}));
 }
 
 }  // namespace

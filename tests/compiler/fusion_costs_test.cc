@@ -82,6 +82,18 @@ TEST_P(FusionCosts, StoreNothingForEachPairOfPoints) {
   }
 }
 
+TEST_P(FusionCosts, ReduceWidePointsWithVectorsAcrossThem) {
+  constexpr int kPoints = 170;
+  const auto [x, points] = operand({kPoints, 19});
+  const Expr d = expand_dims(x, 0) - expand_dims(x, 1);
+  const Expr squared = sum(d * d, -1, true) + 1;
+  const Expr forces = sum(d / squared, 1);
+  EXPECT_EQ(check(forces, forces_on(points), 10)[0], "transpose");
+  if (GetParam() != Target::fake_gpu) {
+    EXPECT_TRUE(contains(machine(Graph({x}, {squared})).explain(), "columns"));
+  }
+}
+
 TEST_P(FusionCosts, FindTheNearestOfAFewCentres) {
   const auto [x, points] = operand({4100, 1, 2}, i32);
   const auto [c, centres] = operand({19, 2}, i32);

@@ -19,6 +19,15 @@ std::vector<IndexMap*> maps_of(Fused& fused) {
   return maps;
 }
 
+// Whether its loads alone decide how it is best run. A gather's map leaves out the row that its
+// index picks, and a store along a row has to run that way.
+bool only_loads_and_reduces(const Fused& fused) {
+  const auto along_row = [&](const Store& store) { return fused.varies_along_row(store.map); };
+  return fused.reduces() && fused.scatter() == nullptr && !fused.shifts() &&
+         std::ranges::none_of(fused.steps, &Step::is<step::Gather>) &&
+         std::ranges::none_of(fused.stores, along_row);
+}
+
 // Returns the map of the largest load that varies along a row, or null if there is none.
 const IndexMap* main_load(const Fused& fused) {
   const IndexMap* main = nullptr;
@@ -30,6 +39,15 @@ const IndexMap* main_load(const Fused& fused) {
         step.dtype, gathers ? fused.space.count() : distinct_indices(fused.space, step.map));
     if (bytes > most) main = &step.map;
     most = std::max(most, bytes);
+  }
+  // A load that hits the cache matters only in that it should fill vectors.
+  const int lanes = fused.kept - 1;
+  if (has_short_rows_side_by_side(fused.space, fused.kept) && reads_from_cache(fused)) {
+    for (const Step& step : fused.steps) {
+      if (step.input() != nullptr && fused.varies_along_row(step.map) &&
+          step.map.strides[lanes] == 1)
+        return &step.map;
+    }
   }
   return main;
 }
@@ -174,19 +192,28 @@ Fused with_axis_split(Fused fused, int axis, std::int64_t outer) {
   return fused;
 }
 
+bool has_short_rows_side_by_side(const Shape& space, int kept) {
+  constexpr std::int64_t kFewestSideBySide = 16;
+  return kept > 1 && kept < space.rank() && space[kept - 1] >= kFewestSideBySide &&
+         sub_shape(space, kept, space.rank()).count() <= kLongestShortRow;
+}
+
+bool reads_from_cache(const Fused& fused) {
+  constexpr std::int64_t kLeastReuse = 8;
+  const auto streams = [&](const Step& step) {
+    return step.input() != nullptr &&
+           distinct_indices(fused.space, step.map) > fused.space.count() / kLeastReuse;
+  };
+  return only_loads_and_reduces(fused) && std::ranges::none_of(fused.steps, streams);
+}
+
 bool rows_share_their_loads(const Fused& fused) {
   constexpr std::int64_t kLongestRow = 512;
   constexpr std::int64_t kFewestRows = 4096;
-  // A gather's map leaves out the row that its index picks, and a store has to run along the row.
-  const auto along_row = [&](const Store& store) { return fused.varies_along_row(store.map); };
-  if (std::ranges::any_of(fused.steps, &Step::is<step::Gather>) ||
-      std::ranges::any_of(fused.stores, along_row)) {
-    return false;
-  }
+  if (!only_loads_and_reduces(fused)) return false;
   const IndexMap* main = main_load(fused);
   return main != nullptr && fused.kept > 0 && !main->varies(0, fused.kept) &&
-         fused.row_length() <= kLongestRow && fused.space[fused.kept - 1] >= kFewestRows &&
-         fused.scatter() == nullptr;
+         fused.row_length() <= kLongestRow && fused.space[fused.kept - 1] >= kFewestRows;
 }
 
 bool reads_across_rows(const Fused& fused) {

@@ -202,6 +202,15 @@ Fused with_axis_split(Fused fused, int axis, std::int64_t outer);
 /// Removes the steps that neither a store nor the scatter needs.
 Fused without_dead_steps(Fused fused);
 
+/// Whether a reduction has a table of rows that are too short to be worth a vector's final sum. It
+/// is quicker with its vectors along the last kept axis, if its loads allow that.
+bool has_short_rows_side_by_side(const Shape& space, int kept);
+inline constexpr std::int64_t kLongestShortRow = 128;
+
+/// Whether the kernel reduces values that are computed from far fewer, as between all pairs of two
+/// sets of points. Its loads then hit the cache, and its arithmetic takes the time.
+bool reads_from_cache(const Fused& fused);
+
 /// Whether there are many short rows that all load the same values, as when each of many points is
 /// compared with a few centres.
 bool rows_share_their_loads(const Fused& fused);

@@ -33,6 +33,21 @@ std::vector<bool> uniform_steps(const Fused& fused) {
   return uniform;
 }
 
+std::bitset<kMaxRank> shifted_axes(const Fused& fused) {
+  std::bitset<kMaxRank> shifted;
+  for (const Step& step : fused.steps) {
+    if (step.is<step::Shift>()) shifted.set(axis_of(step));
+  }
+  return shifted;
+}
+
+// An axis that numbers a reduction's rows must not take the lanes, however long it is.
+int lane_axis_of(const Fused& fused) {
+  Shape candidates = fused.space;
+  for (int axis = 0; fused.reduces() && axis < fused.kept; ++axis) candidates[axis] = 1;
+  return lane_axis(candidates, shifted_axes(fused));
+}
+
 }  // namespace
 
 int axis_of(const Step& shift) {
@@ -48,16 +63,16 @@ int lane_axis(const Shape& space, std::bitset<kMaxRank> shifted) {
   return space.rank() - 1;
 }
 
-Fused with_roles(const Fused& fused, Role spare) {
-  std::bitset<kMaxRank> is_shifted;
-  for (const Step& step : fused.steps) {
-    if (step.is<step::Shift>()) is_shifted.set(axis_of(step));
-  }
+bool has_cells(const Fused& fused) {
+  const int last = fused.space.rank() - 1;
+  return fused.space[last] < kShortestLane && !shifted_axes(fused)[last] &&
+         lane_axis_of(fused) != last;
+}
+
+Fused with_roles(const Fused& fused, std::optional<Role> spare) {
+  const std::bitset<kMaxRank> is_shifted = shifted_axes(fused);
   std::array<std::optional<int>, kRoles> roles;
-  // An axis that numbers a reduction's rows must not take the lanes, however long it is.
-  Shape candidates = fused.space;
-  for (int axis = 0; fused.reduces() && axis < fused.kept; ++axis) candidates[axis] = 1;
-  roles[lane_role] = lane_axis(candidates, is_shifted);
+  roles[lane_role] = lane_axis_of(fused);
   std::vector<int> plain;
   std::vector<int> shifted;
   for (int axis = 0; axis < fused.space.rank(); ++axis) {
@@ -72,8 +87,8 @@ Fused with_roles(const Fused& fused, Role spare) {
   if (shifted.size() > 1) roles[middle_role] = take_last(shifted);
   if (!shifted.empty()) {
     roles[stream_role] = take_last(shifted);
-  } else if (!plain.empty() && (!fused.reduces() || plain.back() >= fused.kept)) {
-    roles[spare] = take_last(plain);
+  } else if (spare && !plain.empty() && (!fused.reduces() || plain.back() >= fused.kept)) {
+    roles[*spare] = take_last(plain);
   }
 
   Fused padded = fused;
@@ -92,6 +107,7 @@ Role role_of(const Fused& fused, const Step& shift) {
 StencilSchedule::StencilSchedule(const Fused& fused_with_roles)
     : swept(fused_with_roles.steps.size()),
       uniform(uniform_steps(fused_with_roles)),
+      only_where_stored(uniform.size(), true),
       lead(uniform.size()),
       history(uniform.size()) {
   const std::vector<Step>& steps = fused_with_roles.steps;
@@ -131,6 +147,7 @@ StencilSchedule::StencilSchedule(const Fused& fused_with_roles)
 
     const Extent from_one_point = extent_of_arguments(fused_with_roles, steps[i], {});
     for (const int argument : steps[i].arguments) {
+      if (!only_where_stored[i] || steps[i].is<step::Shift>()) only_where_stored[argument] = false;
       need(argument, extent_of_arguments(fused_with_roles, steps[i], extent),
            lead[i] + from_one_point[stream_role].lowest);
     }

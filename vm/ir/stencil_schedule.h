@@ -17,6 +17,7 @@
 #include <bitset>
 #include <vector>
 
+#include <optional>
 #include "muricea/vm/ir/fused.h"
 
 namespace muricea {
@@ -39,10 +40,14 @@ int axis_of(const Step& shift);
 /// would be idle.
 int lane_axis(const Shape& space, std::bitset<kMaxRank> shifted);
 
+/// Whether the last axis gets no role because it is short and not shifted, as the channels of an
+/// image are.
+bool has_cells(const Fused& fused);
+
 /// Returns an equivalent kernel in which each shifted axis has a role, and axes of size 1 fill the
-/// unused roles. If only the lane axis is shifted, one other axis takes the role `spare`. In a
+/// unused roles. If only the lane axis is shifted, one other axis takes any role `spare`. In a
 /// kernel that reduces, only reduced axes have roles.
-Fused with_roles(const Fused& fused, Role spare);
+Fused with_roles(const Fused& fused, std::optional<Role> spare);
 
 /// The role of a shift's axis, in a kernel that `with_roles` has returned.
 Role role_of(const Fused& fused, const Step& shift);
@@ -63,6 +68,8 @@ struct StencilSchedule {
   /// For each step, whether it has one value for the whole space, and so is computed before the
   /// sweep.
   std::vector<bool> uniform;
+  /// For each step, whether no shift depends on it, so that it is not needed in the halo.
+  std::vector<bool> only_where_stored;
   /// For each step, how many planes it runs ahead of the stores.
   std::vector<int> lead;
   /// For each step, how many of its earlier planes are still needed.

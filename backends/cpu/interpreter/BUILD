@@ -11,6 +11,7 @@ muricea_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//backends/cpu/jit",
         "//core",
         "//core/base",
         "//kernels/cpu",

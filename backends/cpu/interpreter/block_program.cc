@@ -100,8 +100,13 @@ class Translator {
       return registers_[step];
     }
     if (!spread_.contains(step)) {
-      spread_[step] = writer_.spread(registers_[step], fused_.steps[step].dtype,
-                                     /*as_splat=*/partition_.rows_per_block() == 1);
+      const IndexMap rows = IndexMap::dense(sub_shape(fused_.space, 0, fused_.kept));
+      IndexMap reordered;
+      std::ranges::transform(partition_.element_order(), reordered.strides.begin(),
+                             [&rows](int axis) { return rows.strides[axis]; });
+      spread_[step] =
+          writer_.spread(registers_[step], fused_.steps[step].dtype, walk(rows, reordered),
+                         /*as_splat=*/partition_.rows_per_block() == 1);
     }
     return spread_[step];
   }
@@ -176,10 +181,20 @@ class Translator {
 
 }  // namespace
 
-ScatterLoops scatter_loops(const Fused& fused) {
-  const Step& step = fused.steps.back();
-  return find_scatter(fused.scatter()->reducer, compute_dtype(fused.steps[step.arguments[0]].dtype),
-                      step.dtype);
+std::vector<std::vector<BlockCall>*> BlockProgram::lists() {
+  std::vector<std::vector<BlockCall>*> all;
+  for (Pass& pass : passes) all.insert(all.end(), {&pass.before, &pass.sweep});
+  all.push_back(&last);
+  return all;
+}
+
+std::vector<int> BlockProgram::count_readers() {
+  std::vector<int> readers(register_count);
+  for (std::vector<BlockCall>* list : lists()) {
+    for (BlockCall& call : *list)
+      for_each_register(call, /*written=*/false, [&](int argument) { ++readers[argument]; });
+  }
+  return readers;
 }
 
 BlockProgram make_block_program(const Fused& fused, const Partition& partition,

@@ -11,9 +11,10 @@
 #include <variant>
 #include <vector>
 
+#include <span>
 #include "muricea/backends/cpu/interpreter/partition.h"
 #include "muricea/backends/cpu/interpreter/walk.h"
-#include "muricea/kernels/cpu/scatters.h"
+#include "muricea/backends/cpu/jit/native_loop.h"
 #include "muricea/vm/ir/stencil_schedule.h"
 
 namespace muricea::cpu {
@@ -35,9 +36,17 @@ struct Load {
   /// Whether memory holds the compute type, so that a contiguous run can be used without a copy.
   bool in_place;
   Walk walk;
-  /// Set if the walk's runs lie side by side in memory, so that a block can be loaded by
-  /// transposing.
-  TransposeLoop transpose = nullptr;
+  /// Set if the walk's runs are contiguous. It loads all rows of a patch at once, and is quicker
+  /// than `loop` for a short run.
+  RunsLoop rows = nullptr;
+};
+
+/// A Load that goes by squares. Its block is whole rows of a transposed matrix.
+struct TransposedLoad {
+  TransposeLoop loop;
+  int input;
+  ElementSizes sizes;
+  std::shared_ptr<const Transposed> walk;
 };
 
 /// A Load for a walk whose runs are contiguous or broadcast, and too short to be worth a call each.
@@ -104,13 +113,10 @@ struct Index {
   Walk walk;
 };
 
-/// Turns i32 or i64 indices along an axis into flat indices, and checks their range.
-struct Locate {
+/// Computes a `step::Position` from i32 or i64 indices.
+struct Position {
   step::Gather axis;
   DType indices;
-  Walk walk;
-  /// Set if the walk has one.
-  std::shared_ptr<const Pattern> pattern;
 };
 
 /// A gather whose index stays the same for `row_length` points, which it loads as runs.
@@ -121,10 +127,15 @@ struct GatherRows {
   std::int64_t row_length;
 };
 
-/// Loads the elements at the flat indices that a Locate has computed.
+/// Computes a `step::Gather` from i32 or i64 indices.
 struct Gather {
   GatherLoop loop;
-  int input;
+  step::Gather axis;
+  DType indices;
+  ElementSizes sizes;
+  Walk walk;
+  /// Set if the walk has one.
+  std::shared_ptr<const Pattern> pattern;
 };
 
 /// An elementwise loop.
@@ -138,8 +149,36 @@ struct Map {
   std::optional<DType> all_of = {};
   std::optional<Opcode> opcode = {};
   std::optional<OpPair> pair = {};
-  /// Set if the loop is a chain.
-  std::vector<Link> links = {};
+  /// Set if the loop is a single op or cast.
+  std::optional<jit::Op> op = {};
+};
+
+/// A native loop, which stands for several Maps and for the loads and stores next to them.
+struct Native {
+  /// Where one of the loop's operands is.
+  struct Binding {
+    enum Kind : std::uint8_t {
+      splat,
+      argument,
+      result,
+      row_values,  ///< a register with one value for each row, in a sweep
+      input,
+      output,
+    };
+    Kind kind;
+    /// The number of the register, or of the kernel's input or output.
+    int number;
+    std::int64_t element_bytes;
+    /// For the last three kinds, the map from `space`.
+    IndexMap map = {};
+    /// For a result, this means the same as in BlockCall.
+    std::optional<Ring> ring = {};
+  };
+
+  std::shared_ptr<const jit::NativeLoop> loop;
+  std::vector<Binding> bindings;
+  /// The points, in their order. The loop's rows lie along the last axis.
+  Shape space;
 };
 
 /// A Map that writes its result straight into an output.
@@ -151,6 +190,7 @@ struct MapStore {
 /// Expands a splat to a whole block.
 struct Repeat {
   SpreadLoop loop;
+  DType dtype;
 };
 
 /// Repeats each row's value along its stretch of the block.
@@ -182,7 +222,6 @@ struct Bin {
 
 /// Combines a block of indices, with any values, into the totals that the interpreter was given.
 struct Scatter {
-  ScatterLoops loops;
   Destinations destinations;
   DType indices;
   DType values;
@@ -200,6 +239,23 @@ struct ReadPlane {
   int delay;
 };
 
+/// Writes a border into the halo of a ring's newest plane, past the ends of an axis. The shifts
+/// that share that border then only displace a pointer.
+struct Border {
+  Ring ring;
+  step::Shift step;
+  Role role;
+  /// The offsets of those shifts.
+  Interval offsets;
+  /// This loads the fill value of a constant border.
+  LoadLoop load;
+};
+
+/// Gives the values that lie some bytes after those of its argument, which is in a ring.
+struct Displace {
+  std::int64_t bytes;
+};
+
 /// Gives a ring's values as seen through a shift, with its border applied.
 struct Shift {
   ReadPlane source;
@@ -207,9 +263,8 @@ struct Shift {
   Role role;
   /// This loads the fill value of a constant border.
   LoadLoop load;
-  /// Whether the border may be written into the ring, past the end of the axis, and not into a
-  /// copy.
-  bool in_place;
+  /// A ring of one plane, for values that are not in the source as they are.
+  Ring room;
 };
 
 }  // namespace call
@@ -217,19 +272,18 @@ struct Shift {
 inline constexpr int kNoRegister = -1;
 using Registers = std::array<int, kMostMapOperands>;
 constexpr Registers only(int a, int b = kNoRegister, int c = kNoRegister) {
-  Registers registers = {a, b, c};
-  std::fill(registers.begin() + 3, registers.end(), kNoRegister);
-  return registers;
+  return {a, b, c, kNoRegister};
 }
 inline constexpr Registers kNoRegisters = only(kNoRegister);
 
 /// One call of a block program, with its argument and result registers.
 struct BlockCall {
   std::variant<call::Load, call::LoadIf, call::Within, call::Fold, call::Store, call::Index,
-               call::Locate, call::Gather, call::GatherRows, call::Map, call::Spread,
+               call::Position, call::Gather, call::GatherRows, call::Map, call::Spread,
                call::Accumulate, call::Finish, call::Bin, call::Scatter, call::PushPlane,
                call::ReadPlane, call::Shift, call::Result, call::PatternLoad, call::PatternStore,
-               call::PatternWithin, call::MapStore, call::Repeat, call::RunsLoad>
+               call::PatternWithin, call::MapStore, call::Repeat, call::RunsLoad, call::Native,
+               call::Border, call::Displace, call::TransposedLoad>
       what;
   Registers arguments = kNoRegisters;
   int result = kNoRegister;
@@ -237,7 +291,33 @@ struct BlockCall {
   int lead = 0;
   /// If set, the result is written directly into that ring's newest plane.
   std::optional<Ring> ring = {};
+  /// In a stencil, whether it works only on the points that are stored.
+  bool only_where_stored = false;
+
+  /// What a plain load, store or spread accesses, for a native loop that does so itself.
+  struct Access {
+    call::Native::Binding::Kind kind;
+    int number;
+    DType dtype;
+    Walk walk;
+  };
+  std::optional<Access> access = {};
 };
+
+/// Calls `visit(int& register)` for each register that the call reads, or else that it writes.
+template <class Visitor>
+void for_each_register(BlockCall& call, bool written, const Visitor& visit) {
+  using Binding = call::Native::Binding;
+  if (auto* native = std::get_if<call::Native>(&call.what)) {
+    for (Binding& binding : native->bindings) {
+      if (binding.kind < Binding::input && (binding.kind == Binding::result) == written)
+        visit(binding.number);
+    }
+  }
+  for (int& each : written ? std::span(&call.result, 1) : std::span<int>(call.arguments)) {
+    if (each != kNoRegister) visit(each);
+  }
+}
 
 /// All the calls of one fused kernel, and the scratch memory that they need.
 struct BlockProgram {
@@ -268,12 +348,16 @@ struct BlockProgram {
   bool prefetches = false;
   int ring_planes = 0;
   int register_count = 0;
+  /// The most operands that any native loop has.
+  std::size_t most_bindings = 0;
   std::size_t register_bytes = 0;
   std::size_t state_bytes = 0;
-};
 
-/// Returns the loops for a kernel that ends in a scatter.
-ScatterLoops scatter_loops(const Fused& fused);
+  /// All lists but the setup, in the order in which they run.
+  std::vector<std::vector<BlockCall>*> lists();
+  /// For each register, how many times the calls of those lists read it.
+  std::vector<int> count_readers();
+};
 
 /// Translates a fused kernel that has no shifts.
 BlockProgram make_block_program(const Fused& fused, const Partition& partition,

@@ -12,8 +12,10 @@
 namespace muricea::cpu {
 namespace {
 
-// With fewer points than this, the operands fit the core's private caches and need no prefetching.
-constexpr std::int64_t kLeastPrefetchedPoints = 1 << 16;
+using Binding = call::Native::Binding;
+
+// With fewer points than this, the operands stay in the caches and need no prefetching.
+constexpr std::int64_t kLeastPrefetchedPoints = 1 << 18;
 // A longer run is worth a call of its own, which prefetches and may not have to copy it.
 constexpr std::int64_t kLongestMiddlingRun = 512;
 
@@ -36,11 +38,15 @@ void CallWriter::emit_without_result(BlockCall call) {
     int& argument = call.arguments[i];
     const auto splat = splats_.find(argument);
     if (splat == splats_.end() || (map != nullptr && (map->splat >> i & 1) != 0)) continue;
-    calls_->push_back({call::Repeat{kernels_.spread(splat->second.dtype)}, only(argument),
-                       program_.register_count});
+    const DType dtype = compute_dtype(splat->second.dtype);
+    calls_->push_back({.what = call::Repeat{kernels_.spread(dtype), dtype},
+                       .arguments = only(argument),
+                       .result = program_.register_count,
+                       .only_where_stored = only_where_stored_});
     argument = program_.register_count++;
   }
   call.lead = lead_;
+  call.only_where_stored = only_where_stored_;
   calls_->push_back(std::move(call));
 }
 
@@ -54,8 +60,10 @@ bool CallWriter::is_uniform(int source) const {
   return splats_.contains(source) && splats_.at(source).is_uniform;
 }
 
-int CallWriter::spread(int source, DType dtype, bool as_splat) {
-  const int result = emit({call::Spread{kernels_.spread(dtype), as_splat}, only(source)});
+int CallWriter::spread(int source, DType dtype, const Walk& rows, bool as_splat) {
+  BlockCall call{call::Spread{kernels_.spread(dtype), as_splat}, only(source)};
+  if (!as_splat) call.access = {Binding::row_values, source, compute_dtype(dtype), rows};
+  const int result = emit(std::move(call));
   if (as_splat) splats_[result] = {dtype, false};
   return result;
 }
@@ -83,7 +91,8 @@ int CallWriter::map(call::Map map, Registers arguments, DType result) {
 
 int CallWriter::convert(int source, DType from, DType to) {
   const bool same_bits = from == to || (!is_narrow(to) && compute_dtype(to) == compute_dtype(from));
-  return same_bits ? source : map({kernels_.cast(from, to)}, only(source), to);
+  if (same_bits) return source;
+  return map({.loop = kernels_.cast(from, to), .op = jit::Op{{}, from, to}}, only(source), to);
 }
 
 int CallWriter::narrowed(DType dtype, int source) {
@@ -94,7 +103,7 @@ int CallWriter::apply(Opcode opcode, const Step& step, Registers arguments) {
   const DType from = fused_.steps[step.arguments.back()].dtype;
   const MapLoop loop = kernels_.map(opcode, from);
   if (loop == nullptr) fail<InternalError>("{} has no CPU form for {}", info(opcode).name, from);
-  call::Map call{loop};
+  call::Map call{.loop = loop, .op = jit::Op{opcode, from, step.dtype}};
   for (int i = 0; i < info(opcode).arity && info(opcode).arity > 1; ++i) {
     if (splats_.contains(arguments[i])) call.splat |= 1U << i;
   }
@@ -107,10 +116,12 @@ int CallWriter::apply(Opcode opcode, const Step& step, Registers arguments) {
 }
 
 call::Load CallWriter::load_of(int input, DType dtype, const Walk& where) const {
-  const int rank = where.space.rank();
-  const bool is_transposed = rank > 1 && where.map.strides[rank - 2] == 1 && where.run_stride() > 1;
-  return {kernels_.load(dtype), input, ElementSizes(dtype),
-          !is_narrow(dtype),    where, is_transposed ? kernels_.transpose(dtype) : nullptr};
+  return {.loop = kernels_.load(dtype),
+          .input = input,
+          .sizes = ElementSizes(dtype),
+          .in_place = !is_narrow(dtype),
+          .walk = where,
+          .rows = where.run_stride() == 1 ? kernels_.runs(dtype, /*repeats=*/false) : nullptr};
 }
 
 // A stencil's patch is accessed one row at a time, so a pattern would not help it.
@@ -118,20 +129,27 @@ std::shared_ptr<const Pattern> CallWriter::pattern_of(const Walk& where) const {
   return shifts_ ? nullptr : Pattern::of(where);
 }
 
+BlockCall CallWriter::load_call(int input, DType dtype, const Walk& where) const {
+  if (!shifts_ && has_middling_runs(where)) {
+    const Walk starts = {sub_shape(where.space, 0, where.space.rank() - 1), where.map};
+    return {call::RunsLoad{kernels_.runs(dtype, /*repeats=*/where.run_stride() == 0), input,
+                           ElementSizes(dtype), starts, where.run_length(), where.run_stride()}};
+  }
+  if (auto transposed = shifts_ ? nullptr : Transposed::of(where))
+    return {call::TransposedLoad{kernels_.transpose(dtype), input, ElementSizes(dtype),
+                                 std::move(transposed)}};
+  if (auto pattern = pattern_of(where))
+    return {
+        call::PatternLoad{kernels_.pattern(dtype), input, ElementSizes(dtype), std::move(pattern)}};
+  return {load_of(input, dtype, where)};
+}
+
 int CallWriter::load(int input, DType dtype, const Walk& where) {
   if (!where.map.varies(0))
     return set_up({load_of(input, dtype, {{kSplatCount}, where.map})}, dtype);
-  if (!shifts_ && has_middling_runs(where)) {
-    const Walk starts = {sub_shape(where.space, 0, where.space.rank() - 1), where.map};
-    return emit(
-        {call::RunsLoad{kernels_.runs(dtype, /*repeats=*/where.run_stride() == 0), input,
-                        ElementSizes(dtype), starts, where.run_length(), where.run_stride()}});
-  }
-  if (auto pattern = pattern_of(where)) {
-    return emit({call::PatternLoad{kernels_.pattern(dtype), input, ElementSizes(dtype),
-                                   std::move(pattern)}});
-  }
-  return emit({load_of(input, dtype, where)});
+  BlockCall call = load_call(input, dtype, where);
+  call.access = {Binding::input, input, dtype, where};
+  return emit(std::move(call));
 }
 
 int CallWriter::load_if(const step::LoadIf& load, DType dtype, Registers arguments,
@@ -142,7 +160,9 @@ int CallWriter::load_if(const step::LoadIf& load, DType dtype, Registers argumen
                                      arguments})
                              : emit({call::LoadIf{load_of(load.input, dtype, where)}, arguments});
   constexpr unsigned kThirdIsSplat = 4;
-  return emit({call::Map{kernels_.map(Opcode::where, dtype), kThirdIsSplat},
+  return emit({call::Map{.loop = kernels_.map(Opcode::where, dtype),
+                         .splat = kThirdIsSplat,
+                         .op = jit::Op{Opcode::where, dtype, dtype}},
                only(arguments[0], loaded, constant(load.fill))});
 }
 
@@ -154,8 +174,9 @@ int CallWriter::gather(const step::Gather& axis, const Step& step, int indices, 
     return emit({call::GatherRows{axis, held, load_of(axis.input, step.dtype, where), repeats},
                  only(indices)});
   }
-  const int flat = emit({call::Locate{axis, held, where, pattern_of(where)}, only(indices)});
-  return emit({call::Gather{kernels_.gather(step.dtype), axis.input}, only(flat)});
+  return emit({call::Gather{kernels_.gather(step.dtype, held), axis, held, ElementSizes(step.dtype),
+                            where, pattern_of(where)},
+               only(indices)});
 }
 
 int CallWriter::constant(const Scalar& value) {
@@ -196,15 +217,15 @@ int CallWriter::compute(const Step& step, Registers arguments, const Walk& where
           },
           [&](const step::Position& position) {
             const step::Gather axis = {0, position.size, 1, position.from_end, position.check};
-            return emit({call::Locate{axis, compute_dtype(from), where, nullptr}, arguments});
+            return emit({call::Position{axis, compute_dtype(from)}, arguments});
           },
           [&](const step::Scatter& scatter) {
             // The scatter's kernel has made the lanes the last axis, and their number the stride.
             const Destinations destinations = {scatter.size, scatter.stride,
                                                scatter.from_end ? scatter.size : 0, repeats > 1};
-            emit_without_result({call::Scatter{scatter_loops(fused_), destinations,
-                                               compute_dtype(from), step.dtype, scatter.check},
-                                 arguments});
+            emit_without_result(
+                {call::Scatter{destinations, compute_dtype(from), step.dtype, scatter.check},
+                 arguments});
             return kNoRegister;
           },
           [](const auto&) -> int { throw InternalError("a step is not pointwise"); },
@@ -214,23 +235,23 @@ int CallWriter::compute(const Step& step, Registers arguments, const Walk& where
 
 void CallWriter::store(const Store& store, int argument, const Walk& where) {
   const DType dtype = fused_.steps[store.step].dtype;
+  BlockCall call{call::Store{kernels_.store(dtype), store.output, ElementSizes(dtype), where},
+                 only(argument)};
   if (auto pattern = pattern_of(where)) {
-    return emit_without_result({call::PatternStore{kernels_.pattern(dtype), store.output,
-                                                   ElementSizes(dtype), std::move(pattern)},
-                                only(argument)});
+    call.what = call::PatternStore{kernels_.pattern(dtype), store.output, ElementSizes(dtype),
+                                   std::move(pattern)};
   }
-  emit_without_result({call::Store{kernels_.store(dtype), store.output, ElementSizes(dtype), where},
-                       only(argument)});
+  call.access = {Binding::output, store.output, dtype, where};
+  emit_without_result(std::move(call));
 }
 
-BlockProgram CallWriter::finish(std::int64_t block_size) && {
-  // A gather computes i64 indices as intermediate values.
-  const bool gathers = std::ranges::any_of(fused_.steps, &Step::is<step::Gather>);
-  const std::size_t widest =
-      std::max<std::size_t>(fused_.widest_value(), gathers ? size_of(i64) : 0);
+BlockProgram CallWriter::finish(std::int64_t block_size, const std::optional<Pitches>& patch) && {
+  const std::size_t widest = fused_.widest_value();
   program_.block_size = block_size;
   program_.register_bytes = round_up(widest * static_cast<std::size_t>(block_size), kCacheLine);
-  join_calls(program_, kernels_);
+  join_maps(program_, kernels_);
+  if (kernels_.has_native_loops) compile_calls(program_, kernels_.vector_bytes, patch);
+  join_stores(program_);
   reuse_registers(program_);
   program_.prefetches = fused_.space.count() >= kLeastPrefetchedPoints;
   return std::move(program_);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "muricea/backends/cpu/interpreter/block_program.h"
+#include "muricea/backends/cpu/interpreter/compile_calls.h"
 
 namespace muricea::cpu {
 
@@ -18,8 +19,11 @@ class CallWriter {
   BlockProgram& program() { return program_; }
   /// Directs the following calls to one of the program's lists.
   void append_to(std::vector<BlockCall>& calls) { calls_ = &calls; }
-  /// Sets `BlockCall::lead` for the following calls.
-  void set_lead(int lead) { lead_ = lead; }
+  /// Sets these two fields of the following calls.
+  void set_extent(int lead, bool only_where_stored) {
+    lead_ = lead;
+    only_where_stored_ = only_where_stored;
+  }
 
   /// These four return the register that holds the result.
   int emit(BlockCall call);
@@ -28,8 +32,8 @@ class CallWriter {
   int compute(const Step& step, Registers arguments, const Walk& where, std::int64_t repeats = 1);
   /// Wraps or rounds a value from the compute type to `dtype`.
   int narrowed(DType dtype, int source);
-  /// Repeats each row's value along its stretch of a block.
-  int spread(int source, DType dtype, bool as_splat);
+  /// Repeats each row's value along its stretch of a block. The walk gives each point's row.
+  int spread(int source, DType dtype, const Walk& rows, bool as_splat);
 
   /// Adds a reduction with states for this many rows, and the call that adds a block of `dtype` to
   /// them. Returns the reduction's number.
@@ -43,8 +47,8 @@ class CallWriter {
   void emit_without_result(BlockCall call);
   void store(const Store& store, int argument, const Walk& where);
 
-  /// Joins calls, reuses registers, and sizes the registers for blocks of this many points.
-  BlockProgram finish(std::int64_t block_size) &&;
+  /// Joins and compiles calls, reuses registers, and sizes them for blocks of this many points.
+  BlockProgram finish(std::int64_t block_size, const std::optional<Pitches>& patch = {}) &&;
 
  private:
   struct Splat {
@@ -57,6 +61,7 @@ class CallWriter {
   call::Load load_of(int input, DType dtype, const Walk& where) const;
   std::shared_ptr<const Pattern> pattern_of(const Walk& where) const;
   int constant(const Scalar& value);
+  BlockCall load_call(int input, DType dtype, const Walk& where) const;
   int load(int input, DType dtype, const Walk& where);
   int load_if(const step::LoadIf& load, DType dtype, Registers arguments, const Walk& where);
   int gather(const step::Gather& axis, const Step& step, int indices, const Walk& where,
@@ -72,6 +77,7 @@ class CallWriter {
   std::map<int, Splat> splats_;
   std::vector<BlockCall>* calls_ = nullptr;
   int lead_ = 0;
+  bool only_where_stored_ = false;
 };
 
 }  // namespace muricea::cpu

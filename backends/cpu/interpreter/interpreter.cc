@@ -33,6 +33,28 @@ bool is_within(std::int64_t position, std::int64_t size) {
   return 0;
 }
 
+std::int64_t position_at(std::int64_t i, const void* indices, DType dtype, const step::Gather& axis,
+                         IndexFault& fault) {
+  const std::int64_t index = dtype == i32 ? static_cast<const std::int32_t*>(indices)[i]
+                                          : static_cast<const std::int64_t*>(indices)[i];
+  return is_within(index, axis.size) ? index : position_of_outsider(index, axis, fault);
+}
+
+// A block may begin and end within a row of `width` points. This calls `visit(first row, rows,
+// first column, columns)` for those two parts, and for the whole rows between them.
+template <class Visitor>
+void for_each_piece(std::int64_t first, std::int64_t count, std::int64_t width,
+                    const Visitor& visit) {
+  std::int64_t row = first / width;
+  if (const std::int64_t skipped = first % width; skipped > 0) {
+    const std::int64_t length = std::min(width - skipped, count);
+    visit(row++, 1, skipped, length);
+    count -= length;
+  }
+  visit(row, count / width, 0, width);
+  if (count % width > 0) visit(row + count / width, 1, 0, count % width);
+}
+
 // Whether an access is worth prefetching for. Of interleaved components, which share their cache
 // lines, only the first is.
 bool leads_its_stream(std::int64_t index, std::int64_t stride) {
@@ -44,7 +66,7 @@ bool leads_its_stream(std::int64_t index, std::int64_t stride) {
 
 std::size_t Interpreter::bytes_needed(const BlockProgram& program) {
   return register_file_bytes(program) + program.state_bytes +
-         round_up(static_cast<std::size_t>(program.register_count) * sizeof(void*), kCacheLine);
+         round_up((program.register_count + program.most_bindings) * sizeof(void*), kCacheLine);
 }
 
 Interpreter::Interpreter(const BlockProgram& program, const KernelSet& kernels,
@@ -53,7 +75,8 @@ Interpreter::Interpreter(const BlockProgram& program, const KernelSet& kernels,
       operands_(operands),
       registers_(scratch),
       states_(scratch + register_file_bytes(program)),
-      values_(reinterpret_cast<const void**>(states_ + program.state_bytes)) {
+      values_(reinterpret_cast<const void**>(states_ + program.state_bytes)),
+      pointers_(values_ + program.register_count) {
   for (const auto& [target, value] : program.constants) {
     kernels.load(value.dtype())(fill(target), value.bits().data(), 0, splat_count());
   }
@@ -107,23 +130,26 @@ template <class Visitor>
     visit(0, walk.map.offset + first_ * walk.map.strides[0], walk.map.strides[0], shape_.count());
   } else if (patch_ == nullptr) {
     visit_stretch(0, first_, shape_.count());
-  } else if (std::holds_alternative<call::Store>(call.what) ||
-             std::holds_alternative<call::MapStore>(call.what)) {
-    patch_->for_each_stored_stretch(visit_stretch);
   } else {
-    patch_->for_each_stretch(call.lead, visit_stretch);
+    const Pitches pitches = patch_->pitches();
+    patch_->for_each_rectangle(call, [&](const Patch::Rectangle& each) {
+      for (std::int64_t row = 0; row < each.rows; ++row) {
+        visit_stretch(each.place + row * pitches.in_block, each.position + row * pitches.in_space,
+                      each.length);
+      }
+    });
   }
 }
 
 void Interpreter::run_on_rows(const std::vector<BlockCall>& calls, const RowBlock& rows) {
-  first_ = rows.first_row;
+  first_ = first_row_ = rows.first_row;
   shape_ = {rows.outer, 1, rows.lanes};
   run(calls);
 }
 
 void Interpreter::run(const std::vector<BlockCall>& calls) {
   for (const BlockCall& call : calls) {
-    has_noted_ = false;
+    if (call.only_where_stored && !patch_->stores()) continue;
     std::visit([&](const auto& what) { perform(what, call); }, call.what);
     prefetcher_.take_turn();
   }
@@ -135,32 +161,24 @@ std::byte* Interpreter::fill(int target) {
   return memory;
 }
 
-std::byte* Interpreter::fill(const BlockCall& call) {
-  if (!call.ring) return fill(call.result);
-  std::byte* plane = patch_->block_of(*call.ring, 0);
-  values_[call.result] = plane;
+std::byte* Interpreter::fill(int target, const std::optional<Ring>& ring) {
+  if (!ring) return fill(target);
+  std::byte* plane = patch_->block_of(*ring, 0);
+  values_[target] = plane;
   return plane;
 }
 
 MapOperands Interpreter::operands_of(const call::Map& map, const BlockCall& call) {
-  MapOperands operands{{argument(call, 0), argument(call, 1), argument(call, 2), argument(call, 3)},
-                       map.splat,
-                       map.subtracts,
-                       program_.prefetches ? &prefetcher_ : nullptr,
-                       map.links};
-  for (int i = 4; !map.links.empty() && i < std::ssize(operands.blocks); ++i)
-    operands.blocks[i] = argument(call, i);
-  return operands;
+  return {{argument(call, 0), argument(call, 1), argument(call, 2), argument(call, 3)},
+          map.splat,
+          map.subtracts,
+          program_.prefetches ? &prefetcher_ : nullptr};
 }
 
 void Interpreter::note(const BlockCall& call, const std::byte* run, std::int64_t count,
                        std::int64_t stride, ElementSizes sizes) {
-  if (!program_.prefetches) return;
-  if (patch_ != nullptr && stride == 1 && patch_->adjoining_rows(count) > 1) {
-    if (std::exchange(has_noted_, true)) return;
-    count *= patch_->adjoining_rows(count);
-  }
-  if (2 * count > shape_.count()) prefetcher_.note(&call, run, count * stride * sizes.stored);
+  if (program_.prefetches && patch_ == nullptr && 2 * count > shape_.count())
+    prefetcher_.note(&call, run, count * stride * sizes.stored);
 }
 
 const void* Interpreter::argument(const BlockCall& call, int i) const {
@@ -171,17 +189,16 @@ void Interpreter::perform(const call::Load& load, const BlockCall& call) {
   std::byte* block = fill(call);
   const std::byte* source = operands_.inputs[load.input];
   const std::int64_t total = shape_.count();
-  if (load.transpose != nullptr && patch_ == nullptr && first_ % load.walk.run_length() == 0 &&
-      total % load.walk.run_length() == 0) {
-    const std::int64_t columns = load.walk.run_length();
-    for_each_run(sub_shape(load.walk.space, 0, load.walk.space.rank() - 1), load.walk.map,
-                 first_ / columns, total / columns,
-                 [&](std::int64_t done, std::int64_t index, std::int64_t, std::int64_t rows) {
-                   load.transpose(block + done * columns * load.sizes.computed,
-                                  source + index * load.sizes.stored, load.walk.run_stride(), rows,
-                                  columns);
-                 });
-    return;
+  if (patch_ != nullptr && load.rows != nullptr && load.walk.space.rank() == 1) {
+    const Pitches pitches = patch_->pitches();
+    return patch_->for_each_rectangle(call, [&](const Patch::Rectangle& each) {
+      const std::byte* first = source + (load.walk.map.offset + each.position) * load.sizes.stored;
+      const std::int64_t span = (each.rows - 1) * pitches.in_space + each.length;
+      if (program_.prefetches && 2 * span > total && span <= total)
+        prefetcher_.note(&call, first, span * load.sizes.stored);
+      load.rows(block + each.place * load.sizes.computed, pitches.in_block, first, pitches.in_space,
+                each.rows, each.length);
+    });
   }
   visit_runs(load.walk, call,
              [&](std::int64_t done, std::int64_t index, std::int64_t stride, std::int64_t count) {
@@ -272,40 +289,11 @@ void Interpreter::perform(const call::Index& index, const BlockCall& call) {
              });
 }
 
-[[gnu::flatten]] void Interpreter::perform(const call::Locate& locate, const BlockCall& call) {
-  const void* given = argument(call, 0);
-  auto* flat = reinterpret_cast<std::int64_t*>(fill(call));
-  const auto locate_all = [&](const auto* indices) {
-    const auto locate_run = [&](std::int64_t done, std::int64_t count, auto start) {
-      // These are copies, which the stores cannot change.
-      const std::int64_t size = locate.axis.size;
-      const std::int64_t stride = locate.axis.stride;
-      const auto* from = indices + done;
-      std::int64_t* to = flat + done;
-#pragma GCC unroll 4
-      for (std::int64_t i = 0; i < count; ++i) {
-        std::int64_t position = from[i];
-        if (!is_within(position, size)) [[unlikely]]
-          position = position_of_outsider(position, locate.axis, *operands_.fault);
-        to[i] = start(i) + position * stride;
-      }
-    };
-    if (locate.pattern) {
-      locate.pattern->for_each_part(
-          first_, shape_.count(), [&](std::int64_t done, Scattered where) {
-            locate_run(done, where.count,
-                       [where](std::int64_t i) { return where.base + where.offsets[i]; });
-          });
-    } else {
-      visit_runs(
-          locate.walk, call,
-          [&](std::int64_t done, std::int64_t first, std::int64_t stride, std::int64_t count) {
-            locate_run(done, count, [=](std::int64_t i) { return first + i * stride; });
-          });
-    }
-  };
-  locate.indices == i32 ? locate_all(static_cast<const std::int32_t*>(given))
-                        : locate_all(static_cast<const std::int64_t*>(given));
+void Interpreter::perform(const call::Position& position, const BlockCall& call) {
+  auto* block = reinterpret_cast<std::int64_t*>(fill(call));
+  const void* indices = argument(call, 0);
+  for (std::int64_t i = 0, count = shape_.count(); i < count; ++i)
+    block[i] = position_at(i, indices, position.indices, position.axis, *operands_.fault);
 }
 
 void Interpreter::perform(const call::GatherRows& gather, const BlockCall& call) {
@@ -324,14 +312,14 @@ void Interpreter::perform(const call::GatherRows& gather, const BlockCall& call)
   std::array<Row, 32> rows;  // NOLINT(*-member-init): only the first `found` are read
   std::size_t found = 0;
   const auto load_rows = [&] {
-    for (const Row& row : std::span(rows).first(std::exchange(found, 0)))
-      load.loop(row.target, row.source, stride, row.length);
+    for (const Row& row : std::span(rows).first(std::exchange(found, 0))) {
+      load.rows != nullptr ? load.rows(row.target, 0, row.source, 0, 1, row.length)
+                           : load.loop(row.target, row.source, stride, row.length);
+    }
   };
   const auto find_row = [&](std::int64_t at, std::int64_t first, std::int64_t length) {
-    std::int64_t position = gather.indices == i32 ? static_cast<const std::int32_t*>(given)[at]
-                                                  : static_cast<const std::int64_t*>(given)[at];
-    if (!is_within(position, gather.axis.size))
-      position = position_of_outsider(position, gather.axis, *operands_.fault);
+    const std::int64_t position =
+        position_at(at, given, gather.indices, gather.axis, *operands_.fault);
     const std::byte* row = source + (first + position * gather.axis.stride) * load.sizes.stored;
     constexpr auto kLine = static_cast<std::int64_t>(kCacheLine);
     const std::int64_t bytes = stride == 1 ? std::min(length * load.sizes.stored, 4 * kLine) : 1;
@@ -354,8 +342,43 @@ void Interpreter::perform(const call::GatherRows& gather, const BlockCall& call)
 }
 
 void Interpreter::perform(const call::Gather& gather, const BlockCall& call) {
-  gather.loop(fill(call), operands_.inputs[gather.input],
-              static_cast<const std::int64_t*>(argument(call, 0)), shape_.count());
+  std::byte* block = fill(call);
+  const auto* indices = static_cast<const std::byte*>(argument(call, 0));
+  const auto look_up = [&](std::int64_t done, Scattered where, std::int64_t step) {
+    const step::Gather& axis = gather.axis;
+    const std::int64_t outside =
+        gather.loop(block + done * gather.sizes.computed, operands_.inputs[axis.input],
+                    {indices + byte_size(gather.indices, done), axis.size, axis.stride,
+                     axis.from_end, where, step});
+    if (outside < where.count)
+      position_at(done + outside, indices, gather.indices, axis, *operands_.fault);
+  };
+  if (gather.pattern) {
+    return gather.pattern->for_each_part(
+        first_, shape_.count(),
+        [&](std::int64_t done, Scattered where) { look_up(done, where, 0); });
+  }
+  visit_runs(gather.walk, call,
+             [&](std::int64_t done, std::int64_t first, std::int64_t step, std::int64_t count) {
+               look_up(done, {first, nullptr, count}, step);
+             });
+}
+
+void Interpreter::perform(const call::TransposedLoad& load, const BlockCall& call) {
+  std::byte* block = fill(call);
+  const Walk& down = load.walk->rows;
+  const std::int64_t width = std::ssize(load.walk->columns);
+  for_each_piece(
+      first_, shape_.count(), width,
+      [&](std::int64_t row, std::int64_t count, std::int64_t skipped, std::int64_t length) {
+        for_each_run(down.space, down.map, row, count,
+                     [&](std::int64_t, std::int64_t index, std::int64_t, std::int64_t rows) {
+                       load.loop(block, length,
+                                 operands_.inputs[load.input] + index * load.sizes.stored,
+                                 load.walk->columns.data() + skipped, rows, length);
+                       block += rows * length * load.sizes.computed;
+                     });
+      });
 }
 
 void Interpreter::perform(const call::Map& map, const BlockCall& call) {
@@ -365,12 +388,11 @@ void Interpreter::perform(const call::Map& map, const BlockCall& call) {
 void Interpreter::perform(const call::MapStore& both, const BlockCall& call) {
   const std::int64_t bytes = both.store.sizes.stored;
   MapOperands run = operands_of(both.map, call);
-  const std::size_t used = both.map.links.empty() ? 4 : run.blocks.size();
   std::int64_t skipped = 0;
   visit_runs(both.store.walk, call,
              [&](std::int64_t done, std::int64_t index, std::int64_t, std::int64_t count) {
                const std::int64_t distance = (done - std::exchange(skipped, done)) * bytes;
-               for (std::size_t i = 0; i < used && distance != 0; ++i) {
+               for (std::size_t i = 0; i < run.blocks.size() && distance != 0; ++i) {
                  if (run.blocks[i] == nullptr || (run.splat >> i & 1) != 0) continue;
                  run.blocks[i] = static_cast<const std::byte*>(run.blocks[i]) + distance;
                }
@@ -383,25 +405,17 @@ void Interpreter::perform(const call::MapStore& both, const BlockCall& call) {
 void Interpreter::perform(const call::RunsLoad& load, const BlockCall& call) {
   std::byte* block = fill(call);
   const std::byte* source = operands_.inputs[load.input];
-  std::int64_t run = first_ / load.length;
-  const auto load_runs = [&](std::int64_t count, std::int64_t skipped, std::int64_t length) {
-    for_each_run(load.starts.space, load.starts.map, run, count,
-                 [&](std::int64_t, std::int64_t index, std::int64_t pitch, std::int64_t runs) {
-                   load.loop(block, source + (index + skipped * load.stride) * load.sizes.stored,
-                             pitch, runs, length);
-                   block += runs * length * load.sizes.computed;
-                 });
-    run += count;
-  };
-  // The block may begin and end within a run.
-  std::int64_t left = shape_.count();
-  if (const std::int64_t skipped = first_ % load.length; skipped > 0) {
-    const std::int64_t length = std::min(load.length - skipped, left);
-    load_runs(1, skipped, length);
-    left -= length;
-  }
-  load_runs(left / load.length, 0, load.length);
-  if (left % load.length > 0) load_runs(1, 0, left % load.length);
+  for_each_piece(
+      first_, shape_.count(), load.length,
+      [&](std::int64_t run, std::int64_t count, std::int64_t skipped, std::int64_t length) {
+        for_each_run(load.starts.space, load.starts.map, run, count,
+                     [&](std::int64_t, std::int64_t index, std::int64_t pitch, std::int64_t runs) {
+                       load.loop(block, length,
+                                 source + (index + skipped * load.stride) * load.sizes.stored,
+                                 pitch, runs, length);
+                       block += runs * length * load.sizes.computed;
+                     });
+      });
 }
 
 void Interpreter::perform(const call::PatternLoad& load, const BlockCall& call) {
@@ -443,9 +457,12 @@ void Interpreter::perform(const call::Accumulate& accumulate, const BlockCall& c
   std::byte* states = states_ + reduction.offset;
   const auto* block = static_cast<const std::byte*>(argument(call, 0));
   if (patch_ == nullptr) return reduction.loops.accumulate(states, block, shape_, position_);
-  patch_->for_each_stored_stretch([&](std::int64_t place, std::int64_t, std::int64_t count) {
-    reduction.loops.accumulate(states, block + place * accumulate.element_bytes, {1, count, 1}, 0);
-  });
+  const Patch::Rectangle stored = patch_->stored();
+  for (std::int64_t row = 0; row < stored.rows; ++row) {
+    const std::int64_t place = stored.place + row * patch_->pitches().in_block;
+    reduction.loops.accumulate(states, block + place * accumulate.element_bytes,
+                               {1, stored.length, 1}, 0);
+  }
 }
 
 void Interpreter::perform(const call::Finish& finish, const BlockCall& call) {
@@ -465,7 +482,7 @@ void Interpreter::perform(const call::Bin& bin, const BlockCall& call) {
 void Interpreter::perform(const call::Scatter& scatter, const BlockCall& call) {
   const Destinations& to = scatter.destinations;
   const std::size_t group_bytes =
-      static_cast<std::size_t>(to.size * to.lanes) * scatter.loops.total_bytes;
+      static_cast<std::size_t>(to.size * to.lanes) * totals_.loops->total_bytes;
   const auto* indices = static_cast<const std::byte*>(argument(call, 0));
   const auto* values = static_cast<const std::byte*>(argument(call, 1));
   const std::int64_t point = first_ - totals_.first_point;
@@ -476,10 +493,10 @@ void Interpreter::perform(const call::Scatter& scatter, const BlockCall& call) {
        skipped = 0, totals += group_bytes) {
     const std::int64_t count = std::min(all - done, totals_.group_points - skipped);
     const std::int64_t outside =
-        scatter.loops.add(totals, to,
-                          {indices + byte_size(scatter.indices, done),
-                           values != nullptr ? values + byte_size(scatter.values, done) : nullptr,
-                           skipped > 0 ? skipped % to.lanes : 0, count});
+        totals_.loops->add(totals, to,
+                           {indices + byte_size(scatter.indices, done),
+                            values != nullptr ? values + byte_size(scatter.values, done) : nullptr,
+                            skipped > 0 ? skipped % to.lanes : 0, count});
     if (outside < count && scatter.check) {
       const Scalar index(scatter.indices, indices + byte_size(scatter.indices, done + outside));
       raise(*operands_.fault, *scatter.check, index.as<std::int64_t>());
@@ -500,8 +517,73 @@ void Interpreter::perform(const call::ReadPlane& read, const BlockCall& call) {
 }
 
 void Interpreter::perform(const call::Shift& shift, const BlockCall& call) {
-  std::byte* room = fill(call);
-  values_[call.result] = patch_->shifted(shift, call.lead, room);
+  values_[call.result] = patch_->shifted(shift, call.lead);
+}
+
+void Interpreter::perform(const call::Border& border, const BlockCall& /*call*/) {
+  patch_->write_border(border);
+}
+
+void Interpreter::perform(const call::Displace& displace, const BlockCall& call) {
+  values_[call.result] = static_cast<const std::byte*>(argument(call, 0)) + displace.bytes;
+}
+
+const std::byte* Interpreter::address(const call::Native::Binding& binding, std::int64_t place,
+                                      std::int64_t index) {
+  using Binding = call::Native::Binding;
+  const auto value = [&] { return static_cast<const std::byte*>(values_[binding.number]); };
+  const std::int64_t bytes = binding.element_bytes;
+  switch (binding.kind) {
+    case Binding::splat: return value();
+    case Binding::argument: return value() + place * bytes;
+    case Binding::result: return fill(binding.number, binding.ring) + place * bytes;
+    case Binding::row_values: return value() + (index - first_row_) * bytes;
+    case Binding::input: return operands_.inputs[binding.number] + index * bytes;
+    case Binding::output: break;
+  }
+  return operands_.outputs[binding.number] + index * bytes;
+}
+
+[[gnu::flatten]] void Interpreter::perform(const call::Native& native, const BlockCall& call) {
+  using Binding = call::Native::Binding;
+  const int last = native.space.rank() - 1;
+  const std::int64_t* sizes = native.space.begin();
+  std::array<std::int64_t, kMaxRank> point;  // NOLINT(*-member-init): only up to `last` is read
+  const auto run_from_point = [&](const Patch::Rectangle& rectangle) {
+    const void** next = pointers_;
+    for (const Binding& binding : native.bindings) {
+      std::int64_t index = binding.map.offset;
+      for (int axis = 0; axis <= last && binding.kind >= Binding::row_values; ++axis)
+        index += point[axis] * binding.map.strides[axis];
+      *next++ = address(binding, rectangle.place, index);
+    }
+    native.loop->run(pointers_, rectangle.rows, rectangle.length);
+  };
+
+  if (patch_ != nullptr) {
+    Patch::Rectangle rectangle =
+        call.only_where_stored ? patch_->stored() : Patch::Rectangle{0, 0, 1, shape_.count()};
+    // Within the block, short rows are quicker as one, though that computes the halo between them.
+    if (std::ranges::all_of(native.bindings,
+                            [](const Binding& each) { return each.kind < Binding::input; }))
+      rectangle.length += (std::exchange(rectangle.rows, 1) - 1) * patch_->pitches().in_block;
+    point[0] = rectangle.position;
+    return run_from_point(rectangle);
+  }
+  for (std::int64_t done = 0, count = shape_.count(); done < count;) {
+    point[0] = first_ + done;
+    for (int axis = last; axis > 0; --axis) {
+      point[axis] = point[0] % sizes[axis];
+      point[0] /= sizes[axis];
+    }
+    const std::int64_t length = std::min(sizes[last] - point[last], count - done);
+    const std::int64_t rows =
+        last > 0 && length == sizes[last]
+            ? std::min((count - done) / length, sizes[last - 1] - point[last - 1])
+            : 1;
+    run_from_point({done, 0, rows, length});
+    done += rows * length;
+  }
 }
 
 }  // namespace muricea::cpu

@@ -32,6 +32,7 @@ class Interpreter {
   void give_results(const void* results) { results_ = results; }
   /// Where a scatter's totals are. They begin with those of the group at `first_point`.
   struct Totals {
+    const ScatterLoops* loops;
     std::byte* memory;
     std::int64_t first_point;
     std::int64_t group_points;
@@ -49,7 +50,7 @@ class Interpreter {
   void perform(const call::Fold& fold, const BlockCall& call);
   void perform(const call::Store& store, const BlockCall& call);
   void perform(const call::Index& index, const BlockCall& call);
-  void perform(const call::Locate& locate, const BlockCall& call);
+  void perform(const call::Position& position, const BlockCall& call);
   void perform(const call::Gather& gather, const BlockCall& call);
   void perform(const call::GatherRows& gather, const BlockCall& call);
   void perform(const call::Map& map, const BlockCall& call);
@@ -57,6 +58,7 @@ class Interpreter {
   void perform(const call::Accumulate& accumulate, const BlockCall& call);
   void perform(const call::Finish& finish, const BlockCall& call);
   void perform(const call::Result& result, const BlockCall& call);
+  void perform(const call::TransposedLoad& load, const BlockCall& call);
   void perform(const call::RunsLoad& load, const BlockCall& call);
   void perform(const call::PatternLoad& load, const BlockCall& call);
   void perform(const call::PatternStore& store, const BlockCall& call);
@@ -68,6 +70,9 @@ class Interpreter {
   void perform(const call::PushPlane& push, const BlockCall& call);
   void perform(const call::ReadPlane& read, const BlockCall& call);
   void perform(const call::Shift& shift, const BlockCall& call);
+  void perform(const call::Border& border, const BlockCall& call);
+  void perform(const call::Displace& displace, const BlockCall& call);
+  void perform(const call::Native& native, const BlockCall& call);
 
   /// Applies `for_each_run` to the current block's points.
   template <class Visitor>
@@ -76,9 +81,14 @@ class Interpreter {
   /// Returns the memory to write a result to, which is the register's own or the call's ring, and
   /// makes that the register's value.
   std::byte* fill(int target);
-  std::byte* fill(const BlockCall& call);
+  std::byte* fill(int target, const std::optional<Ring>& ring);
+  std::byte* fill(const BlockCall& call) { return fill(call.result, call.ring); }
+  /// The address of a native loop's operand for the point at `place` in the block. `index` is what
+  /// the binding's map gives there.
+  const std::byte* address(const call::Native::Binding& binding, std::int64_t place,
+                           std::int64_t index);
   MapOperands operands_of(const call::Map& map, const BlockCall& call);
-  /// Reports a run to the prefetcher, if it covers most of a block.
+  /// Reports a run to the prefetcher, if it covers most of a block that is not a stencil's.
   void note(const BlockCall& call, const std::byte* run, std::int64_t count, std::int64_t stride,
             ElementSizes sizes);
   std::int64_t splat_count() const { return std::min(kSplatCount, program_.block_size); }
@@ -90,14 +100,15 @@ class Interpreter {
   std::byte* states_;
   /// For each register, where its value is: in the register itself, or still in an input or a ring.
   const void** values_;
+  /// Room for the operands of a native loop.
+  const void** pointers_;
 
   Prefetcher prefetcher_;
   Totals totals_ = {};
-  /// Whether the current call has reported all rows of its patch as one run.
-  bool has_noted_ = false;
 
   // The current block.
   std::int64_t first_ = 0;
+  std::int64_t first_row_ = 0;
   std::int64_t position_ = 0;
   BlockShape shape_{};
   const void* results_ = nullptr;

@@ -1,129 +1,78 @@
 #include "muricea/backends/cpu/interpreter/join_calls.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <utility>
-
-#include "muricea/backends/cpu/interpreter/chain.h"
 
 namespace muricea::cpu {
 namespace {
 
-class Joiner {
- public:
-  Joiner(BlockProgram& program, const KernelSet& kernels)
-      : kernels_(kernels), readers_(program.register_count) {
-    lists_ = {&program.last};
-    for (BlockProgram::Pass& pass : program.passes)
-      lists_.insert(lists_.end(), {&pass.before, &pass.sweep});
-    for (const std::vector<BlockCall>* list : lists_) {
-      for (const BlockCall& call : *list) {
-        for (const int argument : call.arguments) {
-          if (argument != kNoRegister) ++readers_[argument];
-        }
+using Calls = std::vector<BlockCall>;
+// The call that replaces both a call and the producer of one of its arguments, if there is one.
+using Joined = std::optional<BlockCall>;
+
+// Tries `join(producer, call, side)` wherever a call's first or second argument comes from a float
+// Map among the last few calls, and has no other reader.
+template <class Join>
+void join_with_producers(BlockProgram& program, const Join& join) {
+  constexpr std::ptrdiff_t kFarthest = 32;
+  const std::vector<int> readers = program.count_readers();
+  for (Calls* list : program.lists()) {
+    for (BlockCall& call : std::exchange(*list, {})) {
+      for (int side = 0; side < 2 && call.arguments[side] != kNoRegister; ++side) {
+        const auto producer =
+            std::ranges::find(list->end() - std::min(kFarthest, std::ssize(*list)), list->end(),
+                              call.arguments[side], &BlockCall::result);
+        if (producer == list->end() || readers[producer->result] > 1 || producer->ring) continue;
+        const auto* map = std::get_if<call::Map>(&producer->what);
+        const Joined both = map != nullptr && map->all_of ? join(*producer, call, side) : Joined();
+        if (!both) continue;
+        call.what = both->what;
+        call.arguments = both->arguments;
+        list->erase(producer);
+        break;
       }
+      list->push_back(std::move(call));
     }
   }
+}
 
-  void run() {
-    for (std::vector<BlockCall>* list : lists_) {
-      for (BlockCall& call : std::exchange(*list, {})) {
-        if (!join_ring(*list, call)) list->push_back(joined(*list, std::move(call)));
-      }
-    }
+bool join_ring(Calls& earlier, const BlockCall& call) {
+  const auto* push = std::get_if<call::PushPlane>(&call.what);
+  if (push == nullptr || earlier.empty()) return false;
+  BlockCall& producer = earlier.back();
+  const bool fills_its_block = std::holds_alternative<call::Map>(producer.what) ||
+                               std::holds_alternative<call::Load>(producer.what);
+  if (producer.result != call.arguments[0] || producer.ring || !fills_its_block) return false;
+  producer.ring = push->ring;
+  return true;
+}
+
+Joined stored_at_once(const BlockCall& producer, const BlockCall& call, int /*side*/) {
+  const auto* store = std::get_if<call::Store>(&call.what);
+  if (store == nullptr || store->walk.run_stride() != 1 ||
+      store->sizes.stored != store->sizes.computed) {
+    return std::nullopt;
+  }
+  return BlockCall{call::MapStore{std::get<call::Map>(producer.what), *store}, producer.arguments};
+}
+
+class MapJoiner {
+ public:
+  explicit MapJoiner(const KernelSet& kernels) : kernels_(kernels) {}
+
+  Joined operator()(const BlockCall& producer, const BlockCall& call, int side) const {
+    const auto* outer = std::get_if<call::Map>(&call.what);
+    if (outer == nullptr || !outer->opcode) return std::nullopt;
+    if (is_framed(*outer)) return framed_before(producer, *outer);
+    return is_framed(map_of(producer)) ? framed_after(producer, call, 1 - side)
+                                       : paired(producer, call, 1 - side);
   }
 
  private:
-  using Calls = std::vector<BlockCall>;
-
-  // Searches the last few calls for a float Map that produces this register for a single reader.
-  // Returns the end if there is none.
-  Calls::iterator sole_producer(Calls& earlier, int result) const {
-    constexpr std::ptrdiff_t kFarthest = 32;
-    const auto producer =
-        std::ranges::find(earlier.end() - std::min(kFarthest, std::ssize(earlier)), earlier.end(),
-                          result, &BlockCall::result);
-    if (producer == earlier.end() || readers_[result] > 1 || producer->ring) return earlier.end();
-    const auto* map = std::get_if<call::Map>(&producer->what);
-    return map != nullptr && map->all_of ? producer : earlier.end();
-  }
-
-  static bool join_ring(Calls& earlier, const BlockCall& call) {
-    const auto* push = std::get_if<call::PushPlane>(&call.what);
-    if (push == nullptr || earlier.empty()) return false;
-    BlockCall& producer = earlier.back();
-    const bool fills_its_block = std::holds_alternative<call::Map>(producer.what) ||
-                                 std::holds_alternative<call::Load>(producer.what);
-    if (producer.result != call.arguments[0] || producer.ring || !fills_its_block) return false;
-    producer.ring = push->ring;
-    return true;
-  }
-
-  // The call that replaces both a call and the producer of one of its arguments, if there is one.
-  using Joined = std::optional<BlockCall>;
-
-  BlockCall joined(Calls& earlier, BlockCall call) const {
-    const auto* outer = std::get_if<call::Map>(&call.what);
-    const auto* store = std::get_if<call::Store>(&call.what);
-    if (store == nullptr && (outer == nullptr || !outer->opcode)) return call;
-    if (Joined chain = outer != nullptr ? as_chain(earlier, call) : std::nullopt)
-      return std::move(*chain);
-    for (int side = 0; side < 2 && call.arguments[side] != kNoRegister; ++side) {
-      const auto producer = sole_producer(earlier, call.arguments[side]);
-      if (producer == earlier.end()) continue;
-      Joined both = store != nullptr               ? stored_at_once(*producer, *store)
-                    : is_framed(*outer)            ? framed_before(*producer, *outer)
-                    : is_framed(map_of(*producer)) ? framed_after(*producer, call, 1 - side)
-                                                   : paired(*producer, call, 1 - side);
-      if (!both) continue;
-      both->result = call.result;
-      both->lead = call.lead;
-      earlier.erase(producer);
-      return std::move(*both);
-    }
-    return call;
-  }
-
-  // Continues the longer of the two operands' chains, if that makes at least three ops. Two are
-  // quicker as a pair.
-  Joined as_chain(Calls& earlier, const BlockCall& call) const {
-    if (call.arguments[1] == kNoRegister) return std::nullopt;
-    const std::array producers = {sole_producer(earlier, call.arguments[0]),
-                                  sole_producer(earlier, call.arguments[1])};
-    const auto ops = [&](int side) {
-      return producers[side] != earlier.end() ? ops_as_chain(*producers[side]) : 0;
-    };
-    const auto is_product = [&](int side) {
-      return ops(side) == 1 && map_of(*producers[side]).opcode == Opcode::multiply;
-    };
-    const int side = ops(1) > ops(0) || (ops(1) == 1 && ops(0) == 1 && !is_product(1)) ? 1 : 0;
-    if (ops(side) == 0) return std::nullopt;
-    Joined chain;
-    if (is_product(1 - side))
-      chain = chained(*producers[side], call, side, &*producers[1 - side], kernels_);
-    const bool takes_product = chain.has_value();
-    if (!chain && ops(side) > 1) chain = chained(*producers[side], call, side, nullptr, kernels_);
-    if (!chain) return std::nullopt;
-
-    chain->result = call.result;
-    chain->lead = call.lead;
-    std::erase_if(earlier, [&](const BlockCall& each) {
-      return each.result == call.arguments[side] ||
-             (takes_product && each.result == call.arguments[1 - side]);
-    });
-    return chain;
-  }
-
   static const call::Map& map_of(const BlockCall& call) { return std::get<call::Map>(call.what); }
   bool is_framed(const call::Map& map) const {
     return map.opcode && map.all_of && kernels_.is_framed(*map.opcode, *map.all_of);
-  }
-
-  static Joined stored_at_once(const BlockCall& producer, const call::Store& store) {
-    if (store.walk.run_stride() != 1 || store.sizes.stored != store.sizes.computed)
-      return std::nullopt;
-    return BlockCall{call::MapStore{map_of(producer), store}, producer.arguments};
   }
 
   static Joined framed_before(const BlockCall& producer, call::Map function) {
@@ -162,12 +111,21 @@ class Joiner {
   }
 
   const KernelSet& kernels_;
-  std::vector<Calls*> lists_;
-  std::vector<int> readers_;
 };
 
 }  // namespace
 
-void join_calls(BlockProgram& program, const KernelSet& kernels) { Joiner(program, kernels).run(); }
+void join_maps(BlockProgram& program, const KernelSet& kernels) {
+  join_with_producers(program, MapJoiner(kernels));
+}
+
+void join_stores(BlockProgram& program) {
+  for (Calls* list : program.lists()) {
+    for (BlockCall& call : std::exchange(*list, {})) {
+      if (!join_ring(*list, call)) list->push_back(std::move(call));
+    }
+  }
+  join_with_producers(program, stored_at_once);
+}
 
 }  // namespace muricea::cpu

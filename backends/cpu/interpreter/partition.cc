@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "muricea/backends/cpu/interpreter/walk.h"
 #include "muricea/vm/ir/schedule.h"
 
 namespace muricea::cpu {
@@ -23,7 +24,19 @@ constexpr std::int64_t kWantedParts = 64;
 // its cache lines. A shorter block keeps those lines in the first-level cache for the next.
 std::int64_t block_points(const Fused& fused) {
   constexpr std::int64_t kLeastPoints = 128;
+  constexpr std::int64_t kLargestSquare = 8192;
   if (fused.reduces()) return kBlock;
+  // A transposed load is quick only for whole rows, and best for as many as are contiguous.
+  for (const Step& step : fused.steps) {
+    const auto walk =
+        step.is<step::Load>() ? Transposed::of(Walk::along(fused.space, step.map)) : nullptr;
+    if (walk == nullptr) continue;
+    const std::int64_t width = std::ssize(walk->columns);
+    const std::int64_t square = walk->rows.run_length() * width;
+    const std::int64_t unit = square <= kLargestSquare ? square : 2 * kRunStep * width;
+    return std::max(kBlock / unit * unit, unit);
+  }
+
   std::int64_t interleaved = std::ranges::count_if(fused.steps, [&](const Step& step) {
     return step.input() != nullptr && step.map.strides[fused.space.rank() - 1] > 1;
   });
@@ -31,17 +44,7 @@ std::int64_t block_points(const Fused& fused) {
     interleaved += store.map.strides[fused.space.rank() - 1] > 1 ? 1 : 0;
   std::int64_t points = kBlock;
   while (points > kLeastPoints && points * interleaved > 4 * kBlock) points /= 2;
-
-  // A transposed load is quick only for a block of whole rows, best of as many as a vector has
-  // lanes.
-  constexpr std::int64_t kRows = 16;
-  const int last = fused.space.rank() - 1;
-  const auto is_transposed = [last](const Step& step) {
-    return step.is<step::Load>() && step.map.strides[last - 1] == 1 && step.map.strides[last] > 1;
-  };
-  const std::int64_t unit = kRows * fused.space[last];
-  const bool transposes = last > 0 && std::ranges::any_of(fused.steps, is_transposed);
-  return transposes && unit <= kBlock ? std::max(points / unit * unit, unit) : points;
+  return points;
 }
 
 bool loads_in_order(const Fused& fused) {
@@ -57,22 +60,24 @@ std::int64_t points_per_task(const Fused& fused) {
   return std::clamp<std::int64_t>(kStepsPerTask / std::ssize(fused.steps), 8 * kBlock, 32 * kBlock);
 }
 
-Partition::Partition(const Fused& fused) : element_order_(fused.space.size()) {
+Partition::Partition(const Fused& fused, bool across) : element_order_(fused.space.size()) {
   const bool one_pass = pass_count(fused) == 1;
   std::iota(element_order_.begin(), element_order_.end(), 0);
   whole_ = {fused.rows(), fused.row_length(), 1};
-  if (one_pass && whole_.length <= kLongestRowAcross && whole_.outer >= whole_.length &&
+  if (!across && one_pass && whole_.length <= kLongestRowAcross && whole_.outer >= whole_.length &&
       !loads_in_order(fused)) {
     whole_.lanes = std::exchange(whole_.outer, 1);
     std::ranges::rotate(element_order_, element_order_.begin() + fused.kept);
-  } else if (one_pass && reads_across_rows(fused)) {
+  } else if (across || (one_pass && reads_across_rows(fused))) {
     whole_.lanes = fused.space[fused.kept - 1];
     whole_.outer /= whole_.lanes;
     const auto lane_axis = element_order_.begin() + fused.kept - 1;
     std::rotate(lane_axis, lane_axis + 1, element_order_.end());
   }
 
-  const std::int64_t most = block_points(fused);
+  // Values that come from the cache need no registers, which leaves room for longer blocks.
+  const auto reductions = std::ranges::count_if(fused.steps, &Step::is<step::Reduce>);
+  const std::int64_t most = across && reductions == 1 ? 2 * kBlock : block_points(fused);
   block_.lanes = std::min(whole_.lanes, most);
   const bool resident = !one_pass && whole_.length <= kLongestResidentRow;
   block_.length = resident ? whole_.length : std::min(whole_.length, most / block_.lanes);

@@ -24,7 +24,8 @@ struct RowBlock {
 /// consecutive points in that order.
 class Partition {
  public:
-  explicit Partition(const Fused& fused);
+  /// With `across`, the lanes run across the rows whatever the loads are.
+  explicit Partition(const Fused& fused, bool across = false);
 
   /// The axes of `fused` in the order [outer][length][lanes].
   const std::vector<int>& element_order() const { return element_order_; }

@@ -10,13 +10,15 @@ namespace {
 // A plane of this size amortises the cost of a call, while the rings still fit the second-level
 // cache.
 constexpr std::int64_t kPlanePoints = 1024;
-constexpr std::int64_t kWidestRowInAVolume = 256;
+constexpr std::int64_t kWidestRow = 2048;
+constexpr std::int64_t kWidestRowInAVolume = 512;
 // A patch is at least this many times as long as its halo, where the space allows. In a volume,
 // which has patches enough across a plane, it is twice that along the stream.
 constexpr std::int64_t kOwnedPerHalo = 8;
 constexpr std::int64_t kPointsPerPatch = 65536;
 // A small space has smaller patches, so that several threads can share it.
 constexpr std::int64_t kWantedPatches = 8;
+constexpr std::int64_t kFewestPatches = 4;
 constexpr std::int64_t kFewestPointsPerPatch = 16384;
 
 // Returns a part length that gives as many parts as `most` would, but of about equal lengths.
@@ -35,13 +37,14 @@ void copy_column(std::byte* target, std::int64_t target_pitch, const std::byte* 
 
 }  // namespace
 
-Patching::Patching(const Fused& fused_with_roles, const StencilSchedule& schedule)
-    : sizes{fused_with_roles.space[-3], fused_with_roles.space[-2], fused_with_roles.space[-1]},
+Patching::Patching(const Fused& fused_with_roles, const StencilSchedule& schedule, bool has_cells)
+    : cell(has_cells ? fused_with_roles.space[-kRoles - 1] : 1),
+      sizes{fused_with_roles.space[-3], fused_with_roles.space[-2], fused_with_roles.space[-1]},
       owned(sizes),
       reach(schedule.reach),
       warm_up(schedule.warm_up),
-      batches(
-          sub_shape(fused_with_roles.space, 0, fused_with_roles.space.rank() - kRoles).count()) {
+      batches(sub_shape(fused_with_roles.space, 0, fused_with_roles.space.rank() - kRoles).count() /
+              cell) {
   for (const Step& step : fused_with_roles.steps) {
     const auto* shift = step.as<step::Shift>();
     if (shift != nullptr && shift->edge == Edge::wrap)
@@ -49,15 +52,27 @@ Patching::Patching(const Fused& fused_with_roles, const StencilSchedule& schedul
   }
   const int middle_halo = reach[middle_role].span();
   owned[lane_role] =
-      even_part(sizes[lane_role], middle_halo > 0 ? kWidestRowInAVolume : kPlanePoints);
-  owned[middle_role] = even_part(
-      sizes[middle_role], std::max(kPlanePoints / extent(lane_role), kOwnedPerHalo * middle_halo));
+      even_part(sizes[lane_role], (middle_halo > 0 ? kWidestRowInAVolume : kWidestRow) / cell);
+  owned[middle_role] = even_part(sizes[middle_role], std::max(kPlanePoints / stride(middle_role),
+                                                              kOwnedPerHalo * middle_halo));
   const std::int64_t points = std::clamp(fused_with_roles.space.count() / kWantedPatches,
                                          kFewestPointsPerPatch, kPointsPerPatch);
   owned[stream_role] = even_part(
       sizes[stream_role],
       std::max(points / block_size(), (middle_halo > 0 ? 2 : 1) * kOwnedPerHalo * warm_up));
   std::ranges::transform(sizes, owned, counts.begin(), ceil_divide<std::int64_t>);
+
+  // One large patch would leave all other threads idle, which costs more than wider halos do.
+  const auto owned_points = [this] { return owned[stream_role] * block_size(); };
+  while (count() < kFewestPatches && owned_points() > 2 * kFewestPointsPerPatch) {
+    const Role role =
+        middle_halo == 0 || owned[stream_role] * middle_halo >= owned[middle_role] * warm_up
+            ? stream_role
+            : middle_role;
+    if (owned[role] <= 2 * reach[role].span() + 1) break;
+    owned[role] = ceil_divide<std::int64_t>(owned[role], 2);
+    counts[role] = ceil_divide(sizes[role], owned[role]);
+  }
 }
 
 std::int64_t Patching::count() const {
@@ -87,7 +102,18 @@ Patch::Patch(const Patching& patching, std::int64_t number, const BlockProgram& 
 
 std::int64_t Patch::row_start(std::int64_t plane, std::int64_t row) const {
   const auto& [planes, rows, length] = patching_.sizes;
-  return ((batch_ * planes + wrapped(plane, planes)) * rows + wrapped(row, rows)) * length;
+  return ((batch_ * planes + wrapped(plane, planes)) * rows + wrapped(row, rows)) * length *
+         patching_.cell;
+}
+
+Patch::Rectangle Patch::stored() const {
+  const auto before = [this](Role role) {
+    return -patching_.reach[role].lowest * patching_.stride(role);
+  };
+  return {.place = before(middle_role) + before(lane_role),
+          .position = row_start(plane_, begin_[middle_role]) + begin_[lane_role] * patching_.cell,
+          .rows = end_[middle_role] - begin_[middle_role],
+          .length = (end_[lane_role] - begin_[lane_role]) * patching_.cell};
 }
 
 std::byte* Patch::block_of(const Ring& ring, std::int64_t delay) const {
@@ -95,7 +121,23 @@ std::byte* Patch::block_of(const Ring& ring, std::int64_t delay) const {
          static_cast<std::size_t>(ring.first + wrapped(plane_ - delay, ring.planes)) * block_bytes_;
 }
 
-const std::byte* Patch::shifted(const call::Shift& shift, int lead, std::byte* room) const {
+void Patch::write_border(const call::Border& border) const {
+  const std::int64_t size = patching_.sizes[border.role];
+  const std::int64_t low = corner(border.role);
+  const std::int64_t high = low + patching_.extent(border.role);
+  std::byte* block = block_of(border.ring, 0);
+  const auto write = [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t here = std::max(begin, low); here < std::min(end, high); ++here) {
+      // No point of the patch needs a border whose source lies outside it.
+      const std::int64_t there = folded(here, size, border.step.edge);
+      if (there >= low && there < high) write_line(border, block, here - low, there - here, block);
+    }
+  };
+  write(border.offsets.lowest, 0);
+  write(size, size + border.offsets.highest);
+}
+
+const std::byte* Patch::shifted(const call::Shift& shift, int lead) const {
   const auto& [ring, delay] = shift.source;
   const auto& [offset, edge, fill] = shift.step;
   const std::int64_t size = patching_.sizes[shift.role];
@@ -104,62 +146,55 @@ const std::byte* Patch::shifted(const call::Shift& shift, int lead, std::byte* r
     const std::int64_t here = wrapped(plane_ + lead, size);
     const std::int64_t there = folded(here + offset, size, edge);
     if (there >= 0 && there < size) return block_of(ring, delay - (there - here));
-    shift.load(room, fill.bits().data(), 0, patching_.block_size());
-    return room;
+    shift.load(block_of(shift.room, 0), fill.bits().data(), 0, patching_.block_size());
+    return block_of(shift.room, 0);
   }
 
-  const std::int64_t stride = shift.role == lane_role ? 1 : patching_.extent(lane_role);
-  std::byte* values = block_of(ring, delay) + offset * stride * ring.element_bytes;
-  if (edge == Edge::wrap) return values;
-  const auto apply_borders = [&](std::int64_t place, std::int64_t first, std::int64_t count) {
-    // These are the coordinates whose neighbour lies past an end of the axis.
-    const std::int64_t begin = offset > 0 ? std::max(first, size - offset) : first;
-    const std::int64_t end =
-        offset > 0 ? first + count : std::min<std::int64_t>(first + count, -offset);
-    for (std::int64_t here = begin; here < end; ++here) {
-      if (!shift.in_place && values != room) {
-        std::memcpy(room, values,
-                    static_cast<std::size_t>(patching_.block_size() * ring.element_bytes));
-        values = room;
-      }
-      apply_border(shift, place + here - first, folded(here + offset, size, edge) - here, values);
-    }
-  };
-  if (!shift.in_place) {
-    for_each_unwrapped_run(shift.role, apply_borders);
-    return values;
-  }
-  // Only points in the space matter, and only if their neighbours lie in the block.
-  const std::int64_t low = corner(shift.role);
-  const auto first = std::max<std::int64_t>({0, low, low - offset});
-  const std::int64_t end = std::min(size, low + patching_.extent(shift.role) - std::max(offset, 0));
-  apply_borders(first - low, first, end - first);
+  const std::byte* source = block_of(ring, delay);
+  const std::byte* values = source + offset * patching_.stride(shift.role) * ring.element_bytes;
+  std::byte* room = block_of(shift.room, 0);
+  const call::Border border = {ring, shift.step, shift.role, {}, shift.load};
+  for_each_unwrapped_run(
+      shift.role, [&](std::int64_t place, std::int64_t first, std::int64_t count) {
+        // These are the coordinates whose neighbour lies past an end of the axis.
+        const std::int64_t begin = offset > 0 ? std::max(first, size - offset) : first;
+        const std::int64_t end =
+            offset > 0 ? first + count : std::min<std::int64_t>(first + count, -offset);
+        for (std::int64_t here = begin; here < end; ++here) {
+          if (values != room) {
+            std::memmove(room, std::exchange(values, room),
+                         static_cast<std::size_t>(patching_.block_size() * ring.element_bytes));
+          }
+          write_line(border, source, place + here - first, folded(here + offset, size, edge) - here,
+                     room);
+        }
+      });
   return values;
 }
 
 // Overwrites one row or column with the border's constant, or else with the source's values from
 // `distance` further on.
-void Patch::apply_border(const call::Shift& shift, std::int64_t place, std::int64_t distance,
-                         std::byte* block) const {
-  const std::byte* source = block_of(shift.source.ring, shift.source.delay);
-  const std::int64_t bytes = shift.source.ring.element_bytes;
-  const std::int64_t pitch = patching_.extent(lane_role);
-  const bool fills = shift.step.edge == Edge::constant;
-  if (shift.role == middle_role) {
-    std::byte* row = block + place * pitch * bytes;
-    if (fills) return shift.load(row, shift.step.fill.bits().data(), 0, pitch);
-    std::memmove(row, source + (place + distance) * pitch * bytes,
-                 static_cast<std::size_t>(pitch * bytes));
+void Patch::write_line(const call::Border& border, const std::byte* source, std::int64_t place,
+                       std::int64_t distance, std::byte* block) const {
+  const std::int64_t bytes = border.ring.element_bytes;
+  const std::int64_t pitch = patching_.stride(middle_role);
+  const bool fills = border.step.edge == Edge::constant;
+  block += place * patching_.stride(border.role) * bytes;
+  source += (place + distance) * patching_.stride(border.role) * bytes;
+  if (border.role == middle_role) {
+    if (fills) return border.load(block, border.step.fill.bits().data(), 0, pitch);
+    std::memmove(block, source, static_cast<std::size_t>(pitch * bytes));
     return;
   }
   alignas(kWidestValue) std::array<std::byte, kWidestValue> fill;
-  if (fills) shift.load(fill.data(), shift.step.fill.bits().data(), 0, 1);
+  if (fills) border.load(fill.data(), border.step.fill.bits().data(), 0, 1);
   const auto copy = bytes == 4   ? copy_column<4>
                     : bytes == 8 ? copy_column<8>
                                  : copy_column<kWidestValue>;
-  copy(block + place * bytes, pitch * bytes,
-       fills ? fill.data() : source + (place + distance) * bytes, fills ? 0 : pitch * bytes,
-       patching_.extent(middle_role));
+  for (std::int64_t i = 0; i < patching_.cell; ++i) {
+    copy(block + i * bytes, pitch * bytes, fills ? fill.data() : source + i * bytes,
+         fills ? 0 : pitch * bytes, patching_.extent(middle_role));
+  }
 }
 
 }  // namespace muricea::cpu

@@ -8,15 +8,20 @@
 #include <cstdint>
 #include <vector>
 
+#include <optional>
 #include "muricea/backends/cpu/interpreter/block_program.h"
+#include "muricea/backends/cpu/interpreter/compile_calls.h"
 #include "muricea/vm/ir/stencil_schedule.h"
 
 namespace muricea::cpu {
 
 /// How a stencil's space is divided into patches.
 struct Patching {
-  Patching(const Fused& fused_with_roles, const StencilSchedule& schedule);
+  Patching(const Fused& fused_with_roles, const StencilSchedule& schedule, bool has_cells);
 
+  /// The points at each coordinate along the lanes. They are those of the last batch axis if that
+  /// is the last in memory, as the channels of an image are.
+  std::int64_t cell;
   std::array<std::int64_t, kRoles> sizes;
   /// The largest number of points that a patch stores, along each role's axis.
   std::array<std::int64_t, kRoles> owned;
@@ -32,7 +37,12 @@ struct Patching {
   std::int64_t count() const;
   /// The size of a patch, including its halo.
   std::int64_t extent(Role role) const { return owned[role] + reach[role].span(); }
-  std::int64_t block_size() const { return extent(middle_role) * extent(lane_role); }
+  /// The points from one row of a block to the next, or from one coordinate along the lanes.
+  std::int64_t stride(Role role) const {
+    return role == lane_role ? cell : extent(lane_role) * cell;
+  }
+  Pitches pitches() const { return {stride(middle_role), sizes[lane_role] * cell}; }
+  std::int64_t block_size() const { return extent(middle_role) * stride(middle_role); }
 };
 
 /// One patch while it is being swept: its position, its current plane and its rings.
@@ -47,45 +57,44 @@ class Patch {
   /// Moves to the next plane, if there is one.
   bool advance() { return ++plane_ < end_[stream_role]; }
 
-  /// These call `visit(place in the block, row-major position in the space, count)` for each
-  /// contiguous stretch. The first covers the points of the plane that is `lead` ahead, as far as
-  /// they matter, and the second only the points that are to be stored.
-  template <class Visitor>
-  void for_each_stretch(int lead, const Visitor& visit) const {
-    const std::int64_t pitch = patching_.extent(lane_role);
-    const std::int64_t length = patching_.sizes[lane_role];
-    for_each_unwrapped_run(middle_role, [&](std::int64_t row, std::int64_t top, std::int64_t rows) {
-      const std::int64_t start = row_start(plane_ + lead, top);
-      for_each_unwrapped_run(
-          lane_role, [&](std::int64_t place, std::int64_t first, std::int64_t count) {
-            for (std::int64_t i = 0; i < rows; ++i)
-              visit((row + i) * pitch + place, start + i * length + first, count);
-          });
-    });
-  }
-  template <class Visitor>
-  void for_each_stored_stretch(const Visitor& visit) const {
-    if (plane_ < begin_[stream_role]) return;
-    std::int64_t start = row_start(plane_, begin_[middle_role]) + begin_[lane_role];
-    for (std::int64_t row = begin_[middle_role]; row < end_[middle_role]; ++row) {
-      visit((row - corner(middle_role)) * patching_.extent(lane_role) -
-                patching_.reach[lane_role].lowest,
-            start, end_[lane_role] - begin_[lane_role]);
-      start += patching_.sizes[lane_role];
-    }
-  }
+  /// Some rows of a plane, each of which is contiguous both in the block and in the space.
+  struct Rectangle {
+    /// Where its first point is in the block, and that point's row-major position in the space.
+    std::int64_t place;
+    std::int64_t position;
+    std::int64_t rows;
+    std::int64_t length;
+  };
+  Pitches pitches() const { return patching_.pitches(); }
 
-  /// How many rows follow each other in a dense array, if each has `count` points in the patch.
-  std::int64_t adjoining_rows(std::int64_t count) const {
-    return count == patching_.sizes[lane_role] ? patching_.extent(middle_role) : 1;
+  /// Whether the warm-up is over, so that the plane has points to store.
+  bool stores() const { return plane_ >= begin_[stream_role]; }
+  Rectangle stored() const;
+
+  /// Visits the rectangles that a call works on: the stored one, or else the points of the plane
+  /// that is its lead ahead, as far as they matter.
+  template <class Visitor>
+  void for_each_rectangle(const BlockCall& call, const Visitor& visit) const {
+    if (call.only_where_stored) return visit(stored());
+    const std::int64_t cell = patching_.cell;
+    for_each_unwrapped_run(middle_role, [&](std::int64_t row, std::int64_t top, std::int64_t rows) {
+      const std::int64_t start = row_start(plane_ + call.lead, top);
+      for_each_unwrapped_run(lane_role,
+                             [&](std::int64_t place, std::int64_t first, std::int64_t count) {
+                               visit(Rectangle{row * patching_.stride(middle_role) + place * cell,
+                                               start + first * cell, rows, count * cell});
+                             });
+    });
   }
 
   /// The block of a ring that was the newest `delay` planes ago.
   std::byte* block_of(const Ring& ring, std::int64_t delay) const;
 
+  void write_border(const call::Border& border) const;
+
   /// Returns the address of the shifted values. They are in the ring itself unless a border
-  /// intervenes, in which case they are assembled in `room`.
-  const std::byte* shifted(const call::Shift& shift, int lead, std::byte* room) const;
+  /// intervenes, in which case they are assembled in the shift's room.
+  const std::byte* shifted(const call::Shift& shift, int lead) const;
 
  private:
   std::int64_t corner(Role role) const { return begin_[role] + patching_.reach[role].lowest; }
@@ -104,8 +113,8 @@ class Patch {
     }
   }
 
-  void apply_border(const call::Shift& shift, std::int64_t place, std::int64_t distance,
-                    std::byte* block) const;
+  void write_line(const call::Border& border, const std::byte* source, std::int64_t place,
+                  std::int64_t distance, std::byte* block) const;
 
   const Patching& patching_;
   std::byte* rings_;

@@ -12,14 +12,13 @@ void reuse_registers(BlockProgram& program) {
   const auto append = [&](std::vector<BlockCall>& list, bool repeats) {
     const std::size_t begin = calls.size();
     for (BlockCall& call : list) {
-      for (const int argument : call.arguments) {
-        if (argument == kNoRegister) continue;
+      for_each_register(call, /*written=*/false, [&](int argument) {
         // A value that a repeated list takes from outside must stay live through the whole list.
         const bool outlasts = repeats && defined_at[argument] < begin;
         last_use[argument] = outlasts ? begin + list.size() - 1 : calls.size();
-      }
-      if (call.result != kNoRegister)
-        last_use[call.result] = defined_at[call.result] = calls.size();
+      });
+      for_each_register(call, /*written=*/true,
+                        [&](int result) { last_use[result] = defined_at[result] = calls.size(); });
       calls.push_back(&call);
     }
   };
@@ -36,23 +35,19 @@ void reuse_registers(BlockProgram& program) {
   for (BlockProgram::Constant& constant : program.constants) {
     constant.target = renamed[constant.target] = program.register_count++;
   }
+  const auto rename = [&renamed](int& argument) { argument = renamed[argument]; };
   for (BlockCall& call : program.setup) {
-    for (int& argument : call.arguments) {
-      if (argument != kNoRegister) argument = renamed[argument];
-    }
+    for_each_register(call, /*written=*/false, rename);
     call.result = renamed[call.result] = program.register_count++;
   }
   for (std::size_t now = 0; now < calls.size(); ++now) {
-    BlockCall& call = *calls[now];
-    for (int& argument : call.arguments) {
-      if (argument != kNoRegister) argument = renamed[argument];
-    }
-    if (call.result != kNoRegister) {
+    for_each_register(*calls[now], /*written=*/false, rename);
+    for_each_register(*calls[now], /*written=*/true, [&](int& result) {
       if (free.empty()) free.push_back(program.register_count++);
-      dying.emplace(last_use[call.result], free.back());
-      call.result = renamed[call.result] = free.back();
+      dying.emplace(last_use[result], free.back());
+      result = renamed[result] = free.back();
       free.pop_back();
-    }
+    });
     while (dying.contains(now)) free.push_back(dying.extract(now).mapped());
   }
 }

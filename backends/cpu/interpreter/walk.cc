@@ -13,6 +13,27 @@ Walk Walk::along(const Shape& space, const IndexMap& map) {
   return {merged.empty() ? Shape{1} : merged, merged_map};
 }
 
+std::shared_ptr<const Transposed> Transposed::of(const Walk& walk) {
+  constexpr std::int64_t kLongestRow = 256;
+  const int rank = walk.space.rank();
+  int down = rank - 1;
+  while (down >= 0 && walk.map.strides[down] != 1) --down;
+  if (down < 0) return nullptr;
+  const Shape row = sub_shape(walk.space, down + 1, rank);
+  if (std::min(walk.space[down], row.count()) < kRunStep || row.count() > kLongestRow ||
+      std::abs(walk.run_stride()) <= 1) {
+    return nullptr;
+  }
+  auto transposed =
+      std::make_shared<Transposed>(Walk{sub_shape(walk.space, 0, down + 1), walk.map});
+  IndexMap across;
+  std::copy_n(walk.map.strides.begin() + down + 1, row.rank(), across.strides.begin());
+  transposed->columns.reserve(static_cast<std::size_t>(row.count()));
+  for (std::int64_t i = 0; i < row.count(); ++i)
+    transposed->columns.push_back(index_at(row, across, i));
+  return transposed;
+}
+
 std::shared_ptr<const Pattern> Pattern::of(const Walk& walk) {
   if (walk.space.rank() == 1 || walk.run_length() >= kShortestRunForACall) return nullptr;
   auto pattern = std::make_shared<Pattern>();

@@ -23,6 +23,19 @@ struct Walk {
   std::int64_t run_stride() const { return map.strides[space.size() - 1]; }
 };
 
+/// A walk over matrices whose columns are contiguous in memory. Each of their sides may span
+/// several axes.
+struct Transposed {
+  /// Returns null if the walk is no such thing, or if a side is too short to fill a vector or the
+  /// rows too long for a block.
+  static std::shared_ptr<const Transposed> of(const Walk& walk);
+
+  /// The walk down the first column, whose runs are contiguous.
+  Walk rows;
+  /// The offset of each column from the first.
+  std::vector<std::int64_t> columns;
+};
+
 /// A table of the offsets of a few hundred points, which repeat all along a walk. It serves walks
 /// whose runs are too short to be worth a call each, such as those of a sliding window.
 class Pattern {

@@ -143,7 +143,12 @@ void tile_columns(Tiled& tiled, const std::vector<Traffic>& traffic, int multipr
   const std::int64_t length = tiled.fused.row_length();
   const std::int64_t lanes = tiled.fused.rows() / tiling.width;
 
-  tiling.packs = covering(length, streaming_packs(tiled, traffic));
+  // Where arithmetic takes the time, more values share each compensated addition.
+  const bool is_table = has_short_rows_side_by_side(tiled.fused.space, tiled.fused.kept) &&
+                        reads_from_cache(tiled.fused);
+  const bool is_small = tiled.fused.steps.size() <= kManySteps;
+  tiling.packs = covering(length, is_table && is_small ? std::min(most_packs(tiled), 4)
+                                                       : streaming_packs(tiled, traffic));
   // A few long columns are shared by as many threads as still read whole cache lines.
   int side_by_side = covering(lanes, kWarp);
   if (lanes < kLeastBlocksPerMultiprocessor * kWarp && length > kShortestLongColumn) {
@@ -151,7 +156,7 @@ void tile_columns(Tiled& tiled, const std::vector<Traffic>& traffic, int multipr
     if (!has_large_states) tiling.threads = 2 * kThreads;
   }
   // Rows that all read the same few values need only enough threads to fill the device.
-  if (rows_share_their_loads(tiled.fused)) {
+  if (is_table || rows_share_their_loads(tiled.fused)) {
     const auto sharers =
         ceil_divide<std::int64_t>(std::int64_t{multiprocessors} * kMostThreads, lanes);
     side_by_side = std::max(side_by_side, tiling.threads / covering(sharers, tiling.threads));

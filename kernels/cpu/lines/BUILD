@@ -1,4 +1,4 @@
-# The loops that work along whole lines: cumulative ops, sorting and selection. They are bound by
+# The loops that work along whole lines: sorting and selection. They are bound by
 # memory and by latency, so one build serves every instruction set.
 
 load("//bazel:rules.bzl", "muricea_library")

@@ -5,6 +5,9 @@
 #include <cmath>
 #include <tuple>
 
+#include <functional>
+#include <numeric>
+#include <vector>
 #include "muricea/kernels/cpu/lines/keys.h"
 #include "muricea/kernels/cpu/lines/radix_sort.h"
 
@@ -46,35 +49,47 @@ class NetworkSorter final : public Sorter {
       : op_(op),
         keys_(key_loops<Key>(op.lines.dtype)),
         rows_per_item_(op.gives_positions && !kPacks ? 2 : 1),
-        network_(kernels.network(sizeof(Word) * rows_per_item_)) {}
+        padded_length_(std::max<std::int64_t>(
+            length(), std::min<std::int64_t>(kRunStep, kernels.vector_bytes / sizeof(Key)))),
+        transpose_(kernels.transpose(sizeof(Key) == 4 ? i32 : i64)),
+        network_(kernels.network(sizeof(Word) * rows_per_item_)) {
+    for (std::int64_t i = 0; i < kLanes; ++i) line_starts_.push_back(i * length());
+    for (std::int64_t i = 0; i < padded_length_; ++i) row_starts_.push_back(i * kLanes);
+  }
 
   const char* method() const override { return "sorting network"; }
   std::int64_t batch_lines() const override { return kLanes * ceil_divide(kShortLine, length()); }
   std::size_t room_bytes(int /*threads*/) const override {
-    return Room::bytes<Key>(batch_lines() * length()) + Room::bytes<Word>(block_words());
+    return 2 * Room::bytes<Key>(batch_keys()) + Room::bytes<Word>(block_words());
   }
 
   void sort(const std::byte* values, std::byte* results, std::int64_t lines, std::byte* start,
             int /*threads*/) const override {
     Room room(start);
-    Key* keys = room.take<Key>(batch_lines() * length());
+    Key* keys = room.take<Key>(batch_keys());
+    Key* sorted = room.take<Key>(batch_keys());
     Word* block = room.take<Word>(block_words());
+    // The lanes past the last line are sorted too.
     if (lines < kLanes) std::fill_n(block, block_words(), 0);
+    std::fill(keys + lines * length(), keys + round_up(lines, kLanes) * length() + kRunStep, 0);
     keys_.encode(values, keys, lines * length(), op_.descending);
     for (std::int64_t line = 0; line < lines; line += kLanes) {
       const std::int64_t lanes = std::min(kLanes, lines - line);
       Key* own = keys + line * length();
-      to_columns(own, block, lanes);
-      network_(block, length());
       if (op_.gives_positions) {
+        to_columns(own, block, lanes);
+        network_(block, length());
         from_columns(block + (rows_per_item_ - 1) * kLanes,
                      reinterpret_cast<std::int64_t*>(results) + line * op_.wanted, lanes);
       } else {
-        from_columns(block, own, lanes);
+        transpose_(block, kLanes, own, line_starts_.data(), padded_length_, kLanes);
+        network_(block, length());
+        transpose_(sorted + line * length(), length(), block, row_starts_.data(), kLanes,
+                   padded_length_);
       }
     }
     if (op_.gives_positions) return;
-    keys_.decode(keys, results, lines * length());
+    keys_.decode(sorted, results, lines * length());
     keys_.restore_zeros(values, results, lines * length());
   }
 
@@ -83,7 +98,8 @@ class NetworkSorter final : public Sorter {
   static constexpr bool kPacks = sizeof(Word) > sizeof(Key);
 
   std::int64_t length() const { return op_.lines.length; }
-  std::int64_t block_words() const { return length() * rows_per_item_ * kLanes; }
+  std::int64_t batch_keys() const { return batch_lines() * length() + kRunStep; }
+  std::int64_t block_words() const { return padded_length_ * rows_per_item_ * kLanes; }
 
   void to_columns(const Key* keys, Word* block, std::int64_t lanes) const {
     const std::int64_t count = length();
@@ -97,9 +113,8 @@ class NetworkSorter final : public Sorter {
     }
   }
 
-  // A word's lowest bits, as many as a key has, are the key if it is alone, and else the position.
-  template <class Result>
-  void from_columns(const Word* block, Result* results, std::int64_t lanes) const {
+  // A word's lowest bits, as many as a key has, are the position.
+  void from_columns(const Word* block, std::int64_t* results, std::int64_t lanes) const {
     const std::int64_t count = op_.wanted;
     const std::int64_t pitch = rows_per_item_ * kLanes;
     constexpr std::int64_t kRowsInCache = 128;
@@ -115,7 +130,13 @@ class NetworkSorter final : public Sorter {
   Sort op_;
   KeyLoops<Key> keys_;
   std::int64_t rows_per_item_;
+  /// A line that is shorter than a vector is transposed with the start of the next.
+  std::int64_t padded_length_;
+  TransposeLoop transpose_;
   NetworkLoop network_;
+  /// Where each line of a batch begins, and each row of the block.
+  std::vector<std::int64_t> line_starts_;
+  std::vector<std::int64_t> row_starts_;
 };
 
 // What the sorters of one line at a time share.
@@ -189,6 +210,65 @@ class RadixSorter final : public LineSorter<Key, Item> {
       this->write_positions(sorted, results, threads);
     }
   }
+};
+
+// Elements of one or two bytes have so few keys that a long line is only counted, and then written
+// out from the counts.
+class CountingSorter final
+    : public LineSorter<std::uint32_t, Positioned<std::uint32_t, std::uint32_t>> {
+ public:
+  explicit CountingSorter(const Sort& op)
+      : LineSorter(op), every_key_(key_count(op) * element_bytes_) {
+    std::vector<std::uint32_t> keys(key_count(op));
+    std::iota(keys.begin(), keys.end(), 0);
+    keys_.decode(keys.data(), every_key_.data(), key_count(op));
+  }
+
+  static std::int64_t key_count(const Sort& op) {
+    return std::int64_t{1} << 8 * size_of(op.lines.dtype);
+  }
+
+  const char* method() const override { return "counting sort"; }
+  std::size_t room_bytes(int threads) const override {
+    return threads * Room::bytes<std::uint32_t>(key_count(op_));
+  }
+
+  void sort(const std::byte* values, std::byte* results, std::int64_t /*lines*/, std::byte* start,
+            int threads) const override {
+    const std::int64_t keys = key_count(op_);
+    auto* counts = reinterpret_cast<std::uint32_t*>(start);
+    in_parts(op_.lines.length, threads,
+             [&](std::int64_t part, std::int64_t begin, std::int64_t end) {
+               std::uint32_t* own = counts + part * keys;
+               std::fill_n(own, keys, 0);
+               for_each_item(values, begin, end, [own](auto item) { ++own[item.key]; });
+             });
+    for (int part = 1; part < threads; ++part)
+      std::transform(counts, counts + keys, counts + part * keys, counts, std::plus());
+    element_bytes_ == 1 ? write<std::uint8_t>(counts, results)
+                        : write<std::uint16_t>(counts, results);
+    keys_.restore_zeros(values, results, op_.lines.length);
+  }
+
+ private:
+  // A few copies are written whatever the count is, since a loop over it would be hard to predict.
+  // Later keys overwrite those that were too many.
+  template <class Bits>
+  void write(const std::uint32_t* counts, std::byte* results) const {
+    constexpr std::uint32_t kFew = 16 / sizeof(Bits);
+    const auto* element = reinterpret_cast<const Bits*>(every_key_.data());
+    auto* to = reinterpret_cast<Bits*>(results);
+    for (Bits* const end = to + op_.lines.length; to < end; to += *counts++, ++element) {
+      if (*counts <= kFew && end - to >= kFew) {
+        std::fill_n(to, kFew, Bits(*element));
+      } else {
+        std::fill_n(to, *counts, Bits(*element));
+      }
+    }
+  }
+
+  /// The element that each key stands for.
+  std::vector<std::byte> every_key_;
 };
 
 // The first k elements of a line all lie in the k groups of neighbours whose best elements come
@@ -276,6 +356,10 @@ std::unique_ptr<Sorter> sorter_with(const Sort& op, const KernelSet& kernels) {
   const std::int64_t longest =
       kNetworkLengthPerVectorByte * kernels.vector_bytes / (size_of(op.lines.dtype) <= 2 ? 8 : 1);
   const bool fills_vectors = op.lines.outer >= 8;
+  if (!op.gives_positions && size_of(op.lines.dtype) <= 2 && length <= UINT32_MAX &&
+      2 * length > CountingSorter::key_count(op)) {
+    return std::make_unique<CountingSorter>(op);
+  }
   if (!selects && length <= (fills_vectors ? longest : kShortLine)) {
     if (op.gives_positions) return std::make_unique<NetworkSorter<Key, std::uint64_t>>(op, kernels);
     return std::make_unique<NetworkSorter<Key, Key>>(op, kernels);

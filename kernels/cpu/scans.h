@@ -42,6 +42,4 @@ struct ScanLoops {
   void (*scan)(const ScanBlock& block);
 };
 
-ScanLoops scan_loops(const Cumulative& op);
-
 }  // namespace muricea::cpu
