@@ -9,6 +9,7 @@
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/stacks.h"
 #include "muricea/ops/formulas/streams.h"
+#include "muricea/ops/formulas/window_adjoints.h"
 #include "muricea/ops/reductions.h"
 #include "muricea/ops/shapes.h"
 #include "muricea/ops/transforms/stand_ins.h"
@@ -44,7 +45,11 @@ void spread_to_states(const LoopBody& body, std::vector<bool>& is_mapped) {
 
 // Converts the stacks of all items, whose rows have `count` elements, to one stack of mapped rows.
 Expr one_stack(const Expr& stacks, std::int64_t count) {
-  return to_stack(swapaxes(slice(stacks, 2, 0, count), 0, 1));
+  const Expr rows = without_padding(stacks, 2, count);
+  // What an earlier loop has collected already lies in that order.
+  const Node& source = through_aliases(Node::of(rows));
+  const bool is_swapped = source.op == Op(op::Transpose{{1, 0, 2}});
+  return to_stack(is_swapped ? source.operands[0] : swapaxes(rows, 0, 1));
 }
 
 // The inverse of `one_stack`.
@@ -59,9 +64,12 @@ bool is_plain_arithmetic(const LoopBody& body) {
   const NodeTest is_parameter = one_of(body.parameters());
   const auto is_plain = [&](const Expr& x) {
     const Node& node = Node::of(x);
-    return is_parameter(node) || node.is(Form::annotation) || node.is_view() ||
-           node.operands.empty() || node.is<op::Elementwise>() || node.is<op::Cast>() ||
-           node.is<op::Reduce>() || node.is<op::Concat>() || node.is<op::Philox>();
+    if (const auto* loop = node.as<op::Loop>())
+      return loop->is_branch() && is_plain_arithmetic(*loop->body);
+    return is_parameter(node) || node.is<op::Result>() || node.is(Form::annotation) ||
+           node.is_view() || node.operands.empty() || node.is<op::Elementwise>() ||
+           node.is<op::Cast>() || node.is<op::Reduce>() || node.is<op::Concat>() ||
+           node.is<op::Philox>();
   };
   return body.slices.empty() && body.collected.empty() &&
          std::ranges::all_of(topological_order(body.next, is_parameter), is_plain);

@@ -24,7 +24,7 @@ Expr item_of(const Expr& argument, std::size_t number, Batch& batch) {
   const auto parameter_for = [&](const Expr& x) {
     Expr item = parameter(format("vmap's argument {}", number),
                           {x.dtype(), sub_shape(x.shape(), 1, x.shape().rank())});
-    batch.replace(item, convert(x, x.dtype()));
+    batch.replace(item, alias(convert(x, x.dtype())));
     return item;
   };
   return in_both_precisions(argument, parameter_for);

@@ -214,6 +214,16 @@ Expr embed(const Expr& x, const Shape& shape, const AxisList& corner, const Scal
   return apply_op(PadVjp{corner}, {std::move(source).window(shape, fill), x});
 }
 
+Expr without_padding(const Expr& x, int axis, std::int64_t length) {
+  const Node& node = Node::of(x);
+  Shape shape = node.shape;
+  shape[axis] = length;
+  const auto* padding = node.as<PadVjp>();
+  if (padding != nullptr && padding->corner[axis] == 0 && node.operand(1).shape == shape)
+    return node.operands[1];
+  return slice(x, axis, 0, length);
+}
+
 Expr unslice(const Expr& x, int axis, std::int64_t start, std::int64_t step, std::int64_t size) {
   Shape shape = x.shape();
   const std::int64_t count = std::exchange(shape[axis], size);

@@ -17,6 +17,9 @@ Expr window_at(const Expr& x, std::vector<IndexMap> coordinates, const Scalar& f
 /// Pads x with `fill` to `shape`, placing its first element at `corner`.
 Expr embed(const Expr& x, const Shape& shape, const AxisList& corner, const Scalar& fill);
 
+/// The first `length` elements along the axis. If x only adds padding to them, that is skipped.
+Expr without_padding(const Expr& x, int axis, std::int64_t length);
+
 /// The adjoint of a slice with a positive step: `size` zeros along the axis, with x at the slice.
 Expr unslice(const Expr& x, int axis, std::int64_t start, std::int64_t step, std::int64_t size);
 

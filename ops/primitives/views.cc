@@ -80,7 +80,10 @@ Exprs op::Slice::vjp(const Pullback& pullback) const {
   return {unslice(flip(g, axis), axis, start + (g.shape()[axis] - 1) * step, -step, size)};
 }
 
+// A loop's stacks are padded for each item, and mostly sliced again at once.
 Exprs op::Slice::vmap(const Batching& batching) const {
+  if (start == 0 && step == 1)
+    return {without_padding(batching.mapped(), axis + 1, batching.result.shape()[axis])};
   return batching.through(Slice{axis + 1, start, step});
 }
 

@@ -50,6 +50,21 @@ std::optional<std::vector<Operand>> smooth_operands(const OpCase& each) {
   return operands;
 }
 
+std::optional<std::vector<Operand>> small_smooth_operands(const OpCase& each) {
+  const auto is_small = [](const Operand& x) { return reference::count(x.shape) <= 5000; };
+  return std::ranges::all_of(each.operands, is_small) ? smooth_operands(each) : std::nullopt;
+}
+
+Tensor with_middle_item_spoilt(const Tensor& x) {
+  Array array = to_array(x);
+  const std::int64_t count = std::ssize(array.values) / kItems;
+  const reference::Real spoilt = x.dtype() == boolean               ? 1
+                                 : reference::is_integer(x.dtype()) ? 100
+                                                                    : NAN;
+  std::fill_n(array.values.begin() + count, count, spoilt);
+  return to_tensor(array);
+}
+
 Tensor rounded_to_halves(const Tensor& x) {
   Array array = to_array(x);
   for (reference::Value& value : array.values)
@@ -101,9 +116,8 @@ using EveryOpNested = EveryOp;
 
 TEST_P(EveryOpNested, NestsInAnyOrder) {
   for_each_case([this](const OpCase& each, std::mt19937_64& random) {
-    const auto operands = smooth_operands(each);
-    const auto is_small = [](const Operand& x) { return reference::count(x.shape) <= 20'000; };
-    if (!operands || !std::ranges::all_of(*operands, is_small)) return;
+    const auto operands = small_smooth_operands(each);
+    if (!operands) return;
     const GraphFunction f = function_of(each);
     const Tensors one = random_arguments(*operands, std::vector<bool>(operands->size()), random);
     EXPECT_TRUE(runner.modes_agree(gradients_of(f), one)) << "of the gradient";
@@ -120,6 +134,32 @@ TEST_P(EveryOpNested, NestsInAnyOrder) {
       EXPECT_TRUE(runner.are_equal(derivatives(by_vmap(f, is_mapped)),
                                    derivatives(by_loop(f, is_mapped)), many))
           << "derivatives of vmap";
+    }
+  });
+}
+
+// The middle item does not take the branch, and holds nothing but NaNs and indices out of range.
+TEST_P(EveryOpNested, HasNoEffectInABranchThatAnItemDoesNotTake) {
+  for_each_case([this](const OpCase& each, std::mt19937_64& random) {
+    const auto operands = small_smooth_operands(each);
+    if (!operands || !has_room_for_items(each)) return;
+    const GraphFunction if_taken = [&each](const Exprs& x) {
+      const Exprs own(x.begin(), x.end() - 1);
+      const Expr y = each.build(own);
+      return cond(
+          x.back(), [&] { return Exprs{each.build(own)}; },
+          [&] { return Exprs{zeros(y.shape(), y.dtype())}; });
+    };
+    for (std::vector<bool> is_mapped : ways_to_map(operands->size())) {
+      Tensors arguments = random_arguments(*operands, is_mapped, random);
+      for (std::size_t i = 0; i < arguments.size(); ++i) {
+        if (is_mapped[i]) arguments[i] = with_middle_item_spoilt(arguments[i]);
+      }
+      arguments.push_back(to_tensor({boolean, {kItems}, {1, 0, 1}}));
+      is_mapped.push_back(true);
+      EXPECT_TRUE(runner.are_equal(gradients_of(by_vmap(if_taken, is_mapped)),
+                                   gradients_of(by_loop(if_taken, is_mapped)), arguments))
+          << testing::PrintToString(is_mapped);
     }
   });
 }

@@ -72,6 +72,33 @@ Exprs nested_regions(const Exprs& x) {
   return scan_steps(3, {x[0]}, step).outputs;
 }
 
+Exprs else_if(const Exprs& x) {
+  const auto otherwise = [&] {
+    return cond(
+        sum(x[1]) > 0, [&] { return Exprs{sqrt(sum(x[1])) * x[0]}; },
+        [&] { return Exprs{exp(x[0])}; });
+  };
+  return cond(sum(x[0]) > 0, [&] { return Exprs{log(sum(x[0])) * x[1]}; }, otherwise);
+}
+
+// Each step takes a Jacobian and a Hessian at its own state, and maps over its rows.
+Exprs transforms_in_a_loop(const Exprs& x) {
+  const auto step = [&](const Exprs& s) {
+    const Expr y = tanh(matmul(x[1], s[0]));
+    const Expr both = jacobian(y, s[0]) + hessian(sum(square(y)), s[0]);
+    const auto of_row = [&](const Exprs& row) { return Exprs{sin(dot(row[0], s[0]))}; };
+    return Exprs{vmap(of_row, {both})[0], s[1] + 1};
+  };
+  return while_loop({x[0], 0}, [&](const Exprs& s) { return s[1] < small_count(x[0]) % 3; }, step,
+                    {.max_steps = 2});
+}
+
+Exprs recurrent_alignment(const Exprs& x) {
+  const nn::GRU layer(nn::Module(Random(1), f64), 2, 3);
+  return {
+      nn::ctc_loss(log_softmax(layer(x[0]).output), vec<int>({1, 2}), 4, small_count(x[0]) % 3)};
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): the derivative is called later
 Expr reversed_in_custom_op(const Expr& x) {
   return custom(reversal_op(), {x}, [](const Exprs&, const Expr&, const Expr& g) {
@@ -140,6 +167,9 @@ const std::map<std::string, SampleProgram> kSamplePrograms = {
     {"while_loop", {{{3}, {4, 3}}, walked}},
     {"cond", {{{3}, {2}}, branched}},
     {"cond_with_lookups", {{{2}, {3, 2}}, looked_up_if_in_range}},
+    {"else_if", {{{2}, {2}}, else_if}},
+    {"transforms_in_a_loop", {{{2}, {2, 2}}, transforms_in_a_loop}},
+    {"recurrent", {{{4, 2}}, recurrent_alignment}},
     {"nested_regions", {{{3}, {3}}, nested_regions}},
     {"custom", {{{2, 3}, {3}}, ONE_RESULT(sin(reversed_in_custom_op(x[0] * x[1])))}},
     {"with_derivative", {{{3}, {3}}, with_own_derivative}},

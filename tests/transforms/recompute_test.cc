@@ -83,6 +83,17 @@ TEST_P(Recomputing, GivesTheGradientOfAnInnerValueToo) {
   EXPECT_EQ(values(grad(sum(y), inner)), (Doubles{12, 48}));
 }
 
+TEST_P(Recomputing, MakesALayersUpdatesOnce) {
+  const nn::BatchNorm norm(nn::Module(Random(0)), 1);
+  nn::Context context(nn::Mode::training);
+  const Expr x = tensor<float>({2, 1}, {0, 20});
+  const Expr y =
+      recompute([&](const Exprs& in) { return Exprs{sin(norm(in[0], context))}; }, {x})[0];
+  evaluate(grad(sum(y), norm.weight));
+  EXPECT_EQ(values(norm.running_mean), Doubles{1});
+  EXPECT_EQ(values(norm.num_batches_tracked), Doubles{1});
+}
+
 TEST(RecomputedGradients, KeepOnlyTheInputsOfEachBlock) {
   const Exprs x = {input("x", f32, {2048, 32}), input("w", f32, {32, 32})};
   const auto peak_bytes = [&](const Wrapper& call) {
