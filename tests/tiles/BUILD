@@ -5,6 +5,7 @@ muricea_library(
     testonly = True,
     hdrs = ["limited.h"],
     visibility = [
+        "//tests/control:__pkg__",
         "//tests/ops:__pkg__",
         "//tests/random:__pkg__",
         "//tests/transforms:__pkg__",
