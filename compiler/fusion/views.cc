@@ -31,9 +31,9 @@ Access through_views(const Shape& space, Access access) {
 Access through_views_or_to_copy(const Shape& space, int kept, const Access& access) {
   constexpr std::int64_t kFewestPoints = 1 << 19;
   constexpr std::int64_t kLeastReuse = 32;
-  constexpr std::int64_t kShortestLine = 32;
+  constexpr std::int64_t kShortestLine = 12;
   const Access base = through_views(space, access);
-  const bool is_across = has_short_rows_side_by_side(space, kept) && base.map.varies(kept) &&
+  const bool is_across = is_quicker_across_rows(space, kept) && base.map.varies(kept) &&
                          base.map.strides[kept - 1] != 0;
   if (space.count() < kFewestPoints || (!is_across && space[-1] < kShortestLine)) return base;
   const int line = (is_across ? kept : space.rank()) - 1;

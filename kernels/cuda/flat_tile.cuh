@@ -30,9 +30,7 @@ class FlatTile {
   /// `pack` is where the thread's pack u lies in a dense array.
   template <class T>
   __device__ void prefetch(const T* pack, int u) const {
-    if (Ahead > 0 && position(u) + Ahead < Index(geometry_.rows)) {
-      asm volatile("prefetch.global.L2 [%0];" : : "l"(pack + Ahead));
-    }
+    if (Ahead > 0 && position(u) + Ahead < Index(geometry_.rows)) prefetch_into_l2(pack + Ahead);
   }
 
   __device__ Index index(const typename Space::Access& access, int u, int v) const {

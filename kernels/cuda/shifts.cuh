@@ -199,6 +199,14 @@ __device__ auto shift(const Points& points, const Source& source, int delay, con
     Source::replace(result, fill, [&](int i) { return overshoot<Along, Offset>(points, i) > 0; });
   } else if constexpr (Points::kAtEdge && Rule != Edge::wrap) {
     constexpr int kSign = Offset > 0 ? 1 : -1;
+    // A wide border takes much code, which most warps of a tile at an edge can skip.
+    if constexpr (Offset * kSign > 1) {
+      bool overshoots = false;
+#pragma unroll
+      for (int i = 0; i < Points::kPacks * Points::kWidth; ++i)
+        overshoots |= overshoot<Along, Offset>(points, i) > 0;
+      if (!__any_sync(~0U, overshoots)) return result;
+    }
     if constexpr (Along != lane_role || Offset * kSign <= 2) {
       fold_back<Along, Offset, Rule, Offset * kSign>(points, source, delay, result);
     } else {

@@ -229,6 +229,15 @@ __device__ StencilPoints<Tile, AtEdge, Lead, false> ahead(const Tile& tile) {
   return {tile};
 }
 
+/// Prefetches the points `Lead` planes ahead into L2. An address outside the array does no harm.
+template <class T, int Lead, class Tile, class Access>
+__device__ void prefetch_planes(const Tile& tile, const Access& access) {
+  const auto points = ahead</*AtEdge=*/false, Lead>(tile);
+#pragma unroll
+  for (int u = 0; u < points.kPacks; ++u)
+    prefetch_into_l2(static_cast<const T*>(access.data) + points.index(access, u, 0));
+}
+
 template <bool AtEdge, class Tile>
 __device__ StencilPoints<Tile, AtEdge, 0, true> stored(const Tile& tile) {
   return {tile};

@@ -42,7 +42,7 @@ const IndexMap* main_load(const Fused& fused) {
   }
   // A load that hits the cache matters only in that it should fill vectors.
   const int lanes = fused.kept - 1;
-  if (has_short_rows_side_by_side(fused.space, fused.kept) && reads_from_cache(fused)) {
+  if (is_quicker_across_rows(fused.space, fused.kept) && reads_from_cache(fused)) {
     for (const Step& step : fused.steps) {
       if (step.input() != nullptr && fused.varies_along_row(step.map) &&
           step.map.strides[lanes] == 1)
@@ -192,10 +192,11 @@ Fused with_axis_split(Fused fused, int axis, std::int64_t outer) {
   return fused;
 }
 
-bool has_short_rows_side_by_side(const Shape& space, int kept) {
-  constexpr std::int64_t kFewestSideBySide = 16;
+bool is_quicker_across_rows(const Shape& space, int kept) {
+  constexpr std::int64_t kFewestSideBySide = 12;
   return kept > 1 && kept < space.rank() && space[kept - 1] >= kFewestSideBySide &&
-         sub_shape(space, kept, space.rank()).count() <= kLongestShortRow;
+         std::min(space[kept - 1], sub_shape(space, kept, space.rank()).count()) <=
+             kLongestShortRow;
 }
 
 bool reads_from_cache(const Fused& fused) {

@@ -202,9 +202,10 @@ Fused with_axis_split(Fused fused, int axis, std::int64_t outer);
 /// Removes the steps that neither a store nor the scatter needs.
 Fused without_dead_steps(Fused fused);
 
-/// Whether a reduction has a table of rows that are too short to be worth a vector's final sum. It
-/// is quicker with its vectors along the last kept axis, if its loads allow that.
-bool has_short_rows_side_by_side(const Shape& space, int kept);
+/// Whether a reduction has a table of results, and either its rows or the table's last axis are as
+/// short as the components of a point. If its loads hit the cache and allow it, vectors along that
+/// last axis then share most of their loads, and need no final sum.
+bool is_quicker_across_rows(const Shape& space, int kept);
 inline constexpr std::int64_t kLongestShortRow = 128;
 
 /// Whether the kernel reduces values that are computed from far fewer, as between all pairs of two

@@ -25,6 +25,7 @@ class StencilPrinter {
         schedule_(fused_),
         pair_forms_(pair_forms(fused_, schedule_)),
         width_(tiled.tiling.width),
+        prefetched_planes_(tiled.tiling.stencil.prefetched_planes),
         source_(source),
         code_(code) {
     for (int i = 0; i < std::ssize(fused_.steps); ++i) {
@@ -58,6 +59,7 @@ class StencilPrinter {
       return has_barriers && fused_.steps[i].is<step::Load>() && !schedule_.uniform[i];
     };
     code_.open("for (; tile.more(); tile.advance())");
+    print_prefetches();
     print_steps(is_early);
     print_steps([&](int i) { return !schedule_.uniform[i] && !is_early(i); });
     for (const int i : schedule_.reductions) {
@@ -85,6 +87,18 @@ class StencilPrinter {
         print_exchange(source_plane(i));
       code_.define(i, value(i));
       if (remembered_.contains(i)) code_.line(format("h{0}.push(v{0});", i));
+    }
+  }
+
+  void print_prefetches() {
+    for (int i = 0; prefetched_planes_ > 0 && i < std::ssize(fused_.steps); ++i) {
+      const Step& step = fused_.steps[i];
+      const auto stride = [&](Role role) {
+        return step.map.strides[fused_.space.rank() - kRoles + role];
+      };
+      if (!step.is<step::Load>() || stride(stream_role) == 0 || stride(lane_role) != 1) continue;
+      code_.line(format("prefetch_planes<{}, {}>(tile, {});", step.dtype,
+                        schedule_.lead[i] + prefetched_planes_, source_.access(i)));
     }
   }
 
@@ -143,6 +157,7 @@ class StencilPrinter {
   StencilSchedule schedule_;
   std::optional<std::vector<std::string>> pair_forms_;
   int width_;
+  int prefetched_planes_;
   const StepSource& source_;
   Code& code_;
   std::set<int> remembered_;

@@ -87,6 +87,8 @@ void choose_strip(Tiled& tiled) {
   const Shape& space = tiled.fused.space;
   (space[-3] == 1 ? shape.strips : shape.planes) =
       has_many_steps(tiled) ? kPlanesAtOnce / 2 : kPlanesAtOnce;
+  // A kernel with many steps has too few warps to hide the wait for its loads. Others only lose.
+  if (has_many_steps(tiled) && space[-3] > 1) shape.prefetched_planes = 2 * shape.planes;
   const std::int64_t row =
       ceil_divide<std::int64_t>(space[-1] + shape.halo[lane_role].span(), tiling.width);
   shape.lanes = std::max(kFewestLanes, covering(row, kWarp));

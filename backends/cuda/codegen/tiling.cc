@@ -144,8 +144,8 @@ void tile_columns(Tiled& tiled, const std::vector<Traffic>& traffic, int multipr
   const std::int64_t lanes = tiled.fused.rows() / tiling.width;
 
   // Where arithmetic takes the time, more values share each compensated addition.
-  const bool is_table = has_short_rows_side_by_side(tiled.fused.space, tiled.fused.kept) &&
-                        reads_from_cache(tiled.fused);
+  const bool is_table =
+      is_quicker_across_rows(tiled.fused.space, tiled.fused.kept) && reads_from_cache(tiled.fused);
   const bool is_small = tiled.fused.steps.size() <= kManySteps;
   tiling.packs = covering(length, is_table && is_small ? std::min(most_packs(tiled), 4)
                                                        : streaming_packs(tiled, traffic));
@@ -164,10 +164,10 @@ void tile_columns(Tiled& tiled, const std::vector<Traffic>& traffic, int multipr
   tiling.depth =
       covering(ceil_divide<std::int64_t>(length, tiling.packs), tiling.threads / side_by_side);
   tiling.blocks = ceil_divide<std::int64_t>(lanes, tiling.threads / tiling.depth);
+  const std::int64_t fewest = kLeastBlocksPerMultiprocessor * multiprocessors;
   cut_into_parts(tiled, std::int64_t{tiling.depth} * tiling.packs,
-                 std::clamp(tiling.blocks * tiling.depth * kMostPartsPerThread,
-                            kLeastBlocksPerMultiprocessor * multiprocessors,
-                            kBlocksPerMultiprocessor * multiprocessors));
+                 std::clamp(tiling.blocks * tiling.depth * kMostPartsPerThread, fewest,
+                            is_table ? fewest : kBlocksPerMultiprocessor * multiprocessors));
 }
 
 }  // namespace

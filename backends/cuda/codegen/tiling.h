@@ -30,6 +30,8 @@ struct StencilShape {
   bool reduces = false;
   /// How many blocks a multiprocessor has to hold at once, or 0 to leave that to the compiler.
   int resident_blocks = 0;
+  /// How many planes beyond those that it loads a thread prefetches, or 0.
+  int prefetched_planes = 0;
 };
 
 /// The parameters of transpose_tile.cuh.

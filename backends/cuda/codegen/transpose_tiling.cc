@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "muricea/backends/cuda/codegen/traffic.h"
+#include "muricea/vm/ir/transposition.h"
 
 namespace muricea::cuda {
 namespace {
@@ -20,37 +21,6 @@ constexpr std::int64_t kLongSide = 1024;
 constexpr int kSideUnit = 16;
 // A kernel with more steps would need too many registers for the full number of points.
 constexpr std::size_t kFewTransposingSteps = 12;
-
-// The stores are contiguous along the `column` axis of the space, and the load along its `row`
-// axis. If both are contiguous along a short last axis, such as the channels of a pixel, that is a
-// `cell`, and those two axes step from cell to cell.
-struct Transposition {
-  int row;
-  int column;
-  std::optional<int> cell;
-};
-
-// Returns nothing if the points, taken in order, already read whole cache lines.
-std::optional<Transposition> transposition_of(const Shape& space, const IndexMap& load,
-                                              std::int64_t element_bytes) {
-  // A contiguous run of this many bytes is read efficiently by itself.
-  constexpr std::int64_t kLongRunBytes = 128;
-  // With fewer cells than this between neighbours in memory, they are read together anyway.
-  constexpr std::int64_t kFewCells = 16;
-
-  const auto stride = [&load](int axis) { return std::abs(load.strides[axis]); };
-  const int last = space.rank() - 1;
-  const bool has_cells = stride(last) == 1;
-  if (has_cells && space[last] * element_bytes >= kLongRunBytes) return std::nullopt;
-  const std::int64_t cell_size = has_cells ? space[last] : 1;
-  const int column = has_cells ? last - 1 : last;
-  if (column < 1 || stride(column) <= cell_size) return std::nullopt;
-  for (int row = 0; row < column; ++row) {
-    if (stride(row) == cell_size && sub_shape(space, row + 1, column + 1).count() >= kFewCells)
-      return Transposition{row, column, has_cells ? std::optional(last) : std::nullopt};
-  }
-  return std::nullopt;
-}
 
 // The axes that make up the rows, the columns and a cell, each from the outermost to the innermost.
 struct AxisGroups {

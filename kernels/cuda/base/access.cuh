@@ -48,6 +48,10 @@ __device__ T read(const T* address) {
   return bit_cast<T>(read_word<T>(address));
 }
 
+__device__ inline void prefetch_into_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+}
+
 template <class T>
 __device__ void write(void* address, const T& value) {
   using Type = typename Word<sizeof(T)>::Type;
@@ -67,7 +71,8 @@ __device__ auto pack_start(const Tile& tile, const Access& access, int u) {
 }
 
 /// Loads the elements at a tile's points as they are stored. All loads are issued before the first
-/// value is used, so that they are in flight together.
+/// value is used, so that they are in flight together. Each address is found before the test of its
+/// point, since the compiler moves no arithmetic out of a loop from behind a test.
 template <class T, Pattern P, class Tile, class Access>
 __device__ FragmentOf<Tile, T> load_stored(const Tile& tile, const Access& access) {
   constexpr int kWidth = Tile::kWidth;
@@ -79,15 +84,15 @@ __device__ FragmentOf<Tile, T> load_stored(const Tile& tile, const Access& acces
 #pragma unroll
   for (int u = 0; u < Tile::kPacks; ++u) {
     if constexpr (kWhole) {
-      if (tile.contains(u, kWidth - 1)) {
-        packs[u] = bit_cast<Pack>(read_word<Pack>(data + pack_start<P>(tile, access, u)));
-      }
+      const T* pack = data + pack_start<P>(tile, access, u);
+      if (tile.contains(u, kWidth - 1)) packs[u] = bit_cast<Pack>(read_word<Pack>(pack));
     }
     if constexpr (P == Pattern::dense) tile.prefetch(data + pack_start<P>(tile, access, u), u);
     if (kWhole && (!Tile::kRagged || tile.contains(u, kWidth - 1))) continue;
 #pragma unroll
     for (int v = 0; v < (P == Pattern::repeated ? 1 : kWidth); ++v) {
-      if (tile.contains(u, v)) packs[u].values[v] = read(data + tile.index(access, u, v));
+      const T* element = data + tile.index(access, u, v);
+      if (tile.contains(u, v)) packs[u].values[v] = read(element);
     }
   }
   FragmentOf<Tile, T> result;
