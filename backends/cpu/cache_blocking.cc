@@ -8,6 +8,7 @@
 
 #include "muricea/kernels/cpu/kernel_set.h"
 #include "muricea/vm/ir/schedule.h"
+#include "muricea/vm/ir/transposition.h"
 
 namespace muricea::cpu {
 namespace {
@@ -59,19 +60,18 @@ struct Square {
   Side column;
 
   static std::optional<Square> of(const Shape& space, const Step& load) {
-    // A contiguous run of this many bytes is read efficiently by itself.
-    constexpr std::int64_t kLongRunBytes = 128;
+    const std::optional<Transposition> found =
+        transposition_of(space, load.map, ElementSizes(load.dtype).stored);
+    if (!found) return std::nullopt;
     const int last = space.rank() - 1;
     const auto stride = [&load](int axis) { return std::abs(load.map.strides[axis]); };
     const auto axis_with = [&](std::int64_t wanted) {
       int axis = last - 1;
-      while (axis >= 0 && stride(axis) != wanted) --axis;
+      while (axis >= 0 && (stride(axis) != wanted || space[axis] == 1)) --axis;
       return axis;
     };
-    const std::int64_t cell = stride(last) == 1 ? space[last] : 1;
-    const int down = axis_with(cell);
-    if (down < 0 || stride(last) == 0 || cell * ElementSizes(load.dtype).stored >= kLongRunBytes)
-      return std::nullopt;
+    const std::int64_t cell = found->cell ? space[last] : 1;
+    const int down = found->row;
 
     Square square;
     const bool is_flat = space[down] < kRunStep && axis_with(cell * space[down]) < 0 &&

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <numeric>
 #include <vector>
 
-#include <atomic>
 #include "muricea/backends/cpu/interpreter/interpreter.h"
 #include "muricea/core/system/thread_pool.h"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
-
 #include <utility>
+
 #include "muricea/backends/cpu/interpreter/interpreter.h"
 #include "muricea/backends/cpu/interpreter/stencil_program.h"
 #include "muricea/core/system/thread_pool.h"

@@ -240,7 +240,7 @@ struct KernelSet {
   ScanLoops (*scan)(const Cumulative& op);
   /// For i32 or i64 indices, and for values of i32, i64, f32 or f64.
   ScatterLoops (*scatter)(Reducer reducer, DType indices, DType values);
-  /// Sums f64 values in a type of more range, which is several times slower.
+  /// Sums f64 values again, in a slower type of more range, for the results that are not finite.
   ScatterLoops (*wide_scatter)(DType indices);
 };
 

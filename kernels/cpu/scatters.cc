@@ -51,7 +51,8 @@ struct SumOf<double> {
   double result() const { return std::isfinite(lost) ? sum + lost : sum; }
 };
 
-// Where a long double has more range than a double, no part of a sum overflows in it.
+// Where a long double has more range than a double, no part of a sum overflows in it. It is less
+// precise than a compensated sum, so it replaces only the results that are not finite.
 struct LongSum {
   long double sum = 0;
 
@@ -184,15 +185,18 @@ bool finish_totals(void* results, std::int64_t stride, std::int64_t lane_stride,
     for (std::int64_t i = 0; i < count * lanes; ++i)
       overflows |= std::isfinite(from[i].lost) ? 0 : 1;
   }
+  const auto write = [](auto& result, const Total& total) {
+    if (!std::same_as<Total, LongSum> || !std::isfinite(result)) result = total.result();
+  };
   if (stride == lanes && (lanes == 1 || lane_stride == 1)) {
     lanes *= count;
     count = lane_stride = 1;
   }
   for (std::int64_t i = 0; i < count; ++i, to += stride, from += lanes) {
     if (lane_stride == 1) {
-      for (std::int64_t k = 0; k < lanes; ++k) to[k] = from[k].result();
+      for (std::int64_t k = 0; k < lanes; ++k) write(to[k], from[k]);
     } else {
-      for (std::int64_t k = 0; k < lanes; ++k) to[k * lane_stride] = from[k].result();
+      for (std::int64_t k = 0; k < lanes; ++k) write(to[k * lane_stride], from[k]);
     }
   }
   return overflows == 0;

@@ -1,5 +1,8 @@
 // The CPU's run-time code, against the baseline's precompiled loop for each op. The case lists
 // compare those with the plain reference, and every op here has exactly one right result.
+#include <sys/prctl.h>
+#include <unistd.h>
+
 #include <array>
 #include <cmath>
 #include <functional>
@@ -139,6 +142,32 @@ TEST_P(NativeLoops, ShiftAlongSeveralAxesWithAnyBorders) {
     const Graph graph({u}, {turn % 6 == 0 ? max(v, {1, 2}) : v});
     expect_same_as_unfused(machine(graph), graph, {given});
   }
+}
+
+TEST_P(NativeLoops, ReduceAStencilThatHasAFactorForEachResult) {
+  const Expr u = input("u", f32, {2, 32, 32});
+  const Expr a = input("a", f32, {2, 1, 1});
+  const Graph graph(
+      {u, a}, {max((shift(u, {0, 1, 0}) + shift(u, {0, 0, 1})) * ((a * a + 1) * a - 2), {1, 2})});
+  expect_same_as_unfused(
+      machine(graph), graph,
+      {to_tensor(counting(f32, {2, 32, 32}, 13)), to_tensor(counting(f32, {2, 1, 1}))});
+}
+
+// Linux has had this switch since 6.3. It cannot be undone, so a child process takes it.
+TEST(NativeLoop, GivesWayToPrecompiledLoopsWithoutExecutableMemory) {
+  constexpr int kSetDenyWriteExecute = 65;
+  constexpr int kGetDenyWriteExecute = 66;
+  if (prctl(kGetDenyWriteExecute, 0, 0, 0, 0) < 0) GTEST_SKIP() << "the kernel cannot refuse it";
+  const auto is_right_when_refused = [] {
+    prctl(kSetDenyWriteExecute, 1, 0, 0, 0);
+    const Expr x = input("x", f32, {100});
+    const Machine machine(Graph({x}, {abs(x * x - 10) + x}), {.placement = Placement::cpu});
+    return cpu::jit::compile({}, 32) == nullptr &&
+           machine.run({vec(std::vector(100, 3.0F))})[0].to_vector<float>() ==
+               std::vector(100, 4.0F);
+  };
+  EXPECT_EXIT(_exit(is_right_when_refused() ? 0 : 1), testing::ExitedWithCode(0), "");
 }
 
 TEST(NativeLoop, TouchesNothingPastItsRows) {

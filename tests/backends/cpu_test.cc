@@ -1,9 +1,9 @@
 // The CPU's quicker ways, each at sizes that choose it.
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <random>
 
-#include <array>
 #include "muricea/kernels/cpu/kernel_set.h"
 #include "muricea/tests/support/fixtures.h"
 
@@ -219,8 +219,8 @@ TEST_P(CpuWays, CountLongLinesOfNarrowElements) {
 }
 
 TEST_P(CpuWays, ScatterDoublesWhosePartialSumsOverflow) {
-  const Expr sums = scatter_add(zeros({2}, f64), vec<std::int32_t>({0, 1, 0, 0}),
-                                vec<double>({1e308, 0.5, 1e308, -1e308}));
+  const Expr sums = scatter_add(zeros({2}, f64), vec<std::int32_t>({0, 1, 0, 0, 1, 1}),
+                                vec<double>({1e308, 1e30, 1e308, -1e308, 0.5, -1e30}));
   EXPECT_EQ(machine(Graph({}, {sums})).run()[0].to_vector<double>(), (std::vector{1e308, 0.5}));
 }
 

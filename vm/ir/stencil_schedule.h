@@ -15,9 +15,9 @@
 
 #include <array>
 #include <bitset>
+#include <optional>
 #include <vector>
 
-#include <optional>
 #include "muricea/vm/ir/fused.h"
 
 namespace muricea {

@@ -8,10 +8,10 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <span>
 #include <variant>
 #include <vector>
 
-#include <span>
 #include "muricea/backends/cpu/interpreter/partition.h"
 #include "muricea/backends/cpu/interpreter/walk.h"
 #include "muricea/backends/cpu/jit/native_loop.h"

@@ -195,7 +195,8 @@ class CallCompiler {
   bool stores_a_result(const BlockCall& call) const {
     const bool stores = std::holds_alternative<call::PushPlane>(call.what) ||
                         (call.result == kNoRegister && is_direct(call));
-    // A long loop ends each short row of a patch with slow single vectors, which a copy avoids.
+    // The end of each row is computed without unrolling, which is slow for a loop of many ops. With
+    // short rows, such a loop runs over the whole block instead, and its results are copied out.
     constexpr std::int64_t kShortestStoredRow = 128;
     constexpr std::size_t kShortLoop = 12;
     if (call.access && patch_ && patch_->in_block < kShortestStoredRow &&

@@ -75,7 +75,8 @@ Partition::Partition(const Fused& fused, bool across) : element_order_(fused.spa
     std::rotate(lane_axis, lane_axis + 1, element_order_.end());
   }
 
-  // Values that come from the cache need no registers, which leaves room for longer blocks.
+  // The loads of a strip are read in place, so one reduction leaves the cache room for longer
+  // blocks.
   const auto reductions = std::ranges::count_if(fused.steps, &Step::is<step::Reduce>);
   const std::int64_t most = across && reductions == 1 ? 2 * kBlock : block_points(fused);
   block_.lanes = std::min(whole_.lanes, most);

@@ -12,8 +12,8 @@ namespace {
 constexpr std::int64_t kPlanePoints = 1024;
 constexpr std::int64_t kWidestRow = 2048;
 constexpr std::int64_t kWidestRowInAVolume = 512;
-// A patch is at least this many times as long as its halo, where the space allows. In a volume,
-// which has patches enough across a plane, it is twice that along the stream.
+// A patch is at least this many times as long as its halo, where the space allows. A volume is also
+// cut across its planes, so its patches can be twice as long as that along the stream.
 constexpr std::int64_t kOwnedPerHalo = 8;
 constexpr std::int64_t kPointsPerPatch = 65536;
 // A small space has smaller patches, so that several threads can share it.

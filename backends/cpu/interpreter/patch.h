@@ -1,14 +1,14 @@
 // A patch is the CPU's tile of a stencil. One plane of it, including the halo, is one block. A
-// value that is shifted is kept in a ring of such blocks, so away from the borders a shift only
-// moves a pointer.
+// value that is shifted is kept in a ring of such blocks, with its border in the halo, so a shift
+// only moves a pointer.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
-#include <optional>
 #include "muricea/backends/cpu/interpreter/block_program.h"
 #include "muricea/backends/cpu/interpreter/compile_calls.h"
 #include "muricea/vm/ir/stencil_schedule.h"

@@ -1,12 +1,11 @@
 #include "muricea/backends/cpu/interpreter/stencil_program.h"
 
+#include <algorithm>
 #include <map>
+#include <numeric>
 #include <utility>
 
-#include <algorithm>
-#include <numeric>
 #include "muricea/backends/cpu/interpreter/call_writer.h"
-#include "muricea/vm/ir/schedule.h"
 
 namespace muricea::cpu {
 namespace {
@@ -86,13 +85,19 @@ class StencilTranslator {
     writer_.append_to(writer_.program().last);
     writer_.set_extent(0, /*only_where_stored=*/false);
     const Shape rows = sub_shape(fused_.space, 0, fused_.kept);
-    const std::vector<bool> per_element = per_element_steps(fused_);
+    std::vector<bool> needed(fused_.steps.size());
+    for (const Store& store : fused_.stores)
+      needed[store.step] = needed[store.step] || is_total(fused_, store);
+    for (std::size_t i = needed.size(); i-- > 0;) {
+      if (!needed[i] || fused_.steps[i].is<step::Reduce>()) continue;
+      for (const int argument : fused_.steps[i].arguments) needed[argument] = true;
+    }
     auto reduction = reductions.begin();
     for (std::size_t i = 0; i < fused_.steps.size(); ++i) {
       const Step& step = fused_.steps[i];
       if (step.is<step::Reduce>()) {
         registers_[i] = writer_.finish_reduction(*reduction++, step.dtype);
-      } else if (!per_element[i]) {
+      } else if (needed[i]) {
         Registers arguments = kNoRegisters;
         std::ranges::transform(step.arguments, arguments.begin(),
                                [this](int k) { return registers_[k]; });

@@ -28,7 +28,7 @@ class RegisterAllocator {
     for (now_ = 0; now_ < std::ssize(instructions_); ++now_) {
       const Instruction& instruction = instructions_[now_];
       const auto operand = static_cast<int>(instruction.number);
-      if (instruction.mnemonic == Mnemonic::constant || instruction.mnemonic == Mnemonic::uniform) {
+      if (is_set_up(instruction)) {
         values_[now_].home = {Place::on_stack, body_.slots++};
       } else if (instruction.mnemonic == Mnemonic::load && !is_narrow(operands_[operand].dtype)) {
         values_[now_].home = {Place::in_operand, operand, instruction.vector};

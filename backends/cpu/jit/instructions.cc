@@ -13,10 +13,6 @@
 namespace muricea::cpu::jit {
 namespace {
 
-bool is_set_up(const Instruction& instruction) {
-  return instruction.mnemonic == Mnemonic::constant || instruction.mnemonic == Mnemonic::uniform;
-}
-
 // Orders the statements so that few values are alive at once: each is computed just before its
 // first use, and of two arguments the one with more work beneath it comes first.
 std::vector<int> depth_first(const std::vector<LoopSource::Statement>& statements) {

@@ -75,7 +75,12 @@ struct Instruction {
 };
 using Instructions = std::vector<Instruction>;
 
-/// The constants and uniform operands come first.
+/// Whether its value is the same at all points, and so is made once, before the loop.
+inline bool is_set_up(const Instruction& instruction) {
+  return instruction.mnemonic == Mnemonic::constant || instruction.mnemonic == Mnemonic::uniform;
+}
+
+/// The instructions that are set up come first.
 Instructions select_instructions(const LoopSource& source);
 
 /// Repeats each instruction for several vectors in a row, which hides its latency. Values that are

@@ -62,8 +62,9 @@ class LoopCode final : public NativeLoop, private Assembler {
     mov(rbp, rsp);
     sub(rsp, slots * vector_bytes);
     and_(rsp, -vector_bytes);
-    for (int i = 0; bodies.instructions[i].mnemonic <= Mnemonic::uniform; ++i)
-      set_up(bodies.instructions[i], i);
+    for (int i = 0; i < std::ssize(bodies.instructions); ++i) {
+      if (is_set_up(bodies.instructions[i])) set_up(bodies.instructions[i], i);
+    }
 
     const Xbyak::Label next_row = L();
     emit_row(bodies);

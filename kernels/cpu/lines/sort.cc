@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <tuple>
-
 #include <functional>
 #include <numeric>
+#include <tuple>
 #include <vector>
+
 #include "muricea/kernels/cpu/lines/keys.h"
 #include "muricea/kernels/cpu/lines/radix_sort.h"
 
