@@ -31,7 +31,9 @@ def sides(rows: list[Row]) -> tuple[list[Row], list[Row]]:
 
 def is_void(rows: list[Row]) -> bool:
     checks = [row["check"] for row in rows if "check" in row]
-    differ = any(not math.isclose(check, checks[0], rel_tol=1e-4) for check in checks)
+    # In mc_grad each side draws its own random numbers.
+    tolerance = 0.03 if any(row["workload"] == "mc_grad" for row in rows) else 1e-4
+    differ = any(not math.isclose(check, checks[0], rel_tol=tolerance) for check in checks)
     return differ or any("error" in row for row in rows)
 
 

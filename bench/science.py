@@ -31,6 +31,8 @@ from peers import Array, measure
 Pick = Callable[[int, int, int], int]
 # The inputs, and the function of them to time.
 Program = tuple[list[Array], Callable[..., Any]]
+# What a loop carries from step to step.
+State = tuple[Array, ...]
 
 SOFTENING = 1e-3
 
@@ -169,20 +171,22 @@ def wave3d(pick: Pick) -> Program:
     return [uniform((n, n, n), 1, -1, 1), uniform((n, n, n), 2, 0.05, 0.25)], field
 
 
+def cg_step(state: State) -> State:
+    x, r, p, rr = state
+    ap = 4 * p - shift(p, 0, 1) - shift(p, 0, -1) - shift(p, 1, 0) - shift(p, -1, 0)
+    alpha = rr / jnp.sum(p * ap)
+    next_r = r - alpha * ap
+    next_rr = jnp.sum(next_r * next_r)
+    return x + alpha * p, next_r, next_r + next_rr / rr * p, next_rr
+
+
 def cg_poisson(pick: Pick) -> Program:
     """200 steps of conjugate gradients from 0, for the five-point Laplacian on 2048², in f64."""
     n, steps = pick(2048, 256, 48), pick(200, 200, 20)
 
-    def step(_: int, state: tuple[Array, ...]) -> tuple[Array, ...]:
-        x, r, p, rr = state
-        ap = 4 * p - shift(p, 0, 1) - shift(p, 0, -1) - shift(p, 1, 0) - shift(p, -1, 0)
-        alpha = rr / jnp.sum(p * ap)
-        next_r = r - alpha * ap
-        next_rr = jnp.sum(next_r * next_r)
-        return x + alpha * p, next_r, next_r + next_rr / rr * p, next_rr
-
     def solution(b: Array) -> Array:
-        return lax.fori_loop(0, steps, step, (jnp.zeros_like(b), b, b, jnp.sum(b * b)))[0]
+        start = (jnp.zeros_like(b), b, b, jnp.sum(b * b))
+        return lax.fori_loop(0, steps, lambda _, state: cg_step(state), start)[0]
 
     return [uniform((n, n), 1, -1, 1, "float64")], solution
 
@@ -234,11 +238,114 @@ def lstm(pick: Pick) -> Program:
     return [uniform((steps, batch, width), 1, -1, 1), *weights], last_h
 
 
+def cg_while(pick: Pick) -> Program:
+    """The same on 128², until the residual is 1e-8 of b; and the number of steps."""
+    n = pick(128, 128, 16)
+
+    def solution(b: Array) -> State:
+        bb = jnp.sum(b * b)
+        state, count = lax.while_loop(
+            lambda both: both[0][3] > 1e-16 * bb,
+            lambda both: (cg_step(both[0]), both[1] + 1),
+            ((jnp.zeros_like(b), b, b, bb), 0),
+        )
+        return state[0], count
+
+    return [uniform((n, n), 1, -1, 1, "float64")], solution
+
+
+def trajectory(pick: Pick) -> Program:
+    """The angles of 1024 pendulums after each of 2000 symplectic Euler steps from rest."""
+    n, steps = pick(1024, 1024, 16), pick(2000, 2000, 50)
+
+    def step(state: State, _: None) -> tuple[State, Array]:
+        v = state[1] - 0.01 * jnp.sin(state[0])
+        x = state[0] + 0.01 * v
+        return (x, v), x
+
+    def angles(x: Array) -> Array:
+        return lax.scan(step, (x, jnp.zeros_like(x)), length=steps)[1]
+
+    return [uniform((n,), 1, -1, 1)], angles
+
+
+def mandelbrot(pick: Pick) -> Program:
+    """How many of 256 steps each point of a 2048² grid begins within radius 2, as i32."""
+    n, steps = pick(2048, 384, 64), pick(256, 256, 32)
+
+    def counts(cx: Array, cy: Array) -> Array:
+        def step(_: int, state: State) -> State:
+            x, y, count = state
+            inside = x * x + y * y <= 4
+            return (
+                jnp.where(inside, x * x - y * y + cx[None], x),
+                jnp.where(inside, 2 * x * y + cy[:, None], y),
+                count + inside.astype(np.int32),
+            )
+
+        zero = jnp.zeros((n, n), np.float32)
+        return lax.fori_loop(0, steps, step, (zero, zero, jnp.zeros((n, n), np.int32)))[2]
+
+    return [(first + 3 * np.arange(n) / n).astype(np.float32) for first in (-2, -1.5)], counts
+
+
+def rk4_grad(pick: Pick) -> Program:
+    """The gradient, for Lorenz's three parameters, of the mean squared norm of 65,536 systems
+    after 200 Runge-Kutta steps, in f64."""
+    n, steps, h = pick(65536, 4096, 64), pick(200, 200, 20), 0.002
+
+    def moved(s: State, by: float, k: State) -> State:
+        return tuple(a + by * b for a, b in zip(s, k, strict=True))
+
+    def loss(x: Array, p: Array) -> Array:
+        p0, p1, p2 = p
+
+        def slope(s: State) -> State:
+            return p0 * (s[1] - s[0]), s[0] * (p1 - s[2]) - s[1], s[0] * s[1] - p2 * s[2]
+
+        def step(s: State, _: None) -> tuple[State, None]:
+            k1 = slope(s)
+            k2 = slope(moved(s, h / 2, k1))
+            k3 = slope(moved(s, h / 2, k2))
+            k4 = slope(moved(s, h, k3))
+            return moved(moved(moved(moved(s, h / 6, k1), h / 3, k2), h / 3, k3), h / 6, k4), None
+
+        s = lax.scan(jax.checkpoint(step), tuple(x), length=steps)[0]
+        return jnp.mean(s[0] * s[0] + s[1] * s[1] + s[2] * s[2])
+
+    return [uniform((3, n), 1, -10, 10, "float64"), np.array([10, 28, 8 / 3])], jax.grad(loss, 1)
+
+
+def mc_grad(pick: Pick) -> Program:
+    """The price, delta and vega of an Asian call under local volatility, by reverse mode through
+    2²⁰ paths of 252 steps. Each side draws its own normals."""
+    n, steps = pick(2**20, 2**16, 2**16), pick(252, 32, 12)
+    dt = 1 / steps
+
+    def price(first: Array, sigma: Array) -> Array:
+        def step(state: State, key: Array) -> tuple[State, None]:
+            vol = sigma * jnp.sqrt(100 / state[0])
+            noise = vol * math.sqrt(dt) * jax.random.normal(key, (n,), np.float32)
+            new = state[0] * jnp.exp((0.05 - 0.5 * vol * vol) * dt + noise)
+            return (new, state[1] + new), None
+
+        start = (jnp.full(n, first), jnp.zeros(n, np.float32))
+        total = lax.scan(step, start, jax.random.split(jax.random.key(1), steps))[0][1]
+        return math.exp(-0.05) * jnp.mean(jnp.maximum(total * dt - 100, 0))
+
+    def with_slopes(first: Array, sigma: Array) -> Array:
+        value, slopes = jax.value_and_grad(price, (0, 1))(first, sigma)
+        return jnp.stack([value, *slopes])
+
+    return [np.float32(100), np.float32(0.2)], with_slopes
+
+
 PROGRAMS = {
     program.__name__: program
     for program in (
         *(nbody, nbody_soa, kmeans, segment_sum, segment_bincount, spmv_coo, sort, top_k),
-        *(cumsum, bmm4x4, permute4d, col_mean_var, wave3d, cg_poisson),
+        *(cumsum, bmm4x4, permute4d, col_mean_var, wave3d, cg_poisson, cg_while),
+        *(trajectory, mandelbrot, rk4_grad, mc_grad),
         *(jacobian, per_sample_grad, lstm),
     )
 }

@@ -17,8 +17,9 @@ using Exprs = std::vector<mu::Expr>;
 using Tensors = std::vector<mu::Tensor>;
 using Index = std::int64_t;
 
-// Conjugate gradients on a grid with a border of zeros, which spares the loops their edge cases.
-Expected cg_poisson_reference(const mu::Tensor& b, Index steps) {
+// Conjugate gradients on a grid with a border of zeros, which spares the loops their edge cases. It
+// stops early once the squared residual has shrunk by `shrinkage`, and lists x and the steps taken.
+Expected cg_reference(const mu::Tensor& b, Index steps, double shrinkage) {
   const Index n = b.shape()[0];
   const Index pitch = n + 2;
   std::vector<double> x(n * n);
@@ -39,7 +40,8 @@ Expected cg_poisson_reference(const mu::Tensor& b, Index steps) {
     return std::accumulate(rows.begin(), rows.end(), 0.0);
   };
   double rr = over_grid([&](Index i, Index at) { return (p[at] = r[i]) * r[i]; });
-  for (Index step = 0; step < steps; ++step) {
+  Index step = 0;
+  for (const double least = shrinkage * rr; step < steps && rr > least; ++step) {
     const double alpha = rr / over_grid([&](Index, Index at) { return p[at] * laplacian(at); });
     const double before = std::exchange(rr, over_grid([&](Index i, Index at) {
                                           r[i] -= alpha * laplacian(at);
@@ -50,28 +52,51 @@ Expected cg_poisson_reference(const mu::Tensor& b, Index steps) {
       return p[at] = r[i] + beta * p[at];
     });
   }
+  x.push_back(static_cast<double>(step));
   return listed(std::move(x));
+}
+
+Exprs cg_step(const Exprs& state) {
+  const auto& [x, r, p, rr] = std::tie(state[0], state[1], state[2], state[3]);
+  const mu::Expr ap = 4 * p - mu::shift(p, {0, 1}) - mu::shift(p, {0, -1}) - mu::shift(p, {1, 0}) -
+                      mu::shift(p, {-1, 0});
+  const mu::Expr alpha = rr / mu::sum(p * ap);
+  const mu::Expr next_r = r - alpha * ap;
+  const mu::Expr next_rr = mu::sum(next_r * next_r);
+  return Exprs{x + alpha * p, next_r, next_r + next_rr / rr * p, next_rr};
 }
 
 ScienceProgram cg_poisson(int shrink) {
   const Index n = pick(shrink, 2048, 256, 48);
   const Index steps = pick(shrink, 200, 200, 20);
-  const auto step = [](const Exprs& state) {
-    const auto& [x, r, p, rr] = std::tie(state[0], state[1], state[2], state[3]);
-    const mu::Expr ap = 4 * p - mu::shift(p, {0, 1}) - mu::shift(p, {0, -1}) -
-                        mu::shift(p, {1, 0}) - mu::shift(p, {-1, 0});
-    const mu::Expr alpha = rr / mu::sum(p * ap);
-    const mu::Expr next_r = r - alpha * ap;
-    const mu::Expr next_rr = mu::sum(next_r * next_r);
-    return Exprs{x + alpha * p, next_r, next_r + next_rr / rr * p, next_rr};
-  };
   return {{hashed_uniform<double>({n, n}, 1, -1, 1)},
           [=](const Exprs& in) {
             const mu::Expr& b = in[0];
             const Exprs start = {mu::zeros({n, n}, mu::f64), b, b, mu::sum(b * b)};
-            return Exprs{mu::repeat(steps, start, step)[0]};
+            return Exprs{mu::repeat(steps, start, cg_step)[0]};
           },
-          [=](const Tensors& in) { return cg_poisson_reference(in[0], steps); },
+          [=](const Tensors& in) { return cg_reference(in[0], steps, 0); },
+          1e-9};
+}
+
+ScienceProgram cg_while(int shrink) {
+  constexpr double kShrinkage = 1e-16;
+  const Index n = pick(shrink, 128, 128, 16);
+  return {{hashed_uniform<double>({n, n}, 1, -1, 1)},
+          [=](const Exprs& in) {
+            const mu::Expr& b = in[0];
+            const mu::Expr bb = mu::sum(b * b);
+            const Exprs last = mu::while_loop(
+                {mu::zeros({n, n}, mu::f64), b, b, bb, 0},
+                [&](const Exprs& state) { return state[3] > kShrinkage * bb; },
+                [](const Exprs& state) {
+                  Exprs next = cg_step(state);
+                  next.push_back(state[4] + 1);
+                  return next;
+                });
+            return Exprs{last[0], last[4]};
+          },
+          [](const Tensors& in) { return cg_reference(in[0], INT64_MAX, kShrinkage); },
           1e-9};
 }
 
@@ -376,7 +401,8 @@ std::vector<Workload> science_programs() {
           science_workload("permute4d", permute4d),
           science_workload("col_mean_var", col_mean_var),
           science_workload("wave3d", wave3d),
-          science_workload("cg_poisson", cg_poisson)};
+          science_workload("cg_poisson", cg_poisson),
+          science_workload("cg_while", cg_while)};
 }
 
 }  // namespace bench

@@ -13,6 +13,7 @@
 #include "muricea/bench/workloads/formula.h"
 #include "muricea/bench/workloads/science_programs.h"
 #include "muricea/bench/workloads/simulations.h"
+#include "muricea/bench/workloads/stepping_programs.h"
 #include "muricea/bench/workloads/training.h"
 #include "muricea/bench/workloads/transformed_programs.h"
 
@@ -277,6 +278,7 @@ std::vector<Workload> workloads() {
   list.push_back(convnet_step());
   std::ranges::copy(science_programs(), std::back_inserter(list));
   std::ranges::copy(transformed_programs(), std::back_inserter(list));
+  std::ranges::copy(stepping_programs(), std::back_inserter(list));
   return list;
 }
 

@@ -147,10 +147,11 @@ TEST(Bench, ChecksAndPrintsAJsonLineForEachWorkload) {
 TEST(Bench, TheScientificProgramsAgreeWithTheirReferencesAndWithJax) {
   const Outcome outcome = shell(
       "bench/bench --device cpu --small --only nbody,nbody_soa,kmeans,segment_sum,segment_bincount,"
-      "spmv_coo,sort,top_k,cumsum,bmm4x4,permute4d,col_mean_var,wave3d,cg_poisson");
+      "spmv_coo,sort,top_k,cumsum,bmm4x4,permute4d,col_mean_var,wave3d,cg_poisson,cg_while,"
+      "trajectory,mandelbrot,rk4_grad,mc_grad");
   // bench/science.py prints this checksum for cg_poisson.
   EXPECT_TRUE(ends_with_status(outcome, 0, R"("check": 9.0535)"));
-  EXPECT_EQ(std::ranges::count(outcome.output, '\n'), 14);
+  EXPECT_EQ(std::ranges::count(outcome.output, '\n'), 19);
 }
 
 }  // namespace
