@@ -12,6 +12,7 @@ muricea_library(
     ],
     deps = [
         "//compiler/fusion",
+        "//compiler/loops",
         "//compiler/lowering",
         "//compiler/passes",
         "//compiler/planning",

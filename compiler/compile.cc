@@ -4,18 +4,18 @@
 
 #include "muricea/compiler/fold_constants.h"
 #include "muricea/compiler/fusion/fuse.h"
+#include "muricea/compiler/loops/close_loops.h"
+#include "muricea/compiler/loops/merge_loops.h"
+#include "muricea/compiler/loops/prune_loops.h"
 #include "muricea/compiler/lowering/delay_matmuls.h"
 #include "muricea/compiler/lowering/merge_updates.h"
 #include "muricea/compiler/lowering/op_call.h"
-#include "muricea/compiler/passes/close_loops.h"
 #include "muricea/compiler/passes/common_subexpressions.h"
 #include "muricea/compiler/passes/draws.h"
 #include "muricea/compiler/passes/expand_composites.h"
 #include "muricea/compiler/passes/find_matmuls.h"
 #include "muricea/compiler/passes/guard_updates.h"
-#include "muricea/compiler/passes/merge_loops.h"
 #include "muricea/compiler/passes/narrow_matmuls.h"
-#include "muricea/compiler/passes/prune_loops.h"
 #include "muricea/compiler/passes/simplify.h"
 #include "muricea/compiler/passes/snapshot_constants.h"
 #include "muricea/compiler/passes/split_reductions.h"
@@ -27,8 +27,8 @@
 namespace muricea {
 namespace {
 
-std::shared_ptr<Program> compile_body(const LoopBody& body, std::vector<IndexCheck> earlier_checks,
-                                      const CompileOptions& options, const Backends& backends);
+Lowered compile_body(const LoopBody& body, std::vector<IndexCheck> earlier_checks,
+                     const CompileOptions& options, const Backends& backends);
 
 // Expands the composites that no backend claims. With `watch` it expands all of them, so that the
 // values inside them are checked too.
@@ -56,13 +56,15 @@ Lowered to_program(std::span<const Expr> inputs, std::vector<Expr> roots,
   if (options.watch) roots = add_watch(roots);
   roots = split_reductions(roots);
   roots = close_loops(roots);
-  Lowered lowered = lower(inputs, roots, updated, fuse(roots, options.fuse),
-                          {.precision = options.precision,
-                           .steps_per_pass = options.steps_per_pass,
-                           .earlier_checks = std::move(earlier_checks),
-                           .compile_body = [&](const LoopBody& body, auto checks) {
-                             return compile_body(body, std::move(checks), options, backends);
-                           }});
+  Lowered lowered =
+      lower(inputs, roots, updated, fuse(roots, options.fuse),
+            {.precision = options.precision,
+             .steps_per_pass = options.steps_per_pass,
+             .fuses_loops = options.fuse && !options.watch && options.steps_per_pass == 0,
+             .earlier_checks = std::move(earlier_checks),
+             .compile_body = [&](const LoopBody& body, auto checks) {
+               return compile_body(body, std::move(checks), options, backends);
+             }});
   if (options.fuse) {
     merge_updates(lowered);
     delay_matmuls(lowered);
@@ -71,15 +73,14 @@ Lowered to_program(std::span<const Expr> inputs, std::vector<Expr> roots,
   return lowered;
 }
 
-std::shared_ptr<Program> compile_body(const LoopBody& body, std::vector<IndexCheck> earlier_checks,
-                                      const CompileOptions& options, const Backends& backends) {
+Lowered compile_body(const LoopBody& body, std::vector<IndexCheck> earlier_checks,
+                     const CompileOptions& options, const Backends& backends) {
   std::vector<Expr> roots = expand_unclaimed(body.results(), options, backends);
   roots = without_derivatives(roots);
   roots = eliminate_common_subexpressions(roots);
   roots = simplify(roots);
   roots = with_fusable_copies(std::move(roots));
-  return to_program(body.parameters(), roots, {}, std::move(earlier_checks), options, backends)
-      .program;
+  return to_program(body.parameters(), roots, {}, std::move(earlier_checks), options, backends);
 }
 
 }  // namespace

@@ -103,8 +103,8 @@ class Backend {
   virtual bool takes(const MatmulChain& /*chain*/, const KernelPolicy& /*policy*/) const {
     return false;
   }
-  /// Makes the kernel for an operation, which is never a loop. Throws a DeviceError if it turns out
-  /// that the backend cannot run it after all.
+  /// Makes the kernel for an operation, which is a loop only if that is `fused`. Throws a
+  /// DeviceError if it turns out that the backend cannot run it after all.
   virtual std::unique_ptr<Kernel> prepare(const Operation& operation, const KernelPolicy& policy,
                                           Counters& counters) = 0;
   /// Allocates memory on the device. Throws a MemoryError or a DeviceError.

@@ -12,8 +12,17 @@
 namespace muricea {
 namespace {
 
+std::string limit_message(std::int64_t max_steps) {
+  return format("while_loop: the condition still holds after max_steps, {}", max_steps);
+}
+
+const IndexCheck& check_of(const IndexFault& fault, const std::vector<IndexCheck>& checks) {
+  return checks.at(static_cast<std::size_t>(fault.check_plus_one - 1));
+}
+
 std::string fault_message(const IndexFault& fault, const std::vector<IndexCheck>& checks) {
-  const IndexCheck& check = checks.at(static_cast<std::size_t>(fault.check_plus_one - 1));
+  const IndexCheck& check = check_of(fault, checks);
+  if (check.limits_steps) return limit_message(fault.index);
   return format("{}: the index {} is out of range for {}", check.caller, fault.index,
                 check.indexed);
 }
@@ -21,8 +30,12 @@ std::string fault_message(const IndexFault& fault, const std::vector<IndexCheck>
 }  // namespace
 
 void throw_if_faulted(const IndexFault& fault, const std::vector<IndexCheck>& checks) {
-  if (fault.check_plus_one != 0) throw IndexError(fault_message(fault, checks));
+  if (fault.check_plus_one == 0) return;
+  if (check_of(fault, checks).limits_steps) refuse_further_steps(fault.index);
+  throw IndexError(fault_message(fault, checks));
 }
+
+void refuse_further_steps(std::int64_t max_steps) { throw NumericError(limit_message(max_steps)); }
 
 class FaultPage {
  public:

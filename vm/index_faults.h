@@ -10,8 +10,11 @@
 
 namespace muricea {
 
-/// Throws the IndexError for the fault, if one was recorded.
+/// Throws the error for the fault, if one was recorded.
 void throw_if_faulted(const IndexFault& fault, const std::vector<IndexCheck>& checks);
+
+/// Throws the error of a while loop whose condition still holds after its `max_steps`.
+[[noreturn]] void refuse_further_steps(std::int64_t max_steps);
 
 class FaultPage;
 

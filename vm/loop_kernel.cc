@@ -7,6 +7,7 @@
 
 #include "muricea/core/base/error.h"
 #include "muricea/core/base/text.h"
+#include "muricea/vm/index_faults.h"
 
 namespace muricea {
 namespace {
@@ -19,14 +20,14 @@ class LoopKernel final : public Kernel {
         parts_(std::move(parts)),
         side_(side),
         accelerator_(backends.device) {
-    for (const Kernel* kernel : {parts_.copy.get(), parts_.clear.get()}) {
+    for (const Kernel* kernel : {parts_.whole.get(), parts_.copy.get(), parts_.clear.get()}) {
       if (kernel != nullptr) scratch_bytes_ = std::max(scratch_bytes_, kernel->scratch_bytes());
     }
     for (const auto& plan : parts_.plans) {
       scratch_bytes_ = std::max(scratch_bytes_, plan->memory[side].arena_bytes);
     }
     const bool alternates = loop_.count ? total_passes(*loop_.count) > 1 : loop_.max_steps != 1;
-    for (ValueId state = 0; state < loop_.states; ++state) {
+    for (ValueId state = 0; state < loop_.states && !parts_.whole; ++state) {
       spare_offsets_.push_back(round_up(scratch_bytes_, kArenaAlignment));
       scratch_bytes_ =
           add_bytes(spare_offsets_.back(), alternates ? loop_.body().values[state].bytes() : 0);
@@ -39,12 +40,17 @@ class LoopKernel final : public Kernel {
 
   void for_each_part(const Operands& operands, const PartVisitor& visit) const override {
     if (parts_.clear) visit(*parts_.clear, operands);
+    if (parts_.whole) {
+      if (has_unchecked_count()) count_in(operands);
+      return visit(*parts_.whole, operands);
+    }
     Walk walk(*this, operands, visit);
     loop_.condition ? run_while(*loop_.condition, walk) : run_counted(count_in(operands), walk);
   }
 
   std::string method() const override {
     const int steps = loop_.unrollings[0].steps;
+    if (parts_.whole) return parts_.whole->method();
     if (loop_.is_branch()) return "branch";
     if (loop_.states == 0 && loop_.count == 1) return "expanded";
     return steps == 1 ? "loop" : format("loop, {} steps a pass", steps);
@@ -60,10 +66,12 @@ class LoopKernel final : public Kernel {
   }
 
   double part_count() const override {
-    if (!loop_.count) return std::numeric_limits<double>::infinity();
-    double total = parts_.clear ? 1 : 0;
+    if (parts_.whole ? has_unchecked_count() : !loop_.count)
+      return std::numeric_limits<double>::infinity();
+    double total = (parts_.clear ? 1 : 0) + (parts_.whole ? 1 : 0);
     for (std::size_t i = 0; i < parts_.plans.size(); ++i) {
-      total += static_cast<double>(loop_.passes(i, *loop_.count)) * parts_.plans[i]->part_count();
+      total += static_cast<double>(loop_.passes(i, loop_.expected_count())) *
+               parts_.plans[i]->part_count();
     }
     return total;
   }
@@ -128,23 +136,17 @@ class LoopKernel final : public Kernel {
 
    private:
     void bind(std::int64_t row, bool to_spare) {
-      const auto row_of = [&](std::byte* stack, std::size_t pitch) {
-        return stack + static_cast<std::size_t>(row) * pitch;
-      };
+      const auto number = static_cast<std::size_t>(row);
       for (ValueId i = 0; i < body_->input_count; ++i) {
-        places_[i] = i < loop_.states ? states_[i]
-                     : i < loop_.states + loop_.slices
-                         ? row_of(operands_.inputs[i], loop_.row_pitch(i))
-                         : operands_.inputs[i];
+        places_[i] =
+            i < loop_.states ? states_[i] : operands_.inputs[i] + number * loop_.input_pitch(i);
       }
       for (std::size_t i = 0; i < body_->outputs.size(); ++i) {
-        const ValueId value = body_->outputs[i];
-        if (i >= loop_.states) {
-          places_[value] = row_of(operands_.outputs[i], loop_.row_pitch(value));
-        } else {
-          places_[value] = states_[i] =
-              to_spare ? operands_.scratch + kernel_.spare_offsets_[i] : operands_.outputs[i];
-        }
+        std::byte*& place = places_[body_->outputs[i]];
+        place = i < loop_.states && to_spare
+                    ? operands_.scratch + kernel_.spare_offsets_[i]
+                    : operands_.outputs[i] + number * loop_.output_pitch(i);
+        if (i < loop_.states) states_[i] = place;
       }
     }
 
@@ -180,8 +182,7 @@ class LoopKernel final : public Kernel {
     for (; read<bool>(walk.state(condition)); ++steps) {
       // What is computed from a bad index might never let the loop end.
       if (walk.fault() != nullptr && read<IndexFault>(walk.fault()).check_plus_one != 0) return;
-      if (steps == loop_.max_steps)
-        fail<NumericError>("while_loop: the condition still holds after max_steps, {}", steps);
+      if (steps == loop_.max_steps) refuse_further_steps(steps);
       if (!walk.pass(steps, steps % 2 == 1)) return;
     }
     if (steps % 2 == 0) walk.copy_states_to_outputs();
@@ -203,6 +204,9 @@ class LoopKernel final : public Kernel {
     }
     return value;
   }
+
+  // Whether the count may be negative, which only the host can report.
+  bool has_unchecked_count() const { return !loop_.count && !loop_.condition && !loop_.max_steps; }
 
   std::int64_t count_in(const Operands& operands) const {
     if (loop_.count) return *loop_.count;

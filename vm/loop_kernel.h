@@ -11,8 +11,9 @@ namespace muricea {
 
 /// What a loop runs, all of it on one side.
 struct LoopParts {
-  /// A plan for each of the loop's unrollings.
+  /// A plan for each of the loop's unrollings, or else the backend's kernel for all the steps.
   std::vector<std::shared_ptr<const Plan>> plans;
+  std::shared_ptr<const Kernel> whole;
   /// The kernels for `Loop::copies` and `Loop::clears`, or null if those have no pieces.
   std::shared_ptr<const Kernel> copy;
   std::shared_ptr<const Kernel> clear;

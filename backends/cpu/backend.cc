@@ -4,6 +4,7 @@
 
 #include "muricea/backends/cpu/costs.h"
 #include "muricea/backends/cpu/fused_kernel.h"
+#include "muricea/backends/cpu/fused_loop_kernel.h"
 #include "muricea/backends/cpu/host_calls.h"
 #include "muricea/backends/cpu/matmul_epilogue.h"
 #include "muricea/backends/cpu/matmul_kernel.h"
@@ -52,9 +53,7 @@ class CpuBackend final : public Backend {
             [this](const MatmulChain& chain) { return matmul_kernel(chain, kernels_, threads_); },
             [](const CustomCall& call) { return host_call(call); },
             [](const Inspection& inspection) { return host_call(inspection); },
-            [](const Loop&) -> std::unique_ptr<Kernel> {
-              throw InternalError("a loop reached the CPU");
-            },
+            [this](const Loop& loop) { return fused_loop_kernel(loop, kernels_, threads_); },
         },
         operation);
   }

@@ -37,6 +37,11 @@ double estimated_seconds(const Instruction& instruction, const KernelSet& kernel
     alone += kCallSeconds * static_cast<double>(patches * planes * std::ssize(fused->steps));
     sharers = std::min(sharers, static_cast<double>(patches));
   }
+  if (const auto* loop = std::get_if<Loop>(&instruction.operation);
+      loop != nullptr && loop->fused) {
+    alone += kCallSeconds * static_cast<double>(loop->expected_count()) *
+             static_cast<double>(loop->fused->step.steps.size());
+  }
   const double shared = kSharingSeconds + std::max(alone / (1 + kHelperGain * (sharers - 1)),
                                                    bytes / kMostBytesPerSecond);
   return kDispatchSeconds + std::min(alone, shared);

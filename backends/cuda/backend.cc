@@ -8,6 +8,7 @@
 
 #include "muricea/backends/cuda/custom_kernel.h"
 #include "muricea/backends/cuda/fused_kernel.h"
+#include "muricea/backends/cuda/fused_loop_kernel.h"
 #include "muricea/backends/cuda/libraries/blas_xt.h"
 #include "muricea/backends/cuda/libraries/library_call.h"
 #include "muricea/backends/cuda/line_kernel.h"
@@ -114,9 +115,7 @@ class CudaBackend final : public Accelerator {
             [&](const MatmulChain& chain) { return gpu.matmuls.kernel(chain, policy, counters); },
             [&](const CustomCall& call) { return custom_kernel(call, loader); },
             [](const Inspection&) { return std::unique_ptr<Kernel>(); },  // refused above
-            [](const Loop&) -> std::unique_ptr<Kernel> {
-              throw InternalError("a loop reached CUDA");
-            },
+            [&](const Loop& loop) { return fused_loop_kernel(loop, loader); },
         },
         operation);
   }

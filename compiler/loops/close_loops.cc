@@ -1,4 +1,4 @@
-#include "muricea/compiler/passes/close_loops.h"
+#include "muricea/compiler/loops/close_loops.h"
 
 #include <algorithm>
 #include <functional>

@@ -1,4 +1,4 @@
-#include "muricea/compiler/passes/merge_loops.h"
+#include "muricea/compiler/loops/merge_loops.h"
 
 #include <algorithm>
 #include <deque>

@@ -1,4 +1,4 @@
-#include "muricea/compiler/passes/prune_loops.h"
+#include "muricea/compiler/loops/prune_loops.h"
 
 #include <algorithm>
 #include <memory>

@@ -13,6 +13,7 @@ muricea_library(
     ],
     deps = [
         "//compiler/fusion",
+        "//compiler/passes",
         "//core/base",
         "//graph",
         "//vm/ir",

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "muricea/compiler/lowering/forward_states.h"
+#include "muricea/compiler/lowering/fuse_loop.h"
 #include "muricea/compiler/lowering/kernel_writer.h"
 #include "muricea/compiler/lowering/op_call.h"
 #include "muricea/compiler/lowering/temporal_blocking.h"
@@ -86,16 +87,16 @@ Pieces clears_of(const op::Loop& loop) {
 }
 
 // Compiles a loop's body, and adds its index checks to those of the enclosing program.
-std::shared_ptr<Program> lower_body(Values& values, const LoopBody& body,
-                                    const LowerOptions& options) {
+Lowered lower_body(Values& values, const LoopBody& body, const LowerOptions& options) {
   std::vector<IndexCheck>& checks = values.program.index_checks;
-  std::shared_ptr<Program> program = options.compile_body(body, std::move(checks));
-  checks = std::exchange(program->index_checks, {});
-  return program;
+  Lowered lowered = options.compile_body(body, std::move(checks));
+  checks = std::exchange(lowered.program->index_checks, {});
+  return lowered;
 }
 
 Loop lower_loop(Values& values, const op::Loop& op, const LowerOptions& options) {
-  Loop loop{.unrollings = {{1, lower_body(values, *op.body, options)}},
+  const Lowered body = lower_body(values, *op.body, options);
+  Loop loop{.unrollings = {{1, body.program}},
             .count = op.count,
             .states = op.body->states.size(),
             .slices = op.body->slices.size(),
@@ -104,6 +105,15 @@ Loop lower_loop(Values& values, const op::Loop& op, const LowerOptions& options)
             .max_steps = op.max_steps,
             .copies = op.count ? Pieces{} : copies_of(op.body->states),
             .clears = clears_of(op)};
+  std::vector<IndexCheck>& checks = values.program.index_checks;
+  if (loop.condition && loop.max_steps) {
+    loop.limit_check = static_cast<int>(checks.size());
+    checks.push_back({.caller = op.caller, .indexed = {}, .limits_steps = true});
+  }
+  if (options.fuses_loops) {
+    if (auto fused = fuse_loop(loop, op.body->parameters(), body.outputs, checks))
+      loop.fused = std::make_shared<const FusedLoop>(std::move(*fused));
+  }
   if (loop.condition || op.is_branch()) return loop;
   apply_temporal_blocking(loop, options.steps_per_pass);
   if (options.steps_per_pass != 1) forward_states(loop);
@@ -115,7 +125,7 @@ OpCall lower_call(Values& values, const Node& node, const LowerOptions& options)
   if (!node.is(Form::composite)) return call;
   const auto [parameters, results] = expansion_of(node);
   const LoopBody body{.states = {}, .captures = parameters, .next = {}, .collected = results};
-  call.expansion = Loop{.unrollings = {{1, lower_body(values, body, options)}},
+  call.expansion = Loop{.unrollings = {{1, lower_body(values, body, options).program}},
                         .count = 1,
                         .states = 0,
                         .slices = 0,

@@ -21,10 +21,11 @@ struct LowerOptions {
   Precision precision = Precision::full;
   /// The most loop steps that temporal blocking may merge into one pass, or 0 to let it choose.
   int steps_per_pass = 0;
+  /// Whether a loop whose points are independent may become one kernel.
+  bool fuses_loops = false;
   /// When lowering a loop's body, the enclosing program's index checks. The body appends its own.
   std::vector<IndexCheck> earlier_checks = {};
-  std::function<std::shared_ptr<Program>(const LoopBody& body, std::vector<IndexCheck> earlier)>
-      compile_body = {};
+  std::function<Lowered(const LoopBody& body, std::vector<IndexCheck> earlier)> compile_body = {};
 };
 
 /// Turns each fusion unit into an instruction, and each node that is stored in memory into a value.

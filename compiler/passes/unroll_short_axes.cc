@@ -153,7 +153,7 @@ class Unroller {
     const auto* reduce = node.as<op::Reduce>();
     if (reduce == nullptr || node.operand(0).shape.count() < kFewestPoints) return std::nullopt;
     const std::optional<Opcode> opcode = combining_opcode(reduce->reducer, node.dtype);
-    if (opcode && has_few_terms(node, fewest_results(original) < node.shape.count()))
+    if (opcode && is_worth_unrolling(node, fewest_results(original) < node.shape.count()))
       return unrolled_reduction(node, *opcode);
     const std::optional<int> axis = short_kept_axis(node);
     return axis ? std::optional(split_reduction(node, *axis)) : std::nullopt;
@@ -200,7 +200,7 @@ class Unroller {
 
   // A reduction kernel is the quicker way to read short rows that lie in memory. So they are only
   // unrolled if that lets a second reduction take the results from registers.
-  bool has_few_terms(const Node& reduction, bool feeds_a_reduction) {
+  bool is_worth_unrolling(const Node& reduction, bool feeds_a_reduction) {
     const Node& operand = reduction.operand(0);
     const std::int64_t terms = operand.shape.count() / reduction.shape.count();
     if (recomputation_.expansion(operand) > 1) return fits_a_kernel(operand, terms);
@@ -235,6 +235,25 @@ std::vector<Expr> unroll_short_axes(std::span<const Expr> roots) {
     const std::optional<Expr> unrolled = unroller.unrolled(node, original);
     if (!unrolled) return x;
     return node.name.empty() ? *unrolled : named(*unrolled, node.name);
+  });
+}
+
+bool has_few_terms(const Node& node) {
+  if (node.shape.count() == 0) return false;
+  if (node.is<op::Matmul>()) return node.operand(0).shape[-1] <= kShortInMemory;
+  const auto* reduce = node.as<op::Reduce>();
+  return reduce != nullptr && combining_opcode(reduce->reducer, node.dtype) &&
+         node.operand(0).shape.count() <= kShortInMemory * node.shape.count();
+}
+
+std::vector<Expr> unroll_few_terms(std::span<const Expr> roots) {
+  return rewrite(roots, [](const Expr& x, const Node&) {
+    const Node& node = Node::of(x);
+    if (!has_few_terms(node)) return x;
+    const auto* reduce = node.as<op::Reduce>();
+    return reduce == nullptr
+               ? as_sum_of_outer_products(node)
+               : unrolled_reduction(node, combining_opcode(reduce->reducer, node.dtype).value());
   });
 }
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "muricea/graph/expr.h"
+#include "muricea/graph/node.h"
 
 namespace muricea {
 
@@ -18,5 +18,11 @@ namespace muricea {
 ///
 /// The slices cost nothing, since fusion computes only the elements that they pick.
 std::vector<Expr> unroll_short_axes(std::span<const Expr> roots);
+
+/// Whether the node is a reduction or a matmul of so few terms that `unroll_few_terms` takes it.
+bool has_few_terms(const Node& node);
+
+/// Writes out all such nodes, whatever their size and their users.
+std::vector<Expr> unroll_few_terms(std::span<const Expr> roots);
 
 }  // namespace muricea

@@ -62,10 +62,10 @@ double Tiler::seconds(const Regions& regions) const {
       total += backends_.host->offer(instruction).seconds;
       continue;
     }
+    const auto bodies = bodies_of(*regions.source(range.first).compute, *loop);
     for (std::size_t i = 0; i < loop->unrollings.size(); ++i) {
-      const std::vector<Action>& body = regions.source(range.first).compute->bodies[i]->actions;
       total += static_cast<double>(loop->passes(i, loop->expected_count())) *
-               seconds(this->regions(*loop->unrollings[i].body, body));
+               seconds(this->regions(*loop->unrollings[i].body, bodies[i]->actions));
     }
   }
   return total;
@@ -114,7 +114,9 @@ Compute Tiler::untiled(const Regions& regions, std::size_t job, const std::strin
   const Instruction& instruction = regions.job(job).instruction;
   if (const auto* loop = std::get_if<Loop>(&instruction.operation);
       loop != nullptr && source.compute->computes_on() == side_) {
-    return with_tiled_bodies(*source.compute, *loop);
+    // On the host, a fused loop already works in blocks.
+    const bool is_blocked = side_ == Side::host && source.compute->bodies.empty();
+    return is_blocked ? *source.compute : with_tiled_bodies(*source.compute, *loop);
   }
   if (!source.can_tile) return *source.compute;
 
@@ -130,8 +132,17 @@ Compute Tiler::untiled(const Regions& regions, std::size_t job, const std::strin
   return compute;
 }
 
+// A fused loop has had no need of plans for its bodies so far.
+std::vector<std::shared_ptr<const Plan>> Tiler::bodies_of(const Compute& compute,
+                                                          const Loop& loop) const {
+  return compute.bodies.empty()
+             ? plan_bodies(loop, compute.side, backends_, options_.kernels, counters_)
+             : compute.bodies;
+}
+
 // With tiled bodies the loop itself runs on the host, and its states stay there between passes.
 Compute Tiler::with_tiled_bodies(Compute compute, const Loop& loop) const {
+  compute.bodies = bodies_of(compute, loop);
   for (std::size_t i = 0; i < loop.unrollings.size(); ++i) {
     const Program& body = *loop.unrollings[i].body;
     compute.bodies[i] =

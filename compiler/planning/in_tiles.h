@@ -34,6 +34,8 @@ class Tiler {
   void add_in_tiles(const Regions& regions, std::size_t first, std::size_t end,
                     std::vector<Action>& actions) const;
   Compute untiled(const Regions& regions, std::size_t job, const std::string& reason) const;
+  std::vector<std::shared_ptr<const Plan>> bodies_of(const Compute& compute,
+                                                     const Loop& loop) const;
   Compute with_tiled_bodies(Compute compute, const Loop& loop) const;
   std::string too_small() const;
 

@@ -23,7 +23,7 @@ const Loop* loop_for(const Backend& backend, const Operation& operation) {
 
 Offer offer_of(const Backend& backend, const Instruction& instruction) {
   const Loop* loop = loop_for(backend, instruction.operation);
-  if (loop == nullptr) return backend.offer(instruction);
+  if (loop == nullptr || loop->fused) return backend.offer(instruction);
   Offer total;
   for (std::size_t i = 0; i < loop->unrollings.size(); ++i) {
     for (const Instruction& part : loop->unrollings[i].body->instructions) {
@@ -75,11 +75,8 @@ void prepare_alone(Compute& compute, const Operation& operation, const Backends&
     compute.kernel = backend.prepare(operation, policy, counters);
     return;
   }
-  std::vector<std::shared_ptr<const Plan>> bodies;
-  bodies.reserve(loop->unrollings.size());
-  for (const Loop::Unrolling& unrolling : loop->unrollings)
-    bodies.push_back(plan_body(*unrolling.body, compute.side, backends, policy, counters));
-  compute.bodies = std::move(bodies);
+  compute.bodies = loop->fused ? std::vector<std::shared_ptr<const Plan>>()
+                               : plan_bodies(*loop, compute.side, backends, policy, counters);
   prepare_loop(compute, *loop, backends, policy, counters);
 }
 
@@ -89,9 +86,25 @@ void prepare_loop(Compute& compute, const Loop& loop, const Backends& backends,
   const auto kernel_for = [&](const Pieces& pieces) {
     return pieces.pieces.empty() ? nullptr : backend.prepare(pieces, policy, counters);
   };
-  compute.kernel =
-      loop_kernel(loop, {compute.bodies, kernel_for(loop.copies), kernel_for(loop.clears)},
-                  compute.side, backends);
+  LoopParts parts{
+      .plans = compute.bodies, .whole = {}, .copy = {}, .clear = kernel_for(loop.clears)};
+  if (compute.bodies.empty()) {
+    parts.whole = backend.prepare(loop, policy, counters);
+  } else {
+    parts.copy = kernel_for(loop.copies);
+  }
+  compute.kernel = loop_kernel(loop, std::move(parts), compute.side, backends);
+}
+
+std::vector<std::shared_ptr<const Plan>> plan_bodies(const Loop& loop, Side side,
+                                                     const Backends& backends,
+                                                     const KernelPolicy& policy,
+                                                     Counters& counters) {
+  std::vector<std::shared_ptr<const Plan>> bodies;
+  bodies.reserve(loop.unrollings.size());
+  for (const Loop::Unrolling& unrolling : loop.unrollings)
+    bodies.push_back(plan_body(*unrolling.body, side, backends, policy, counters));
+  return bodies;
 }
 
 std::shared_ptr<const Plan> plan_body(const Program& body, Side side, const Backends& backends,

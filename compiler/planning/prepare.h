@@ -24,6 +24,12 @@ void prepare_alone(Compute& compute, const Operation& operation, const Backends&
 void prepare_loop(Compute& compute, const Loop& loop, const Backends& backends,
                   const KernelPolicy& policy, Counters& counters);
 
+/// Plans each of a loop's unrollings on one side.
+std::vector<std::shared_ptr<const Plan>> plan_bodies(const Loop& loop, Side side,
+                                                     const Backends& backends,
+                                                     const KernelPolicy& policy,
+                                                     Counters& counters);
+
 /// Makes the kernels of one program.
 class Preparer {
  public:

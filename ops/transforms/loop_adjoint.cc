@@ -14,6 +14,7 @@
 #include "muricea/ops/support/promotion.h"
 #include "muricea/ops/transforms/activity.h"
 #include "muricea/ops/transforms/backward.h"
+#include "muricea/ops/transforms/deferred_sums.h"
 #include "muricea/ops/transforms/gradient_guards.h"
 #include "muricea/ops/transforms/row_gradients.h"
 #include "muricea/ops/transforms/stretches.h"
@@ -63,6 +64,10 @@ class ReverseLoop {
     const std::vector<RowLookup> lookups = row_lookups(forward_, active);
     std::vector<Expr> boundary = parameters_;
     for (const RowLookup& lookup : lookups) boundary.push_back(lookup.gather);
+    const std::vector<SpreadCapture> spread =
+        loop_.is_branch() ? std::vector<SpreadCapture>() : spread_captures(forward_, active);
+    for (const SpreadCapture& each : spread)
+      boundary.insert(boundary.end(), each.broadcasts.begin(), each.broadcasts.end());
     std::vector<Expr> xs;
     for (std::size_t i = 0; i < boundary.size(); ++i) {
       if (i >= active.size() || active[i]) xs.push_back(boundary[i]);
@@ -81,6 +86,10 @@ class ReverseLoop {
       if (active[i]) hand_on(i, *next++);
     }
     for (const RowLookup& lookup : lookups) collect_rows(lookup, *next++);
+    for (const SpreadCapture& each : spread) {
+      add_up_by_points(each, {next, each.broadcasts.size()});
+      next += std::ssize(each.broadcasts);
+    }
     fetch_forward_values();
   }
 
@@ -95,11 +104,18 @@ class ReverseLoop {
     auto next = results.begin();
     for (const std::size_t i : of_states_)
       all[i] = convert(*next++, gradient_dtype(operands_[i].dtype()));
+    const auto add = [&all](std::size_t i, const Expr& more) {
+      all[i] = Node::is_absent(all[i]) ? more : all[i] + more;
+    };
+    for (const auto& [broadcasts, capture] : spread_) {
+      const Gradient total = {*next++};
+      const std::span source = std::span(parameters_).subspan(capture, 1);
+      add(capture, sweep_back(caller_, {broadcasts.data(), 1}, {&total, 1}, source, source)[0]);
+    }
     for (const std::size_t i : of_stacks_)
       all[i] = with_row_length(*next++, operands_[i].shape()[1]);
     for (const auto& [gather, table] : lookups_) {
-      const Expr rows = scatter_rows(caller_, gather, parameters_[table], next[0], next[1]);
-      all[table] = Node::is_absent(all[table]) ? rows : all[table] + rows;
+      add(table, scatter_rows(caller_, gather, parameters_[table], next[0], next[1]));
       next += 2;
     }
     return all;
@@ -162,6 +178,17 @@ class ReverseLoop {
     }
   }
 
+  void add_up_by_points(const SpreadCapture& spread, std::span<const Expr> gradients) {
+    Expr step_total;
+    for (const Expr& g : gradients) {
+      if (!Node::is_absent(g)) step_total = Node::is_absent(step_total) ? g : step_total + g;
+    }
+    if (Node::is_absent(step_total)) return;
+    reverse_.body.next.push_back(add_state(zeros(step_total.shape(), step_total.dtype())) +
+                                 step_total);
+    spread_.push_back(spread);
+  }
+
   void collect_rows(const RowLookup& lookup, const Expr& gradient) {
     if (Node::is_absent(gradient)) return;
     reverse_.body.collected.insert(reverse_.body.collected.end(),
@@ -180,7 +207,7 @@ class ReverseLoop {
       if (used[i] && is_slice(i)) reverse_.add_slice(parameters_[i], operands_[i]);
     }
     if (keeping->collected.empty()) return;
-    // The compiler merges this loop with the forward one (compiler/passes/merge_loops.h).
+    // The compiler merges this loop with the forward one (compiler/loops/merge_loops.h).
     op::Loop collecting = loop_;
     collecting.body = keeping;
     const std::vector<Expr> kept = loop_results(std::move(collecting), operands_);
@@ -196,9 +223,9 @@ class ReverseLoop {
   const LoopBody& forward_;
   const std::vector<Expr>& operands_;
   std::vector<Expr> parameters_;
-  /// What the backward loop's results are gradients of, in order: operands by index, and then
-  /// lookups.
+  /// What the backward loop's results are gradients of, in order. Operands are given by index.
   std::vector<std::size_t> of_states_;
+  std::vector<SpreadCapture> spread_;
   std::vector<std::size_t> of_stacks_;
   std::vector<RowLookup> lookups_;
 

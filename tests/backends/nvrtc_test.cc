@@ -9,6 +9,7 @@
 #include "muricea/api/machine_state.h"
 #include "muricea/backends/cuda/codegen/batches.h"
 #include "muricea/backends/cuda/codegen/line_launches.h"
+#include "muricea/backends/cuda/codegen/loop_source.h"
 #include "muricea/backends/cuda/matmul/choice.h"
 #include "muricea/core/base/overloaded.h"
 #include "muricea/tests/support/cards.h"
@@ -37,7 +38,10 @@ Strings sources_in(const Program& program);
 
 // NOLINTBEGIN(misc-no-recursion): once for each level of nested loops
 std::vector<std::string> sources_of(const Operation& operation) {
-  if (const auto* loop = std::get_if<Loop>(&operation)) return sources_in(loop->body());
+  if (const auto* loop = std::get_if<Loop>(&operation)) {
+    return loop->fused ? Strings{cuda::loop_source(*loop, kMultiprocessors).source}
+                       : sources_in(loop->body());
+  }
   return std::visit(
       Overloaded{
           [](const Fused& fused) { return sources_of_pieces({&fused, 1}); },
@@ -120,6 +124,23 @@ TEST(Nvrtc, TheManualShowsTheSourceOfItsExample) {
   const Expr b = input("b", f32, {1024});
   const std::string source = sources({x, w, b}, {sum(relu(matmul(x, w) + b), 1)}).back();
   EXPECT_TRUE(contains(read_file("docs/architecture.md"), "```cuda\n" + source + "```")) << source;
+}
+
+TEST(Nvrtc, CompilesFusedLoopsForTheOldestGpu) {
+  const Random rng(1);
+  const Expr x = input("x", f16, {1 << 20});
+  const Expr table = input("table", f16, {10});
+  const Expr last = while_loop(
+      {x, 0}, [&](const Exprs& s) { return take(table, s[1]) > 0; },
+      [&](const Exprs& s) { return Exprs{sin(s[0]) + normal(rng, x.shape(), f16), s[1] + 1}; },
+      {.max_steps = 2})[0];
+  int loops = 0;
+  for (const std::string& source : sources({x, table}, {last, grad(sum(last), x)})) {
+    if (!contains(source, "fused_loop.cuh")) continue;
+    expect_compiles(source, 75);
+    ++loops;
+  }
+  EXPECT_GE(loops, 3);
 }
 
 TEST(Nvrtc, CompilesEachTemplateForTheOldestGpuAndWithWideIndices) {

@@ -3,8 +3,5 @@ load("//bazel:rules.bzl", "muricea_test")
 muricea_test(
     name = "control",
     srcs = glob(["*.cc"]),
-    deps = [
-        "//ops/transforms",
-        "//tests/tiles:limited",
-    ],
+    deps = ["//ops/transforms"],
 )

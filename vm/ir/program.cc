@@ -4,6 +4,7 @@
 #include <cmath>
 #include <span>
 
+#include <atomic>
 #include "muricea/core/base/error.h"
 #include "muricea/core/base/text.h"
 #include "muricea/vm/ir/schedule.h"
@@ -105,8 +106,20 @@ std::int64_t Loop::expected_count() const {
   return count.value_or(std::min(kUsualCount, max_steps.value_or(kUsualCount)));
 }
 
-std::size_t Loop::row_pitch(ValueId row) const {
-  return round_up(body().values[row].bytes(), kOperandAlignment);
+std::size_t Loop::input_pitch(std::size_t input) const {
+  const bool is_stack = input >= states && input < states + slices;
+  return is_stack ? round_up(body().values[input].bytes(), kOperandAlignment) : 0;
+}
+
+std::size_t Loop::output_pitch(std::size_t output) const {
+  return output < states
+             ? 0
+             : round_up(body().values[body().outputs[output]].bytes(), kOperandAlignment);
+}
+
+void IndexFault::raise(int check, std::int64_t bad_index) {
+  std::int64_t none = 0;
+  if (std::atomic_ref(check_plus_one).compare_exchange_strong(none, check + 1)) index = bad_index;
 }
 
 int Instruction::input_number(ValueId value) {
@@ -140,8 +153,11 @@ const Loop* loop_in(const Operation& operation) {
 }
 
 Work measure(const Program& program, const Instruction& instruction) {
-  if (const auto* loop = std::get_if<Loop>(&instruction.operation)) return measure_loop(*loop);
-  Work work;
+  const auto* loop = std::get_if<Loop>(&instruction.operation);
+  if (loop != nullptr && !loop->fused) return measure_loop(*loop);
+  Work work = loop != nullptr ? measure_loop(*loop) : Work();
+  // A fused loop moves its operands only once.
+  work.bytes = 0;
   const std::span<const Fused> parts = fused_parts(instruction.operation);
   std::vector<std::size_t> loaded(instruction.inputs.size());
   for (const Fused& fused : parts) {

@@ -17,6 +17,7 @@
 #include "muricea/core/operations/lines.h"
 #include "muricea/core/variable_state.h"
 #include "muricea/vm/ir/fused.h"
+#include "muricea/vm/ir/fused_loop.h"
 #include "muricea/vm/ir/matmul_chain.h"
 
 namespace muricea {
@@ -85,6 +86,10 @@ struct Loop {
   Pieces copies = {};
   /// Writes zeros to the parts of the collected stacks that the steps may not write.
   Pieces clears = {};
+  /// The number of the check that fails if a condition holds past `max_steps`.
+  std::optional<int> limit_check = {};
+  /// If set, a backend runs the whole loop as one kernel. The body is then needed only out of core.
+  std::shared_ptr<const FusedLoop> fused = {};
 
   const Program& body() const { return *unrollings[0].body; }
   /// How many passes that unrolling makes in a loop of `steps` steps.
@@ -92,8 +97,9 @@ struct Loop {
   /// The count if it is fixed, and otherwise a guess for cost estimates.
   std::int64_t expected_count() const;
   bool is_branch() const { return !condition && max_steps == 1; }
-  /// The bytes from one row of a stack to the next, for rows that hold this value of the body.
-  std::size_t row_pitch(ValueId row) const;
+  /// The bytes from one row to the next in an input or an output, or 0 if that is not a stack.
+  std::size_t input_pitch(std::size_t input) const;
+  std::size_t output_pitch(std::size_t output) const;
 };
 
 /// An op that each backend runs by a kernel of that name, over whole, row-major operands.
@@ -167,12 +173,17 @@ class InputNumbers {
 struct IndexFault {
   std::int64_t check_plus_one = 0;
   std::int64_t index = 0;
+
+  /// Records a fault on the host, unless there is one already. Any thread may call it.
+  void raise(int check, std::int64_t bad_index);
 };
 
 /// The parts of an IndexError's message: "`caller`: the index 7 is out of range for `indexed`".
 struct IndexCheck {
   std::string caller;
   std::string indexed;
+  /// Set for the check of a while loop's `max_steps`, whose failure is a NumericError instead.
+  bool limits_steps = false;
 };
 
 /// Every value that is neither given (see `is_given`) nor empty is written by exactly one

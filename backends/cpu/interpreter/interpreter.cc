@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstring>
 #include <span>
 #include <utility>
@@ -14,13 +13,6 @@ std::size_t register_file_bytes(const BlockProgram& program) {
   return static_cast<std::size_t>(program.register_count) * program.register_bytes;
 }
 
-void raise(IndexFault& fault, int check, std::int64_t index) {
-  std::int64_t none = 0;
-  if (std::atomic_ref(fault.check_plus_one).compare_exchange_strong(none, check + 1)) {
-    fault.index = index;
-  }
-}
-
 bool is_within(std::int64_t position, std::int64_t size) {
   return static_cast<std::uint64_t>(position) < static_cast<std::uint64_t>(size);
 }
@@ -29,7 +21,7 @@ bool is_within(std::int64_t position, std::int64_t size) {
 [[gnu::noinline]] std::int64_t position_of_outsider(std::int64_t index, const step::Gather& axis,
                                                     IndexFault& fault) {
   if (index < 0 && axis.from_end && index + axis.size >= 0) return index + axis.size;
-  raise(fault, axis.check, index);
+  fault.raise(axis.check, index);
   return 0;
 }
 
@@ -499,7 +491,7 @@ void Interpreter::perform(const call::Scatter& scatter, const BlockCall& call) {
                             skipped > 0 ? skipped % to.lanes : 0, count});
     if (outside < count && scatter.check) {
       const Scalar index(scatter.indices, indices + byte_size(scatter.indices, done + outside));
-      raise(*operands_.fault, *scatter.check, index.as<std::int64_t>());
+      operands_.fault->raise(*scatter.check, index.as<std::int64_t>());
     }
     done += count;
   }

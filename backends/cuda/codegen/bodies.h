@@ -7,6 +7,9 @@
 
 namespace muricea::cuda {
 
+/// Prints what comes before the kernel: its includes, and the types `Tile` and `Args`.
+void print_preamble(const Tiled& tiled, const Arguments& arguments, Code& code);
+
 /// Prints elementwise work, or the passes of a kernel that reduces.
 void print_passes(const Tiled& tiled, const StepSource& steps, Code& code);
 /// Its statements also use the variable `stage`.

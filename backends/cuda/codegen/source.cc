@@ -57,15 +57,19 @@ std::string tile_type(const Tiled& tiled) {
 
 }  // namespace
 
-std::string kernel_source(const Tiled& tiled, const Arguments& arguments, std::size_t capacity) {
-  const StepSource steps(tiled, arguments);
-  const Template kind = tiled.tiling.kind;
-  Code code;
+void print_preamble(const Tiled& tiled, const Arguments& arguments, Code& code) {
   code.line(
       format("{}#include \"base/dependent_launch.cuh\"\nusing namespace mu;\nusing Tile = {};",
              includes(tiled), tile_type(tiled)));
   code.line(format("using Args = Arguments<{}, {}, {}>;\n", tiled.fused.space.rank(),
                    arguments.access_count(), arguments.word_count()));
+}
+
+std::string kernel_source(const Tiled& tiled, const Arguments& arguments, std::size_t capacity) {
+  const StepSource steps(tiled, arguments);
+  const Template kind = tiled.tiling.kind;
+  Code code;
+  print_preamble(tiled, arguments, code);
   if (kind == Template::stencil) print_sweep(tiled, steps, code);
 
   const int resident = tiled.tiling.stencil.resident_blocks;

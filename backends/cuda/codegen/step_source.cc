@@ -17,11 +17,15 @@ std::string cast(const std::string& value, DType from, DType to) {
 
 }  // namespace
 
+std::string Points::displaced(const std::string& access) const {
+  return displacement.empty() ? access : format("moved({}, {})", access, displacement);
+}
+
 std::string StepSource::value(int index, const Points& points, const std::string& operands) const {
   const Step& step = tiled_.fused.steps[index];
   const DType from =
       step.arguments.empty() ? step.dtype : tiled_.fused.steps[step.arguments[0]].dtype;
-  const std::string at = format("{}, {}", points.tile, access(index));
+  const std::string at = format("{}, {}", points.tile, points.displaced(access(index)));
   return std::visit(
       Overloaded{
           [&](const step::Constant&) {
@@ -74,9 +78,8 @@ std::string StepSource::value(int index, const Points& points, const std::string
 std::string StepSource::store(int index, const Points& points, const std::string& value) const {
   const Store& store = tiled_.fused.stores[index];
   const DType dtype = tiled_.fused.steps[store.step].dtype;
-  return format("store<{}, Pattern::{}>({}, args.accesses[{}], {});", dtype,
-                pattern(store.map, dtype, points), points.tile, arguments_.access_of_store(index),
-                value);
+  return format("store<{}, Pattern::{}>({}, {}, {});", dtype, pattern(store.map, dtype, points),
+                points.tile, points.displaced(store_access(index)), value);
 }
 
 std::string StepSource::interleaved_store(const std::string& values) const {
@@ -87,6 +90,10 @@ std::string StepSource::interleaved_store(const std::string& values) const {
 
 std::string StepSource::access(int index) const {
   return format("args.accesses[{}]", arguments_.access_of_step(index));
+}
+
+std::string StepSource::store_access(int index) const {
+  return format("args.accesses[{}]", arguments_.access_of_store(index));
 }
 
 std::string StepSource::words(int index) const {

@@ -15,6 +15,11 @@ struct Points {
   std::string tile;
   /// Whether there is one point for each row, as for the steps that follow a reduction.
   bool per_row = false;
+  /// If it is not empty, an expression for the bytes from the operand's start to the part in use.
+  std::string displacement = {};
+
+  /// Returns the expression for an access with that displacement.
+  std::string displaced(const std::string& access) const;
 };
 
 class StepSource {
@@ -32,6 +37,7 @@ class StepSource {
 
   /// These return expressions for the step's part of the kernel's parameter.
   std::string access(int index) const;
+  std::string store_access(int index) const;
   std::string words(int index) const;
 
   /// Wraps or rounds a value of the compute type, so that it is a value of `dtype`.

@@ -18,6 +18,8 @@ constexpr double kCachedKernelSeconds = 0.2e-3;
 constexpr double kSmallMatmulSeconds = 0.4e-6;
 constexpr double kMatmulSeconds = 6e-6;
 constexpr std::int64_t kSmallMatmulSide = 128;
+// However few points a fused loop has, each of its ops waits about this long for the one before.
+constexpr double kDependentOpSeconds = 5e-9;
 constexpr double kTransferSeconds = 9e-6;
 // One thread stages the first megabytes of a copy, and then others join it.
 constexpr double kFirstBytes = 4e6;
@@ -36,6 +38,11 @@ double of_work(const Instruction& instruction, const DeviceSpeed& speed) {
   if (const auto* matmul = std::get_if<Matmul>(&instruction.operation)) {
     start =
         std::max(matmul->n, matmul->k) <= kSmallMatmulSide ? kSmallMatmulSeconds : kMatmulSeconds;
+  }
+  if (const auto* loop = std::get_if<Loop>(&instruction.operation);
+      loop != nullptr && loop->fused) {
+    start += kDependentOpSeconds * static_cast<double>(loop->expected_count()) *
+             static_cast<double>(loop->fused->step.steps.size());
   }
   return start + std::max(speed.elementwise_seconds(instruction.work),
                           speed.matmul_seconds(instruction.work));
