@@ -88,7 +88,7 @@ MachineState::MachineState(const Graph& graph, const Options& options, const Mac
                        .on_trace = options.on_trace,
                        .may_use_device = effective_placement(options.placement) != Placement::cpu,
                        .copies_constants = setup.expected_runs > 1,
-                       .copies_on_device = options.device_memory_limit == 0},
+                       .device_memory_limit = options.device_memory_limit},
                       backends)),
       executor(lowered.program, backends,
                planner_for(lowered.program, plan_options(options, setup), backends)),

@@ -42,7 +42,7 @@ struct Options {
   bool replay = true;
 
   /// The most steps of a `repeat` that one pass over memory takes, or 0 to choose that for speed.
-  /// It changes no result.
+  /// Only 0 lets a loop whose points are independent become one kernel.
   int steps_per_pass = 0;
 
   /// Whether to tune each matmul on a GPU, as `tune_product` does, unless a similar one has been

@@ -18,6 +18,10 @@ from typing import Any
 
 Row = dict[str, Any]
 
+# Checksums agree to four digits, except in these. In mc_grad each side draws its own numbers. In
+# mandelbrot the counts near the set's edge depend on whether a multiply and an add round once.
+TOLERANCES = {"mc_grad": 0.03, "mandelbrot": 1e-3}
+
 
 def best(rows: list[Row]) -> Row:
     return min(rows, key=lambda row: float(row["ms"]))
@@ -31,8 +35,7 @@ def sides(rows: list[Row]) -> tuple[list[Row], list[Row]]:
 
 def is_void(rows: list[Row]) -> bool:
     checks = [row["check"] for row in rows if "check" in row]
-    # In mc_grad each side draws its own random numbers.
-    tolerance = 0.03 if any(row["workload"] == "mc_grad" for row in rows) else 1e-4
+    tolerance = max((TOLERANCES.get(row["workload"], 1e-4) for row in rows), default=0)
     differ = any(not math.isclose(check, checks[0], rel_tol=tolerance) for check in checks)
     return differ or any("error" in row for row in rows)
 

@@ -10,6 +10,7 @@
 #include "muricea/compiler/lowering/delay_matmuls.h"
 #include "muricea/compiler/lowering/merge_updates.h"
 #include "muricea/compiler/lowering/op_call.h"
+#include "muricea/compiler/lowering/order_overwrites.h"
 #include "muricea/compiler/passes/common_subexpressions.h"
 #include "muricea/compiler/passes/draws.h"
 #include "muricea/compiler/passes/expand_composites.h"
@@ -20,6 +21,7 @@
 #include "muricea/compiler/passes/snapshot_constants.h"
 #include "muricea/compiler/passes/split_reductions.h"
 #include "muricea/compiler/passes/unroll_short_axes.h"
+#include "muricea/compiler/passes/write_in_place.h"
 #include "muricea/graph/loop.h"
 #include "muricea/graph/traversal.h"
 #include "muricea/graph/unwrap.h"
@@ -39,6 +41,13 @@ std::vector<Expr> expand_unclaimed(std::span<const Expr> roots, const CompileOpt
     return !options.watch && (backends.host->claims(call) ||
                               (options.may_use_device && backends.device->claims(call)));
   });
+}
+
+// A value that is written in place cannot be cut into tiles, so under a limit it has to leave room
+// for the rest. `watch` checks each op's whole result.
+std::size_t most_bytes_in_place(const CompileOptions& options) {
+  if (options.watch || !options.fuse) return 0;
+  return options.device_memory_limit > 0 ? options.device_memory_limit / 4 * 3 : SIZE_MAX;
 }
 
 // Runs the final passes, which are the same for a graph and for a loop's body.
@@ -69,13 +78,17 @@ Lowered to_program(std::span<const Expr> inputs, std::vector<Expr> roots,
     merge_updates(lowered);
     delay_matmuls(lowered);
   }
+  order_overwrites(lowered);
   verify(*lowered.program);
   return lowered;
 }
 
 Lowered compile_body(const LoopBody& body, std::vector<IndexCheck> earlier_checks,
                      const CompileOptions& options, const Backends& backends) {
-  std::vector<Expr> roots = expand_unclaimed(body.results(), options, backends);
+  // A loop also holds each state's initial value.
+  std::vector<Expr> roots =
+      write_states_in_place(body.results(), body.states, most_bytes_in_place(options) / 2);
+  roots = expand_unclaimed(roots, options, backends);
   roots = without_derivatives(roots);
   roots = eliminate_common_subexpressions(roots);
   roots = simplify(roots);
@@ -92,6 +105,7 @@ Lowered compile(const Graph& graph, const CompileOptions& options, const Backend
   for (const Update& update : graph.updates()) updated.push_back(update.variable);
   std::vector<Expr> roots = roots_of(graph.outputs(), graph.updates());
   roots = add_traces(roots, options.traced, options.on_trace);
+  roots = write_variables_in_place(roots, updated, most_bytes_in_place(options));
   roots = expand_unclaimed(roots, options, backends);
   roots = without_derivatives(roots);
   number_draws(roots, updated);
@@ -103,7 +117,7 @@ Lowered compile(const Graph& graph, const CompileOptions& options, const Backend
     roots = fold_constants(roots, backends);
   }
   if (options.copies_constants) {
-    const bool on_device = options.may_use_device && options.copies_on_device;
+    const bool on_device = options.may_use_device && options.device_memory_limit == 0;
     roots = snapshot_constants(roots, on_device ? backends.device.get() : nullptr);
   }
   return to_program(graph.inputs(), roots, updated, {}, options, backends);

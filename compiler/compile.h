@@ -24,8 +24,8 @@ struct CompileOptions {
   bool may_use_device = false;
   /// Whether to copy constants, because the program may run after the user has overwritten them.
   bool copies_constants = false;
-  /// Whether those copies may be in the accelerator's memory, when `may_use_device` is set.
-  bool copies_on_device = false;
+  /// The most memory that the accelerator may use, or 0 if there is no limit.
+  std::size_t device_memory_limit = 0;
 };
 
 /// Compiles a graph to a program that any device can run. `backends` fold small constants and say

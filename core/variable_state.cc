@@ -60,6 +60,12 @@ Tensor VariableValue::read(const VariableState& owner) const {
   return copy;
 }
 
+void VariableValue::keep_only(Device device) {
+  const auto found = std::ranges::find(copies_, device, &Tensor::device);
+  if (found != copies_.end()) first_ = std::move(*found);
+  copies_.clear();
+}
+
 VariableState::VariableState(Tensor value, std::string name)
     : type_{value.dtype(), value.shape()},
       name_(std::move(name)),
@@ -151,6 +157,13 @@ std::shared_ptr<VariableValue> VariableState::new_value(Device device, const All
   return std::make_shared<VariableValue>(new_tensor(device, allocate));
 }
 
+bool VariableState::has_no_other_reader() const {
+  if (value_.use_count() > 2 || waiting_readers_ > 0) return false;
+  // As in `new_value`, this orders the thread after the last reader.
+  std::shared_ptr<VariableValue>(value_).reset();
+  return true;
+}
+
 VariableGroup::VariableGroup(VariableStates variables) : variables_(std::move(variables)) {
   std::set<VariableState*> distinct;
   for (const auto& variable : variables_) distinct.insert(variable.get());
@@ -160,7 +173,12 @@ VariableGroup::VariableGroup(VariableStates variables) : variables_(std::move(va
 void VariableGroup::snapshot(VariableValues& values) const {
   values.clear();
   values.reserve(variables_.size());
-  for (VariableState* variable : by_address_) variable->value_mutex_.lock();
+  for (VariableState* variable : by_address_) {
+    if (variable->value_mutex_.try_lock()) continue;
+    ++variable->waiting_readers_;
+    variable->value_mutex_.lock();
+    --variable->waiting_readers_;
+  }
   for (const auto& variable : variables_) values.push_back(variable->value_);
   for (VariableState* variable : by_address_) variable->value_mutex_.unlock();
 }
@@ -173,10 +191,20 @@ void VariableGroup::unlock() const {
   for (VariableState* variable : by_address_) variable->write_mutex_.unlock();
 }
 
-void VariableGroup::commit(VariableValues& values) const {
+void VariableGroup::exclude_readers() const {
   for (VariableState* variable : by_address_) variable->value_mutex_.lock();
-  for (std::size_t i = 0; i < values.size(); ++i) variables_[i]->value_.swap(values[i]);
+}
+
+void VariableGroup::admit_readers() const {
   for (VariableState* variable : by_address_) variable->value_mutex_.unlock();
+}
+
+void VariableGroup::commit(VariableValues& values) const {
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    variables_[i]->value_.swap(values[i]);
+    if (values[i] == variables_[i]->value_) values[i].reset();
+  }
+  admit_readers();
   for (std::size_t i = 0; i < values.size(); ++i) variables_[i]->previous_ = std::move(values[i]);
   values.clear();
 }
@@ -193,6 +221,7 @@ void assign(const VariableStates& variables, std::span<const Tensor> values) {
   for (const Tensor& value : values) next.push_back(std::make_shared<VariableValue>(value));
   const VariableGroup group(variables);
   const std::scoped_lock writing(group);
+  group.exclude_readers();
   group.commit(next);
   for (const auto& variable : variables) variable->forget_previous();
 }

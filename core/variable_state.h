@@ -1,6 +1,7 @@
-// The internal representation of a Variable. Its value is never written in place: an update or an
-// assignment replaces it. Readers therefore never wait for a writer, and a run that fails has
-// nothing to undo.
+// The internal representation of a Variable. An update or an assignment usually replaces its value.
+// Readers then never wait for the writer, and a run that fails has nothing to undo. A run may
+// instead write a value in place if nobody else is reading it, and then keeps new readers out until
+// it ends.
 #pragma once
 
 #include <atomic>
@@ -36,6 +37,8 @@ class VariableValue {
   Tensor on(Device device, VariableState& owner, const Allocator& allocate, bool& copied);
   /// Returns a new host copy that nothing else refers to.
   Tensor read(const VariableState& owner) const;
+  /// Drops all copies but that on `device`, once that one has been written in place.
+  void keep_only(Device device);
 
  private:
   friend class VariableState;
@@ -77,6 +80,9 @@ class VariableState {
   /// alternates between two addresses.
   std::shared_ptr<VariableValue> new_value(Device device, const Allocator& allocate);
   void forget_previous() { previous_.reset(); }
+  /// Whether the caller's snapshot is the value's only reader, and no other is waiting. The caller
+  /// must have excluded readers.
+  bool has_no_other_reader() const;
   /// These count the plans that update the Variable. The spare memory is freed when the last of
   /// them goes.
   void add_updater() { ++updaters_; }
@@ -94,8 +100,11 @@ class VariableState {
   TensorType type_;
   std::string name_;
   std::optional<StandIn> stand_in_;
-  /// Guards `value_`, and is held only while that pointer is copied or swapped.
+  /// Guards `value_`. It is held only while that pointer is copied or swapped, or for a run that
+  /// writes in place.
   std::mutex value_mutex_;
+  /// While a reader waits for that mutex, writers copy, so that they cannot starve it.
+  std::atomic<int> waiting_readers_ = 0;
   std::shared_ptr<VariableValue> value_;
   std::shared_ptr<VariableValue> previous_;
   /// The write lock. It is recursive, so that a callback that assigns to the Variable during a run
@@ -120,8 +129,12 @@ class VariableGroup {
   /// Takes or releases the write lock of every Variable in the group.
   void lock() const;
   void unlock() const;
-  /// Gives all Variables their new values atomically, and empties `values`. The caller must hold
-  /// the write lock.
+  /// Between these two, no snapshot can be taken of any Variable in the group.
+  void exclude_readers() const;
+  void admit_readers() const;
+  /// Gives all Variables their new values, admits readers, and empties `values`. The caller must
+  /// hold the write lock and have excluded readers. A value that was written in place may be the
+  /// old one.
   void commit(VariableValues& values) const;
 
  private:

@@ -8,10 +8,13 @@
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/annotations.h"
 #include "muricea/ops/formulas/scatter.h"
+#include "muricea/ops/order/searching.h"
+#include "muricea/ops/order/sorting.h"
 #include "muricea/ops/shapes.h"
 #include "muricea/ops/support/checks.h"
 #include "muricea/ops/support/named_by_caller.h"
 #include "muricea/ops/support/promotion.h"
+#include "muricea/ops/support/signature.h"
 
 namespace muricea {
 namespace {
@@ -110,11 +113,14 @@ struct Scattering {
   Expr sums(const Expr& values) const { return reshape(combined(Reducer::sum, values), x.shape()); }
 };
 
-Expr scatter_extremes(const Call& call, Reducer reducer, int axis) {
-  call.require_arithmetic(Domain::real);
-  const Scattering given(call, axis, assigned_dtype(call, call.operands()[0], call.operands()[2]));
-  if (given.is_empty()) return given.unchanged();
+Expr with_sums(const Scattering& given) {
+  // 16-bit updates are summed with x in f32 and rounded once.
+  const DType wide = is_half(given.dtype) ? f32 : given.dtype;
+  const Expr sums = convert(given.combined(Reducer::sum, given.values(wide)), wide);
+  return reshape(convert(reshape(given.x, sums.shape()) + sums, given.dtype), given.x.shape());
+}
 
+Expr with_extremes(const Scattering& given, Reducer reducer) {
   const DType wide = compute_dtype(given.dtype);
   const Expr x = convert(in_signed_order(given.unchanged()), wide);
   const Expr values = convert(in_signed_order(given.values(given.dtype)), wide);
@@ -134,6 +140,107 @@ Expr scatter_extremes(const Call& call, Reducer reducer, int axis) {
   return refined(
       convert(total / (cast(x_ties, i64) + given.sums(cast(values_tie, i64))), given.dtype),
       result);
+}
+
+// The result of the scatter op that the call names.
+Expr scattered(const Scattering& given) {
+  const std::string_view op = given.call.name();
+  if (op == "scatter_add") return with_sums(given);
+  if (op == "scatter_max") return with_extremes(given, Reducer::max);
+  if (op == "scatter_min") return with_extremes(given, Reducer::min);
+  return overwritten_by_index(scatter_like(given.lookup, Reducer::max), given.unchanged(),
+                              given.indices, given.values(given.dtype));
+}
+
+// A scatter of a few whole slices, which stays one node so that it can be done in place. The
+// operands are x, a vector of indices, and updates of x's dtype with a slice for each index.
+struct SliceScatter {
+  int axis;
+  std::string function;  ///< the public op
+  std::string indexed;   ///< such as "axis 0 of x f32[5,3]", for the error
+
+  static constexpr std::string_view kName = "slice_scatter";
+  static constexpr Traits kTraits = {.form = Form::composite};
+  static constexpr std::tuple kFields = {Field{"axis", &SliceScatter::axis},
+                                         Field{"function", &SliceScatter::function},
+                                         Note{"indexed", &SliceScatter::indexed}};
+  std::string_view label() const { return function; }
+
+  TensorType types(const Signature& in) const {
+    in.require_operands(3);
+    in.require_axis(axis);
+    if (function == "scatter_add") {
+      in.require_arithmetic(Domain::complex);
+    } else if (function == "scatter_max" || function == "scatter_min") {
+      in.require_arithmetic(Domain::real);
+    } else if (function != "scatter") {
+      in.refuse<Error>("it is no scatter");
+    }
+    TensorType written = in.type(0);
+    written.shape[axis] = in[1].shape().count();
+    if (!holds_indices(in[1]) || in[1].shape().rank() != 1 || in.type(2) != written ||
+        in[0].shape().count() == 0 || written.shape.count() == 0) {
+      in.refuse<ShapeError>("it takes a vector of indices, and a slice of axis {} for each", axis);
+    }
+    return in.type(0);
+  }
+
+  Exprs expand(const Exprs& operands) const {
+    const Call call(function, operands);
+    Scattering given(call, axis, operands[0].dtype());
+    given.lookup.indexed = indexed;
+    return {scattered(given)};
+  }
+
+  // The slices at the indices are scattered into by themselves. Equal indices lead to the same one.
+  std::optional<Patch> patch(const Exprs& operands) const {
+    const Expr& x = operands[0];
+    const Expr& updates = operands[2];
+    const Expr positions =
+        gather(Call(function, operands), along(0, indexed), arange(x.shape()[axis]), operands[1]);
+    const bool is_single = positions.shape().count() == 1;
+    if (is_single && function == "scatter") return Patch{axis, positions, updates};
+    if (is_single && function == "scatter_add")
+      return Patch{axis, positions, take(x, positions, axis) + updates};
+    const Expr sorted = sort(positions);
+    const Expr slots = searchsorted(sorted, positions);
+    return Patch{axis, positions,
+                 take(expand({take(x, sorted, axis), slots, updates})[0], slots, axis)};
+  }
+
+  static bool masks(const Node& /*node*/) { return true; }
+};
+
+// Whether x may turn out to be a Variable or a loop's state that only this op's result replaces.
+bool may_be_overwritten(const Expr& x) {
+  const Node* node = &Node::of(x);
+  while (node->is<op::Reshape>()) node = &node->operand(0);
+  return node->is<op::Variable>() || node->is<op::Parameter>() || node->is(Form::composite);
+}
+
+Expr scatter_into(const Call& call, int axis, DType dtype) {
+  const Scattering given(call, axis, dtype);
+  if (given.is_empty()) return given.unchanged();
+  const Expr& x = given.x;
+  axis = given.lookup.axis;
+  const std::int64_t count = given.indices.shape().count();
+  Shape written = x.shape();
+  written[axis] = count;
+  const bool is_by_slices =
+      written.count() == given.taken.count() &&
+      (given.taken.rank() != written.rank() || given.indices.shape()[axis] == count);
+  // A sum of 16-bit values would not round updates of another dtype first.
+  const bool keeps_dtypes =
+      dtype == x.dtype() && (!is_half(dtype) || given.updates.dtype() == dtype);
+  if (!is_by_slices || !keeps_dtypes || !may_be_overwritten(x) || !is_worth_patching(x, written))
+    return scattered(given);
+  return apply_op(SliceScatter{axis, std::string(call.name()), given.lookup.indexed},
+                  {x, reshape(given.indices, {count}), reshape(given.values(dtype), written)});
+}
+
+Expr scatter_extremes(const Call& call, int axis) {
+  call.require_arithmetic(Domain::real);
+  return scatter_into(call, axis, assigned_dtype(call, call.operands()[0], call.operands()[2]));
 }
 
 }  // namespace
@@ -169,32 +276,23 @@ Expr scatter_add(const Expr& x, const Expr& indices, const Expr& updates, int ax
   const std::array operands = {x, indices, updates};
   const Call call("scatter_add", operands);
   call.require_arithmetic(Domain::complex);
-  const Scattering given(call, axis, common_dtype(std::array{x, updates}));
-  if (given.is_empty()) return given.unchanged();
-
-  // 16-bit updates are summed with x in f32 and rounded once.
-  const DType wide = is_half(given.dtype) ? f32 : given.dtype;
-  const Expr sums = convert(given.combined(Reducer::sum, given.values(wide)), wide);
-  return reshape(convert(reshape(x, sums.shape()) + sums, given.dtype), x.shape());
+  return scatter_into(call, axis, common_dtype(std::array{x, updates}));
 }
 
 Expr scatter_max(const Expr& x, const Expr& indices, const Expr& updates, int axis) {
   const std::array operands = {x, indices, updates};
-  return scatter_extremes(Call("scatter_max", operands), Reducer::max, axis);
+  return scatter_extremes(Call("scatter_max", operands), axis);
 }
 
 Expr scatter_min(const Expr& x, const Expr& indices, const Expr& updates, int axis) {
   const std::array operands = {x, indices, updates};
-  return scatter_extremes(Call("scatter_min", operands), Reducer::min, axis);
+  return scatter_extremes(Call("scatter_min", operands), axis);
 }
 
 Expr scatter(const Expr& x, const Expr& indices, const Expr& updates, int axis) {
   const std::array operands = {x, indices, updates};
   const Call call("scatter", operands);
-  const Scattering given(call, axis, assigned_dtype(call, x, updates));
-  if (given.is_empty()) return given.unchanged();
-  return overwritten_by_index(scatter_like(given.lookup, Reducer::max), given.unchanged(),
-                              given.indices, given.values(given.dtype));
+  return scatter_into(call, axis, assigned_dtype(call, x, updates));
 }
 
 Expr rows_at(const Call& call, const Expr& table, const Expr& indices, std::string indexed) {

@@ -62,6 +62,8 @@ struct KernelPolicy {
   std::optional<Blocking> pinned = {};
   /// Rules out matmul methods whose scratch grows with the operands.
   bool spare_memory = false;
+  /// Whether the plan may be replayed, so that its loops should have gates.
+  bool may_be_recorded = false;
   /// If set, the backend may defer slow setup to this queue. It then returns a kernel that cannot
   /// run, and is asked again once the queue has run.
   SetupQueue* setup = nullptr;
@@ -168,6 +170,11 @@ class Accelerator : public Backend {
   virtual void end_range() {}
   /// Records the launches without running them.
   virtual std::unique_ptr<Recording> record(std::span<const Launch> launches) = 0;
+  /// Makes a gate (vm/gate.h), or returns null if its recordings cannot have any.
+  virtual std::unique_ptr<Kernel> prepare_gate(const Gate& /*gate*/, const KernelPolicy& /*policy*/,
+                                               Counters& /*counters*/) {
+    return nullptr;
+  }
 
   /// Starts nothing. Until it has been started, this is a guess at a quick device of its kind.
   virtual DeviceSpeed speed() const = 0;

@@ -31,6 +31,7 @@ struct Counters {
   }
 };
 
+struct Gate;
 struct Streaming;
 
 /// The addresses for one launch of a kernel. All of them are on the kernel's device.
@@ -44,6 +45,8 @@ struct Operands {
   /// An allocator for the kernel's temporary lists. A run's allocator recycles its memory, so later
   /// runs allocate nothing.
   std::pmr::memory_resource* heap = nullptr;
+  /// Whether the kernel's parts go into a Recording, and so may include gates.
+  bool is_recorded = false;
 };
 
 /// Collects an instruction's operands. The result refers to `addresses`, which is overwritten. Only
@@ -96,6 +99,8 @@ class Kernel {
   /// Whether a Recording can change its operands' addresses. That is not possible for a library's
   /// kernels.
   virtual bool rebindable() const { return true; }
+  /// Not null if it is a gate, which only a Recording can run.
+  virtual const Gate* gate() const { return nullptr; }
 
   /// A backend's kernel has a single part, itself. A loop's parts are the kernels of each of its
   /// steps, in order.
@@ -103,7 +108,7 @@ class Kernel {
   virtual void for_each_part(const Operands& operands, const PartVisitor& visit) const {
     visit(*this, operands);
   }
-  /// The number of parts, or infinity if it is known only at run time.
+  /// The number of parts in a Recording, or infinity if only the host can find it, at run time.
   virtual double part_count() const { return 1; }
   /// This is empty unless the kernel, or a part of it, works out of core.
   virtual TileNeeds tile_needs() const { return {}; }

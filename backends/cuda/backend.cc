@@ -9,6 +9,7 @@
 #include "muricea/backends/cuda/custom_kernel.h"
 #include "muricea/backends/cuda/fused_kernel.h"
 #include "muricea/backends/cuda/fused_loop_kernel.h"
+#include "muricea/backends/cuda/gate_kernel.h"
 #include "muricea/backends/cuda/libraries/blas_xt.h"
 #include "muricea/backends/cuda/libraries/library_call.h"
 #include "muricea/backends/cuda/line_kernel.h"
@@ -160,6 +161,10 @@ class CudaBackend final : public Accelerator {
 
   std::unique_ptr<Recording> record(std::span<const Launch> launches) override {
     return record_graph(context(), launches);
+  }
+  std::unique_ptr<Kernel> prepare_gate(const Gate& gate, const KernelPolicy& policy,
+                                       Counters& counters) override {
+    return gate_kernel(gate, {require_started().modules, counters, policy.setup});
   }
 
   std::shared_ptr<Buffer> allocate(std::size_t bytes) override {

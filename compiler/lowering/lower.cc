@@ -10,6 +10,7 @@
 #include "muricea/compiler/lowering/kernel_writer.h"
 #include "muricea/compiler/lowering/op_call.h"
 #include "muricea/compiler/lowering/temporal_blocking.h"
+#include "muricea/compiler/passes/write_in_place.h"
 #include "muricea/core/base/text.h"
 #include "muricea/graph/composite.h"
 #include "muricea/graph/describe.h"
@@ -56,13 +57,14 @@ Instruction lower_matmul(Values& values, const Node& node, Precision precision) 
   return {simplified(matmul), {values.of(*a.node), values.of(*b.node)}, {values.define(node)}, {}};
 }
 
-Pieces copies_of(std::span<const Expr> states) {
+// Copies those states that the body writes in place, or else the others.
+Pieces copies_of(const Loop& loop, bool in_place) {
   Pieces copies;
-  for (int i = 0; i < std::ssize(states); ++i) {
-    const Shape& shape = states[i].shape();
-    if (shape.count() == 0) continue;
+  for (int i = 0; std::cmp_less(i, loop.states); ++i) {
+    const auto& [dtype, shape] = loop.body().values[i].type;
+    if (shape.count() == 0 || loop.in_place[i] != in_place) continue;
     const IndexMap all = IndexMap::dense(shape);
-    Fused& copy = copies.pieces.emplace_back(strided_copy(states[i].dtype(), shape, all, all));
+    Fused& copy = copies.pieces.emplace_back(strided_copy(dtype, shape, all, all));
     *copy.steps[0].input() = copy.stores[0].output = i;
   }
   return copies;
@@ -103,8 +105,13 @@ Loop lower_loop(Values& values, const op::Loop& op, const LowerOptions& options)
             .backwards = op.backwards,
             .condition = op.condition,
             .max_steps = op.max_steps,
-            .copies = op.count ? Pieces{} : copies_of(op.body->states),
             .clears = clears_of(op)};
+  loop.in_place.resize(loop.states);
+  for (const Instruction& each : body.program->instructions) {
+    if (each.in_place && each.inputs[0] < loop.states) loop.in_place[each.inputs[0]] = true;
+  }
+  loop.seeds = copies_of(loop, /*in_place=*/true);
+  if (!loop.count) loop.copies = copies_of(loop, /*in_place=*/false);
   std::vector<IndexCheck>& checks = values.program.index_checks;
   if (loop.condition && loop.max_steps) {
     loop.limit_check = static_cast<int>(checks.size());
@@ -114,7 +121,7 @@ Loop lower_loop(Values& values, const op::Loop& op, const LowerOptions& options)
     if (auto fused = fuse_loop(loop, op.body->parameters(), body.outputs, checks))
       loop.fused = std::make_shared<const FusedLoop>(std::move(*fused));
   }
-  if (loop.condition || op.is_branch()) return loop;
+  if (loop.condition || op.is_branch() || !loop.seeds.pieces.empty()) return loop;
   apply_temporal_blocking(loop, options.steps_per_pass);
   if (options.steps_per_pass != 1) forward_states(loop);
   return loop;
@@ -152,6 +159,7 @@ Instruction lower_unfused(Values& values, const Node& node, const LowerOptions& 
         std::ranges::any_of(loop->body().instructions, &Instruction::checks_indices) ||
         (loop->condition && !values.program.index_checks.empty());
   }
+  instruction.in_place = node.is<Overwrite>();
   for (const Expr& x : node.operands) instruction.inputs.push_back(values.of(Node::of(x)));
   if (!node.is<op::Probe>()) instruction.outputs = values.define_results(node);
   return instruction;
@@ -171,6 +179,8 @@ Instruction lower_unit(Values& values, const Unit& unit, const LowerOptions& opt
   return instruction;
 }
 
+}  // namespace
+
 ValueId add_copy(Program& program, ValueId source) {
   const TensorType type = program.values[source].type;
   program.values.push_back({type});
@@ -182,8 +192,6 @@ ValueId add_copy(Program& program, ValueId source) {
   }
   return copy;
 }
-
-}  // namespace
 
 Lowered lower(std::span<const Expr> inputs, std::span<const Expr> roots,
               std::span<const Expr> updated, const std::vector<Unit>& units, LowerOptions options) {
@@ -202,7 +210,10 @@ Lowered lower(std::span<const Expr> inputs, std::span<const Expr> roots,
     const Node& node = Node::of(root);
     if (node.is<op::Probe>()) continue;
     ValueId value = values.of(node);
-    if (program.is_given(value) || !taken.insert(value).second) {
+    const auto* overwrite = through_reshapes(node).as<Overwrite>();
+    const bool is_anothers =
+        overwrite != nullptr && overwrite->output != std::ssize(program.outputs);
+    if (program.is_given(value) || is_anothers || !taken.insert(value).second) {
       value = add_copy(program, value);
     }
     if (!node.name.empty()) program.values[value].name = node.name;

@@ -38,4 +38,7 @@ struct LowerOptions {
 Lowered lower(std::span<const Expr> inputs, std::span<const Expr> roots,
               std::span<const Expr> updated, const std::vector<Unit>& units, LowerOptions options);
 
+/// Appends an instruction that copies the value, unless it is empty, and returns the copy.
+ValueId add_copy(Program& program, ValueId source);
+
 }  // namespace muricea

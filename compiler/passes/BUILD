@@ -16,6 +16,7 @@ muricea_library(
         "//core/base",
         "//graph",
         "//ops",
+        "//ops/support",
         "//vm",
         "//vm/ir",
     ],

@@ -3,6 +3,9 @@
 #include <optional>
 #include <ranges>
 
+#include <algorithm>
+#include "muricea/compiler/fusion/views.h"
+#include "muricea/compiler/passes/write_in_place.h"
 #include "muricea/graph/node_map.h"
 #include "muricea/graph/traversal.h"
 #include "muricea/ops/elementwise.h"
@@ -48,10 +51,13 @@ std::optional<Expr> all_indices_are_valid(std::span<const Expr> roots) {
 }  // namespace
 
 std::vector<Expr> guard_updates(std::vector<Expr> roots, std::span<const Expr> variables) {
-  if (variables.empty()) return roots;
+  const std::span<Expr> updates = std::span(roots).last(variables.size());
+  const auto is_in_place = [](const Expr& x) {
+    return through_reshapes(Node::of(x)).is<Overwrite>();
+  };
+  if (variables.empty() || std::ranges::any_of(updates, is_in_place)) return roots;
   const std::optional<Expr> valid = all_indices_are_valid(roots);
   if (!valid) return roots;
-  const std::span<Expr> updates = std::span(roots).last(variables.size());
   for (std::size_t i = 0; i < updates.size(); ++i)
     updates[i] = where(*valid, updates[i], variables[i]);
   return roots;

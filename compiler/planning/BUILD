@@ -18,6 +18,7 @@ muricea_library(
         "//core/options",
         "//vm",
         "//vm/ir",
+        "//vm/loops",
         "//vm/out_of_core",
     ],
 )

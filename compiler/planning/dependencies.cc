@@ -60,13 +60,19 @@ void find_dependencies(const Program& program, Plan& plan) {
   const std::unordered_map<ValueId, std::size_t> offsets(intermediates.begin(),
                                                          intermediates.end());
   std::unordered_map<ValueId, std::size_t> writers;
+  std::unordered_map<ValueId, std::vector<std::size_t>> readers;
   ArenaUsers arena;
   std::vector<RecentAncestors> ancestors;
   for (std::size_t i = 0; i < plan.actions.size(); ++i) {
     auto& compute = std::get<Compute>(plan.actions[i]);
     const Instruction& instruction = compute.work_in(program);
     Actions earlier;
+    if (instruction.in_place) {
+      const std::vector<std::size_t>& of_the_old_value = readers[instruction.inputs[0]];
+      earlier.insert(of_the_old_value.begin(), of_the_old_value.end());
+    }
     for (const ValueId input : instruction.inputs) {
+      if (program.values[input].variable) readers[input].push_back(i);
       if (writers.contains(input)) earlier.insert(writers[input]);
       if (offsets.contains(input)) arena.read(offsets.at(input), i);
     }

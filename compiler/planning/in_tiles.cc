@@ -120,7 +120,8 @@ Compute Tiler::untiled(const Regions& regions, std::size_t job, const std::strin
   }
   if (!source.can_tile) return *source.compute;
 
-  const bool falls_back = side_ == Side::device;
+  // A write in place belongs where its array is, which out of core is the host.
+  const bool falls_back = side_ == Side::device && !instruction.in_place;
   if (falls_back) check_fallback(options_, instruction, backends_, reason);
   Compute compute{.instruction = source.instruction,
                   .side = Side::host,

@@ -83,6 +83,8 @@ Plan place(const Program& program, const PlanOptions& options, const Backends& b
   const Intent meant = intent(options.placement, plan.estimate);
   KernelPolicy policy = options.kernels;
   policy.spare_memory = constraints.short_of_memory;
+  policy.may_be_recorded =
+      options.replay && options.device_memory_limit == 0 && !constraints.short_of_memory;
   const Preparer preparer(program, backends, policy, counters);
   for (std::size_t i = 0; i < program.instructions.size();) {
     const Instruction& instruction = program.instructions[i];

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "muricea/vm/index_faults.h"
+#include "muricea/vm/ir/overwrite.h"
 
 namespace muricea {
 namespace {
@@ -95,6 +96,18 @@ SideMemory plan_side(const Program& program, Plan& plan, Side side) {
     if (plan.output_sides[i] != side) continue;
     placed.insert(program.outputs[i]);
     memory.peak_bytes += program.values[program.outputs[i]].bytes();
+  }
+  // What is written in place takes no memory of its own. What would undo it is kept to the end.
+  for (const Action& action : plan.actions) {
+    const auto* compute = std::get_if<Compute>(&action);
+    if (compute == nullptr || compute->side != side || !compute->work_in(program).in_place)
+      continue;
+    const Instruction& instruction = compute->work_in(program);
+    const ValueId output = instruction.outputs[0];
+    if (!placed.insert(output).second) memory.peak_bytes -= program.values[output].bytes();
+    if (instruction.inputs.size() <= kUndoInput) continue;
+    last_use[instruction.inputs[1]] = last_use[instruction.inputs[kUndoInput]] =
+        plan.actions.size();
   }
 
   Arena arena;

@@ -6,7 +6,7 @@
 #include "muricea/core/base/error.h"
 #include "muricea/core/base/log.h"
 #include "muricea/core/base/text.h"
-#include "muricea/vm/loop_kernel.h"
+#include "muricea/vm/loops/loop_kernel.h"
 
 // NOLINTBEGIN(misc-no-recursion): once for each level of nested loops
 namespace muricea {
@@ -86,12 +86,18 @@ void prepare_loop(Compute& compute, const Loop& loop, const Backends& backends,
   const auto kernel_for = [&](const Pieces& pieces) {
     return pieces.pieces.empty() ? nullptr : backend.prepare(pieces, policy, counters);
   };
-  LoopParts parts{
-      .plans = compute.bodies, .whole = {}, .copy = {}, .clear = kernel_for(loop.clears)};
+  LoopParts parts;
+  parts.plans = compute.bodies;
+  parts.clear = kernel_for(loop.clears);
   if (compute.bodies.empty()) {
     parts.whole = backend.prepare(loop, policy, counters);
   } else {
+    parts.seed = kernel_for(loop.seeds);
     parts.copy = kernel_for(loop.copies);
+    if (compute.side == Side::device) {
+      parts.gated =
+          GatedLoop::make(loop, parts.plans[0], parts.copy, *backends.device, policy, counters);
+    }
   }
   compute.kernel = loop_kernel(loop, std::move(parts), compute.side, backends);
 }

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "muricea/core/base/registry.h"
+#include "muricea/graph/record/patch.h"
 #include "muricea/graph/record/record.h"
 
 namespace muricea {
@@ -43,6 +44,7 @@ class Rules {
   virtual Exprs vmap(const Batching& batching) const = 0;
 
   virtual Exprs expand(const Exprs& operands) const = 0;
+  virtual std::optional<Patch> patch(const Exprs& operands) const = 0;
   virtual std::optional<int> line_axis(const Node& node) const = 0;
   virtual double cost(const Node& node) const = 0;
 };
@@ -187,6 +189,11 @@ class RulesOf final : public Rules {
   Exprs expand([[maybe_unused]] const Exprs& operands) const override {
     if constexpr (HasExpansion<T>) return record_.expand(operands);
     fail<InternalError>("{} is no composite", T::kName);
+  }
+
+  std::optional<Patch> patch([[maybe_unused]] const Exprs& operands) const override {
+    if constexpr (requires { &T::patch; }) return record_.patch(operands);
+    return std::nullopt;
   }
 
   std::optional<int> line_axis([[maybe_unused]] const Node& node) const override {

@@ -18,6 +18,7 @@
 //     label      its name in messages, if that is not `kName`
 //     rebuild    makes a loaded node, if that needs more than the saved fields and operands
 //     masks      whether whole rows of an operand may not reach the result, as outside a slice
+//     patch      for an op that changes little of its first operand: the slices that it writes
 //     line_axis  for a kernel that treats each line along one axis by itself. It can then be tiled
 //     cost       a kernel's scalar ops for each element of its first operand
 //

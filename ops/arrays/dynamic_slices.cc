@@ -95,13 +95,18 @@ struct DynamicUpdateSlice {
     return {where(equal(offset, nearest), values, x)};
   }
 
+  std::optional<Patch> patch(const Exprs& operands) const {
+    if (!is_worth_patching(operands[0], operands[2].shape())) return std::nullopt;
+    const std::int64_t size = operands[0].shape()[axis];
+    const Expr positions = from_the_front(operands[1], size) + arange(operands[2].shape()[axis]);
+    return Patch{axis, slices_at(arange(size), 0, positions, kName, indexed), operands[2]};
+  }
+
   Exprs vjp(const Pullback& pullback) const {
     const Expr& g = pullback.gradient();
     const Expr& start = pullback.operand(1);
     const Shape& replaced = pullback.operand(2).shape();
-    const Expr offset =
-        positions_on_axis(g, axis, g.shape()[axis]) - from_the_front(start, g.shape()[axis]);
-    return {where(logical_and(offset >= 0, offset < replaced[axis]), 0, g),
+    return {apply_op(*this, {g, start, zeros(replaced, g.dtype())}),
             {},
             dynamic_slice(g, axis, start, replaced[axis])};
   }

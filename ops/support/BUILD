@@ -6,7 +6,10 @@ muricea_library(
     name = "support",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//ops:__subpackages__"],
+    visibility = [
+        "//compiler/passes:__pkg__",
+        "//ops:__subpackages__",
+    ],
     deps = ["//ops:declarations"],
     alwayslink = True,
 )

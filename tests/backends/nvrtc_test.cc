@@ -10,6 +10,7 @@
 #include "muricea/backends/cuda/codegen/batches.h"
 #include "muricea/backends/cuda/codegen/line_launches.h"
 #include "muricea/backends/cuda/codegen/loop_source.h"
+#include "muricea/backends/cuda/gate_kernel.h"
 #include "muricea/backends/cuda/matmul/choice.h"
 #include "muricea/core/base/overloaded.h"
 #include "muricea/tests/support/cards.h"
@@ -126,7 +127,7 @@ TEST(Nvrtc, TheManualShowsTheSourceOfItsExample) {
   EXPECT_TRUE(contains(read_file("docs/architecture.md"), "```cuda\n" + source + "```")) << source;
 }
 
-TEST(Nvrtc, CompilesFusedLoopsForTheOldestGpu) {
+TEST(Nvrtc, CompilesFusedLoopsAndGatesForTheOldestGpu) {
   const Random rng(1);
   const Expr x = input("x", f16, {1 << 20});
   const Expr table = input("table", f16, {10});
@@ -141,6 +142,7 @@ TEST(Nvrtc, CompilesFusedLoopsForTheOldestGpu) {
     ++loops;
   }
   EXPECT_GE(loops, 3);
+  expect_compiles(cuda::gate_source(), 75);
 }
 
 TEST(Nvrtc, CompilesEachTemplateForTheOldestGpuAndWithWideIndices) {

@@ -11,12 +11,45 @@
 #include "muricea/backends/cuda/speed/costs.h"
 #include "muricea/core/base/error.h"
 #include "muricea/core/tensor_data.h"
+#include "muricea/vm/gate.h"
 
 namespace muricea::test {
 namespace {
 
 constexpr std::size_t kGuardBytes = 256;
 constexpr std::byte kGarbage{0xa5};
+
+class FakeGate final : public Kernel {
+ public:
+  explicit FakeGate(const Gate& gate) : gate_(gate) {}
+
+  void run(const Operands& operands) const override {
+    if (!gate_.is_a_kernel()) return;
+    auto& record = *reinterpret_cast<GateRecord*>(operands.outputs[0]);
+    if (gate_.steps == 0) record = decided(0, operands);
+    for (int i = 0; i < gate_.steps && record.has_stopped == 0; ++i)
+      record = decided(record.step + 1, operands);
+  }
+
+  std::string method() const override { return "gate"; }
+  const Gate* gate() const override { return &gate_; }
+
+ private:
+  GateRecord decided(std::int64_t step, const Operands& operands) const {
+    const std::int64_t set = step % gate_.sets;
+    if (gate_.condition_pitch == 0) {
+      const std::int64_t count = std::clamp<std::int64_t>(
+          *reinterpret_cast<const std::int64_t*>(operands.inputs[0]), 0, gate_.most_steps);
+      return {step, gate_.backwards ? count - 1 - step : step, set, step >= count ? 1 : 0};
+    }
+    const bool holds = operands.inputs[0][set * gate_.condition_pitch] != std::byte{0} &&
+                       (operands.fault == nullptr || operands.fault->check_plus_one == 0);
+    if (holds && step == gate_.most_steps) operands.fault->raise(gate_.limit_check.value(), step);
+    return {step, step, set, holds && step < gate_.most_steps ? 0 : 1};
+  }
+
+  Gate gate_;
+};
 
 }  // namespace
 
@@ -119,12 +152,11 @@ class FakeGpu::FakeRecording final : public Recording {
   void launch() override {
     std::vector<bool> done(nodes_.size());
     const auto is_done = [&done](std::size_t i) -> bool { return done[i]; };
-    for (std::size_t left = nodes_.size(); left > 0; --left) {
+    for (std::size_t left = nodes_.size(); left > 0;) {
       std::size_t next = nodes_.size() - 1;
       while (done.at(next) || !std::ranges::all_of(nodes_[next].after, is_done)) --next;
-      const Node& node = nodes_[next];
-      node.kernel->run({node.inputs, node.outputs, node.scratch, node.fault});
-      done[next] = true;
+      for (const std::size_t end = run_from(next, /*is_taken=*/true); next < end; ++next, --left)
+        done[next] = true;
     }
   }
 
@@ -143,7 +175,32 @@ class FakeGpu::FakeRecording final : public Recording {
       scratch = operands.scratch;
       fault = operands.fault;
     }
+    void run() const { kernel->run({inputs, outputs, scratch, fault}); }
+    bool goes_on() const { return reinterpret_cast<GateRecord*>(outputs[0])->has_stopped == 0; }
   };
+
+  // Runs or skips a launch, or the whole loop or branch that it begins. Returns the next launch.
+  // NOLINTBEGIN(misc-no-recursion): once for each level of nested loops
+  std::size_t run_from(std::size_t first, bool is_taken) const {
+    const Node& node = nodes_[first];
+    if (is_taken) node.run();
+    if (node.kernel->gate() == nullptr) return first + 1;
+    const bool enters = is_taken && node.goes_on();
+    std::size_t last = run_body(first + 1, enters);
+    const Gate::Role role = nodes_[last].kernel->gate()->role;
+    if (role == Gate::Role::begin_else) last = run_body(last + 1, is_taken && !enters);
+    while (role == Gate::Role::end_while && enters && node.goes_on()) run_body(first + 1, true);
+    return last + 1;
+  }
+
+  // Returns the gate that ends the body, which it also runs.
+  std::size_t run_body(std::size_t next, bool is_taken) const {
+    while (nodes_[next].kernel->gate() == nullptr || nodes_[next].kernel->gate()->begins())
+      next = run_from(next, is_taken);
+    if (is_taken) nodes_[next].run();
+    return next;
+  }
+  // NOLINTEND(misc-no-recursion)
 
   std::vector<Node> nodes_;
 };
@@ -218,6 +275,11 @@ std::unique_ptr<Recording> FakeGpu::record(std::span<const Launch> list) {
   require_alive();
   if (recordings.blows()) throw DeviceError("the capture failed");
   return std::make_unique<FakeRecording>(list);
+}
+
+std::unique_ptr<Kernel> FakeGpu::prepare_gate(const Gate& gate, const KernelPolicy& /*policy*/,
+                                              Counters& /*counters*/) {
+  return std::make_unique<FakeGate>(gate);
 }
 
 std::shared_ptr<Buffer> FakeGpu::allocate(std::size_t bytes) {

@@ -90,6 +90,8 @@ class FakeGpu final : public Accelerator, public std::enable_shared_from_this<Fa
   void lead(void* /*stream*/) override { log_range("lead"); }
   void end_range() override { log_range("end"); }
   std::unique_ptr<Recording> record(std::span<const Launch> list) override;
+  std::unique_ptr<Kernel> prepare_gate(const Gate& gate, const KernelPolicy& policy,
+                                       Counters& counters) override;
   std::optional<std::string> start() override;
   bool lost() const override { return lost_; }
   DeviceSpeed speed() const override;

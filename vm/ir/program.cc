@@ -158,6 +158,7 @@ Work measure(const Program& program, const Instruction& instruction) {
   Work work = loop != nullptr ? measure_loop(*loop) : Work();
   // A fused loop moves its operands only once.
   work.bytes = 0;
+  if (instruction.in_place) return {.bytes = 2 * program.values[instruction.inputs[2]].bytes()};
   const std::span<const Fused> parts = fused_parts(instruction.operation);
   std::vector<std::size_t> loaded(instruction.inputs.size());
   for (const Fused& fused : parts) {
@@ -203,6 +204,7 @@ void verify(const Program& program) {
     for (const ValueId input : instruction.inputs) {
       require(defined.at(input), instruction, "reads a value that is not written yet");
     }
+    if (instruction.in_place) defined[instruction.inputs[0]] = false;
     for (const ValueId output : instruction.outputs) {
       require(!defined.at(output) || program.values[output].bytes() == 0, instruction,
               "writes a value again");

@@ -82,7 +82,11 @@ struct Loop {
   std::optional<std::int64_t> condition = {};
   /// A condition that still holds after so many steps is an error. A count is clamped to it.
   std::optional<std::int64_t> max_steps = {};
-  /// Copies each state from an input to the output of the same number, if the count is not fixed.
+  /// For each state, whether the body writes it in place. It then stays in the loop's output.
+  std::vector<bool> in_place = {};
+  /// These copy states from an input to the output of the same number: `seeds` those that are
+  /// written in place and, if the count is not fixed, `copies` the others.
+  Pieces seeds = {};
   Pieces copies = {};
   /// Writes zeros to the parts of the collected stacks that the steps may not write.
   Pieces clears = {};
@@ -150,6 +154,9 @@ struct Instruction {
   std::string label;
   Work work = {};
   bool checks_indices = false;
+  /// Whether its output has the memory of its first input, which no later instruction reads. It is
+  /// then an `overwrite` (vm/ir/overwrite.h).
+  bool in_place = false;
 
   /// Returns the value's position among the inputs, appending it if it is not there yet.
   int input_number(ValueId value);

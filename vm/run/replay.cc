@@ -94,13 +94,19 @@ Replay::Recorded& Replay::recorded_for(const Frame& frame, IndexFault* fault) {
   return recordings_.emplace_front(std::move(recorded));
 }
 
+Operands Replay::operands_of(std::size_t action, const Frame& frame, IndexFault* fault) {
+  Operands operands = frame.operands(compute(action), fault, addresses_);
+  operands.is_recorded = true;
+  return operands;
+}
+
 // An action's first launch waits for the last launch of each action that it depends on. Each of its
 // other launches waits for the one before it.
 Replay::Recorded Replay::record(const Frame& frame, IndexFault* fault) {
   Recorded recorded{addresses_};
   std::vector<Launch> launches;
   for (std::size_t i = 0; i < plan_.actions.size(); ++i) {
-    const Operands operands = frame.operands(compute(i), fault, addresses_);
+    const Operands operands = operands_of(i, frame, fault);
     recorded.actions.emplace_back(operands);
     std::vector<std::size_t> after;
     for (const std::size_t earlier : compute(i).after) {
@@ -119,7 +125,7 @@ Replay::Recorded Replay::record(const Frame& frame, IndexFault* fault) {
 
 void Replay::rebind(Recorded& recorded, const Frame& frame, IndexFault* fault) {
   for (std::size_t i = 0; i < recorded.actions.size(); ++i) {
-    const Operands operands = frame.operands(compute(i), fault, addresses_);
+    const Operands operands = operands_of(i, frame, fault);
     if (recorded.actions[i].matches(operands)) continue;
     recorded.actions[i].assign(operands);
     std::size_t next = recorded.starts[i];

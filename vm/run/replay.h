@@ -56,6 +56,7 @@ class Replay {
   };
 
   const Compute& compute(std::size_t i) const { return std::get<Compute>(plan_.actions[i]); }
+  Operands operands_of(std::size_t action, const Frame& frame, IndexFault* fault);
   Recorded& recorded_for(const Frame& frame, IndexFault* fault);
   Recorded record(const Frame& frame, IndexFault* fault);
   void rebind(Recorded& recorded, const Frame& frame, IndexFault* fault);

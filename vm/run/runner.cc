@@ -74,6 +74,16 @@ class Runner::Run {
         streaming_{.counters = counters_, .on_tile = [this] { meter_.advance(); }} {}
 
   std::vector<Tensor> operator()() {
+    try {
+      return run();
+    } catch (...) {
+      if (excludes_readers_) withdraw();
+      throw;
+    }
+  }
+
+ private:
+  std::vector<Tensor> run() {
     const NamedRange range(accelerator_, "Muricea run");
     if (call_.profile != nullptr) {
       on(Side::device, std::nullopt, [&] {
@@ -96,12 +106,33 @@ class Runner::Run {
     workspace_.variables.clear();
     frame(Side::host).end();
     if (accelerator_ != nullptr) frame(Side::device).end();
-    if (!program_.updated.empty()) runner_.updated_.commit(workspace_.updates);
+    if (!program_.updated.empty()) commit();
     if (!call_.targets.empty()) results_.clear();
     return std::move(results_);
   }
 
- private:
+  void commit() {
+    if (std::exchange(excludes_readers_, false)) {
+      for (const auto& [compute, update, variable] : runner_.in_place_.writes())
+        workspace_.updates[update]->keep_only(runner_.devices_[compute->side]);
+    } else {
+      runner_.updated_.exclude_readers();
+    }
+    runner_.updated_.commit(workspace_.updates);
+  }
+
+  // Undoes the writes in place of a run that has failed, and lets the Variables be read again.
+  void withdraw() {
+    try {
+      for (const auto& write : std::span(runner_.in_place_.writes()).first(writes_done_))
+        runner_.in_place_.undo(write, frame(write.compute->side), workspace_.addresses);
+    } catch (...) {
+      runner_.updated_.admit_readers();
+      throw;
+    }
+    runner_.updated_.admit_readers();
+  }
+
   void bind_operands() {
     if (!program_.variables.empty()) runner_.read_.snapshot(workspace_.variables);
     bind_givens(Side::host);
@@ -110,9 +141,35 @@ class Runner::Run {
       on(plan_.output_sides[i], std::nullopt,
          [&] { i < program_.result_count() ? bind_result(i) : bind_update(i); });
     }
-    if (accelerator_ == nullptr) return;
-    on(Side::device, std::nullopt, [&] { open_device_checks(); });
-    streaming_.room = frame(Side::device).arena();
+    if (accelerator_ != nullptr) {
+      on(Side::device, std::nullopt, [&] { open_device_checks(); });
+      streaming_.room = frame(Side::device).arena();
+    }
+    if (!runner_.in_place_.writes().empty()) bind_writes_in_place();
+  }
+
+  void bind_writes_in_place() {
+    // The callback for progress may read a Variable.
+    const bool reports =
+        call_.progress != nullptr && *call_.progress && runner_.tile_needs_.tiles > 0;
+    excludes_readers_ = !reports && runner_.in_place_.claim(runner_.updated_);
+    for (const InPlaceUpdates::Write& write : runner_.in_place_.writes())
+      on(write.compute->side, std::nullopt, [&] { bind_write(write); });
+  }
+
+  void bind_write(const InPlaceUpdates::Write& write) const {
+    const Side side = write.compute->side;
+    const ValueId output = write.compute->work_in(program_).outputs[0];
+    VariableState& variable = *program_.updated[write.update];
+    std::shared_ptr<VariableValue>& next = workspace_.updates[write.update];
+    next = workspace_.variables[write.variable];
+    bool copied = false;
+    const Tensor current = next->on(runner_.devices_[side], variable, allocator_on(side), copied);
+    if (!excludes_readers_) {
+      next = variable.new_value(runner_.devices_[side], allocator_on(side));
+      copy(output, current, next->first());
+    }
+    frame(side).bind(output, excludes_readers_ ? current : next->first());
   }
 
   void bind_givens(Side side) {
@@ -127,13 +184,13 @@ class Runner::Run {
 
   // Whether the check for bad indices can wait until a result is read. That needs a result on the
   // device to carry the check. It also needs the updates to be guarded against bad indices, which
-  // they are not for indices inside a loop.
+  // they are not for indices inside a loop, or if one is written in place.
   bool can_defer_fault() const {
     const auto sides = std::span(plan_.output_sides).first(program_.result_count());
     const auto checks_in_a_loop = [](const Instruction& instruction) {
       return instruction.checks_indices && loop_in(instruction.operation) != nullptr;
     };
-    return std::ranges::count(sides, Side::device) > 0 &&
+    return std::ranges::count(sides, Side::device) > 0 && runner_.in_place_.writes().empty() &&
            (program_.updated.empty() ||
             std::ranges::none_of(program_.instructions, checks_in_a_loop));
   }
@@ -217,6 +274,10 @@ class Runner::Run {
   }
 
   void bind_update(std::size_t i) const {
+    if (runner_.in_place_.contains(i - program_.result_count())) {
+      workspace_.updates.emplace_back();
+      return;
+    }
     const Side side = plan_.output_sides[i];
     VariableState& variable = *program_.updated[i - program_.result_count()];
     workspace_.updates.push_back(variable.new_value(runner_.devices_[side], allocator_on(side)));
@@ -254,11 +315,12 @@ class Runner::Run {
     TensorData::of(result).buffer->set_checks(std::move(checks));
   }
 
-  bool replayed() const {
+  bool replayed() {
     if (!workspace_.replay || stopwatch_) return false;
     bool done = false;
     on(Side::device, std::nullopt,
        [&] { done = workspace_.replay->run(frame(Side::device), fault_address()); });
+    if (done) writes_done_ = runner_.in_place_.writes().size();
     return done;
   }
 
@@ -277,6 +339,7 @@ class Runner::Run {
           call_.journal != nullptr && compute.side == Side::host && has_effects(instruction);
       if (is_journalled && call_.journal->recall(operands.outputs)) return;
       launch(*compute.kernel, operands, counters_);
+      if (instruction.in_place) ++writes_done_;
       if (is_journalled) call_.journal->keep(program_, instruction, operands.outputs);
     };
     on(compute.side, compute.instruction,
@@ -319,6 +382,10 @@ class Runner::Run {
   Streaming streaming_;
   DeferredChecks inherited_checks_;
   std::shared_ptr<DeviceFault> device_fault_;
+  /// Whether it writes into the Variables' current values, and how many of those writes it has
+  /// made.
+  bool excludes_readers_ = false;
+  std::size_t writes_done_ = 0;
 };
 
 Runner::Runner(std::shared_ptr<const Program> program, Plan plan, Backends backends,
@@ -335,6 +402,7 @@ Runner::Runner(std::shared_ptr<const Program> program, Plan plan, Backends backe
       takes_turns_(has_to_take_turns(plan_)),
       read_(program_->variables),
       updated_(program_->updated),
+      in_place_(*program_, plan_),
       idle_memory_([this](Device device) {
         return (device.is_cpu() || device == devices_.device) &&
                give_back(device.is_cpu() ? Side::host : Side::device);

@@ -13,6 +13,7 @@
 #include "muricea/vm/index_faults.h"
 #include "muricea/vm/plan.h"
 #include "muricea/vm/recoverable_error.h"
+#include "muricea/vm/run/in_place_updates.h"
 #include "muricea/vm/run/run_call.h"
 
 namespace muricea {
@@ -59,6 +60,7 @@ class Runner {
   std::recursive_mutex running_;
   VariableGroup read_;
   VariableGroup updated_;
+  InPlaceUpdates in_place_;
   /// The workspace that runs use unless they overlap. It belongs to the thread that has set
   /// `first_is_taken_`.
   std::unique_ptr<Workspace> first_;

@@ -29,6 +29,10 @@ class Queue {
   virtual void launch(const KernelCall& call) = 0;
   /// Returns a stream for a library to launch on.
   virtual cudaStream_t stream() const = 0;
+  /// In a graph, the handle of the conditional node that a gate controls.
+  virtual cudaGraphConditionalHandle conditional() const {
+    throw InternalError("a gate is launched outside a CUDA Graph");
+  }
 };
 
 class StreamQueue : public Queue {

@@ -1,13 +1,15 @@
-#include "muricea/vm/loop_kernel.h"
+#include "muricea/vm/loops/loop_kernel.h"
 
 #include <algorithm>
 #include <cstring>
 #include <limits>
 #include <utility>
 
+#include <optional>
 #include "muricea/core/base/error.h"
 #include "muricea/core/base/text.h"
 #include "muricea/vm/index_faults.h"
+#include "muricea/vm/loops/body_call.h"
 
 namespace muricea {
 namespace {
@@ -20,7 +22,8 @@ class LoopKernel final : public Kernel {
         parts_(std::move(parts)),
         side_(side),
         accelerator_(backends.device) {
-    for (const Kernel* kernel : {parts_.whole.get(), parts_.copy.get(), parts_.clear.get()}) {
+    for (const Kernel* kernel :
+         {parts_.whole.get(), parts_.seed.get(), parts_.copy.get(), parts_.clear.get()}) {
       if (kernel != nullptr) scratch_bytes_ = std::max(scratch_bytes_, kernel->scratch_bytes());
     }
     for (const auto& plan : parts_.plans) {
@@ -29,9 +32,11 @@ class LoopKernel final : public Kernel {
     const bool alternates = loop_.count ? total_passes(*loop_.count) > 1 : loop_.max_steps != 1;
     for (ValueId state = 0; state < loop_.states && !parts_.whole; ++state) {
       spare_offsets_.push_back(round_up(scratch_bytes_, kArenaAlignment));
+      const bool has_spare = alternates && !loop_.in_place[state];
       scratch_bytes_ =
-          add_bytes(spare_offsets_.back(), alternates ? loop_.body().values[state].bytes() : 0);
+          add_bytes(spare_offsets_.back(), has_spare ? loop_.body().values[state].bytes() : 0);
     }
+    if (parts_.gated) scratch_bytes_ = std::max(scratch_bytes_, parts_.gated->scratch_bytes());
   }
 
   void run(const Operands& operands) const override {
@@ -44,6 +49,8 @@ class LoopKernel final : public Kernel {
       if (has_unchecked_count()) count_in(operands);
       return visit(*parts_.whole, operands);
     }
+    if (parts_.seed) visit(*parts_.seed, operands);
+    if (parts_.gated && operands.is_recorded) return parts_.gated->for_each_part(operands, visit);
     Walk walk(*this, operands, visit);
     loop_.condition ? run_while(*loop_.condition, walk) : run_counted(count_in(operands), walk);
   }
@@ -66,9 +73,10 @@ class LoopKernel final : public Kernel {
   }
 
   double part_count() const override {
+    double total = (parts_.clear ? 1 : 0) + (parts_.seed ? 1 : 0) + (parts_.whole ? 1 : 0);
+    if (parts_.gated) return total + parts_.gated->part_count();
     if (parts_.whole ? has_unchecked_count() : !loop_.count)
       return std::numeric_limits<double>::infinity();
-    double total = (parts_.clear ? 1 : 0) + (parts_.whole ? 1 : 0);
     for (std::size_t i = 0; i < parts_.plans.size(); ++i) {
       total += static_cast<double>(loop_.passes(i, loop_.expected_count())) *
                parts_.plans[i]->part_count();
@@ -83,7 +91,7 @@ class LoopKernel final : public Kernel {
   }
 
  private:
-  // One run of the loop, which knows where the states are between its passes.
+  // One run of the loop from the host, which knows where the states are between its passes.
   class Walk {
    public:
     Walk(const LoopKernel& kernel, const Operands& operands, const PartVisitor& visit)
@@ -91,42 +99,36 @@ class LoopKernel final : public Kernel {
           loop_(kernel.loop_),
           operands_(operands),
           visit_(visit),
-          states_(operands.inputs.begin(),
-                  operands.inputs.begin() + std::ssize(kernel.spare_offsets_),
-                  operands.heap != nullptr ? operands.heap : std::pmr::new_delete_resource()),
-          places_(states_.get_allocator()),
-          addresses_(states_.get_allocator()) {}
+          states_(loop_.states, heap_of(operands)) {
+      for (std::size_t i = 0; i < loop_.states; ++i)
+        states_[i] = loop_.in_place[i] ? operands.outputs[i] : operands.inputs[i];
+    }
 
     const std::byte* state(std::int64_t number) const { return states_[number]; }
     const IndexFault* fault() const { return operands_.fault; }
 
     /// Chooses the version of the body that the next passes run.
     void use_unrolling(std::size_t number) {
-      body_ = loop_.unrollings[number].body.get();
-      plan_ = kernel_.parts_.plans[number].get();
-      places_.assign(body_->values.size(), nullptr);
-      for (const auto& [value, offset] : plan_->memory[kernel_.side_].intermediates)
-        places_[value] = operands_.scratch + offset;
+      call_.emplace(*loop_.unrollings[number].body, *kernel_.parts_.plans[number], kernel_.side_,
+                    operands_);
     }
 
     /// Takes one pass, which writes the states to the outputs or to the spare buffers. A loop that
-    /// has stacks takes one step in each pass. Returns false if the host has met a bad index, so
-    /// that a custom op never sees a value that came from one. The runner throws the error.
-    bool pass(std::int64_t row, bool to_spare) {
-      bind(row, to_spare);
-      const auto place_of = [this](ValueId value) { return places_[value]; };
-      for (const Action& action : plan_->actions) {
-        if (kernel_.side_ == Side::host && fault() != nullptr && fault()->check_plus_one != 0)
-          return false;
-        const auto& compute = std::get<Compute>(action);
-        Operands own = gather_operands(compute.work_in(*body_), place_of,
-                                       operands_.scratch + compute.scratch_offset, operands_.fault,
-                                       addresses_);
-        own.streaming = operands_.streaming;
-        own.heap = operands_.heap;
-        compute.kernel->for_each_part(own, visit_);
+    /// has stacks takes one step in each pass. Returns what `BodyCall::visit_parts` does.
+    bool pass(std::int64_t step, bool to_spare) {
+      BodyCall& call = call_.value();
+      const auto row = static_cast<std::size_t>(step);
+      for (std::size_t i = 0; i < loop_.states; ++i) {
+        call.set_input(i, states_[i]);
+        states_[i] = to_spare && !loop_.in_place[i] ? operands_.scratch + kernel_.spare_offsets_[i]
+                                                    : operands_.outputs[i];
+        call.set_output(i, states_[i]);
       }
-      return true;
+      for (std::size_t i = loop_.states; i < loop_.states + loop_.slices; ++i)
+        call.set_input(i, operands_.inputs[i] + row * loop_.input_pitch(i));
+      for (std::size_t i = loop_.states; i < operands_.outputs.size(); ++i)
+        call.set_output(i, operands_.outputs[i] + row * loop_.output_pitch(i));
+      return call.visit_parts(visit_);
     }
 
     void copy_states_to_outputs() const {
@@ -135,31 +137,12 @@ class LoopKernel final : public Kernel {
     }
 
    private:
-    void bind(std::int64_t row, bool to_spare) {
-      const auto number = static_cast<std::size_t>(row);
-      for (ValueId i = 0; i < body_->input_count; ++i) {
-        places_[i] =
-            i < loop_.states ? states_[i] : operands_.inputs[i] + number * loop_.input_pitch(i);
-      }
-      for (std::size_t i = 0; i < body_->outputs.size(); ++i) {
-        std::byte*& place = places_[body_->outputs[i]];
-        place = i < loop_.states && to_spare
-                    ? operands_.scratch + kernel_.spare_offsets_[i]
-                    : operands_.outputs[i] + number * loop_.output_pitch(i);
-        if (i < loop_.states) states_[i] = place;
-      }
-    }
-
     const LoopKernel& kernel_;
     const Loop& loop_;
     const Operands& operands_;
     const PartVisitor& visit_;
-    const Program* body_ = nullptr;
-    const Plan* plan_ = nullptr;
     std::pmr::vector<std::byte*> states_;
-    /// The address of each of the body's values.
-    std::pmr::vector<std::byte*> places_;
-    std::pmr::vector<std::byte*> addresses_;
+    std::optional<BodyCall> call_;
   };
 
   // The buffers alternate so that the last pass writes the loop's outputs.

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "muricea/vm/loops/gated_loop.h"
 #include "muricea/vm/plan.h"
 
 namespace muricea {
@@ -14,9 +15,12 @@ struct LoopParts {
   /// A plan for each of the loop's unrollings, or else the backend's kernel for all the steps.
   std::vector<std::shared_ptr<const Plan>> plans;
   std::shared_ptr<const Kernel> whole;
-  /// The kernels for `Loop::copies` and `Loop::clears`, or null if those have no pieces.
+  /// The kernels for the loop's `seeds`, `copies` and `clears`, or null if those have no pieces.
+  std::shared_ptr<const Kernel> seed;
   std::shared_ptr<const Kernel> copy;
   std::shared_ptr<const Kernel> clear;
+  /// If set, this is how it runs in a Recording.
+  std::shared_ptr<const GatedLoop> gated;
 };
 
 std::unique_ptr<Kernel> loop_kernel(const Loop& loop, LoopParts parts, Side side,
