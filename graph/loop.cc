@@ -1,11 +1,11 @@
 #include "muricea/graph/loop.h"
 
 #include <algorithm>
+#include <iterator>
+#include <memory>
 #include <ranges>
 #include <utility>
 
-#include <iterator>
-#include <memory>
 #include "muricea/core/base/error.h"
 #include "muricea/core/base/text.h"
 #include "muricea/graph/node_map.h"
@@ -40,6 +40,11 @@ bool is_same(const Expr& a, const Expr& b) { return &Node::of(a) == &Node::of(b)
 
 // Whether the node does work of its own, and so belongs in a branch that makes it.
 bool is_computed(const Node& node) { return !node.operands.empty() && !node.is<op::Draw>(); }
+
+// Whether the node checks indices, or may run past a bound on its steps.
+bool can_fail(const Node& node) {
+  return node.is<op::Gather>() || node.is<op::Scatter>() || node.is<op::Loop>();
+}
 
 // Builds the body again on other captures. Each is read through a new view, so that all that
 // depends on it is new too, and so lies within the new body.
@@ -112,7 +117,11 @@ bool has_effects(const Node& node) {
   return node.is<op::Custom>() && node.as<op::Custom>()->definition->has_effects;
 }
 
-void find_captures(LoopBody& body, bool is_branch) {
+void find_captures(LoopBody& body, const op::Loop& loop) {
+  const auto stays_inside = [&loop](const Node& node) {
+    return has_effects(node) ||
+           (loop.is_branch() ? is_computed(node) : !loop.count && can_fail(node));
+  };
   const std::vector<Expr> results = body.results();
   const std::vector<Expr> order = topological_order(results, older_than(body.since));
   body.draws = own_draws(body, order);
@@ -121,7 +130,7 @@ void find_captures(LoopBody& body, bool is_branch) {
   for (const Expr& x : order) {
     const Node& node = Node::of(x);
     if (std::ranges::any_of(node.operands, changes) ||
-        (node.serial >= body.since && (has_effects(node) || (is_branch && is_computed(node))))) {
+        (node.serial >= body.since && stays_inside(node))) {
       changing.insert(node);
     }
   }
@@ -174,7 +183,7 @@ Expr OpenLoop::add_slice(const Expr& parameter, const Expr& stack) {
 }
 
 std::vector<Expr> OpenLoop::finish() && {
-  find_captures(body, op.is_branch());
+  find_captures(body, op);
   std::vector<Expr> operands = joined({firsts, stacks, body.captures});
   if (op.has_count_operand()) operands.push_back(count);
   op.body = std::make_shared<LoopBody>(std::move(body));

@@ -62,8 +62,9 @@ bool has_effects(const Node& node);
 /// Fills in `captures` and `draws`. Loop-invariant values are hoisted out of the loop, with two
 /// exceptions. The body's own views stay inside, since a captured broadcast would get a gradient of
 /// its full size. Its casts from 16 bits stay too, since they fuse into their users for free.
-/// Nothing is hoisted out of a branch, whose work must not happen unless it is taken.
-void find_captures(LoopBody& body, bool is_branch = false);
+/// Nothing is hoisted out of a branch, whose work must not happen unless it is taken. Nor is work
+/// that can fail hoisted out of a loop that data may leave without a step.
+void find_captures(LoopBody& body, const op::Loop& loop);
 
 std::vector<TensorType> result_types(const op::Loop& loop);
 

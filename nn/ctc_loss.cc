@@ -2,12 +2,14 @@
 // before each label and after the last, and a scan over the steps carries the probability of having
 // reached each of those places. The backward algorithm is that scan's gradient.
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include "muricea/nn/losses.h"
 #include "muricea/nn/support.h"
 #include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
+#include "muricea/ops/formulas/annotations.h"
 #include "muricea/ops/indexing.h"
 #include "muricea/ops/loops.h"
 #include "muricea/ops/neighbours.h"
@@ -70,7 +72,9 @@ Expr ctc_loss(const Expr& log_probs, const Expr& targets, const Expr& input_leng
   const Shape items = sub_shape(shape, 1, shape.rank() - 1);
   if (targets.shape().rank() != items.rank() + 1 ||
       sub_shape(targets.shape(), 0, items.rank()) != items)
-    call.refuse<ShapeError>("the targets need a row for each item, padded to one length");
+    call.refuse<ShapeError>(
+        "log_probs is [steps, batch, classes], and the targets need a row for each item, padded to "
+        "one length");
   if (input_lengths.shape() != items || target_lengths.shape() != items)
     call.refuse<ShapeError>("both lengths have to be {}", items);
   if (kind_of(targets.dtype()) != Kind::integer)
@@ -93,7 +97,9 @@ Expr ctc_loss(const Expr& log_probs, const Expr& targets, const Expr& input_leng
   const Expr on_label =
       where(lengths > 0, take_along_axis(reached, 2 * lengths - 1, 1), kImpossible);
   Expr losses = 0 - logaddexp(on_label, take_along_axis(reached, 2 * lengths, 1));
-  if (options.zero_infinity) losses = where(isinf(losses), 0, losses);
+  // An impossible target has no gradient. As in PyTorch, NaN says so.
+  losses = options.zero_infinity ? where(isinf(losses), 0, losses)
+                                 : refined(losses * by_cases(isinf(losses), NAN, 1), losses);
   if (options.reduction == Reduction::mean) losses /= maximum(lengths, 1);
   return reduced(reshape(losses, items), options.reduction);
 }

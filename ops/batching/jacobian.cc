@@ -45,6 +45,8 @@ Expr matrix_by_cheaper_mode(std::string_view caller, const Expr& y, const Expr& 
     return jacobian_matrix(caller, y, x, is_tall ? forward : reverse);
   } catch (const InternalError&) {
     throw;
+  } catch (const MemoryError&) {
+    throw;
   } catch (const Error&) {
     return jacobian_matrix(caller, y, x, is_tall ? reverse : forward);
   }

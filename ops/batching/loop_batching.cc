@@ -184,7 +184,8 @@ class BatchedLoop {
     } else {
       const Expr given = outside_.while_running(batching_.operands.back(), 0);
       const Expr counts = op.max_steps ? minimum(given, *op.max_steps) : given;
-      loop_.count = max(counts);
+      // A negative count stays an error.
+      loop_.count = op.max_steps ? max(counts) : where(min(counts) < 0, min(counts), max(counts));
       inside_.is_running = (op.is_branch() ? Expr(0) : add_step_number()) < stand_ins_.add(counts);
     }
   }

@@ -34,7 +34,7 @@ bool has_users_derivative(const LoopBody& body) {
 LoopBody closed(const OpenLoop& loop) {
   LoopBody body = loop.body;
   if (!Node::is_absent(body.step)) body.states.push_back(body.step);
-  find_captures(body, loop.op.is_branch());
+  find_captures(body, loop.op);
   return body;
 }
 
@@ -109,7 +109,8 @@ void LoopBuilder::set_next(const Exprs& next) {
     const Expr& x = loop_.body.next[i] = yielding_to(next[i], states[i].dtype());
     const std::string change = format("{}: state {} is {}, and the body makes it {}", caller, i,
                                       Node::of(states[i]).type(), describe(x));
-    if (x.dtype() != states[i].dtype()) fail<TypeError>("{}, of another dtype", change);
+    if (x.dtype() != states[i].dtype())
+      fail<TypeError>("{}, of another dtype; cast its first value to {}", change, x.dtype());
     if (x.shape() != states[i].shape()) fail<ShapeError>("{}, of another shape", change);
   }
 }

@@ -1,6 +1,7 @@
 #include "muricea/ops/transforms/activity.h"
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 #include <unordered_map>
 #include <unordered_set>
@@ -11,6 +12,10 @@
 
 namespace muricea {
 namespace {
+
+// What `bearing` has found for the inner loops. Each round of a fixed point asks again, which would
+// take time exponential in their depth.
+using Findings = std::map<std::pair<const LoopBody*, std::vector<bool>>, std::vector<bool>>;
 
 // Marks nodes of one body, and propagates the marks across steps to a fixed point.
 class Marks {
@@ -42,13 +47,13 @@ class Marks {
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): once for each level of nested loops
-  std::vector<bool> bearing(const std::vector<bool>& has_gradient) && {
+  std::vector<bool> bearing(const std::vector<bool>& has_gradient, Findings& known) && {
     for (std::size_t i = 0; i < results_.size(); ++i) {
       if (has_gradient[i]) mark(results_[i]);
       if (has_gradient[i] && i < body_.states.size()) mark(parameters_[i]);
     }
     for (bool changed = true; std::exchange(changed, false);) {
-      spread_back();
+      spread_back(known);
       for (std::size_t i = 0; i < body_.states.size(); ++i) {
         if (has(parameters_[i])) changed |= mark(results_[i]);
       }
@@ -70,13 +75,16 @@ class Marks {
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): as above
-  void spread_back() {
+  void spread_back(Findings& known) {
     std::unordered_map<const Node*, std::vector<bool>> results_of_loops;
     for (const Expr& x : std::views::reverse(order_)) {
       const Node& node = Node::of(x);
       if (is_parameter_(node)) continue;
       if (const auto found = results_of_loops.extract(&node)) {
-        const std::vector<bool> inner = Marks(*node.as<op::Loop>()->body).bearing(found.mapped());
+        const LoopBody& body = *node.as<op::Loop>()->body;
+        const auto [entry, is_new] = known.try_emplace({&body, found.mapped()});
+        std::vector<bool>& inner = entry->second;
+        if (is_new) inner = Marks(body).bearing(found.mapped(), known);
         for (std::size_t i = 0; i < inner.size(); ++i) {
           if (inner[i]) mark(node.operands[i]);
         }
@@ -103,7 +111,8 @@ class Marks {
 std::vector<bool> active_parameters(const LoopBody& body, const std::vector<bool>& has_gradient,
                                     const std::vector<bool>& varies) {
   std::vector<bool> active = Marks(body).varying(varies);
-  const std::vector<bool> bears = Marks(body).bearing(has_gradient);
+  Findings known;
+  const std::vector<bool> bears = Marks(body).bearing(has_gradient, known);
   for (std::size_t i = 0; i < active.size(); ++i) active[i] = active[i] && bears[i];
   return active;
 }

@@ -268,6 +268,11 @@ void require_reversible(std::string_view caller, const Node& loop) {
     fail<Error>("{}: the gradient of {} needs a bound on its steps; set max_steps", caller,
                 op.caller);
   }
+  constexpr std::int64_t kLoosestBound = std::int64_t{1} << 40;
+  if (op.condition && *op.max_steps > kLoosestBound) {
+    fail<Error>("{}: the gradient of {} takes memory by its bound, so max_steps cannot be {}",
+                caller, op.caller, *op.max_steps);
+  }
   if (!op.most_steps()) {
     fail<Error>("{}: the gradient of {} needs a count that is a number, not {}", caller, op.caller,
                 describe(loop.operands.back()));

@@ -1,17 +1,19 @@
 #include "muricea/ops/transforms/recomputation.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
-#include <iterator>
 #include "muricea/graph/loop.h"
 #include "muricea/graph/node_map.h"
 #include "muricea/graph/precise.h"
 #include "muricea/ops/elementwise.h"
+#include "muricea/ops/formulas/annotations.h"
 #include "muricea/ops/gradients.h"
 #include "muricea/ops/reductions.h"
 #include "muricea/ops/shapes.h"
 #include "muricea/ops/support/batching.h"
+#include "muricea/ops/support/pullback.h"
 #include "muricea/ops/support/pushforward.h"
 #include "muricea/ops/support/signature.h"
 
@@ -139,6 +141,9 @@ Exprs with_recomputed_values(const Exprs& gradients, std::span<const RecomputedC
   const auto read_copy = [&](const Expr& x, const Node& original) {
     const Expr* copy = copies.find(original);
     Expr result = copy != nullptr ? *copy : x;
+    // A second derivative has to pass through the value itself, since it may be by that value.
+    if (copy != nullptr && carries_gradient(original) && original.results.empty())
+      result = refined(x, result);
     if (const Expr* call = waiting.find(original))
       copy_inner_values(Node::of(*call), result, is_boundary, copies);
     return result;

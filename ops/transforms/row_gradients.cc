@@ -34,7 +34,8 @@ std::vector<RowLookup> row_lookups(const LoopBody& body, const std::vector<bool>
     if (!node.is<op::Gather>() || is_parameter(node) || node.shape.count() == 0) continue;
     const Node* source = &node.operand(0);
     if (source->shape.count() < kLeastRowsPerLookup * node.shape.count()) continue;
-    while (!is_parameter(*source) && source->is_view()) source = &source->operand(0);
+    while (!is_parameter(*source) && (source->is_view() || widens_half(*source)))
+      source = &source->operand(0);
     for (std::size_t i = parameters.size() - body.captures.size(); i < parameters.size(); ++i) {
       if (active[i] && &Node::of(parameters[i]) == source) lookups.push_back({x, i});
     }

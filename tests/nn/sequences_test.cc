@@ -48,6 +48,7 @@ TEST_P(Sequences, CtcIgnoresWhatLiesBeyondALength) {
   EXPECT_TRUE(
       matches(evaluate(grad(loss, p) * -0.875), {f64, {3, 2}, {0.5, 1, 0.75, 1, 0, 0}}, {8}));
   EXPECT_EQ(values(nn::ctc_loss(log(p), vec<int>({1, 1}), 2, 2)), Doubles{INFINITY});
+  EXPECT_TRUE(std::isnan(values(sum(grad(nn::ctc_loss(log(p), vec<int>({1, 1}), 2, 2), p)))[0]));
   EXPECT_EQ(values(nn::ctc_loss(zeros({0, 2}), zeros({0}, i32), 0, 0)), Doubles{0});
 }
 

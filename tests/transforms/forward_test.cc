@@ -117,6 +117,15 @@ TEST_P(JacobiansOnTheHost, TakeEmptyUnusedAndComplexValues) {
   EXPECT_EQ(jacobian(cast(x, f32), x).dtype(), f64);
 }
 
+TEST_P(JacobiansOnTheHost, PassThroughDeeplyNestedBranches) {
+  const Expr x = reshape(vec({1.5}), {});
+  const std::function<Exprs(int)> piece = [&](int i) {
+    const auto own = [&] { return Exprs{x * x * i}; };
+    return i == 30 ? own() : cond(x > 30 - i, own, [&] { return piece(i + 1); });
+  };
+  EXPECT_EQ(values(hessian(piece(0)[0], x)), std::vector<double>{58});
+}
+
 TEST_P(JacobiansOnTheHost, OfGradientsAreHessians) {
   const Expr p = vec<double>({2, 3});
   const Expr x = take(p, 0);

@@ -41,6 +41,17 @@ TEST_P(Recomputing, ChangesNoBitOfAGradient) {
   }
 }
 
+TEST_P(Recomputing, HasSecondDerivativesByAnInnerValue) {
+  Expr q;
+  const auto quartic = [&q](const Exprs& p) {
+    q = p[0] * 2;
+    return Exprs{sum(cube(q) * q)};
+  };
+  const Expr z = recompute(quartic, {vec({1.0, 2.0})})[0];
+  EXPECT_EQ(values(hessian(z, q)), (std::vector<double>{48, 0, 0, 192}));
+  EXPECT_EQ(values(grad(sum(grad(z + sum(cube(q)), q)), q)), (std::vector<double>{60, 216}));
+}
+
 TEST_P(Recomputing, NestsWithItselfAndWithLoops) {
   const auto program = [](const Wrapper& call) {
     return [call](const Exprs& x) {

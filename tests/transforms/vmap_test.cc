@@ -99,6 +99,7 @@ TEST_P(VmapOnTheHost, StopsLoopsItemByItem) {
     return repeat(count, cast(1, i64), [](const Expr& x) { return 2 * x; });
   };
   EXPECT_EQ(values(vmap_of(doubled, vec<int>({3, 0, 5}))), (Doubles{8, 1, 32}));
+  EXPECT_ERROR(Error, "negative", values(vmap_of(doubled, vec<int>({3, -2}))));
   const auto halvings = [](const Expr& x) {
     return while_loop(
         {x, 0}, [](const Exprs& s) { return s[0] > 1; },
@@ -106,6 +107,20 @@ TEST_P(VmapOnTheHost, StopsLoopsItemByItem) {
   };
   EXPECT_EQ(values(vmap_of(halvings, vec({8, NAN, 32, 0}))), (Doubles{3, 0, 5, 0}));
   EXPECT_ERROR(NumericError, "while_loop", values(vmap_of(halvings, vec({8, 33}))));
+}
+
+TEST_P(VmapOnTheHost, ChecksNoIndexOfALoopThatTakesNoStep) {
+  const Expr table = vec({4.0, 6.0});
+  const auto filled = [&](const Expr& i) {
+    return while_loop(
+        {0.0}, [&](const Exprs& s) { return (i < 2) & (s[0] < 10); },
+        [&](const Exprs& s) { return Exprs{s[0] + take(table, i)}; }, {.max_steps = 9})[0];
+  };
+  const Expr outside = reshape(vec<int>({2}), {});
+  EXPECT_EQ(values(filled(outside)), Doubles{0});
+  EXPECT_EQ(values(grad(filled(outside), table)), (Doubles{0, 0}));
+  EXPECT_EQ(values(vmap_of(filled, vec<int>({0, 2}))), (Doubles{12, 0}));
+  EXPECT_EQ(values(grad(sum(vmap_of(filled, vec<int>({0, 2, 1}))), table)), (Doubles{3, 2}));
 }
 
 TEST_P(VmapOnTheHost, CallsAnOpWithEffectsOnceForEachItemThatReachesIt) {
