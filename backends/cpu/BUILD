@@ -15,6 +15,7 @@ muricea_library(
     ],
     deps = [
         "//backends/cpu/interpreter",
+        "//backends/cpu/matmul",
         "//core",
         "//core/base",
         "//core/system",

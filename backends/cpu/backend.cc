@@ -6,7 +6,7 @@
 #include "muricea/backends/cpu/fused_kernel.h"
 #include "muricea/backends/cpu/fused_loop_kernel.h"
 #include "muricea/backends/cpu/host_calls.h"
-#include "muricea/backends/cpu/matmul_epilogue.h"
+#include "muricea/backends/cpu/matmul/epilogue.h"
 #include "muricea/backends/cpu/matmul_kernel.h"
 #include "muricea/backends/cpu/op_kernel.h"
 #include "muricea/core/base/error.h"

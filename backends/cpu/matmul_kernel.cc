@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "muricea/backends/cpu/fused_kernel.h"
-#include "muricea/backends/cpu/matmul_epilogue.h"
-#include "muricea/backends/cpu/matmul_tiling.h"
-#include "muricea/backends/cpu/small_matmuls.h"
+#include "muricea/backends/cpu/matmul/epilogue.h"
+#include "muricea/backends/cpu/matmul/small_matmuls.h"
+#include "muricea/backends/cpu/matmul/tiling.h"
 #include "muricea/core/base/text.h"
 #include "muricea/core/system/thread_pool.h"
 

@@ -1,9 +1,9 @@
-#include "muricea/backends/cpu/matmul_epilogue.h"
+#include "muricea/backends/cpu/matmul/epilogue.h"
 
 #include <algorithm>
 
 #include "muricea/backends/cpu/interpreter/interpreter.h"
-#include "muricea/backends/cpu/matmul_tiling.h"
+#include "muricea/backends/cpu/matmul/tiling.h"
 
 namespace muricea::cpu {
 

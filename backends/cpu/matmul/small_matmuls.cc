@@ -1,4 +1,4 @@
-#include "muricea/backends/cpu/small_matmuls.h"
+#include "muricea/backends/cpu/matmul/small_matmuls.h"
 
 #include <algorithm>
 #include <cstring>

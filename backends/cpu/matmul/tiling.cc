@@ -1,4 +1,4 @@
-#include "muricea/backends/cpu/matmul_tiling.h"
+#include "muricea/backends/cpu/matmul/tiling.h"
 
 #include <algorithm>
 
