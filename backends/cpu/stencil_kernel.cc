@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "muricea/backends/cpu/interpreter/interpreter.h"
@@ -81,9 +82,24 @@ class StencilKernel final : public Kernel {
   int threads_;
 };
 
-// The cells stay among the batch axes, as the last of them.
+// The cells stay among the batch axes, as the last of them. A plane of one short row would spend
+// its time on calls, so such rows are stacked along the middle axis, unless their halo would be
+// large.
 Fused arranged_for_patches(const Fused& fused) {
-  return with_roles(fused, has_cells(fused) ? std::nullopt : std::optional(middle_role));
+  constexpr std::int64_t kLongestStackedRow = 512;
+  constexpr int kWidestStackedHalo = 4;
+  const bool cells = has_cells(fused);
+  Fused arranged = with_roles(fused, cells ? std::nullopt : std::optional(middle_role));
+  const Shape& space = arranged.space;
+  if (space[-2] > 1 || space[-1] * (cells ? space[-kRoles - 1] : 1) > kLongestStackedRow)
+    return arranged;
+  const StencilSchedule schedule(arranged);
+  if (schedule.reach[middle_role].span() > 0 || schedule.warm_up > kWidestStackedHalo)
+    return arranged;
+  std::vector<int> order(space.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order.end()[-kRoles + stream_role], order.end()[-kRoles + middle_role]);
+  return permuted(std::move(arranged), order);
 }
 
 }  // namespace

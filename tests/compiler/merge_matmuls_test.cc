@@ -179,11 +179,12 @@ TEST_F(MergedMatmuls, FewRowsByALayersWeightsTakeTheirTail) {
 }
 
 TEST_F(MergedMatmuls, InALoopAreOneLaunchAStep) {
-  const Expr turn = tensor<float>({2, 2}, {0, 1, -1, 0});
+  // With a shorter sum, the whole loop would be one kernel.
+  const Expr turn = eval(roll(eye(8), 1, 1), {.placement = Placement::cpu});
   const Machine loop =
-      machine(Graph({}, {repeat(5, tensor<float>({1, 2}, {1, 2}),
+      machine(Graph({}, {repeat(5, tensor<float>({1, 8}, {0, 1, 2, 3, 4, 5, 6, 7}),
                                 [&](const Expr& v) { return 2 * matmul(v, turn); })}));
-  EXPECT_EQ(loop.run()[0].to_vector<double>(), (Doubles{-64, 32}));
+  EXPECT_EQ(loop.run()[0].to_vector<double>(), (Doubles{96, 128, 160, 192, 224, 0, 32, 64}));
   EXPECT_EQ(loop.stats().kernels, 5);
 }
 
