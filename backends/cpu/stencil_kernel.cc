@@ -84,17 +84,20 @@ class StencilKernel final : public Kernel {
 
 // The cells stay among the batch axes, as the last of them. A plane of one short row would spend
 // its time on calls, so such rows are stacked along the middle axis, unless their halo would be
-// large.
+// large, or the kernel so long that its blocks would outgrow the cache.
 Fused arranged_for_patches(const Fused& fused) {
   constexpr std::int64_t kLongestStackedRow = 512;
   constexpr int kWidestStackedHalo = 4;
+  constexpr std::size_t kMostStackedSteps = 64;
   const bool cells = has_cells(fused);
   Fused arranged = with_roles(fused, cells ? std::nullopt : std::optional(middle_role));
   const Shape& space = arranged.space;
-  if (space[-2] > 1 || space[-1] * (cells ? space[-kRoles - 1] : 1) > kLongestStackedRow)
+  if (space[-2] > 1 || space[-1] * (cells ? space[-kRoles - 1] : 1) > kLongestStackedRow ||
+      fused.steps.size() > kMostStackedSteps) {
     return arranged;
-  const StencilSchedule schedule(arranged);
-  if (schedule.reach[middle_role].span() > 0 || schedule.warm_up > kWidestStackedHalo)
+  }
+  const auto reach = StencilSchedule(arranged).reach;
+  if (reach[middle_role].span() > 0 || reach[stream_role].span() > kWidestStackedHalo)
     return arranged;
   std::vector<int> order(space.size());
   std::iota(order.begin(), order.end(), 0);
