@@ -71,8 +71,9 @@ __device__ auto pack_start(const Tile& tile, const Access& access, int u) {
 }
 
 /// Loads the elements at a tile's points as they are stored. All loads are issued before the first
-/// value is used, so that they are in flight together. Each address is found before the test of its
-/// point, since the compiler moves no arithmetic out of a loop from behind a test.
+/// value is used, so that they are in flight together. Each index is found before the test of its
+/// point, since the compiler moves no arithmetic out of a loop from behind a test. Whole addresses
+/// found there would take the registers that the loads need.
 template <class T, Pattern P, class Tile, class Access>
 __device__ FragmentOf<Tile, T> load_stored(const Tile& tile, const Access& access) {
   constexpr int kWidth = Tile::kWidth;
@@ -84,15 +85,15 @@ __device__ FragmentOf<Tile, T> load_stored(const Tile& tile, const Access& acces
 #pragma unroll
   for (int u = 0; u < Tile::kPacks; ++u) {
     if constexpr (kWhole) {
-      const T* pack = data + pack_start<P>(tile, access, u);
-      if (tile.contains(u, kWidth - 1)) packs[u] = bit_cast<Pack>(read_word<Pack>(pack));
+      const auto start = pack_start<P>(tile, access, u);
+      if (tile.contains(u, kWidth - 1)) packs[u] = bit_cast<Pack>(read_word<Pack>(data + start));
     }
     if constexpr (P == Pattern::dense) tile.prefetch(data + pack_start<P>(tile, access, u), u);
     if (kWhole && (!Tile::kRagged || tile.contains(u, kWidth - 1))) continue;
 #pragma unroll
     for (int v = 0; v < (P == Pattern::repeated ? 1 : kWidth); ++v) {
-      const T* element = data + tile.index(access, u, v);
-      if (tile.contains(u, v)) packs[u].values[v] = read(element);
+      const auto index = tile.index(access, u, v);
+      if (tile.contains(u, v)) packs[u].values[v] = read(data + index);
     }
   }
   FragmentOf<Tile, T> result;
