@@ -14,6 +14,7 @@
 #include "muricea/ops/support/checks.h"
 #include "muricea/ops/support/named_by_caller.h"
 #include "muricea/ops/support/promotion.h"
+#include "muricea/ops/support/pullback.h"
 #include "muricea/ops/support/signature.h"
 
 namespace muricea {
@@ -218,6 +219,14 @@ bool may_be_overwritten(const Expr& x) {
   return node->is<op::Variable>() || node->is<op::Parameter>() || node->is(Form::composite);
 }
 
+// A sum of 16-bit values does not round its updates first, so they must be exact in 16 bits.
+bool adds_wider_updates(const Scattering& given) {
+  if (given.call.name() != "scatter_add" || !is_half(given.dtype)) return false;
+  const std::optional<double> number = known_number(given.updates);
+  return given.updates.dtype() != given.dtype &&
+         !(number && Scalar(*number).cast(given.dtype).as<double>() == *number);
+}
+
 Expr scatter_into(const Call& call, int axis, DType dtype) {
   const Scattering given(call, axis, dtype);
   if (given.is_empty()) return given.unchanged();
@@ -229,9 +238,7 @@ Expr scatter_into(const Call& call, int axis, DType dtype) {
   const bool is_by_slices =
       written.count() == given.taken.count() &&
       (given.taken.rank() != written.rank() || given.indices.shape()[axis] == count);
-  // A sum of 16-bit values would not round updates of another dtype first.
-  const bool keeps_dtypes =
-      dtype == x.dtype() && (!is_half(dtype) || given.updates.dtype() == dtype);
+  const bool keeps_dtypes = dtype == x.dtype() && !adds_wider_updates(given);
   if (!is_by_slices || !keeps_dtypes || !may_be_overwritten(x) || !is_worth_patching(x, written))
     return scattered(given);
   return apply_op(SliceScatter{axis, std::string(call.name()), given.lookup.indexed},

@@ -211,6 +211,20 @@ TEST(InPlaceUpdates, LetATraceReadTheVariable) {
   EXPECT_EQ(seen, (Doubles{0, 1}));
 }
 
+TEST(InPlaceScatters, TakeNumbersAndWiderRowsInto16Bits) {
+  const Variable variable(tile(table(bf16), {2, 1}));
+  const Expr i = input("i", i64, {});
+  // Row 97 starts with a 0.
+  for (const auto& [next, expected] :
+       {std::pair{scatter(variable, i, 3), 3.0}, std::pair{scatter_add(variable, i, 0.5), 3.5},
+        std::pair{scatter_max(variable, i, full({kWidth}, 8.001, f32)), 8.0}}) {
+    const Machine updating(Graph({i}, {}, {{variable, next}}), {.placement = Placement::cpu});
+    updating.run({97});
+    EXPECT_EQ(variable.value().to_vector<double>()[97 * kWidth], expected);
+    EXPECT_LT(bytes_moved(updating), byte_size(bf16, variable.shape()) / 4) << updating.explain();
+  }
+}
+
 TEST(InPlaceScatters, KeepTheirGradientsAndAreSaved) {
   const Variable variable(table(f64));
   const Expr updates = ones({2, kWidth}, f64);
