@@ -72,13 +72,13 @@ __device__ auto pack_start(const Tile& tile, const Access& access, int u) {
 
 /// Loads the elements at a tile's points as they are stored. All loads are issued before the first
 /// value is used, so that they are in flight together. Each index is found before the test of its
-/// point, since the compiler moves no arithmetic out of a loop from behind a test. Whole addresses
-/// found there would take the registers that the loads need.
+/// point, since the compiler moves no arithmetic out of a loop from behind a test. A pack's address
+/// follows the test and an element's precedes it, or the compiler puts off some of the loads.
 template <class T, Pattern P, class Tile, class Access>
 __device__ FragmentOf<Tile, T> load_stored(const Tile& tile, const Access& access) {
   constexpr int kWidth = Tile::kWidth;
   constexpr bool kBroken = requires { requires Tile::kBreaksPacks; };
-  constexpr bool kWhole = (P == Pattern::dense || P == Pattern::packed) && !kBroken;
+  constexpr bool kWhole = (P == Pattern::dense || (P == Pattern::packed && kWidth > 1)) && !kBroken;
   using Pack = Fragment<T, kWidth>;
   const T* data = static_cast<const T*>(access.data);
   Pack packs[Tile::kPacks] = {};
@@ -92,8 +92,8 @@ __device__ FragmentOf<Tile, T> load_stored(const Tile& tile, const Access& acces
     if (kWhole && (!Tile::kRagged || tile.contains(u, kWidth - 1))) continue;
 #pragma unroll
     for (int v = 0; v < (P == Pattern::repeated ? 1 : kWidth); ++v) {
-      const auto index = tile.index(access, u, v);
-      if (tile.contains(u, v)) packs[u].values[v] = read(data + index);
+      const T* element = data + tile.index(access, u, v);
+      if (tile.contains(u, v)) packs[u].values[v] = read(element);
     }
   }
   FragmentOf<Tile, T> result;
