@@ -83,7 +83,8 @@ class Programs {
       case 2: return until(level, steps + 1, random() % 2 == 0, state, step);
       case 3:
         return either(
-            sin(level) > 0, [&] { return step(state, pool[0]).state; }, [&] { return state; });
+            sin(level) > 0, [&] { return step(state, pool[0]).state; },
+            [&] { return Exprs(state); });
       default:
         return either(
             sin(level) > 0, [&] { return step(state, pool[0]).state; },
@@ -118,7 +119,7 @@ class Programs {
   Exprs until(const Expr& level, int most, bool has_loose_bound, const Exprs& first,
               const Step& step) const {
     const auto holds = [&](const Exprs& now) {
-      const Expr number = now.back();
+      const Expr& number = now.back();
       return either(
           number < most, [&] { return Exprs{sin(level + number) > -0.7}; },
           [] { return Exprs{false}; })[0];
@@ -129,7 +130,7 @@ class Programs {
     Exprs state = joined(first, {zeros({}, i32)});
     if (is_unrolled_) {
       for (int i = 0; i < most; ++i)
-        state = either(holds(state), [&] { return next(state); }, [&] { return state; });
+        state = either(holds(state), [&] { return next(state); }, [&] { return Exprs(state); });
     } else {
       state = while_loop(state, holds, next, {.max_steps = has_loose_bound ? 100'000 : most});
     }
