@@ -224,7 +224,7 @@ bool adds_wider_updates(const Scattering& given) {
   if (given.call.name() != "scatter_add" || !is_half(given.dtype)) return false;
   const std::optional<double> number = known_number(given.updates);
   return given.updates.dtype() != given.dtype &&
-         !(number && Scalar(*number).cast(given.dtype).as<double>() == *number);
+         (!number || Scalar(*number).cast(given.dtype).as<double>() != *number);
 }
 
 Expr scatter_into(const Call& call, int axis, DType dtype) {
