@@ -50,7 +50,8 @@ std::string measure(const Workload& workload, mu::Device device, const Flags& fl
   options.placement = device.is_cpu() ? mu::Placement::cpu : mu::Placement::require_cuda;
   const auto start = Clock::now();
   const mu::Machine machine(job.graph, options);
-  const std::vector<mu::Tensor> results = machine.run(resident);
+  const std::vector<mu::Tensor> results =
+      machine.run(job.checked_inputs.empty() ? resident : job.checked_inputs);
   results[0].wait();
   const double first_ms = milliseconds_since(start);
   const mu::Stats first_run = machine.stats();

@@ -1,4 +1,4 @@
-"""Prints a Markdown table of ratios from the JSON lines of bench, peers.py and science.py.
+"""Prints a Markdown table of ratios from the JSON lines of bench and of the peers' scripts.
 
     compare.py FILE...
 

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import chart
 import compare
+import models
 import peers
 import science
 
@@ -24,6 +25,8 @@ Command = list[str | Path]
 HERE = Path(__file__).resolve().parent
 # These stop malloc from returning memory, or on a CPU the peers spend their time in page faults.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
+# The peers of models.py that stand for those of peers.py.
+MODEL_PEERS = {"eager": ["eager"], "compile": ["compile", "cudnn"]}
 
 
 def program(name: str) -> Path:
@@ -49,6 +52,10 @@ def peer_commands(names: list[str], which: str) -> Iterator[Command]:
         yield [sys.executable, HERE / "peers.py", "--peers", which, "--only", ",".join(some)]
     if "jax" in which.split(",") and (some := [n for n in names if n in science.PROGRAMS]):
         yield [sys.executable, HERE / "science.py", "--only", ",".join(some)]
+    forms = [form for peer in which.split(",") for form in MODEL_PEERS.get(peer, [])]
+    if forms and (some := [name for name in names if name in models.WORKLOADS]):
+        chosen = ["--peers", ",".join(forms), "--only", ",".join(some)]
+        yield [sys.executable, HERE / "models.py", *chosen]
 
 
 def measure(options: argparse.Namespace) -> Iterator[compare.Row]:

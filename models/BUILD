@@ -5,11 +5,19 @@ load("//bazel:rules.bzl", "muricea_library")
 package(default_visibility = [
     "//bench:__subpackages__",
     "//examples:__subpackages__",
+    "//tests:__subpackages__",
 ])
 
 muricea_library(
     name = "encoder",
     srcs = ["encoder.cc"],
     hdrs = ["encoder.h"],
+    deps = ["//:muricea"],
+)
+
+muricea_library(
+    name = "gpt",
+    srcs = ["gpt.cc"],
+    hdrs = ["gpt.h"],
     deps = ["//:muricea"],
 )

@@ -7,6 +7,7 @@
 #include "muricea/nn/support.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/annotations.h"
+#include "muricea/ops/formulas/softmax.h"
 #include "muricea/ops/formulas/stable_forms.h"
 #include "muricea/ops/formulas/statistics.h"
 #include "muricea/ops/gradients.h"
@@ -52,6 +53,33 @@ Expr is_target(const Call& call, const Shape& logits, const Expr& targets, int c
   return transpose(class_masks(call, targets, logits[class_axis]), order);
 }
 
+Expr against_classes(const Call& call, const Expr& logits, const Expr& targets, int axis,
+                     const CrossEntropyOptions& options) {
+  if (targets.dtype() == boolean) call.refuse<TypeError>("classes are integers, not booleans");
+  const Expr classes = cast(as_indices(targets), i64);
+  const Expr counts = not_equal(classes, options.ignore_index);
+  const Expr chosen = is_target(call, logits.shape(), where(counts, classes, 0), axis);
+  const Expr of_all = row_cross_entropy(logits, chosen, axis, options.label_smoothing);
+  const Expr losses = by_cases(counts, squeeze(of_all, axis), 0);
+  if (options.reduction != Reduction::mean) return reduced(losses, options.reduction);
+  // Unlike a sum of the losses, their mean cannot overflow.
+  return mean(losses) * (classes.shape().count() / cast(sum(counts), losses.dtype()));
+}
+
+Expr against_probabilities(const Call& call, const Expr& logits, const Expr& targets, int axis,
+                           const CrossEntropyOptions& options) {
+  if (targets.shape() != logits.shape()) {
+    call.refuse<ShapeError>(
+        "float targets are probabilities, and need the logits' shape; cast "
+        "classes to an integer type");
+  }
+  if (options.ignore_index >= 0) call.refuse<Error>("only integer targets can be ignored");
+  Expr wanted = convert(targets, logits.dtype());
+  if (const double share = options.label_smoothing; share != 0)
+    wanted = (1 - share) * wanted + share / static_cast<double>(logits.shape()[axis]);
+  return reduced(sum(weighted(wanted, -log_softmax(logits, axis)), axis), options.reduction);
+}
+
 Expr log_of_yes(const Expr& p) { return maximum(log(p), -100); }
 Expr log_of_no(const Expr& p) { return maximum(log1p(-p), -100); }
 
@@ -89,22 +117,20 @@ struct BinaryCrossEntropyVjp {
 
 }  // namespace
 
-Expr cross_entropy(const Expr& logits, const Expr& targets, Reduction reduction) {
+Expr cross_entropy(const Expr& logits, const Expr& targets, const CrossEntropyOptions& options) {
   const std::array operands = {logits, targets};
   const Call call("cross_entropy", operands);
   if (logits.shape().empty()) call.refuse<ShapeError>("the logits have no axis of classes");
+  if (!is_fraction(options.label_smoothing))
+    call.refuse<Error>("the label smoothing {} is not from 0 to 1", options.label_smoothing);
+  const Expr wide = widened(call, logits);
   const int axis = logits.shape().rank() == 1 ? 0 : 1;
-  const Expr surprise = -log_softmax(widened(call, logits), axis);
-  if (is_exact(targets.dtype())) {
-    const Expr chosen = is_target(call, logits.shape(), targets, axis);
-    return reduced(sum(by_cases(chosen, surprise, 0), axis), reduction);
-  }
-  if (targets.shape() != logits.shape()) {
-    call.refuse<ShapeError>(
-        "float targets are probabilities, and need the logits' shape; cast "
-        "classes to an integer type");
-  }
-  return reduced(sum(weighted(convert(targets, surprise.dtype()), surprise), axis), reduction);
+  return is_exact(targets.dtype()) ? against_classes(call, wide, targets, axis, options)
+                                   : against_probabilities(call, wide, targets, axis, options);
+}
+
+Expr cross_entropy(const Expr& logits, const Expr& targets, Reduction reduction) {
+  return cross_entropy(logits, targets, CrossEntropyOptions{.reduction = reduction});
 }
 
 Expr binary_cross_entropy(const Expr& probabilities, const Expr& targets, Reduction reduction) {

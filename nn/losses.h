@@ -11,10 +11,22 @@ namespace muricea::nn {
 /// How the losses of the individual items are combined.
 enum class Reduction : std::uint8_t { mean, sum, none };
 
+/// Options of `cross_entropy`. New fields are only ever added at the end.
+struct CrossEntropyOptions {
+  /// How the items' losses are combined.
+  Reduction reduction = Reduction::mean;
+  /// An item of this class has a loss and a gradient of 0, and does not count in the mean.
+  std::int64_t ignore_index = -100;
+  /// The share of each target's probability, from 0 to 1, that is spread evenly over all classes.
+  double label_smoothing = 0;
+};
+
 /// The softmax cross-entropy of logits [classes] or [batch, classes, …]. The targets are integer
 /// classes, in the same shape without the class axis, or probabilities in the logits' shape. A
-/// class out of range is an IndexError.
+/// class out of range is an IndexError, unless it is the one that is ignored.
 Expr cross_entropy(const Expr& logits, const Expr& targets, Reduction reduction = Reduction::mean);
+/// The same with more options.
+Expr cross_entropy(const Expr& logits, const Expr& targets, const CrossEntropyOptions& options);
 
 /// The binary cross-entropy of probabilities. Each logarithm is clamped to at least -100, so 0 and
 /// 1 give a finite loss.

@@ -1,5 +1,7 @@
 #include "muricea/nn/normalization.h"
 
+#include <limits>
+
 #include "muricea/graph/graph.h"
 #include "muricea/nn/support.h"
 #include "muricea/ops/creation.h"
@@ -13,7 +15,7 @@
 namespace muricea::nn {
 namespace {
 
-// All four composites take x, a weight and a bias first.
+// The composites that subtract a mean take x, a weight and a bias first.
 class NormOperands {
  public:
   explicit NormOperands(std::span<const Expr> operands)
@@ -37,6 +39,10 @@ class NormOperands {
   Expr bias_;
 };
 
+void require_eps(std::string_view layer, double eps) {
+  if (!(eps >= 0)) fail<Error>("{}: eps is {}, and has to be 0 or more", layer, eps);
+}
+
 NormOperands checked_operands(const Signature& in, std::size_t count, double eps) {
   in.require_operands(count);
   for (const Expr& x : in.operands()) require_floats(in, x);
@@ -44,7 +50,7 @@ NormOperands checked_operands(const Signature& in, std::size_t count, double eps
     if (in.broadcast(x.shape(), in[1].shape()) != in[1].shape())
       in.refuse<ShapeError>("{} does not broadcast to the weight", x.shape());
   }
-  if (!(eps >= 0)) in.refuse<Error>("eps is {}, and has to be 0 or more", eps);
+  require_eps(in.name(), eps);
   return NormOperands(in.operands());
 }
 
@@ -54,9 +60,19 @@ void require_channels(const Signature& in) {
     in.refuse<ShapeError>("axis 1 has to hold {} channels", in[1].shape().count());
 }
 
+void require_last_axes(const Signature& in) {
+  const int rank = in[0].shape().rank();
+  const int first = rank - in[1].shape().rank();
+  if (first < 0 || sub_shape(in[0].shape(), first, rank) != in[1].shape())
+    in.refuse<ShapeError>("the last axes have to be {}", in[1].shape());
+}
+
+Axes axes_of_weight(const Expr& x, const Expr& weight) {
+  return axis_range(x.shape().rank() - weight.shape().rank(), x.shape().rank());
+}
+
 NormOptions checked(std::string_view layer, const NormOptions& options) {
-  if (!(options.eps >= 0))
-    fail<Error>("{}: eps is {}, and has to be 0 or more", layer, options.eps);
+  require_eps(layer, options.eps);
   if (!is_fraction(options.momentum)) {
     fail<Error>("{}: the momentum {} is not from 0 to 1", layer, options.momentum);
   }
@@ -144,16 +160,45 @@ struct LayerNormalization {
 
   TensorType types(const Signature& in) const {
     const NormOperands x = checked_operands(in, 3, eps);
-    const int first = x.rank() - in[1].shape().rank();
-    if (first < 0 || sub_shape(in[0].shape(), first, x.rank()) != in[1].shape())
-      in.refuse<ShapeError>("the last axes have to be {}", in[1].shape());
+    require_last_axes(in);
     return x.result_type();
   }
 
   Exprs expand(const Exprs& operands) const {
     const NormOperands x(operands);
-    const Axes axes = axis_range(x.rank() - operands[1].shape().rank(), x.rank());
+    const Axes axes = axes_of_weight(operands[0], operands[1]);
     return {x.affine(Moments(x.wide(), axes, eps).standardised())};
+  }
+
+  Exprs vmap(const Batching& batching) const {
+    if (!batching.maps_only_the_first()) return {};
+    return {apply_op(*this, batching.operands)};
+  }
+};
+
+// The operands are x and the weight. It too normalises over the axes that the weight has.
+struct RmsNormalization {
+  double eps;
+
+  static constexpr std::string_view kName = "rms_norm";
+  static constexpr Traits kTraits = {.form = Form::composite, .is_bounded = true};
+  static constexpr std::tuple kFields = {Field{"eps", &RmsNormalization::eps}};
+  static std::string_view label() { return "RMSNorm"; }
+
+  TensorType types(const Signature& in) const {
+    in.require_operands(2);
+    for (const Expr& x : in.operands()) require_floats(in, x);
+    require_eps(in.name(), eps);
+    require_last_axes(in);
+    return {promote(in[0].dtype(), in[1].dtype()), in[0].shape()};
+  }
+
+  Exprs expand(const Exprs& operands) const {
+    const Expr& x = operands[0];
+    const Expr& weight = operands[1];
+    const DType dtype = promote(x.dtype(), weight.dtype());
+    const Expr unit = rms_normalised(cast(x, compute_dtype(dtype)), axes_of_weight(x, weight), eps);
+    return {cast(unit * weight, dtype)};
   }
 
   Exprs vmap(const Batching& batching) const {
@@ -241,6 +286,20 @@ LayerNorm::LayerNorm(const Module& module, const Shape& shape, const NormOptions
 
 Expr LayerNorm::operator()(const Expr& x) const {
   return normalize(LayerNormalization{options.eps}, {x, weight, bias});
+}
+
+RMSNorm::RMSNorm(const Module& module, const Shape& shape, const RMSNormOptions& options)
+    : weight(module.parameter("weight", ones(checked("RMSNorm", shape), module.dtype()))),
+      options(options) {
+  require_eps("RMSNorm", options.eps.value_or(0));
+}
+
+Expr RMSNorm::operator()(const Expr& x) const {
+  require_floats(Call("RMSNorm", x), x);
+  const double epsilon = common_dtype(Exprs{x, weight}) == f64
+                             ? std::numeric_limits<double>::epsilon()
+                             : std::numeric_limits<float>::epsilon();
+  return normalize(RmsNormalization{options.eps.value_or(epsilon)}, {x, weight});
 }
 
 GroupNorm::GroupNorm(const Module& module, std::int64_t groups, std::int64_t channels,

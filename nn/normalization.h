@@ -1,8 +1,9 @@
-// Normalisation layers. Each scales values to mean 0 and variance 1, and then applies a weight and
-// a bias. f16 and bf16 are computed in f32.
+// Normalisation layers. Each brings values to a standard size, and then applies a weight and
+// perhaps a bias. f16 and bf16 are computed in f32.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "muricea/nn/context.h"
 #include "muricea/nn/module.h"
@@ -46,6 +47,25 @@ struct LayerNorm {
   Variable weight;      ///< the scale, which starts as ones
   Variable bias;        ///< the offset, which starts as zeros
   NormOptions options;  ///< as given to the constructor
+};
+
+/// Options of `RMSNorm`. New fields are only ever added at the end.
+struct RMSNormOptions {
+  /// Added to the mean square. The default is the machine epsilon of f32, or for f64 its own.
+  std::optional<double> eps = std::nullopt;
+};
+
+/// Divides by the root mean square over the last axes, which have the given shape. Unlike
+/// `LayerNorm` it subtracts no mean and adds no bias.
+struct RMSNorm {
+  /// Creates a weight of this shape in `module`.
+  RMSNorm(const Module& module, const Shape& shape, const RMSNormOptions& options = {});
+
+  /// Applies the layer to x.
+  Expr operator()(const Expr& x) const;
+
+  Variable weight;         ///< the scale, which starts as ones
+  RMSNormOptions options;  ///< as given to the constructor
 };
 
 /// Normalises over each group of channels, separately for each item of [batch, channels, …].

@@ -11,5 +11,6 @@ muricea_library(
         "//:muricea",
         "//bench:timing",
         "//models:encoder",
+        "//models:gpt",
     ],
 )

@@ -16,6 +16,7 @@
 #include "muricea/bench/workloads/stepping_programs.h"
 #include "muricea/bench/workloads/training.h"
 #include "muricea/bench/workloads/transformed_programs.h"
+#include "muricea/bench/workloads/transformers.h"
 
 namespace bench {
 namespace {
@@ -274,8 +275,8 @@ std::vector<Workload> workloads() {
   for (const std::vector<Workload>& family : {simulations(), counts(), encoders()}) {
     list.insert(list.end(), family.begin(), family.end());
   }
-  list.push_back(mlp_step());
-  list.push_back(convnet_step());
+  list.insert(list.end(), {mlp_step(), convnet_step(), attention_fwd(), attention_bwd(),
+                           llm_prefill_1b(), gpt2_step()});
   std::ranges::copy(science_programs(), std::back_inserter(list));
   std::ranges::copy(transformed_programs(), std::back_inserter(list));
   std::ranges::copy(stepping_programs(), std::back_inserter(list));

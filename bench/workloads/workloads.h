@@ -1,5 +1,5 @@
-// The workloads, written with the public API as a user would write them. bench/peers.py and
-// bench/science.py have the same workloads in PyTorch and JAX.
+// The workloads, written with the public API as a user would write them. peers.py, science.py and
+// models.py in bench/ have the same workloads in PyTorch and JAX.
 #pragma once
 
 #include <muricea/muricea.h>
@@ -17,12 +17,15 @@ inline constexpr int kShrinkWhenSmall = 256;
 
 struct Job {
   muricea::Graph graph;
-  /// The inputs, on the host.
+  /// The inputs, on any device.
   std::vector<muricea::Tensor> inputs;
   /// Throws unless the first run's results match those of plain f64 loops.
   std::function<void(const std::vector<muricea::Tensor>& results)> check;
   /// The benchmark overrides the placement.
   muricea::Options options = {};
+  /// If there are any, the first run takes these inputs instead. They serve where the reference
+  /// would take too long for the timed ones.
+  std::vector<muricea::Tensor> checked_inputs = {};
 };
 
 struct Workload {

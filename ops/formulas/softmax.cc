@@ -88,6 +88,69 @@ struct LogSoftmaxVjp {
   }
 };
 
+// A row's exponentials, with those of the other classes summed apart from the target's. The loss
+// and its slope are small when the target is likely, and this sum has them without cancellation.
+struct TargetOdds {
+  Expr shifted;
+  Expr weights;
+  Expr shifted_target;
+  Expr others;
+  /// Σ weights - 1.
+  Expr rest;
+
+  TargetOdds(const Expr& x, const Expr& is_target, const Axes& axes)
+      : shifted(below(x, peak_of(x, axes))),
+        weights(exp(shifted)),
+        shifted_target(sum(by_cases(is_target, shifted, 0), axes, true)),
+        others(sum(by_cases(is_target, 0, weights), axes, true)),
+        rest(others + expm1(shifted_target)) {}
+};
+
+double length_of_rows(const Expr& x, const Expr& one_for_each_row) {
+  return static_cast<double>(x.shape().count()) /
+         static_cast<double>(one_for_each_row.shape().count());
+}
+
+// The derivatives of each row's cross-entropy. It takes the logits and the mask of the targets.
+struct CrossEntropyVjp {
+  double smoothing;
+
+  static constexpr std::string_view kName = "cross_entropy_vjp";
+  static constexpr Traits kTraits = {.form = Form::annotation, .takes_leading_axes = true};
+  static constexpr std::tuple kFields = {Field{"smoothing", &CrossEntropyVjp::smoothing}};
+  static std::string_view label() { return "cross_entropy"; }
+
+  static TensorType types(const Signature& in) {
+    in.require_operands(3);
+    const Shape& shape = in[1].shape();
+    if (in.type(2) != TensorType{boolean, shape} || in[0].shape().rank() != shape.rank() ||
+        in.broadcast(in[0].shape(), shape) != shape) {
+      in.refuse<ShapeError>("it takes a number for each row, the logits, and a mask of them");
+    }
+    return in.type(0);
+  }
+
+  // This is softmax(x) minus the target's distribution.
+  Expr slopes(const Expr& losses, const Expr& x, const Expr& is_target) const {
+    const TargetOdds odds(x, is_target, stretched_axes(losses.shape(), x.shape()));
+    Expr sharp = by_cases(is_target, -odds.others, odds.weights) * reciprocal(1 + odds.rest);
+    if (smoothing == 0) return sharp;
+    return sharp + smoothing * (cast(is_target, x.dtype()) - 1 / length_of_rows(x, losses));
+  }
+
+  Exprs vjp(const Pullback& pullback) const {
+    const Expr& g = pullback.gradient();
+    return {unless_zero(g, g * slopes(pullback.result, pullback.operand(), pullback.operand(1)),
+                        pullback.gradients[0].masked),
+            {}};
+  }
+
+  Exprs jvp(const Pushforward& pushforward) const {
+    const Expr slope = slopes(pushforward.result, pushforward.operand(), pushforward.operand(1));
+    return {sum_to(unless_zero(slope, slope * pushforward.tangent()), pushforward.result.shape())};
+  }
+};
+
 }  // namespace
 
 // Clamping +∞ to the largest float is enough here, and is cheaper than `below`.
@@ -118,6 +181,17 @@ Expr row_logsumexp(const Expr& x, const Axes& axes) {
   const Expr rest = beyond_one(shifted, axes);
   const Expr total = refined(sum(exp(shifted), axes, true), where(is_void, 1, 1 + rest));
   return refined(log(total), log1p(rest) + shift);
+}
+
+Expr row_cross_entropy(const Expr& x, const Expr& is_target, const Axes& axes, double smoothing) {
+  if (x.shape().count() == 0) return sum(x, axes, true);
+  const TargetOdds odds(x, is_target, axes);
+  Expr expected = odds.shifted_target;
+  if (smoothing != 0) {
+    const Expr spread = sum(odds.shifted, axes, true) * (smoothing / length_of_rows(x, expected));
+    expected = smoothing == 1 ? spread : (1 - smoothing) * expected + spread;
+  }
+  return apply_op(CrossEntropyVjp{smoothing}, {log1p(odds.rest) - expected, x, is_target});
 }
 
 }  // namespace muricea

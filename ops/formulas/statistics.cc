@@ -223,6 +223,21 @@ Expr row_mean_square(const Expr& x, const Axes& axes) {
                  cast(total / row_length(x, axes) / scale / scale, x.dtype()));
 }
 
+Expr rms_normalised(const Expr& x, const Axes& axes, double eps) {
+  if (row_length(x, axes) == 0) return x;
+  const bool is_double = x.dtype() == f64;
+  const auto mean_square = [&](const Expr& wide) { return plain_mean(square(wide), axes); };
+  const Expr wide_scale = is_double ? scale_for_doubles(max(abs(x), axes, true), eps)
+                                    : scale_for_floats(mean_square(cast(x, f64)), eps);
+  const Expr scale = stop_gradient(cast(wide_scale, x.dtype()));
+  const Expr scaled = x * scale;
+  Expr spread = mean_square(scaled);
+  // For f32 the pass that chose the scale has the sum already.
+  if (!is_double)
+    spread = refined(spread, cast(mean_square(cast(x, f64)) * square(wide_scale), f32));
+  return scaled * rsqrt(spread + eps * scale * scale);
+}
+
 Moments::Moments(const Expr& x, const Axes& axes, double eps) {
   if (row_length(x, axes) == 0) {
     mean_ = variance_ = deviation_ = plain_mean(x, axes);

@@ -11,6 +11,8 @@ Expr row_mean(const Expr& x, const Axes& axes);
 Expr row_norm(const Expr& x, const Axes& axes);
 
 Expr row_mean_square(const Expr& x, const Axes& axes);
+/// x / √(mean(x²) + eps), in x's shape. It is right even where the mean square overflows.
+Expr rms_normalised(const Expr& x, const Axes& axes, double eps);
 
 /// The mean and variance of each row, from the sums of its deviations from a centre. For f32 rows
 /// that a second pass would read from memory again, that is their first value. Otherwise a first

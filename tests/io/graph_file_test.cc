@@ -112,13 +112,14 @@ TEST_F(SavedGraphs, OfLayersDifferentiateTwiceAsTheyDidBefore) {
   nn::Context evaluation(nn::Mode::evaluation, rng);
   const Expr x = input("x", f32, {2, 2, 6, 6});
   const Expr y = nn::Conv2d(model / "conv", 2, 4, 3, {.stride = 2, .padding = 2, .dilation = 2})(x);
-  const Graph graph({x}, {nn::max_pool2d(y, 2, {.padding = 1}), nn::avg_pool2d(x, 3),
-                          nn::global_max_pool(y), nn::BatchNorm(model / "a", 4)(y, training),
-                          nn::BatchNorm(model / "b", 4)(y, evaluation),
-                          nn::LayerNorm(model / "c", 3)(y), nn::GroupNorm(model / "d", 2, 4)(y),
-                          nn::attention(x, x, x, {.mask = x > 0, .causal = true}),
-                          nn::binary_cross_entropy(abs(tanh(x)), abs(sin(x))), nn::leaky_relu(x),
-                          nn::cross_entropy(reshape(x, {2, -1}), vec<int>({3, 70}))});
+  const Graph graph(
+      {x},
+      {nn::max_pool2d(y, 2, {.padding = 1}), nn::avg_pool2d(x, 3), nn::global_max_pool(y),
+       nn::BatchNorm(model / "a", 4)(y, training), nn::BatchNorm(model / "b", 4)(y, evaluation),
+       nn::LayerNorm(model / "c", 3)(y), nn::GroupNorm(model / "d", 2, 4)(y),
+       nn::attention(x, x, x, {.mask = x > 0, .causal = true}),
+       nn::binary_cross_entropy(abs(tanh(x)), abs(sin(x))), nn::leaky_relu(x),
+       nn::RMSNorm(model / "e", 3)(y), nn::cross_entropy(reshape(x, {2, -1}), vec<int>({3, 70}))});
   const std::vector<Tensor> inputs = {eval(normal(rng, x.shape()))};
   const Graph once = with_gradients(graph);
   expect_same_results(with_gradients(reloaded(graph)), once, inputs);

@@ -182,9 +182,31 @@ def sequences():
         )
 
 
+def rotated(x, positions, base):
+    """Llama's rotary embedding."""
+    width = x.shape[-1]
+    angles = positions[..., None] * base ** (-torch.arange(0, width, 2) / width)
+    angles = torch.cat([angles, angles], -1)
+    first, second = x.chunk(2, -1)
+    return x * angles.cos() + torch.cat([-second, first], -1) * angles.sin()
+
+
+def transformers():
+    layer("rms_norm", nn.RMSNorm(5), 1e-8 * torch.randn(3, 5))
+    layer("rms_norm_planes", nn.RMSNorm((2, 3), eps=0.1), (4, 2, 3))
+    layer("rope", lambda *x: rotated(*x, 10000), (2, 3, 6), torch.tensor([0, 1, 9]))
+    layer("rope_by_item", lambda *x: rotated(*x, 50), (2, 2, 3, 4), (2, 1, 3))
+    padded = torch.tensor([2, -100, 0, 3, -100])
+    layer("cross_entropy_padded", F.cross_entropy, (5, 4), padded)
+    smoothed = nn.CrossEntropyLoss(ignore_index=1, label_smoothing=0.2)
+    layer("cross_entropy_smoothed", smoothed, (2, 4, 3), torch.tensor([[1, 0, 3], [2, 1, 2]]))
+    soft = nn.CrossEntropyLoss(label_smoothing=0.3)
+    layer("cross_entropy_soft_smoothed", soft, (3, 4), torch.randn(3, 4).softmax(1))
+
+
 if __name__ == "__main__":
     layers = dense_layers, spatial_layers, normalising_layers, attention
-    for part in *layers, functions, optimisers, sequences:
+    for part in *layers, functions, optimisers, sequences, transformers:
         part()
     path = Path(__file__).with_suffix(".safetensors")
     safetensors.torch.save_file(values, path, {"pytorch": torch.__version__})

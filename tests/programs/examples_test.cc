@@ -144,6 +144,14 @@ TEST(Bench, ChecksAndPrintsAJsonLineForEachWorkload) {
       ends_with_status(shell("bench/bench --device cpu --only tinny"), 2, "no workload \"tinny\""));
 }
 
+TEST(Bench, TheTransformersAgreeWithTheirReferences) {
+  const Outcome outcome = shell(
+      "bench/bench --device cpu --small --only "
+      "attention_fwd,attention_bwd,llm_prefill_1b,gpt2_step");
+  EXPECT_TRUE(ends_with_status(outcome, 0, R"({"workload": "gpt2_step", "peer": "muricea", "ms")"));
+  EXPECT_EQ(std::ranges::count(outcome.output, '\n'), 4);
+}
+
 TEST(Bench, TheScientificProgramsAgreeWithTheirReferencesAndWithJax) {
   const Outcome outcome = shell(
       "bench/bench --device cpu --small --only nbody,nbody_soa,kmeans,segment_sum,segment_bincount,"

@@ -1,0 +1,221 @@
+#!/usr/bin/env python3
+"""Times attention and whole language models in PyTorch, with random weights.
+
+    models.py [--device cuda|cpu] [--small] [--only NAME,...] [--peers eager,compile,cudnn]
+
+bench/workloads/transformers.h lists the same workloads in Muricea. On a GPU every peer is replayed
+as a CUDA graph. `compile` applies torch.compile, and `cudnn` does that with cuDNN's attention.
+The method and the lines of JSON are those of peers.py. On a GPU they add `peak_mib`, the most
+memory that the workload's tensors took.
+"""
+
+import argparse
+import contextlib
+import gc
+import json
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from peers import batch_ms, measure
+from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+Tensor = Any
+Step = Callable[[], Any]
+# Chooses among a size for a GPU, one for a CPU, and one for a quick check.
+Pick = Callable[[int, int, int], int]
+# Compiles a step, or returns it as it is.
+Jit = Callable[[Step], Step]
+
+BF16 = torch.bfloat16
+
+
+def normal(*shape: int, scale: float = 1.0, dtype: Any = BF16) -> Tensor:
+    return torch.empty(shape, dtype=dtype).normal_(0, scale)
+
+
+def attention_inputs(pick: Pick) -> list[Tensor]:
+    shape = pick(4, 1, 1), pick(16, 4, 2), pick(4096, 1024, 64), pick(128, 128, 16)
+    return [normal(*shape) for _ in range(4)]
+
+
+# Attention is one library call, so there is nothing to compile.
+def attention_fwd(pick: Pick, _: Jit) -> Step:
+    q, k, v, _g = attention_inputs(pick)
+    return lambda: F.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+
+def attention_bwd(pick: Pick, _: Jit) -> Step:
+    """Both the forward and the backward pass."""
+    *qkv, g = attention_inputs(pick)
+
+    def step() -> Any:
+        leaves = [each.detach().requires_grad_() for each in qkv]
+        mixed = F.scaled_dot_product_attention(*leaves, is_causal=True)
+        return torch.autograd.grad(mixed, leaves, g)
+
+    return step
+
+
+def llm_prefill_1b(pick: Pick, jit: Jit) -> Step:
+    """A Llama reads a prompt. It gives the last token's logits, and all keys and values."""
+    width, hidden, length = pick(2048, 512, 64), pick(8192, 2048, 128), pick(1024, 256, 32)
+    heads, kv_heads = pick(32, 8, 4), pick(8, 2, 2)
+    head = width // heads
+    shapes = (
+        [(heads + 2 * kv_heads) * head, width],
+        [width] * 2,
+        [2 * hidden, width],
+        [width, hidden],
+    )
+    layers = [
+        [normal(width), normal(width), *(normal(*shape, scale=0.02) for shape in shapes)]
+        for _ in range(pick(16, 4, 2))
+    ]
+    words, last_norm = normal(pick(128256, 8192, 256), width, scale=0.02), normal(width)
+    tokens = torch.randint(len(words), (length,))
+    rates = torch.exp(torch.arange(head // 2) * (-2 * math.log(1e5) / head))
+    angles = torch.outer(torch.arange(length), rates)[:, None]
+    cos = torch.cat([angles.cos(), angles.cos()], -1).to(BF16)
+    sin = torch.cat([-angles.sin(), angles.sin()], -1).to(BF16)
+
+    def normalised(x: Tensor, weight: Tensor) -> Tensor:
+        return F.rms_norm(x, weight.shape, weight, 1e-5)
+
+    def step() -> Any:
+        x, cache = F.embedding(tokens, words), []
+        for first_norm, second_norm, qkv, out, gate_up, down in layers:
+            projected = F.linear(normalised(x, first_norm), qkv).view(length, -1, head)
+            qk, v = projected.split([heads + kv_heads, kv_heads], 1)
+            q, k = torch.addcmul(qk * cos, qk.roll(head // 2, -1), sin).split([heads, kv_heads], 1)
+            q, k, v = (each.transpose(0, 1)[None] for each in (q, k, v))
+            cache += [k.contiguous(), v.contiguous()]
+            mixed = F.scaled_dot_product_attention(q, *cache[-2:], is_causal=True, enable_gqa=True)
+            x = x + F.linear(mixed.transpose(1, 2).reshape(length, width), out)
+            gate, up = F.linear(normalised(x, second_norm), gate_up).chunk(2, 1)
+            x = x + F.linear(F.silu(gate) * up, down)
+        return F.linear(normalised(x[-1:], last_norm), words), cache
+
+    return jit(step)
+
+
+def make_gpt(tokens: int, positions: int, width: int, layers: int) -> Any:
+    """The parameters of models/gpt.h, under the same names."""
+
+    def block() -> Any:
+        norms = {name: nn.LayerNorm(width) for name in ("first_norm", "second_norm")}
+        shapes = {"qkv": (1, 3), "out": (1, 1), "up": (1, 4), "down": (4, 1)}
+        dense = {name: nn.Linear(i * width, o * width) for name, (i, o) in shapes.items()}
+        return nn.ModuleDict(norms | dense)
+
+    tables = {"words": nn.Embedding(tokens, width), "places": nn.Embedding(positions, width)}
+    for table in tables.values():
+        nn.init.normal_(table.weight, std=0.02)
+    blocks = nn.ModuleList(block() for _ in range(layers))
+    return nn.ModuleDict(tables | {"blocks": blocks, "last_norm": nn.LayerNorm(width)})
+
+
+def gpt_loss(model: Any, heads: int, tokens: Tensor, following: Tensor) -> Tensor:
+    batch, length = tokens.shape
+    with torch.autocast(tokens.device.type, BF16, cache_enabled=False):
+        x = model.words(tokens) + model.places.weight
+        for block in model.blocks:
+            parts = block.qkv(block.first_norm(x)).chunk(3, 2)
+            q, k, v = (part.view(batch, length, heads, -1).transpose(1, 2) for part in parts)
+            mixed = F.scaled_dot_product_attention(q, k, v, is_causal=True)
+            x = x + block.out(mixed.transpose(1, 2).reshape(x.shape))
+            x = x + block.down(F.gelu(block.up(block.second_norm(x)), approximate="tanh"))
+        logits = F.linear(model.last_norm(x), model.words.weight)
+        return F.cross_entropy(logits.flatten(0, 1), following.flatten())
+
+
+def gpt2_step(pick: Pick, jit: Jit) -> Step:
+    """A step of AdamW, with f32 parameters and bf16 matmuls."""
+    vocabulary, length, heads = pick(50304, 8192, 256), pick(1024, 256, 32), pick(12, 4, 4)
+    model = make_gpt(vocabulary, length, pick(768, 256, 64), pick(12, 4, 2))
+    tokens, following = (torch.randint(vocabulary, (pick(8, 2, 2), length)) for _ in range(2))
+    adamw = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True, capturable=tokens.is_cuda)
+    forward = jit(lambda: gpt_loss(model, heads, tokens, following))
+
+    def step() -> Tensor:
+        loss = forward()
+        loss.backward()
+        adamw.step()
+        adamw.zero_grad(set_to_none=True)
+        return loss.detach()
+
+    return step
+
+
+WORKLOADS = {
+    each.__name__: each for each in (attention_fwd, attention_bwd, llm_prefill_1b, gpt2_step)
+}
+
+
+def captured(step: Step) -> Step:
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        for _ in range(3):
+            step()
+    torch.cuda.current_stream().wait_stream(side)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=side):
+        results = step()
+    return lambda: (graph.replay(), results)
+
+
+def timings(name: str, pick: Pick, peer: str, on_gpu: bool) -> dict[str, float]:
+    def wait(_: Any) -> None:
+        if on_gpu:
+            torch.cuda.synchronize()
+
+    torch.compiler.reset()
+    step = WORKLOADS[name](pick, (lambda f: f) if peer == "eager" else torch.compile)
+    found = {"first_ms": batch_ms(step, wait, 1)}
+    if on_gpu:
+        torch.cuda.reset_peak_memory_stats()
+        step()
+        found["peak_mib"] = torch.cuda.max_memory_allocated() / 2**20
+        step = captured(step)
+    found["ms"] = measure(step, wait)[0]
+    return {key: round(value, 4) for key, value in found.items()}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cuda", choices=["cuda", "cpu"])
+    parser.add_argument("--small", action="store_true", help="small sizes, for a quick check")
+    parser.add_argument("--only", default=",".join(WORKLOADS))
+    parser.add_argument("--peers", default="eager,compile,cudnn")
+    options = parser.parse_args()
+    on_gpu = options.device == "cuda"
+    torch.set_default_device(options.device)
+    torch.manual_seed(0)
+
+    def pick(for_gpu: int, for_cpu: int, small: int) -> int:
+        return small if options.small else for_gpu if on_gpu else for_cpu
+
+    failed = False
+    for name in options.only.split(","):
+        for peer in options.peers.split(","):
+            if peer == "cudnn" and not on_gpu:
+                continue
+            row: dict[str, Any] = {"workload": name, "peer": peer, "device": options.device}
+            choice = sdpa_kernel(SDPBackend.CUDNN_ATTENTION) if peer == "cudnn" else None
+            try:
+                with choice or contextlib.nullcontext():
+                    row |= timings(name, pick, peer, on_gpu)
+            except Exception as error:  # one failure must not hide the other rows
+                row["error"] = repr(error)[:200]
+                failed = True
+            print(json.dumps(row), flush=True)
+            gc.collect()
+    return int(failed)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

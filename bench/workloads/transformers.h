@@ -1,0 +1,18 @@
+// Attention and whole language models in bf16. bench/models.py has the same workloads in PyTorch.
+#pragma once
+
+#include "muricea/bench/workloads/workloads.h"
+
+namespace bench {
+
+/// Causal attention of [4, 16, 4096, 128], and the same with its gradients.
+Workload attention_fwd();
+Workload attention_bwd();
+
+/// A Llama with a billion parameters reads 1,024 tokens, and fills its cache of keys and values.
+Workload llm_prefill_1b();
+
+/// A step of AdamW for GPT-2 on 8 × 1,024 tokens, with f32 parameters.
+Workload gpt2_step();
+
+}  // namespace bench

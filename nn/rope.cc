@@ -1,0 +1,44 @@
+#include "muricea/nn/rope.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "muricea/nn/support.h"
+#include "muricea/ops/creation.h"
+#include "muricea/ops/elementwise.h"
+#include "muricea/ops/shapes.h"
+#include "muricea/ops/support/promotion.h"
+
+namespace muricea::nn {
+
+Expr rope(const Expr& x, const Expr& positions, double base) {
+  const std::array operands = {x, positions};
+  const Call call("rope", operands);
+  call.require_arithmetic(Domain::real);
+  const Expr wide = widened(call, x);
+  if (x.shape().empty() || x.shape()[-1] % 2 != 0)
+    call.refuse<ShapeError>("the last axis has to have an even width");
+  Shape halves = sub_shape(x.shape(), 0, x.shape().rank() - 1);
+  if (call.broadcast(positions.shape(), halves) != halves)
+    call.refuse<ShapeError>("the positions do not broadcast to {}", halves);
+  if (!std::isfinite(base) || base <= 0) call.refuse<Error>("the base {} is not positive", base);
+  call.require_rank(x.shape().rank() + 1);
+  const std::int64_t half = x.shape()[-1] / 2;
+  halves.push_back(2);
+  halves.push_back(half);
+
+  // In f32 the angle at position 100,000 would have only two digits after the point.
+  const Expr rates = pow(base, arange(half, f64) / -std::max<std::int64_t>(half, 1));
+  const Expr angles = expand_dims(cast(positions, f64), {-2, -1}) * rates;
+  const Expr signs = reshape(arange(-1, 2, 2, f64), {2, 1});
+  const Expr cosines = convert(cos(angles), wide.dtype());
+  const Expr sines = convert(sin(angles) * signs, wide.dtype());
+
+  // Exchanging the halves is a view, so the rotation fuses like any elementwise op.
+  const Expr pairs = reshape(wide, halves);
+  const Expr rotated = pairs * cosines + flip(pairs, -2) * sines;
+  return reshape(is_narrow(x.dtype()) ? cast(rotated, x.dtype()) : rotated, x.shape());
+}
+
+}  // namespace muricea::nn

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "muricea/graph/expr.h"
+
+#pragma GCC visibility push(default)
+namespace muricea::nn {
+
+/// Rotary position embedding of x […, length, width], as in Llama: elements i and i + width / 2 are
+/// rotated together by the angle position · base^(-2i / width). The positions are integers or
+/// floats, and broadcast to […, length]. The width has to be even.
+Expr rope(const Expr& x, const Expr& positions, double base = 10000);
+
+}  // namespace muricea::nn
+#pragma GCC visibility pop
