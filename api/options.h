@@ -37,8 +37,8 @@ struct Options {
   /// If set, it receives a host copy of each traced value, and nothing is printed.
   std::function<void(const std::string& name, const Tensor& value)> on_trace = {};
 
-  /// Whether repeated runs on a GPU may be captured and replayed as a CUDA Graph. During a capture,
-  /// CUDA refuses `cudaDeviceSynchronize` from the program's other threads.
+  /// Whether repeated runs on a GPU may be replayed as a CUDA Graph. While a call of cuBLAS is
+  /// being recorded, CUDA refuses `cudaDeviceSynchronize` from the program's other threads.
   bool replay = true;
 
   /// The most steps of a `repeat` that one pass over memory takes, or 0 to choose that for speed.

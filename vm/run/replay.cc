@@ -13,8 +13,8 @@ namespace {
 
 constexpr std::size_t kMostRecordings = 8;
 constexpr std::size_t kMostAddresses = 2;
-// Another thread's CUDA call can spoil a capture, so replay is given up only after this many
-// failures in a row.
+// Another thread's CUDA call can spoil the capture of a library's call, so replay is given up only
+// after this many failures in a row.
 constexpr int kMostFailures = 3;
 
 }  // namespace

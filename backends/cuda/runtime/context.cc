@@ -116,6 +116,8 @@ Driver::Driver() {
   find(get_attribute, "cuFuncGetAttribute", 2020);
   find(set_attribute, "cuFuncSetAttribute", 9000);
   find(launch, "cuLaunchKernelEx", 11060);
+  find(add_node, "cuGraphAddNode", 12030);
+  find(get_node_type, "cuGraphNodeGetType", 10000);
   find(set_node, "cuGraphExecKernelNodeSetParams", 12000);
   find(get_pointer_attribute, "cuPointerGetAttribute", 4000);
   find(error_text, "cuGetErrorString", 6000);

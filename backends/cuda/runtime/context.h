@@ -37,6 +37,8 @@ struct Driver {
   PFN_cuFuncGetAttribute_v2020 get_attribute;
   PFN_cuFuncSetAttribute_v9000 set_attribute;
   PFN_cuLaunchKernelEx_v11060 launch;
+  PFN_cuGraphAddNode_v12030 add_node;
+  PFN_cuGraphNodeGetType_v10000 get_node_type;
   PFN_cuGraphExecKernelNodeSetParams_v12000 set_node;
   PFN_cuPointerGetAttribute_v4000 get_pointer_attribute;
   PFN_cuGetErrorString_v6000 error_text;

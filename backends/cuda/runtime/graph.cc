@@ -1,127 +1,15 @@
 #include "muricea/backends/cuda/runtime/graph.h"
 
 #include <algorithm>
-#include <tuple>
+#include <iterator>
 #include <utility>
 #include <vector>
 
-#include "muricea/backends/cuda/runtime/queue.h"
+#include "muricea/backends/cuda/runtime/graph_builder.h"
 #include "muricea/vm/gate.h"
 
 namespace muricea::cuda {
 namespace {
-
-using GraphNodes = std::vector<cudaGraphNode_t>;
-
-// Captures launches into a graph. It uses a non-blocking stream of its own, so that other threads'
-// work goes on meanwhile.
-class Capture final : public Queue {
- public:
-  Capture(const Context& context, bool launches_early)
-      : context_(context), launches_early_(launches_early) {
-    check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
-  }
-  Capture(const Capture&) = delete;
-  Capture& operator=(const Capture&) = delete;
-
-  ~Capture() override {
-    cudaGraph_t abandoned = nullptr;
-    if (capturing_) cudaStreamEndCapture(stream_, &abandoned);
-    if (abandoned != nullptr && !is_nested_) cudaGraphDestroy(abandoned);
-    cudaStreamDestroy(stream_);
-  }
-
-  void begin() {
-    check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeThreadLocal));
-    capturing_ = true;
-  }
-
-  /// Begins to capture into the body of a conditional node, which owns that graph.
-  void begin_in(cudaGraph_t body) {
-    check(cudaStreamBeginCaptureToGraph(stream_, body, nullptr, nullptr, 0,
-                                        cudaStreamCaptureModeThreadLocal));
-    capturing_ = is_nested_ = true;
-  }
-
-  /// Makes the next launch wait for these nodes, and for nothing else.
-  void continue_from(GraphNodes nodes) {
-    check(cudaStreamUpdateCaptureDependencies(stream_, nodes.data(), nullptr, nodes.size(),
-                                              cudaStreamSetCaptureDependencies));
-  }
-
-  /// Returns the nodes that the next launch would wait for, and their graph if that is asked for.
-  GraphNodes last_nodes(cudaGraph_t* graph = nullptr) const {
-    cudaStreamCaptureStatus status{};
-    const cudaGraphNode_t* nodes = nullptr;
-    const cudaGraphEdgeData* edges = nullptr;
-    std::size_t count = 0;
-    check(cudaStreamGetCaptureInfo(stream_, &status, nullptr, graph, &nodes, &edges, &count));
-    if (status != cudaStreamCaptureStatusActive) throw DeviceError("the capture was interrupted");
-    return {nodes, nodes + count};
-  }
-
-  void launch(const KernelCall& call) override {
-    KernelCall own = call;
-    own.early = call.early && launches_early_ && !follows_a_conditional();
-    StreamQueue(context_, stream_).launch(own);
-    const GraphNodes added = last_nodes();
-    if (added.size() != 1) throw DeviceError("a launch was not captured as one node");
-    kernel_nodes_.push_back(added[0]);
-  }
-  cudaStream_t stream() const override { return stream_; }
-  cudaGraphConditionalHandle conditional() const override { return conditional_; }
-
-  /// Chooses the handle for the gates that are launched next: a new one, or that one.
-  void make_conditional() {
-    cudaGraph_t graph = nullptr;
-    last_nodes(&graph);
-    check(cudaGraphConditionalHandleCreate(&conditional_, graph, 0, 0));
-  }
-  void use_conditional(cudaGraphConditionalHandle handle) { conditional_ = handle; }
-
-  /// Appends a conditional node with that handle, and returns its bodies, which are empty.
-  std::vector<cudaGraph_t> add_conditional(cudaGraphConditionalNodeType type, unsigned bodies) {
-    cudaGraph_t graph = nullptr;
-    const GraphNodes earlier = last_nodes(&graph);
-    cudaGraphNodeParams parameters{};
-    parameters.type = cudaGraphNodeTypeConditional;
-    parameters.conditional = {conditional_, type, bodies, nullptr};
-    cudaGraphNode_t node = nullptr;
-    check(cudaGraphAddNode(&node, graph, earlier.data(), nullptr, earlier.size(), &parameters));
-    continue_from({conditional_nodes_.emplace_back(node)});
-    return {parameters.conditional.phGraph_out, parameters.conditional.phGraph_out + bodies};
-  }
-
-  /// Returns the nodes that `launch` has added since the last call.
-  GraphNodes take_kernel_nodes() { return std::exchange(kernel_nodes_, {}); }
-
-  cudaGraph_t end() {
-    cudaGraph_t graph = nullptr;
-    capturing_ = false;
-    check(cudaStreamEndCapture(stream_, &graph));
-    return graph;
-  }
-
- private:
-  void check(cudaError_t status) const { context_.check(status, "capturing a CUDA Graph"); }
-
-  // A launch can begin early only after another kernel.
-  bool follows_a_conditional() const {
-    return !conditional_nodes_.empty() &&
-           std::ranges::any_of(last_nodes(), [this](cudaGraphNode_t node) {
-             return std::ranges::count(conditional_nodes_, node) > 0;
-           });
-  }
-
-  const Context& context_;
-  bool launches_early_;
-  cudaStream_t stream_ = nullptr;
-  bool capturing_ = false;
-  bool is_nested_ = false;
-  GraphNodes kernel_nodes_;
-  GraphNodes conditional_nodes_;
-  cudaGraphConditionalHandle conditional_ = 0;
-};
 
 // The nodes of one launch, and the conditional that it controls if it is a gate.
 struct Part {
@@ -138,19 +26,12 @@ class Rebinding final : public Queue {
       : context_(context), executable_(executable), part_(part) {}
 
   void launch(const KernelCall& call) override {
-    CUDA_KERNEL_NODE_PARAMS parameters{};
-    parameters.func = call.function;
-    std::tie(parameters.gridDimX, parameters.gridDimY, parameters.gridDimZ) =
-        std::tuple_cat(call.grid);
-    std::tie(parameters.blockDimX, parameters.blockDimY, parameters.blockDimZ) =
-        std::tuple_cat(call.block);
-    parameters.sharedMemBytes = call.shared_bytes;
-    parameters.kernelParams = call.parameters;
+    const auto parameters = node_parameters<CUDA_KERNEL_NODE_PARAMS>(call);
     context_.check(context_.driver().set_node(executable_, part_.nodes.at(next_++), &parameters),
                    "updating a CUDA Graph");
   }
 
-  cudaStream_t stream() const override {
+  cudaStream_t stream() override {
     throw InternalError("a library call cannot be given new addresses");
   }
   cudaGraphConditionalHandle conditional() const override { return part_.conditional; }
@@ -201,22 +82,25 @@ class GraphRecording final : public Recording {
     });
   }
 
-  void capture(std::span<const Launch> launches) {
+  void build(std::span<const Launch> launches) {
     const Context::Scope scope(context_);
+    context_.check(cudaGraphCreate(&graph_, 0), "building a CUDA Graph");
+    GraphBuilder builder(context_, graph_);
     // Programmatic dependent launch makes a graph with parallel branches slower.
-    Capture capture(context_, /*launches_early=*/is_one_line(launches));
-    capture.begin();
+    const bool early = is_one_line(launches);
     std::vector<GraphNodes> ends(launches.size());
     while (parts_.size() < launches.size()) {
       GraphNodes earlier;
       for (const std::size_t i : launches[parts_.size()].after) {
-        earlier.insert(earlier.end(), ends[i].begin(), ends[i].end());
+        // A launch without nodes hands on those that it waits for, and no edge may be repeated.
+        std::ranges::copy_if(ends[i], std::back_inserter(earlier), [&](cudaGraphNode_t node) {
+          return std::ranges::count(earlier, node) == 0;
+        });
       }
-      capture.continue_from(std::move(earlier));
-      capture_next(launches, capture);
-      ends[parts_.size() - 1] = capture.last_nodes();
+      builder.continue_from(std::move(earlier));
+      add_next(launches, builder, early);
+      ends[parts_.size() - 1] = builder.last_nodes();
     }
-    graph_ = capture.end();
     context_.check(cudaGraphInstantiate(&executable_, graph_, 0), "preparing a CUDA Graph");
   }
 
@@ -232,33 +116,32 @@ class GraphRecording final : public Recording {
   }
 
  private:
-  // Captures the next launch. If that is a gate that begins a loop or a branch, it captures all of
-  // that, up to the gate that ends it.
+  // Adds the next launch. If that is a gate that begins a loop or a branch, it adds all of that, up
+  // to the gate that ends it.
   // NOLINTNEXTLINE(misc-no-recursion): once for each level of nested loops
-  void capture_next(std::span<const Launch> launches, Capture& capture) {
+  void add_next(std::span<const Launch> launches, GraphBuilder& builder, bool early) {
     const Gate* gate = launches[parts_.size()].kernel->gate();
-    if (gate != nullptr) capture.make_conditional();
-    capture_one(launches, capture);
+    const cudaGraphConditionalHandle handle = gate != nullptr ? builder.make_handle() : 0;
+    add_one(launches, builder, {early, handle});
     if (gate == nullptr) return;
 
     const bool repeats = gate->role == Gate::Role::begin_while;
     for (cudaGraph_t graph :
-         capture.add_conditional(repeats ? cudaGraphCondTypeWhile : cudaGraphCondTypeIf,
+         builder.add_conditional(handle, repeats ? cudaGraphCondTypeWhile : cudaGraphCondTypeIf,
                                  has_else(launches.subspan(parts_.size())) ? 2 : 1)) {
-      Capture body(context_, /*launches_early=*/true);
-      body.begin_in(graph);
-      while (!ends_a_body(*launches[parts_.size()].kernel)) capture_next(launches, body);
-      body.use_conditional(capture.conditional());
-      capture_one(launches, body);
-      body.end();
+      GraphBuilder body(context_, graph);
+      while (!ends_a_body(*launches[parts_.size()].kernel))
+        add_next(launches, body, /*early=*/true);
+      add_one(launches, body, {.early = true, .conditional = handle});
     }
   }
 
-  void capture_one(std::span<const Launch> launches, Capture& capture) {
+  void add_one(std::span<const Launch> launches, GraphBuilder& builder,
+               const GraphBuilder::Settings& settings) {
     const Launch& launch = launches[parts_.size()];
     const auto* kernel = static_cast<const QueuedKernel*>(launch.kernel);
-    kernel->enqueue(launch.operands, capture);
-    parts_.push_back({kernel, capture.take_kernel_nodes(), capture.conditional()});
+    parts_.push_back(
+        {kernel, builder.add(*kernel, launch.operands, settings), settings.conditional});
   }
 
   const Context& context_;
@@ -272,7 +155,7 @@ class GraphRecording final : public Recording {
 
 std::unique_ptr<Recording> record_graph(const Context& context, std::span<const Launch> launches) {
   auto recording = std::make_unique<GraphRecording>(context);
-  recording->capture(launches);
+  recording->build(launches);
   return recording;
 }
 

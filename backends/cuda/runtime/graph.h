@@ -8,7 +8,7 @@
 
 namespace muricea::cuda {
 
-/// Captures launches of this backend's kernels as a CUDA Graph, with an edge only where one has to
+/// Records launches of this backend's kernels as a CUDA Graph, with an edge only where one has to
 /// wait for another.
 std::unique_ptr<Recording> record_graph(const Context& context, std::span<const Launch> launches);
 

@@ -2,9 +2,12 @@
 
 namespace muricea::cuda {
 
-void StreamQueue::launch(const KernelCall& call) {
+bool begins_early(const KernelCall& call, const Context& context) {
   constexpr int kFirstToLaunchEarly = 90;
-  const bool is_early = call.early && context_.architecture() >= kFirstToLaunchEarly;
+  return call.early && context.architecture() >= kFirstToLaunchEarly;
+}
+
+void StreamQueue::launch(const KernelCall& call) {
   CUlaunchAttribute early{};
   early.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
   early.value.programmaticStreamSerializationAllowed = 1;
@@ -17,7 +20,7 @@ void StreamQueue::launch(const KernelCall& call) {
                                  .sharedMemBytes = call.shared_bytes,
                                  .hStream = stream_,
                                  .attrs = &early,
-                                 .numAttrs = is_early ? 1U : 0U};
+                                 .numAttrs = begins_early(call, context_) ? 1U : 0U};
   context_.check(context_.driver().launch(&config, call.function, call.parameters, nullptr),
                  "launching a kernel");
 }

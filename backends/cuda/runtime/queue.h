@@ -1,4 +1,4 @@
-// A kernel sends its launches to a Queue. So the same code launches it on the GPU, captures it into
+// A kernel sends its launches to a Queue. So the same code launches it on the GPU, adds it to
 // a CUDA Graph, or updates its nodes in a graph.
 #pragma once
 
@@ -21,14 +21,18 @@ struct KernelCall {
   bool early = false;
 };
 
+/// Whether the call may be launched early, and the GPU can do that.
+bool begins_early(const KernelCall& call, const Context& context);
+
 /// Its functions need a Context::Scope.
 class Queue {
  public:
   virtual ~Queue() = default;
 
   virtual void launch(const KernelCall& call) = 0;
-  /// Returns a stream for a library to launch on.
-  virtual cudaStream_t stream() const = 0;
+  /// Returns a stream for a library to launch on. For a graph this begins a capture, so ask for it
+  /// as late as possible.
+  virtual cudaStream_t stream() = 0;
   /// In a graph, the handle of the conditional node that a gate controls.
   virtual cudaGraphConditionalHandle conditional() const {
     throw InternalError("a gate is launched outside a CUDA Graph");
@@ -40,7 +44,7 @@ class StreamQueue : public Queue {
   StreamQueue(const Context& context, cudaStream_t stream) : context_(context), stream_(stream) {}
 
   void launch(const KernelCall& call) override;
-  cudaStream_t stream() const override { return stream_; }
+  cudaStream_t stream() override { return stream_; }
 
  private:
   const Context& context_;
