@@ -5,7 +5,7 @@
 //     begin_if … [begin_else …] end_if
 //
 // The gates that begin a loop or a branch, or end a loop, are tiny kernels. Their input is the
-// loop's count or condition, and their output is its GateRecord.
+// loop's count or condition, or null for a count of `most_steps`. Their output is its GateRecord.
 #pragma once
 
 #include <cstdint>

@@ -95,8 +95,9 @@ void prepare_loop(Compute& compute, const Loop& loop, const Backends& backends,
     parts.seed = kernel_for(loop.seeds);
     parts.copy = kernel_for(loop.copies);
     if (compute.side == Side::device) {
-      parts.gated =
-          GatedLoop::make(loop, parts.plans[0], parts.copy, *backends.device, policy, counters);
+      const LoopSetup setup(*backends.device, policy, counters, parts.shared_bytes(Side::device));
+      parts.gated = GatedLoop::make(loop, parts.plans[0], parts.copy, setup);
+      parts.turns = Turns::make(loop, *parts.plans[0], setup);
     }
   }
   compute.kernel = loop_kernel(loop, std::move(parts), compute.side, backends);

@@ -41,7 +41,8 @@ __device__ void gate(const GateArguments& args) {
   i64 count = args.most_steps;
   bool holds = true;
   if (args.condition_pitch == 0) {
-    count = min(max(*reinterpret_cast<const i64*>(args.input), i64(0)), count);
+    if (args.input != nullptr)
+      count = min(max(*reinterpret_cast<const i64*>(args.input), i64(0)), count);
   } else if (threadIdx.x < asked && before.has_stopped == 0) {
     holds = args.input[step % args.sets * args.condition_pitch] != 0 && !has_failed(args.fault);
   }

@@ -8,11 +8,14 @@ namespace {
 class ReplayedControlFlow : public OnTargets {
  protected:
   /// Runs the graph for each count, and expects the results of runs that are not replayed.
-  void expect_replayed(const Expr& count, const Exprs& outputs, const std::vector<int>& counts) {
+  /// Returns how many kernels the recording has.
+  std::uint64_t expect_replayed(const Expr& count, const Exprs& outputs,
+                                const std::vector<int>& counts) {
     const Graph graph({count}, outputs);
     const Machine replaying = machine(graph);
     const Machine launching = machine(graph, {.replay = false});
     replaying.run({1});
+    const std::uint64_t launched = replaying.stats().kernels;
     // Results that are kept give each run new addresses.
     std::vector<std::vector<Tensor>> runs;
     runs.reserve(counts.size());
@@ -24,6 +27,7 @@ class ReplayedControlFlow : public OnTargets {
             << counts[run] << ", result " << i;
     }
     EXPECT_EQ(replaying.stats().graph_launches, counts.size());
+    return (replaying.stats().kernels - launched) / counts.size();
   }
 };
 INSTANTIATE_TEST_SUITE_P(, ReplayedControlFlow, testing::Values(Target::fake_gpu, Target::cuda),
@@ -58,6 +62,40 @@ TEST_P(ReplayedControlFlow, LoopsAndBranchesNestWithMatmulsAndGradients) {
   };
   const Expr last = repeat(2, w, [&](const Expr& x) { return counted(count, x, step, 6); });
   expect_replayed(count, {last, grad(sum(last), w)}, {0, 3, 4, 6});
+}
+
+// The rows of 5 floats are padded, and the gradient walks them backwards.
+TEST_P(ReplayedControlFlow, ALongScanAndItsGradientAreNotUnrolled) {
+  const Expr scale = input("scale", i64, {});
+  const Expr w = sin(reshape(arange(25, f32), {5, 5})) / 4;
+  const auto step = [&](const Exprs& s, const Exprs& rows) {
+    const Expr next = mixed_up(matmul(s[0], w) + rows[0]);
+    return Scanned{{next}, {next}};
+  };
+  for (const std::int64_t steps : {300, 1001}) {
+    const Expr xs = cos(reshape(arange(steps * 5, f32), {steps, 5}) * scale);
+    const Scanned all = scan({zeros({5})}, {xs}, step);
+    const Exprs results = {all.state[0], all.outputs[0], grad(sum(all.outputs[0]), xs)};
+    EXPECT_LT(expect_replayed(scale, results, {2, 3}), 600);
+  }
+}
+
+// One has two versions of its body, one writes in place, and one lies within a while loop.
+TEST_P(ReplayedControlFlow, ALongRepeatOfAnyKindIsNotUnrolled) {
+  const Expr count = input("count", i64, {});
+  const Expr first = linspace(0, 1, 100, f32) * count;
+  const auto leapfrog = [](const Exprs& s) { return Exprs{mixed_up(s[0]) - s[1], s[0]}; };
+  const auto tally = [](const Expr& x, const Expr& step) {
+    return dynamic_update_slice(x, 0, step + 1, dynamic_slice(x, 0, step, 1) + 1);
+  };
+  const auto inner = [](const Expr& x) {
+    return repeat(500, x, [](const Expr& y) { return mixed_up(y) + y; });
+  };
+  for (const Expr& last :
+       {repeat(1003, {first, first}, leapfrog)[0], repeat(1000, zeros({4096}) + count, tally),
+        counted(count, first, inner)}) {
+    EXPECT_LT(expect_replayed(count, {last}, {0, 3}), 600);
+  }
 }
 
 TEST_P(ReplayedControlFlow, FailsAsItWouldFromTheHost) {

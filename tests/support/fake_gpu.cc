@@ -38,8 +38,10 @@ class FakeGate final : public Kernel {
   GateRecord decided(std::int64_t step, const Operands& operands) const {
     const std::int64_t set = step % gate_.sets;
     if (gate_.condition_pitch == 0) {
-      const std::int64_t count = std::clamp<std::int64_t>(
-          *reinterpret_cast<const std::int64_t*>(operands.inputs[0]), 0, gate_.most_steps);
+      const auto* given = reinterpret_cast<const std::int64_t*>(operands.inputs[0]);
+      const std::int64_t count = given != nullptr
+                                     ? std::clamp<std::int64_t>(*given, 0, gate_.most_steps)
+                                     : gate_.most_steps;
       return {step, gate_.backwards ? count - 1 - step : step, set, step >= count ? 1 : 0};
     }
     const bool holds = operands.inputs[0][set * gate_.condition_pitch] != std::byte{0} &&

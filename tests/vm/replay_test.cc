@@ -50,7 +50,7 @@ TEST_P(Replays, StopCapturingWhenAProductsOwnOperandsKeepMoving) {
   EXPECT_EQ(compiled.stats().graph_launches, 19);
 }
 
-TEST_P(Replays, HoldEachLaunchOfALoopWithAFixedCount) {
+TEST_P(Replays, HoldALoopWithAFixedCount) {
   const Expr x = input("x", f32, {4, 4});
   const auto graph = [&x](const Expr& count, bool products) {
     const Expr later = repeat(count, x, [&](const Expr& u) {
@@ -71,9 +71,8 @@ TEST_P(Replays, HoldEachLaunchOfALoopWithAFixedCount) {
     EXPECT_EQ(compiled.stats().graph_launches, 7);
     EXPECT_LE(compiled.stats().graph_captures, products ? 3 : 1);
   }
-  for (const Expr& count : {Expr(20'000), argmax(x)}) {
-    EXPECT_FALSE(contains(machine(graph(count, false)).explain(), "CUDA Graph"));
-  }
+  EXPECT_TRUE(contains(machine(graph(20'000, false)).explain(), "CUDA Graph"));
+  EXPECT_FALSE(contains(machine(graph(argmax(x), false)).explain(), "CUDA Graph"));
 }
 
 class SmallModel {

@@ -32,30 +32,6 @@ bool can_run_ahead(const Loop& loop, const Plan& plan) {
          plan.part_count() <= kMostParts;
 }
 
-// Copies one of `rows` rows of input `number` to output `number`. The GateRecord is the input
-// `record`, and says which in the word at the offset `field`.
-Fused row_fetch(const TensorType& type, int number, std::int64_t rows, std::size_t pitch,
-                int record, std::size_t field) {
-  Fused fetch{{type.shape.count()}, 1};
-  const IndexMap all = IndexMap::dense(fetch.space);
-  const int row = fetch.load(record, i64, {static_cast<std::int64_t>(field / size_of(i64))});
-  const step::Gather gather = {.input = number,
-                               .size = rows,
-                               .stride = static_cast<std::int64_t>(pitch / size_of(type.dtype)),
-                               .from_end = false,
-                               .check = 0};
-  fetch.stores.push_back({fetch.add({gather, type.dtype, {row}, all}), number, all});
-  return fetch;
-}
-
-OpCall row_store(const TensorType& type, std::int64_t rows, std::size_t pitch) {
-  const TensorType stack = {type.dtype, {rows, pitch / size_of(type.dtype)}};
-  return {.name = "overwrite",
-          .attributes = {{{"axis", std::int64_t{0}}}},
-          .operands = {stack, {i64, {1}}, {type.dtype, {1, type.shape.count()}}},
-          .results = {stack}};
-}
-
 }  // namespace
 
 // One walk over the parts, with the addresses of one run.
@@ -105,12 +81,11 @@ class GatedLoop::Visit {
  private:
   using Addresses = std::span<std::byte* const>;
 
-  std::byte* at(const Buffers& buffers, int set = 0) const {
-    return operands_.scratch + buffers.offset + static_cast<std::size_t>(set) * buffers.pitch;
-  }
-
   std::byte* state(std::size_t i, int set) const {
-    return loop_.in_place[i] ? operands_.outputs[i] : at(gated_.inputs_[i], set % gated_.sets_);
+    if (loop_.in_place[i]) return operands_.outputs[i];
+    const Ring& ring = gated_.rings_[i];
+    return operands_.scratch + ring.offset +
+           static_cast<std::size_t>(set % gated_.sets_) * ring.pitch;
   }
 
   void list_states(std::pmr::vector<std::byte*>& list, int set) const {
@@ -130,26 +105,14 @@ class GatedLoop::Visit {
   }
 
   void pass(int set) {
-    const std::size_t changing = loop_.states + loop_.slices;
-    list_states(to_, set);
-    for (std::size_t i = loop_.states; i < changing; ++i) to_.push_back(at(gated_.inputs_[i]));
-    from_.assign(operands_.inputs.begin(), operands_.inputs.begin() + std::ssize(to_));
-    from_.push_back(record_);
-    move(gated_.fetch_rows_.get(), from_, to_);
-
-    for (std::size_t i = 0; i < changing; ++i) call_.set_input(i, to_[i]);
-    for (std::size_t i = 0; i < operands_.outputs.size(); ++i) {
-      call_.set_output(
-          i, i < loop_.states ? state(i, set + 1) : at(gated_.collected_[i - loop_.states]));
-    }
+    const RowBuffers& rows = gated_.rows_.value();
+    for (std::size_t i = 0; i < loop_.states + loop_.slices; ++i)
+      call_.set_input(i, i < loop_.states ? state(i, set) : rows.input_row(operands_, i, 0));
+    for (std::size_t i = 0; i < operands_.outputs.size(); ++i)
+      call_.set_output(i, i < loop_.states ? state(i, set + 1) : rows.output_row(operands_, i, 0));
+    rows.fetch(operands_, record_, visit_);
     call_.visit_parts(visit_);
-
-    for (std::size_t i = 0; i < gated_.collected_.size(); ++i) {
-      const Addresses stack = operands_.outputs.subspan(loop_.states + i, 1);
-      const std::array inputs = {stack[0], record_ + offsetof(GateRecord, row),
-                                 at(gated_.collected_[i])};
-      move(gated_.store_rows_[i].get(), inputs, stack);
-    }
+    rows.store(operands_, record_, visit_);
   }
 
   const GatedLoop& gated_;
@@ -174,21 +137,17 @@ GatedLoop::GatedLoop(Loop loop, std::shared_ptr<const Plan> plan,
 
 // The host has to check a count that has no bound, and to choose among a body's versions.
 std::unique_ptr<GatedLoop> GatedLoop::make(const Loop& loop, std::shared_ptr<const Plan> plan,
-                                           std::shared_ptr<const Kernel> copy,
-                                           Accelerator& accelerator, const KernelPolicy& policy,
-                                           Counters& counters) {
-  if (!policy.may_be_recorded || (!loop.condition && !loop.max_steps) ||
-      loop.unrollings[0].steps > 1) {
-    return nullptr;
-  }
+                                           std::shared_ptr<const Kernel> copy, LoopSetup setup) {
+  if ((!loop.condition && !loop.max_steps) || loop.unrollings[0].steps > 1) return nullptr;
   std::unique_ptr<GatedLoop> gated(new GatedLoop(loop, std::move(plan), std::move(copy)));
-  if (!gated->prepare_gates(accelerator, policy, counters)) return nullptr;
-  gated->prepare_moves(accelerator, policy, counters);
+  if (!gated->prepare_gates(setup)) return nullptr;
+  if (!loop.is_branch()) gated->prepare_moves(setup);
+  gated->record_offset_ = setup.take(sizeof(GateRecord));
+  gated->scratch_bytes_ = setup.scratch_bytes();
   return gated;
 }
 
-bool GatedLoop::prepare_gates(Accelerator& accelerator, const KernelPolicy& policy,
-                              Counters& counters) {
+bool GatedLoop::prepare_gates(const LoopSetup& setup) {
   Gate gate{.role = {},
             .most_steps = loop_.max_steps.value_or(INT64_MAX),
             .limit_check = loop_.limit_check,
@@ -199,65 +158,27 @@ bool GatedLoop::prepare_gates(Accelerator& accelerator, const KernelPolicy& poli
        {Role::begin_while, Role::end_while, Role::begin_if, Role::begin_else, Role::end_if}) {
     gate.role = role;
     gate.steps = role == Role::begin_while || loop_.is_branch() ? 0 : runs_ahead_ ? sets_ : 1;
-    if (!gates_.emplace_back(accelerator.prepare_gate(gate, policy, counters))) return false;
+    if (!gates_.emplace_back(setup.gate(gate))) return false;
   }
   return true;
 }
 
-void GatedLoop::prepare_moves(Accelerator& accelerator, const KernelPolicy& policy,
-                              Counters& counters) {
-  const Program& body = loop_.body();
-  scratch_bytes_ = std::max(plan_->memory.device.arena_bytes, copy_ ? copy_->scratch_bytes() : 0);
-  const auto prepared = [&](const Operation& operation) {
-    std::unique_ptr<Kernel> kernel = accelerator.prepare(operation, policy, counters);
-    scratch_bytes_ = std::max(scratch_bytes_, kernel->scratch_bytes());
-    return kernel;
-  };
-  const auto pitch_of = [&body](ValueId value) {
-    return round_up(body.values[value].bytes(), kArenaAlignment);
-  };
-  if (loop_.is_branch()) {
-    record_offset_ = take(sizeof(GateRecord));
-    return;
-  }
-
+void GatedLoop::prepare_moves(LoopSetup& setup) {
   const auto states = static_cast<int>(loop_.states);
-  const auto changing = static_cast<int>(loop_.states + loop_.slices);
-  const std::int64_t rows = loop_.max_steps.value_or(0);
-  Pieces of_states;
-  Pieces of_rows;
-  for (int i = 0; i < changing; ++i) {
-    const TensorType& type = body.values[i].type;
-    if (type.shape.count() == 0 || (i < states && loop_.in_place[i])) continue;
-    if (i < states) {
-      of_states.pieces.push_back(
-          row_fetch(type, i, sets_, pitch_of(i), states, offsetof(GateRecord, set)));
-    } else {
-      of_rows.pieces.push_back(
-          row_fetch(type, i, rows, loop_.input_pitch(i), changing, offsetof(GateRecord, row)));
-    }
+  rings_.resize(loop_.states);
+  Pieces fetches;
+  for (int i = 0; i < states; ++i) {
+    const Value& state = loop_.body().values[i];
+    if (state.bytes() == 0 || loop_.in_place[i]) continue;
+    rings_[i].pitch = round_up(state.bytes(), kArenaAlignment);
+    fetches.pieces.push_back(
+        row_fetch(state.type, i, sets_, rings_[i].pitch, states, offsetof(GateRecord, set)));
   }
-  if (!of_states.pieces.empty()) fetch_states_ = prepared(of_states);
-  if (!of_rows.pieces.empty()) fetch_rows_ = prepared(of_rows);
-  for (std::size_t i = loop_.states; i < body.outputs.size(); ++i) {
-    const Value& row = body.values[body.outputs[i]];
-    store_rows_.push_back(
-        row.bytes() > 0 ? prepared(row_store(row.type, rows, loop_.output_pitch(i))) : nullptr);
-  }
-
-  record_offset_ = take(sizeof(GateRecord));
-  for (int i = 0; i < changing; ++i) {
-    const std::size_t copies = i >= states ? 1 : loop_.in_place[i] ? 0 : sets_;
-    inputs_.push_back({take(copies * pitch_of(i)), pitch_of(i)});
-  }
-  for (const ValueId row : std::span(body.outputs).subspan(loop_.states))
-    collected_.push_back({take(pitch_of(row)), 0});
-}
-
-std::size_t GatedLoop::take(std::size_t bytes) {
-  const std::size_t offset = round_up(scratch_bytes_, kArenaAlignment);
-  scratch_bytes_ = add_bytes(offset, bytes);
-  return offset;
+  if (!fetches.pieces.empty()) fetch_states_ = setup.kernel(fetches);
+  const RowBuffers::Blocks single_rows = {
+      .first = 0, .rows = 1, .count = loop_.max_steps.value_or(0)};
+  rows_.emplace(loop_, single_rows, setup).lay_out(setup);
+  for (Ring& ring : rings_) ring.offset = setup.take(static_cast<std::size_t>(sets_) * ring.pitch);
 }
 
 void GatedLoop::for_each_part(const Operands& operands, const Kernel::PartVisitor& visit) const {
@@ -267,8 +188,8 @@ void GatedLoop::for_each_part(const Operands& operands, const Kernel::PartVisito
 
 double GatedLoop::part_count() const {
   constexpr double kGatesAndCopies = 6;
-  const double pass = plan_->part_count() + static_cast<double>(1 + store_rows_.size());
-  return kGatesAndCopies + (loop_.is_branch() ? 1 : sets_) * pass;
+  if (!rows_) return kGatesAndCopies + plan_->part_count();
+  return kGatesAndCopies + sets_ * (plan_->part_count() + rows_->part_count());
 }
 
 }  // namespace muricea

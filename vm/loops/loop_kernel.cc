@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <optional>
 #include <utility>
 
-#include <optional>
 #include "muricea/core/base/error.h"
 #include "muricea/core/base/text.h"
 #include "muricea/vm/index_faults.h"
@@ -14,21 +14,16 @@
 namespace muricea {
 namespace {
 
-// The scratch memory holds the bodies' arena, followed by the second set of states.
+// The scratch memory holds the bodies' arena, the buffers of any turns, and the second set of
+// states.
 class LoopKernel final : public Kernel {
  public:
   LoopKernel(Loop loop, LoopParts parts, Side side, const Backends& backends)
       : loop_(std::move(loop)),
         parts_(std::move(parts)),
         side_(side),
-        accelerator_(backends.device) {
-    for (const Kernel* kernel :
-         {parts_.whole.get(), parts_.seed.get(), parts_.copy.get(), parts_.clear.get()}) {
-      if (kernel != nullptr) scratch_bytes_ = std::max(scratch_bytes_, kernel->scratch_bytes());
-    }
-    for (const auto& plan : parts_.plans) {
-      scratch_bytes_ = std::max(scratch_bytes_, plan->memory[side].arena_bytes);
-    }
+        accelerator_(backends.device),
+        scratch_bytes_(parts_.turns ? parts_.turns->scratch_bytes() : parts_.shared_bytes(side)) {
     const bool alternates = loop_.count ? total_passes(*loop_.count) > 1 : loop_.max_steps != 1;
     for (ValueId state = 0; state < loop_.states && !parts_.whole; ++state) {
       spare_offsets_.push_back(round_up(scratch_bytes_, kArenaAlignment));
@@ -77,9 +72,12 @@ class LoopKernel final : public Kernel {
     if (parts_.gated) return total + parts_.gated->part_count();
     if (parts_.whole ? has_unchecked_count() : !loop_.count)
       return std::numeric_limits<double>::infinity();
+    if (parts_.turns) total += parts_.turns->part_count();
     for (std::size_t i = 0; i < parts_.plans.size(); ++i) {
-      total += static_cast<double>(loop_.passes(i, loop_.expected_count())) *
-               parts_.plans[i]->part_count();
+      const std::int64_t passes =
+          i == 0 && parts_.turns ? parts_.turns->first_passes() + parts_.turns->passes_in_a_turn()
+                                 : loop_.passes(i, loop_.expected_count());
+      total += static_cast<double>(passes) * parts_.plans[i]->part_count();
     }
     return total;
   }
@@ -106,6 +104,7 @@ class LoopKernel final : public Kernel {
 
     const std::byte* state(std::int64_t number) const { return states_[number]; }
     const IndexFault* fault() const { return operands_.fault; }
+    bool is_recorded() const { return operands_.is_recorded; }
 
     /// Chooses the version of the body that the next passes run.
     void use_unrolling(std::size_t number) {
@@ -116,19 +115,29 @@ class LoopKernel final : public Kernel {
     /// Takes one pass, which writes the states to the outputs or to the spare buffers. A loop that
     /// has stacks takes one step in each pass. Returns what `BodyCall::visit_parts` does.
     bool pass(std::int64_t step, bool to_spare) {
-      BodyCall& call = call_.value();
+      BodyCall& call = call_with_states(to_spare);
       const auto row = static_cast<std::size_t>(step);
-      for (std::size_t i = 0; i < loop_.states; ++i) {
-        call.set_input(i, states_[i]);
-        states_[i] = to_spare && !loop_.in_place[i] ? operands_.scratch + kernel_.spare_offsets_[i]
-                                                    : operands_.outputs[i];
-        call.set_output(i, states_[i]);
-      }
       for (std::size_t i = loop_.states; i < loop_.states + loop_.slices; ++i)
         call.set_input(i, operands_.inputs[i] + row * loop_.input_pitch(i));
       for (std::size_t i = loop_.states; i < operands_.outputs.size(); ++i)
         call.set_output(i, operands_.outputs[i] + row * loop_.output_pitch(i));
       return call.visit_parts(visit_);
+    }
+
+    /// Visits the one turn that stands for all. `to_spare` is for its first pass.
+    void turn(const Turns& turns, bool to_spare) {
+      turns.begin(operands_, visit_);
+      const std::int64_t length = turns.passes_in_a_turn();
+      for (std::int64_t done = 0; done < length; ++done, to_spare = !to_spare) {
+        BodyCall& call = call_with_states(to_spare);
+        const std::int64_t row = loop_.backwards ? length - 1 - done : done;
+        for (std::size_t i = loop_.states; i < loop_.states + loop_.slices; ++i)
+          call.set_input(i, turns.rows().input_row(operands_, i, row));
+        for (std::size_t i = loop_.states; i < operands_.outputs.size(); ++i)
+          call.set_output(i, turns.rows().output_row(operands_, i, row));
+        call.visit_parts(visit_);
+      }
+      turns.end(operands_, visit_);
     }
 
     void copy_states_to_outputs() const {
@@ -137,6 +146,17 @@ class LoopKernel final : public Kernel {
     }
 
    private:
+    BodyCall& call_with_states(bool to_spare) {
+      BodyCall& call = call_.value();
+      for (std::size_t i = 0; i < loop_.states; ++i) {
+        call.set_input(i, states_[i]);
+        states_[i] = to_spare && !loop_.in_place[i] ? operands_.scratch + kernel_.spare_offsets_[i]
+                                                    : operands_.outputs[i];
+        call.set_output(i, states_[i]);
+      }
+      return call;
+    }
+
     const LoopKernel& kernel_;
     const Loop& loop_;
     const Operands& operands_;
@@ -152,10 +172,14 @@ class LoopKernel final : public Kernel {
     const std::int64_t all = total_passes(count);
     for (std::size_t i = 0; i < parts_.plans.size(); ++i) {
       walk.use_unrolling(i);
-      for (const std::int64_t end = done + loop_.passes(i, count); done < end; ++done) {
+      const Turns* turns = i == 0 && walk.is_recorded() ? parts_.turns.get() : nullptr;
+      const std::int64_t end = done + loop_.passes(i, count);
+      for (; done < (turns != nullptr ? turns->first_passes() : end); ++done) {
         const std::int64_t left = all - 1 - done;
         if (!walk.pass(loop_.backwards ? left : done, left % 2 == 1)) return;
       }
+      if (turns != nullptr) walk.turn(*turns, (all - 1 - done) % 2 == 1);
+      done = end;
     }
   }
 
@@ -203,11 +227,20 @@ class LoopKernel final : public Kernel {
   LoopParts parts_;
   Side side_;
   std::shared_ptr<Accelerator> accelerator_;
+  std::size_t scratch_bytes_;
   std::vector<std::size_t> spare_offsets_;
-  std::size_t scratch_bytes_ = 0;
 };
 
 }  // namespace
+
+std::size_t LoopParts::shared_bytes(Side side) const {
+  std::size_t bytes = 0;
+  for (const Kernel* kernel : {whole.get(), seed.get(), copy.get(), clear.get()}) {
+    if (kernel != nullptr) bytes = std::max(bytes, kernel->scratch_bytes());
+  }
+  for (const auto& plan : plans) bytes = std::max(bytes, plan->memory[side].arena_bytes);
+  return bytes;
+}
 
 std::unique_ptr<Kernel> loop_kernel(const Loop& loop, LoopParts parts, Side side,
                                     const Backends& backends) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "muricea/vm/loops/gated_loop.h"
+#include "muricea/vm/loops/turns.h"
 #include "muricea/vm/plan.h"
 
 namespace muricea {
@@ -19,8 +20,12 @@ struct LoopParts {
   std::shared_ptr<const Kernel> seed;
   std::shared_ptr<const Kernel> copy;
   std::shared_ptr<const Kernel> clear;
-  /// If set, this is how it runs in a Recording.
+  /// If one of these is set, it is how the loop runs in a Recording.
   std::shared_ptr<const GatedLoop> gated;
+  std::shared_ptr<const Turns> turns;
+
+  /// The most scratch memory that one of the plans or kernels needs.
+  std::size_t shared_bytes(Side side) const;
 };
 
 std::unique_ptr<Kernel> loop_kernel(const Loop& loop, LoopParts parts, Side side,
