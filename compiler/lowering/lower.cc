@@ -179,6 +179,25 @@ Instruction lower_unit(Values& values, const Unit& unit, const LowerOptions& opt
   return instruction;
 }
 
+// Returns a second value that equals a computed one. An elementwise kernel stores it twice, which
+// saves a launch in each step of a scan that outputs its state.
+ValueId duplicate(Program& program, ValueId source) {
+  for (Instruction& writer : std::views::reverse(program.instructions)) {
+    const auto number = std::ranges::find(writer.outputs, source) - writer.outputs.begin();
+    if (number == std::ssize(writer.outputs)) continue;
+    auto* fused = std::get_if<Fused>(&writer.operation);
+    if (fused == nullptr || fused->reduces() || fused->shifts() || fused->scatter() != nullptr)
+      break;
+    for (const Store& store : std::vector(fused->stores)) {
+      if (store.output == number)
+        fused->stores.push_back({store.step, static_cast<int>(writer.outputs.size()), store.map});
+    }
+    program.values.push_back({program.values[source].type});
+    return writer.outputs.emplace_back(program.values.size() - 1);
+  }
+  return add_copy(program, source);
+}
+
 }  // namespace
 
 ValueId add_copy(Program& program, ValueId source) {
@@ -213,8 +232,10 @@ Lowered lower(std::span<const Expr> inputs, std::span<const Expr> roots,
     const auto* overwrite = through_reshapes(node).as<Overwrite>();
     const bool is_anothers =
         overwrite != nullptr && overwrite->output != std::ssize(program.outputs);
-    if (program.is_given(value) || is_anothers || !taken.insert(value).second) {
+    if (program.is_given(value) || is_anothers) {
       value = add_copy(program, value);
+    } else if (!taken.insert(value).second) {
+      value = duplicate(program, value);
     }
     if (!node.name.empty()) program.values[value].name = node.name;
     program.values[value].type.shape = node.shape;

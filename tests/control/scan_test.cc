@@ -148,5 +148,19 @@ TEST(ScanErrors, NameTheCause) {
   EXPECT_ERROR(Error, "depends on scan_steps's step is used outside", Graph({x}, {leaked}));
 }
 
+TEST(ScanOutputs, ThatEqualAStateNeedNoKernelToCopyThem) {
+  const Expr x = input("x", f32, {3, 2});
+  const Scanned all = scan({zeros({2})}, {x}, [](const Exprs& s, const Exprs& rows) {
+    const Expr next = 2 * s[0] + rows[0];
+    return Scanned{{next}, {next}};
+  });
+  const Machine stepwise(Graph({x}, {all.state[0], all.outputs[0]}),
+                         {.placement = Placement::cpu, .steps_per_pass = 1});
+  const std::vector<Tensor> results = stepwise.run({tensor<float>({3, 2}, {1, 2, 1, 2, 1, 2})});
+  EXPECT_EQ(results[0].to_vector<double>(), (Doubles{7, 14}));
+  EXPECT_EQ(results[1].to_vector<double>(), (Doubles{1, 2, 3, 6, 7, 14}));
+  EXPECT_FALSE(contains(stepwise.explain(), "copy"));
+}
+
 }  // namespace
 }  // namespace muricea::test
