@@ -13,6 +13,18 @@ bool is_row_major(const IndexMap& map, const Shape& space) {
   return map.offset == 0 && map.is_contiguous(space);
 }
 
+// If the map reads one of the stage's sections in row-major order, returns the number of that one.
+std::optional<int> section_read(const MatmulStage& stage, const IndexMap& map, const Shape& space) {
+  if (stage.sections == 1) return is_row_major(map, space) ? std::optional(0) : std::nullopt;
+  const Matmul& matmul = stage.matmul;
+  const std::int64_t width = matmul.n / stage.sections;
+  for (int section = 0; section < stage.sections; ++section) {
+    if (merge_axes(space, map) == merge_axes({matmul.m, width}, {section * width, {matmul.n, 1}}))
+      return section;
+  }
+  return std::nullopt;
+}
+
 // Builds a MatmulChain one instruction at a time. Each `add` function returns whether the
 // instruction fits.
 class ChainWriter {
@@ -71,17 +83,17 @@ class ChainWriter {
       return false;
     last.carried = store->step;
     const MatrixLayout& layout = matmul.a;
-    return matmul.batch.empty() && last.matmul.batch.empty() && matmul.m == last.matmul.m &&
-           matmul.k == last.matmul.n && matmul.dtype == last.matmul.dtype &&
-           !last.matmul.wide_result && layout.batch.offset == 0 && !layout.transposed &&
-           layout.leading == matmul.k;
+    return last.sections == 1 && matmul.batch.empty() && last.matmul.batch.empty() &&
+           matmul.m == last.matmul.m && matmul.k == last.matmul.n &&
+           matmul.dtype == last.matmul.dtype && !last.matmul.wide_result &&
+           layout.batch.offset == 0 && !layout.transposed && layout.leading == matmul.k;
   }
 
   bool add_epilogue(Fused epilogue, const Instruction& part) {
     if (chain_.stages.empty() || std::exchange(has_epilogue_, true)) return false;
     MatmulStage& stage = chain_.stages.back();
     if (epilogue.reduces() || epilogue.shifts() || epilogue.scatter() != nullptr ||
-        epilogue.space.count() != stage.epilogue.space.count()) {
+        !cut_into_sections(stage, epilogue.space.count())) {
       return false;
     }
     const ValueId result = stored_.back()[0];
@@ -91,8 +103,11 @@ class ChainWriter {
       int* input = step.input();
       if (input == nullptr) continue;
       const ValueId value = part.inputs[*input];
-      if (value == result && step.is<step::Load>() && is_row_major(step.map, epilogue.space)) {
-        step = {step::Result{}, step.dtype};
+      const std::optional<int> section = value == result && step.is<step::Load>()
+                                             ? section_read(stage, step.map, epilogue.space)
+                                             : std::nullopt;
+      if (section) {
+        step = {step::Result{*section}, step.dtype};
         result_step = i;
       } else if (made_.contains(value)) {
         return false;
@@ -107,6 +122,18 @@ class ChainWriter {
     stored_.back().push_back(result);
     stage.epilogue = std::move(epilogue);
     return true;
+  }
+
+  // Cuts the results into sections of `points` each. An epilogue with several sees no whole result,
+  // and so cannot store that.
+  bool cut_into_sections(MatmulStage& stage, std::int64_t points) const {
+    const std::int64_t results = stage.epilogue.space.count();
+    if (points == results) return true;
+    if (points == 0 || results % points != 0 || results / points > kMostSections) return false;
+    stage.sections = static_cast<int>(results / points);
+    return stage.sections > 1 && stage.matmul.n % stage.sections == 0 &&
+           stage.matmul.batch.empty() && chain_.stages.size() == 1 &&
+           !is_needed_(stored_.back()[0]);
   }
 
   void store_what_is_needed() {

@@ -13,6 +13,8 @@ namespace muricea {
 /// Values that only those instructions read are never stored.
 ///
 ///     matmul; add, relu; matmul; tanh   →   { matmul, add, relu; matmul, tanh }
+///
+/// The elementwise work may read a few sections of the columns side by side, as in a gated unit.
 class MatmulMerger {
  public:
   explicit MatmulMerger(const Program& program);

@@ -42,11 +42,32 @@ TEST(MatmulChoice, TakesDotProductsForFewRowsByWeightsThatLieAlongThem) {
     return best(first_matmul(Graph({x, w}, {matmul(x, transpose(w))})));
   };
   EXPECT_EQ(layer(f32, 32, 384), MatmulMethod::dots);
-  EXPECT_EQ(layer(f32, 7, 384), MatmulMethod::blas);
-  EXPECT_EQ(layer(f32, 33, 384), MatmulMethod::blas);
-  EXPECT_EQ(layer(f32, 32, 385), MatmulMethod::blas);
+  EXPECT_EQ(layer(f32, 7, 384), MatmulMethod::sliced);
+  EXPECT_EQ(layer(f32, 33, 384), MatmulMethod::sliced);
+  EXPECT_EQ(layer(f32, 32, 385), MatmulMethod::sliced);
   EXPECT_EQ(layer(f64, 32, 384), MatmulMethod::blas);
-  EXPECT_EQ(best(product_of(f32, {32, 384}, {384, 512})), MatmulMethod::blas);
+  EXPECT_EQ(best(product_of(f32, {32, 384}, {384, 512})), MatmulMethod::sliced);
+}
+
+TEST(MatmulChoice, SlicesOnlyWhatTheCardFinishesInMicroseconds) {
+  EXPECT_EQ(best(square_of(f32, 512, 256)), MatmulMethod::sliced);
+  EXPECT_EQ(best(square_of(f32, 512, 256), chooser_for(kT4)), MatmulMethod::blas);
+  EXPECT_EQ(best(square_of(f32, 512, 256, Precision::tf32)), MatmulMethod::blas);
+  EXPECT_EQ(best(square_of(f32, 512, 1024)), MatmulMethod::blas);
+  EXPECT_EQ(best(square_of(f32, 64, 4096)), MatmulMethod::blas);
+  EXPECT_EQ(best(product_of(f32, {1024, 1024}, {1024, 1})), MatmulMethod::blas);
+}
+
+TEST(MatmulChoice, GivesSectionsOnlyToSlicedTiles) {
+  const auto gated = [](DType dtype, std::int64_t rows, std::int64_t width) {
+    const Expr x = input("x", dtype, {rows, width});
+    const Expr w = input("w", dtype, {2 * width, width});
+    const std::vector<Expr> halves = split(matmul(x, transpose(w)), 2, 1);
+    return kOnAnH100.choice(chain_of(Graph({x, w}, {halves[0] * sigmoid(halves[1])})));
+  };
+  EXPECT_EQ(gated(f32, 16, 256).value().variant.method, MatmulMethod::sliced);
+  EXPECT_FALSE(gated(f64, 16, 16));
+  EXPECT_FALSE(gated(f32, 4096, 1024));
 }
 
 TEST(MatmulChoice, TakesOneLaunchOfItsOwnOverManyShortCallsOfCublas) {
@@ -76,7 +97,7 @@ TEST(MatmulChoice, TakesAPinOverATuningAndATuningOnlyWhereItMayRun) {
   chooser.tuned = [](const Matmul&) { return cuda::Winners{{MatmulMethod::split}}; };
   EXPECT_EQ(best(square_of(f32, 256, 256), chooser), MatmulMethod::split);
   EXPECT_EQ(chooser.choices(square_of(f32, 256, 256))[0].origin, "tuned");
-  EXPECT_EQ(best(square_of(f32, 256, 252), chooser), MatmulMethod::blas);
+  EXPECT_EQ(best(square_of(f32, 256, 252), chooser), MatmulMethod::sliced);
 
   chooser.policy.pinned = Blocking{.rows = 128, .depth = 16};
   const std::vector pinned = chooser.choices(square_of(f32, 256, 256));
@@ -93,8 +114,8 @@ TEST(MatmulChoice, SaysWhenItSparesMemory) {
 }
 
 TEST(MatmulChoice, GivesATailToOurTemplateIfThatWasCloseOrCublasIsMissing) {
-  const Expr x = input("x", f32, {200, 200});
-  const MatmulChain layer = chain_of(Graph({x}, {relu(matmul(x, x))}));
+  const Expr x = input("x", f32, {600, 200});
+  const MatmulChain layer = chain_of(Graph({x}, {relu(matmul(x, transpose(x)))}));
   cuda::MatmulChooser chooser = kOnAnH100;
   EXPECT_FALSE(chooser.choice(layer));
   cuda::Winners winners = {{MatmulMethod::blas}};

@@ -115,6 +115,14 @@ TEST_F(MatmulTemplates, DotProductsAreRightInTheirLayout) {
   }
 }
 
+// On a card of 16 multiprocessors, the shapes take the largest tile, a middle one and the smallest.
+TEST_F(MatmulTemplates, SlicedOnesAreRightForEachLayout) {
+  const Launches sliced = [](const Matmul& p) { return cuda::sliced_launches(bare_stage(p), 16); };
+  check_layouts(sliced, f32, {2, 36, 68, 516});
+  check_layouts(sliced, f32, {1, 35, 47, 301});
+  check_layouts(sliced, f32, {3, 1, 5, 1});
+}
+
 class SplitMatmuls : public MatmulTemplates {
  protected:
   void SetUp() override {

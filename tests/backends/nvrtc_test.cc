@@ -168,6 +168,8 @@ TEST(Nvrtc, CompilesTheProductTemplates) {
                     kOldest);
     if (dtype != f32) continue;
     expect_compiles(cuda::dot_launches(bare_stage(product)).launches[0].source, kOldest);
+    expect_compiles(cuda::sliced_launches(bare_stage(product), kMultiprocessors).launches[0].source,
+                    kOldest);
     const Blocking unusual = {128, 256, 4, 4, 8, 2, false, 255};
     expect_compiles(cuda::plain_launches(bare_stage(product), unusual).launches[0].source, kOldest);
     for (const auto& launch :
@@ -189,6 +191,15 @@ TEST(Nvrtc, CompilesProductsWithTheirTails) {
       expect_compiles(launch.source, kHopper);
     }
   }
+}
+
+TEST(Nvrtc, CompilesATailThatReadsSections) {
+  const Expr x = input("x", f32, {64, 256});
+  const Expr w = input("w", f32, {256, 768});
+  const std::vector<Expr> gates = split(matmul(x, w), 3, 1);
+  const MatmulChain chain = chain_of(Graph({x, w}, {gates[0] * tanh(gates[1]) + gates[2]}));
+  expect_compiles(cuda::sliced_launches(chain.stages[0], kMultiprocessors).launches[0].source,
+                  kOldest);
 }
 
 TEST(Nvrtc, CompilesACostlyEpilogue) {

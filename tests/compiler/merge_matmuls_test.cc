@@ -47,6 +47,14 @@ TEST(MatmulMerging, StopsWhereARowWouldReadAnother) {
   EXPECT_MERGES(2, 2, matmul(y, x) + y);
 }
 
+TEST(MatmulMerging, TakesATailThatReadsWholeSectionsOfTheColumns) {
+  EXPECT_MERGES(2, 1, slice(y, 1, 0, 4) * tanh(slice(y, 1, 4, 8)));
+  EXPECT_MERGES(2, 1, slice(y, 1, 2, 4) - slice(y, 1, 6, 8));
+  EXPECT_MERGES(1, 1, slice(y, 1, 0, 4) * slice(y, 1, 2, 6));
+  EXPECT_MERGES(1, 1, slice(y, 1, 0, 1) * slice(y, 1, 1, 2));
+  EXPECT_MERGES(1, 1, y, slice(y, 1, 0, 4) * slice(y, 1, 4, 8));
+}
+
 TEST(MatmulMerging, FindsATailThatHasToWaitForOtherWork) {
   const Expr x = input("x", f32, {8, 8});
   const auto order = [&x](const Expr& y) {
@@ -150,7 +158,7 @@ TEST_F(MergedMatmuls, DropoutInATailDrawsAsItDoesAlone) {
               options.blocking.has_value());
     return once.run()[0].to_vector<double>();
   };
-  EXPECT_EQ(dropped({.blocking = Blocking{}}), dropped({}));
+  EXPECT_EQ(dropped({.blocking = Blocking{}}), dropped({.precision = Precision::tf32}));
 }
 
 TEST_F(MergedMatmuls, ABiasAloneIsTheLibrarysEpilogue) {
@@ -176,6 +184,28 @@ TEST_F(MergedMatmuls, FewRowsByALayersWeightsTakeTheirTail) {
   check(f32, {{19, 260}, {301, 260}, {301}, {19, 301}}, "dot products", [](const Outputs& x) {
     return Outputs{relu(matmul(x[0], transpose(x[1])) + x[2]) + x[3]};
   });
+}
+
+TEST_F(MergedMatmuls, BriefOnesTakeTheirTail) {
+  check(f32, {{50, 260}, {260, 604}, {604}, {50, 604}}, "sliced tiles",
+        [](const Outputs& x) { return Outputs{relu(matmul(x[0], x[1]) + x[2]) + x[3]}; });
+}
+
+TEST_F(MergedMatmuls, SectionsOfBriefOnesMeetInTheirTail) {
+  for (const auto& [sections, rows, width, is_turned] : {std::tuple{4, 64, 256, false},
+                                                         {3, 50, 301, false},
+                                                         {3, 5, 70, true},
+                                                         {2, 130, 260, true}}) {
+    const Shape weight = is_turned ? Shape{sections * width, 260} : Shape{260, sections * width};
+    check(f32, {{rows, 260}, weight, {sections * width}, {rows, width}}, "sliced tiles",
+          [count = sections, turn = is_turned](const Outputs& x) {
+            Expr state = x[3];
+            for (const Expr& gate :
+                 split(matmul(x[0], turn ? transpose(x[1]) : x[1]) + x[2], count, 1))
+              state = 2 * state + gate;
+            return Outputs{state, state};
+          });
+  }
 }
 
 TEST_F(MergedMatmuls, InALoopAreOneLaunchAStep) {

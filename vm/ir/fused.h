@@ -97,8 +97,11 @@ struct Reduce {
   Reducer reducer;
 };
 
-/// The matmul's result at this point. It appears only in a matmul's epilogue.
-struct Result {};
+/// The matmul's result at this point of one of its sections (see MatmulStage). It appears only in a
+/// matmul's epilogue.
+struct Result {
+  int section = 0;
+};
 
 /// Finds the argument's histogram bin. The input is the table of thresholds, in the argument's
 /// dtype.

@@ -9,6 +9,8 @@
 
 namespace muricea {
 
+inline constexpr int kMostSections = 4;
+
 /// One matmul of a chain, with its epilogue.
 struct MatmulStage {
   Matmul matmul;
@@ -16,11 +18,15 @@ struct MatmulStage {
   /// where the previous stage supplies it.
   int a;
   int b;
-  /// The elementwise work. Its space has a point for each of the matmul's results, in row-major
+  /// The elementwise work. Its space has a point for each result of one section, in row-major
   /// order, and it reads them with `step::Result`.
   Fused epilogue;
   /// The epilogue step whose values become the next stage's `a`.
   std::optional<int> carried = {};
+  /// The matmul's columns are cut into this many equal sections, which the epilogue reads side by
+  /// side, as an LSTM does its four gates. With more than one, there are no batch axes and no other
+  /// stages.
+  int sections = 1;
 };
 
 /// If there are several stages, they have no batch axes and the same number of rows, and no row

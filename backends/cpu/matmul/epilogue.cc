@@ -16,7 +16,8 @@ bool MatmulEpilogue::suits(const MatmulChain& chain) {
   const auto runs_along = [last](const auto& each) {
     return each.map.strides[last] == 0 || each.map.strides[last] == 1;
   };
-  return chain.stages.size() == 1 && (matmul.dtype == f32 || matmul.dtype == f64) && matmul.m > 1 &&
+  return chain.stages.size() == 1 && chain.stages[0].sections == 1 &&
+         (matmul.dtype == f32 || matmul.dtype == f64) && matmul.m > 1 &&
          std::min(matmul.n, epilogue.space[last]) >= kShortestRun &&
          MatmulTiling::parts_of(matmul) == 1 && std::ranges::all_of(epilogue.steps, runs_along) &&
          std::ranges::all_of(epilogue.stores, runs_along);

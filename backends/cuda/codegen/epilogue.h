@@ -17,8 +17,8 @@ class Epilogue {
   Epilogue(const MatmulStage& stage, int width);
 
   /// Returns the source of a struct that holds the `arguments`. It is called with the row-major
-  /// positions of some packs, or -1 where there is none, and with their sums. It stores the
-  /// results, and returns the values that the next stage of a chain takes.
+  /// positions of some packs, or -1 where there is none, and with their sums in each section. It
+  /// stores the results, and returns the values that the next stage of a chain takes.
   std::string source(std::string_view name) const;
   const Arguments& arguments() const { return arguments_; }
 

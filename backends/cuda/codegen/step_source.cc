@@ -31,7 +31,9 @@ std::string StepSource::value(int index, const Points& points, const std::string
           [&](const step::Constant&) {
             return format("constant<{}>({})", step.dtype, words(index));
           },
-          [&](const step::Result&) { return narrowed("sums", step.dtype); },
+          [&](const step::Result& result) {
+            return narrowed(format("section(sums, {})", result.section), step.dtype);
+          },
           [&](const step::Index&) { return format("indices({})", at); },
           [&](const step::Load&) {
             if (is_transposed(tiled_, step.map)) {

@@ -74,7 +74,7 @@ std::string chain_source(DType dtype, const std::vector<Epilogue>& epilogues, in
 bool suits_row_chain(const MatmulChain& chain) {
   std::size_t words = kMatrixWords;
   for (const MatmulStage& stage : chain.stages) {
-    if (!is_small(stage.matmul)) return false;
+    if (!is_small(stage.matmul) || stage.sections > 1) return false;
     words += kMatrixWords + Epilogue(stage, 1).arguments().size();
   }
   return words <= kMostChainWords;

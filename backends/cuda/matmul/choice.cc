@@ -79,6 +79,28 @@ bool has_few_short_rows(const Matmul& matmul) {
              kLargestRightOperand;
 }
 
+// Whether the matmul is over in some microseconds, much of which cuBLAS would spend on starting up
+// and on adding the parts of a split k. Tensor cores, and its kernels for vectors, do better.
+bool is_brief(const Matmul& matmul, int multiprocessors) {
+  constexpr std::int64_t kFewestColumns = 8;
+  constexpr std::int64_t kLongestSide = 4096;
+  constexpr std::int64_t kShortestSum = 64;
+  constexpr std::int64_t kLongestSum = 2048;
+  if (!matmul.batch.empty() || matmul.precision == Precision::tf32 || matmul.n < kFewestColumns ||
+      std::max(matmul.m, matmul.n) > kLongestSide || matmul.k < kShortestSum ||
+      matmul.k > kLongestSum) {
+    return false;
+  }
+  // These two are for each multiprocessor. Loads of single elements are slower than those of packs.
+  constexpr std::int64_t kMostResults = 1 << 11;
+  const std::int64_t most_terms = alignment_of(matmul) >= kOperandAlignment ? 1 << 19 : 1 << 17;
+  const std::int64_t largest_right_operand = matmul.m > 1 ? 1 << 22 : 1 << 20;
+  const std::int64_t results = matmul.m * matmul.n;
+  return results <= kMostResults * multiprocessors &&
+         results * matmul.k <= most_terms * multiprocessors &&
+         matmul.n * matmul.k <= largest_right_operand;
+}
+
 // Whether many results come from matrices that would fill only a corner of any tile. The loads that
 // the `fused` method repeats are then served by the first-level cache.
 bool has_tiny_matrices(const Matmul& matmul) {
@@ -118,6 +140,7 @@ std::vector<MatmulVariant> from_the_table(const Matmul& matmul, int multiprocess
   if (has_tiny_matrices(matmul)) variants.push_back({MatmulMethod::fused});
   if (is_shallow(matmul)) variants.push_back({MatmulMethod::plain, kShallowBlocks});
   if (has_few_short_rows(matmul)) variants.push_back({MatmulMethod::dots});
+  if (is_brief(matmul, multiprocessors)) variants.push_back({MatmulMethod::sliced});
   if (split_seconds(matmul, multiprocessors, speed) < by_blas)
     variants.push_back({MatmulMethod::split});
   if (plain_seconds(matmul, plain.blocking, multiprocessors, speed) < by_blas)
@@ -155,16 +178,23 @@ std::vector<MatmulChoice> MatmulChooser::choices(const Matmul& matmul) const {
 
 std::optional<MatmulChoice> MatmulChooser::choice(const MatmulChain& chain) const {
   // An epilogue's code is repeated for each of a thread's results, and its loads wait in registers,
-  // so a long one is not merged.
+  // so a long one is not merged. With sections, a thread has only one point.
   constexpr std::size_t kLongestEpilogue = 32;
   const auto is_long = [](const MatmulStage& stage) {
-    return stage.epilogue.steps.size() > kLongestEpilogue;
+    return stage.epilogue.steps.size() >
+           kLongestEpilogue * static_cast<std::size_t>(stage.sections);
   };
   if (std::ranges::any_of(chain.stages, is_long)) return std::nullopt;
   // The launches that a row chain saves are worth more than any tuning could gain.
   if (!policy.pinned && suits_row_chain(chain)) return MatmulChoice{{MatmulMethod::rows}};
   if (chain.stages.size() > 1) return std::nullopt;
-  const std::vector<MatmulChoice> all = choices(chain.stages[0].matmul);
+  std::vector<MatmulChoice> all = choices(chain.stages[0].matmul);
+  // These beat sliced tiles by less than the launch that those save by taking sections.
+  if (chain.stages[0].sections > 1) {
+    std::erase_if(all, [](const MatmulChoice& each) {
+      return each.variant.method == MatmulMethod::rows || each.variant.method == MatmulMethod::dots;
+    });
+  }
   const std::size_t close_enough = all.size() > 1 && all[1].origin == kTuned ? 2 : 1;
   for (const MatmulChoice& each : std::span(all).first(close_enough)) {
     if (can_finish(each.variant.method, chain.stages[0], multiprocessors)) return each;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "muricea/backends/cuda/codegen/epilogue.h"
@@ -29,8 +30,10 @@ struct OperandLines {
   bool contiguous;
 };
 
-std::array<OperandLines, 2> lines_of(const Matmul& matmul) {
-  return {{{matmul.a, matmul.m, !matmul.a.transposed}, {matmul.b, matmul.n, matmul.b.transposed}}};
+// If the columns are cut into sections, b's count is that of one.
+std::array<OperandLines, 2> lines_of(const Matmul& matmul, int sections = 1) {
+  return {{{matmul.a, matmul.m, !matmul.a.transposed},
+           {matmul.b, matmul.n / sections, matmul.b.transposed}}};
 }
 
 // How many elements one aligned load can take.
@@ -44,8 +47,8 @@ int load_width(const Matmul& matmul, const OperandLines& lines) {
 }
 
 // Returns the two `Reading` types of plain_matmul.cuh, for a and b.
-std::string readings(const Matmul& matmul) {
-  return join(lines_of(matmul), ", ", [&](const OperandLines& lines) {
+std::string readings(const Matmul& matmul, int sections = 1) {
+  return join(lines_of(matmul, sections), ", ", [&](const OperandLines& lines) {
     return format("Reading<{}, {}>", lines.contiguous, load_width(matmul, lines));
   });
 }
@@ -99,6 +102,35 @@ Epilogue epilogue_in_packs_of(const MatmulStage& stage, int width) {
   return {stage, stage.matmul.n % width == 0 ? width : 1};
 }
 
+// The sizes of a block's work in sliced_matmul.cuh.
+struct SlicedTile {
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t depth;
+
+  // A tile's columns are shared out among a power of two of sections.
+  std::int64_t count_in(const MatmulStage& stage) const {
+    const Matmul& matmul = stage.matmul;
+    const std::int64_t width = columns / std::bit_ceil(static_cast<unsigned>(stage.sections));
+    return matmul.batch.count() * ceil_divide(matmul.m, rows) *
+           ceil_divide(matmul.n / stage.sections, width);
+  }
+};
+
+// A larger tile reuses more of its loads. So this is the largest of which most multiprocessors get
+// one, and which is more than half full.
+SlicedTile sliced_tile(const MatmulStage& stage, int multiprocessors) {
+  constexpr SlicedTile kSmallest = {4, 16, 256};
+  for (const SlicedTile tile :
+       {SlicedTile{32, 32, 128}, {16, 32, 128}, {16, 16, 256}, {8, 16, 256}}) {
+    if (2 * tile.count_in(stage) > multiprocessors && 2 * stage.matmul.m > tile.rows &&
+        2 * round_up(stage.matmul.n, kSmallest.columns) > tile.columns) {
+      return tile;
+    }
+  }
+  return kSmallest;
+}
+
 // Where in the scratch each field of the two `Parts` lies.
 using PartOffsets = std::array<std::size_t, 8>;
 
@@ -111,7 +143,7 @@ auto binder(const MatmulStage& stage, const Epilogue& epilogue, const PartOffset
       return reinterpret_cast<std::int64_t>(address);
     };
     std::vector<std::int64_t> words;
-    for (const auto& [layout, count, contiguous] : lines_of(matmul)) {
+    for (const auto& [layout, count, contiguous] : lines_of(matmul, stage.sections)) {
       const std::byte* data = operands.inputs[words.empty() ? stage.a : stage.b];
       words.insert(words.end(), {word(data), count, layout.leading, layout.batch.offset});
       words.insert(words.end(), layout.batch.strides.begin(),
@@ -140,11 +172,34 @@ MatmulLaunches plain_launches(const MatmulStage& stage, const Blocking& blocking
           .bind = binder(stage, epilogue, {}, 0)};
 }
 
-bool suits_dots(const Matmul& matmul) {
+bool suits_slices(const Matmul& matmul) {
   // The kernel counts lines and their elements in 32 bits, and a grid's blocks in 31.
   constexpr std::int64_t kMost = std::int64_t{1} << 30;
   return matmul.dtype == f32 && matmul.k <= kMost &&
-         matmul.batch.count() * matmul.m * matmul.n <= kMost &&
+         matmul.batch.count() * matmul.m * matmul.n <= kMost;
+}
+
+MatmulLaunches sliced_launches(const MatmulStage& stage, int multiprocessors) {
+  constexpr unsigned kThreads = 256;
+  const SlicedTile tile = sliced_tile(stage, multiprocessors);
+  const Epilogue epilogue(stage, 1);
+  // Loads of single elements need more registers than two blocks on a multiprocessor can have.
+  const bool is_packed = std::ranges::all_of(
+      lines_of(stage.matmul, stage.sections),
+      [&](const OperandLines& lines) { return load_width(stage.matmul, lines) > 1; });
+  const std::string body = format(
+      "  SlicedMatmul<{}, {}, {}, {}, {}, {}>::run(args, all.epilogue);\n", tile.rows, tile.columns,
+      tile.depth, kThreads, stage.sections, readings(stage.matmul, stage.sections));
+  return {.method = "sliced tiles",
+          .launches = {{.source = matmul_source("matmul/sliced_matmul.cuh", &epilogue,
+                                                launch_bounds(kThreads, is_packed ? 2 : 1), body),
+                        .blocks = tile.count_in(stage),
+                        .threads = kThreads}},
+          .bind = binder(stage, epilogue, {}, 0)};
+}
+
+bool suits_dots(const Matmul& matmul) {
+  return suits_slices(matmul) &&
          std::ranges::all_of(lines_of(matmul), [&](const OperandLines& lines) {
            return lines.contiguous && load_width(matmul, lines) > 1;
          });

@@ -44,6 +44,11 @@ MatmulLaunches plain_launches(const MatmulStage& stage, const Blocking& blocking
 bool suits_dots(const Matmul& matmul);
 MatmulLaunches dot_launches(const MatmulStage& stage);
 
+/// Whether the matmul is in f32, and small enough for sliced_matmul.cuh to count its elements.
+bool suits_slices(const Matmul& matmul);
+/// This alone takes a stage with several sections.
+MatmulLaunches sliced_launches(const MatmulStage& stage, int multiprocessors);
+
 /// Returns the size of the split operands, which is most of a split matmul's scratch.
 double part_bytes(const Matmul& matmul);
 

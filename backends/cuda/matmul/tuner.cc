@@ -19,6 +19,7 @@ std::string name_of(const MatmulVariant& variant) {
   switch (variant.method) {
     case MatmulMethod::rows: return "row by row";
     case MatmulMethod::dots: return "dot products";
+    case MatmulMethod::sliced: return "sliced tiles";
     case MatmulMethod::split: return "split f32";
     case MatmulMethod::plain: return "tiles of " + describe(variant.blocking);
     case MatmulMethod::fused: return "elementwise";

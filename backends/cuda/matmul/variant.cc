@@ -59,6 +59,7 @@ bool can_run(const MatmulVariant& variant, const Matmul& matmul, int architectur
   switch (variant.method) {
     case MatmulMethod::rows: return suits_row_chain({{bare_stage(matmul)}});
     case MatmulMethod::dots: return suits_dots(matmul);
+    case MatmulMethod::sliced: return suits_slices(matmul);
     case MatmulMethod::split: return architecture == kSplitArchitecture && can_split(matmul);
     case MatmulMethod::plain: return !flaw_of(variant.blocking, matmul.dtype);
     case MatmulMethod::fused: return as_fused(matmul).has_value();
@@ -69,6 +70,7 @@ bool can_run(const MatmulVariant& variant, const Matmul& matmul, int architectur
 }
 
 bool can_finish(MatmulMethod method, const MatmulStage& stage, int multiprocessors) {
+  if (stage.sections > 1 && method != MatmulMethod::sliced) return false;
   if (is_library(method)) {
     // With fewer results, or in f64, cuBLASLt's kernels with a bias are slower by more than the
     // epilogue saves.
@@ -135,10 +137,14 @@ std::vector<MatmulVariant> candidates_for(const Matmul& matmul, int architecture
   // The methods for thin matmuls reuse no loads. If both sides are longer than this they cannot
   // win, and timing them is slow.
   constexpr std::int64_t kLongestThinSide = 64;
+  // With more results, the usual tiles fill the card.
+  constexpr std::int64_t kMostSlicedResults = 1 << 19;
   std::vector<MatmulVariant> all = {
       {MatmulMethod::blas}, {MatmulMethod::split}, {MatmulMethod::rows}};
   if (std::min(matmul.m, matmul.n) <= kLongestThinSide)
     all.insert(all.end(), {{MatmulMethod::dots}, {MatmulMethod::fused}});
+  if (matmul.batch.count() * matmul.m * matmul.n <= kMostSlicedResults)
+    all.push_back({MatmulMethod::sliced});
   for (const Blocking& blocking : kCandidateBlockings) {
     if (is_promising(blocking, matmul)) all.push_back({MatmulMethod::plain, blocking});
   }
@@ -150,6 +156,8 @@ MatmulLaunches launches_by(const MatmulVariant& variant, const MatmulChain& chai
                            int multiprocessors) {
   if (variant.method == MatmulMethod::rows) return chain_launches(chain);
   if (variant.method == MatmulMethod::dots) return dot_launches(chain.stages[0]);
+  if (variant.method == MatmulMethod::sliced)
+    return sliced_launches(chain.stages[0], multiprocessors);
   return variant.method == MatmulMethod::split ? split_launches(chain.stages[0], multiprocessors)
                                                : plain_launches(chain.stages[0], variant.blocking);
 }

@@ -12,6 +12,7 @@ inline constexpr int kBatchAxes = 6;
 /// One operand, seen as lines of k elements: the rows of a, or the columns of b.
 struct Lines {
   const void* data;
+  /// If the columns are cut into sections, this counts those of one.
   i64 count;
   /// The stride between lines if each line is contiguous, and otherwise between the elements of a
   /// line.
@@ -74,6 +75,16 @@ struct Results {
   const typename Space::Geometry& geometry;
   const Fragment<Index, Packs>& positions;
 };
+
+/// An epilogue is given one fragment of sums, or an array with one for each section of the columns.
+template <class T, int N>
+__device__ const Fragment<T, N>& section(const Fragment<T, N>& sums, int /*number*/) {
+  return sums;
+}
+template <class Sums, int Sections>
+__device__ const Sums& section(const Sums (&sums)[Sections], int number) {
+  return sums[number];
+}
 
 template <class T>
 __device__ const T* matrix_of(const MatmulArguments& args, const Lines& lines, u32 batch) {
