@@ -148,8 +148,10 @@ std::unique_ptr<Kernel> fused_kernel(const Fused& fused, const KernelSet& kernel
   const auto in_turn = [&](const std::vector<Fused>& pieces, const char* method) {
     std::vector<std::unique_ptr<Kernel>> parts;
     parts.reserve(pieces.size());
-    for (const Fused& piece : pieces)
-      parts.push_back(std::make_unique<FusedKernel>(piece, kernels, threads, piece.reduces()));
+    for (const Fused& piece : pieces) {
+      parts.push_back(std::make_unique<FusedKernel>(with_terms_in_groups(piece, /*across=*/true),
+                                                    kernels, threads, piece.reduces()));
+    }
     return std::make_unique<Sequence>(std::move(parts), method, 1);
   };
   if (const auto strips = in_strips(fused); !strips.empty()) return in_turn(strips, "columns");
@@ -157,7 +159,8 @@ std::unique_ptr<Kernel> fused_kernel(const Fused& fused, const KernelSet& kernel
     return std::make_unique<FusedKernel>(*unrolled, kernels, threads);
   if (const auto squares = in_squares(fused); !squares.empty())
     return in_turn(squares, "transposing");
-  return std::make_unique<FusedKernel>(fused, kernels, threads);
+  return std::make_unique<FusedKernel>(with_terms_in_groups(fused, /*across=*/false), kernels,
+                                       threads);
 }
 
 }  // namespace muricea::cpu

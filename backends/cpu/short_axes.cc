@@ -4,6 +4,8 @@
 
 #include "muricea/backends/cpu/interpreter/walk.h"
 #include "muricea/vm/ir/unroll.h"
+#include "muricea/backends/cpu/jit/native_loop.h"
+#include "muricea/vm/ir/schedule.h"
 
 namespace muricea::cpu {
 namespace {
@@ -28,7 +30,39 @@ std::int64_t single_moves(const Fused& fused) {
   return moves * fused.space.count();
 }
 
+// Whether one native loop can compute all the terms of the kernel's reductions, and combine them.
+bool has_simple_terms(const Fused& fused) {
+  constexpr std::ptrdiff_t kMostSteps = 12;
+  const std::vector<bool> per_element = per_element_steps(fused);
+  for (std::size_t i = 0; i < fused.steps.size(); ++i) {
+    const Step& step = fused.steps[i];
+    if (const auto* reduce = step.as<step::Reduce>()) {
+      const bool is_plain_float = step.dtype == f32 || step.dtype == f64;
+      if (!is_plain_float || !combining_opcode(reduce->reducer, step.dtype) ||
+          !per_element[step.arguments[0]]) {
+        return false;
+      }
+    } else if (per_element[i] && !step.is<step::Load>() && !step.is<step::Cast>()) {
+      const auto* apply = step.as<step::Apply>();
+      if (apply == nullptr ||
+          !jit::can_compile({apply->opcode, fused.steps[step.arguments.back()].dtype, step.dtype}))
+        return false;
+    }
+  }
+  return std::ranges::count(per_element, true) <= kMostSteps;
+}
+
 }  // namespace
+
+Fused with_terms_in_groups(const Fused& fused, bool across) {
+  constexpr int kFactor = 8;
+  // Vectors that lie along a row have to stay full.
+  const std::int64_t shortest = across ? 2 : 24;
+  const bool pays = fused.kept == fused.space.rank() - 1 && reads_from_cache(fused) &&
+                    fused.row_length() >= kFactor * shortest && pass_count(fused) == 1 &&
+                    has_simple_terms(fused);
+  return pays ? with_rows_unrolled(fused, kFactor) : fused;
+}
 
 std::optional<Fused> with_short_axes_unrolled(const Fused& fused) {
   const int rank = rank_without_short_axes(fused.space);

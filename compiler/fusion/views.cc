@@ -29,7 +29,7 @@ Access through_views(const Shape& space, Access access) {
 }
 
 Access through_views_or_to_copy(const Shape& space, int kept, const Access& access) {
-  constexpr std::int64_t kFewestPoints = 1 << 19;
+  constexpr std::int64_t kFewestPoints = 1 << 15;
   constexpr std::int64_t kLeastReuse = 32;
   constexpr std::int64_t kShortestLine = 12;
   const Access base = through_views(space, access);

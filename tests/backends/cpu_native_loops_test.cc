@@ -174,8 +174,8 @@ TEST(NativeLoop, TouchesNothingPastItsRows) {
   using Source = cpu::jit::LoopSource;
   constexpr std::int64_t kPitch = 80;
   const Source source = {
-      {{f32, cpu::jit::Operand::consecutive, kPitch},
-       {f32, cpu::jit::Operand::consecutive, kPitch}},
+      {{f32, cpu::jit::Operand::consecutive, kPitch, 0},
+       {f32, cpu::jit::Operand::consecutive, kPitch, 1}},
       {{Source::Read{0}}, {cpu::jit::Op{Opcode::square, f32, f32}, {0}}, {Source::Write{1}, {1}}}};
   const std::vector<float> x(2 * kPitch, 3);
   for (const cpu::KernelSet* set : cpu::usable_kernel_sets()) {

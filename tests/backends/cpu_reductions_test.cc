@@ -4,6 +4,7 @@
 
 #include "muricea/tests/support/cases/reductions.h"
 #include "muricea/tests/support/fixtures.h"
+#include <array>
 
 namespace muricea::test {
 namespace {
@@ -30,6 +31,31 @@ TEST_P(CpuReductions, AgreeWithTheReferenceInBlocksOfEveryShape) {
               << r.name << " of " << dtype << Shape(shape);
         }
       }
+    }
+  }
+}
+
+// The widths leave from none to seven terms over, with vectors across the rows and along them.
+TEST_P(CpuReductions, CombineTheTermsBetweenPairsOfPointsInGroups) {
+  std::mt19937_64 random(2);
+  for (const DType dtype : {f32, f64}) {
+    for (const auto& [n, m, width] :
+         {std::array<std::int64_t, 3>{60, 30, 24}, {17, 131, 23}, {9, 133, 201}}) {
+      const Array x = random_array(dtype, {n, 1, width}, Fill::moderate, random);
+      const Array y = random_array(dtype, {1, m, width}, Fill::moderate, random);
+      const Array gaps = reference::cast(
+          reference::map(dtype, {x, y}, [](const auto& two) { return std::abs(two[0] - two[1]); }),
+          dtype);
+      const Expr gap = abs(to_tensor(x) - to_tensor(y));
+      const std::vector<Tensor> found = machine(Graph({}, {sum(gap, 2), max(gap, 2)})).run();
+      const auto along_width = [&](const auto& of_row) {
+        return reference::reduce(dtype, gaps, {2}, false, of_row);
+      };
+      EXPECT_TRUE(matches(
+          found[0], along_width([&](const auto& row) { return reference::sum(row, dtype); }), {2}));
+      EXPECT_TRUE(matches(found[1], along_width([](const auto& row) {
+                            return row[reference::extreme_position(row, /*largest=*/true)];
+                          })));
     }
   }
 }

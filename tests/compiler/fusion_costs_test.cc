@@ -102,7 +102,9 @@ TEST_P(FusionCosts, FindTheNearestOfAFewCentres) {
   const Array nearest = reference::reduce(
       i64, total(squares, {2}), {1}, false,
       [](const Values& v) { return Value(reference::extreme_position(v, false)); });
-  EXPECT_EQ(check(argmin(sum(square(x - c), -1), 1), nearest, 0).size(), 1);
+  const Strings plan = check(argmin(sum(square(x - c), -1), 1), nearest, 0);
+  ASSERT_EQ(plan.size(), 2);
+  EXPECT_EQ(plan[0], "transpose");
 }
 
 TEST_P(FusionCosts, ComputeACheapBroadcastInEachOfItsUsers) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <utility>
+#include "muricea/vm/ir/schedule.h"
 
 namespace muricea {
 namespace {
@@ -110,6 +111,43 @@ std::optional<Fused> unrolled(const Fused& fused, int rank) {
     return std::nullopt;
   }
   return KernelUnroller(fused, rank).run();
+}
+
+Fused with_rows_unrolled(const Fused& fused, int factor) {
+  const int axis = fused.kept;
+  const std::int64_t length = fused.space[axis] / factor;
+  const auto terms = static_cast<int>(factor + fused.space[axis] % factor);
+  const std::vector<bool> per_element = per_element_steps(fused);
+  Fused result{fused.space, fused.kept};
+  result.space[axis] = length;
+
+  // For each step, its copy for each term. Those after the first `factor` are left over.
+  std::vector<std::vector<int>> copies(fused.steps.size());
+  const auto add_copy = [&](Step step, int term) {
+    for (int& argument : step.arguments) argument = copies[argument][term];
+    const std::int64_t first = term < factor ? term * length : factor * length + (term - factor);
+    step.map.offset += first * step.map.strides[axis];
+    if (term >= factor) step.map.strides[axis] = 0;
+    return result.add(std::move(step));
+  };
+  const auto add_reduction = [&](Step step) {
+    const Opcode opcode = *combining_opcode(step.as<step::Reduce>()->reducer, step.dtype);
+    const auto combine = [&](int a, int b) { return result.apply(opcode, {a, b}); };
+    const std::vector<int>& all = copies[step.arguments[0]];
+    step.arguments = {combined_in_pairs<int>({all.begin(), all.begin() + factor}, combine)};
+    std::vector<int> rest(all.begin() + factor, all.end());
+    rest.push_back(result.add(std::move(step)));
+    return combined_in_pairs(std::move(rest), combine);
+  };
+  for (std::size_t i = 0; i < fused.steps.size(); ++i) {
+    const Step& step = fused.steps[i];
+    copies[i].assign(terms, step.is<step::Reduce>() ? add_reduction(step) : add_copy(step, 0));
+    for (int term = 1; term < terms && per_element[i]; ++term)
+      copies[i][term] = add_copy(step, term);
+  }
+  result.stores = fused.stores;
+  for (Store& store : result.stores) store.step = copies[store.step][0];
+  return result;
 }
 
 }  // namespace muricea

@@ -40,4 +40,15 @@ int rank_without_short_axes(const Shape& space);
 /// Returns nothing if the kernel has a step that cannot be written out.
 std::optional<Fused> unrolled(const Fused& fused, int rank);
 
+/// Returns an equivalent kernel whose rows are shorter by `factor`, since each point combines that
+/// many terms before it adds to a reduction. Any terms that are left over are combined once for
+/// each row.
+///
+///     over [n, 9]:  y[i] = sum(x[i, k])
+///     over [n, 4]:  y[i] = sum(x[i, k] + x[i, 4 + k]) + x[i, 8]
+///
+/// The kernel has to take one pass along one axis, and store only the rows' results. Each reduction
+/// needs a `combining_opcode`, and an argument of its own dtype that varies along the row.
+Fused with_rows_unrolled(const Fused& fused, int factor);
+
 }  // namespace muricea

@@ -155,7 +155,7 @@ struct Map {
 
 /// A native loop, which stands for several Maps and for the loads and stores next to them.
 struct Native {
-  /// Where one of the loop's operands is.
+  /// Where one of the loop's pointers points.
   struct Binding {
     enum Kind : std::uint8_t {
       splat,
@@ -348,7 +348,7 @@ struct BlockProgram {
   bool prefetches = false;
   int ring_planes = 0;
   int register_count = 0;
-  /// The most operands that any native loop has.
+  /// The most pointers that any native loop takes.
   std::size_t most_bindings = 0;
   std::size_t register_bytes = 0;
   std::size_t state_bytes = 0;

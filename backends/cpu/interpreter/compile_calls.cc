@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "muricea/core/base/overloaded.h"
+#include <cstdlib>
 
 namespace muricea::cpu {
 namespace {
@@ -63,6 +64,7 @@ class SourceWriter {
   std::optional<call::Native> compile(int vector_bytes, const std::optional<Pitches>& patch) && {
     const Shape space = common_space();
     const int last = space.rank() - 1;
+    std::vector<Binding> pointers;
     for (std::size_t i = 0; i < bindings_.size(); ++i) {
       Binding& binding = bindings_[i];
       jit::Operand& operand = source_.operands[i];
@@ -75,10 +77,11 @@ class SourceWriter {
       } else {
         operand.pitch = patch ? patch->in_block : space[last];
       }
+      give_pointer(operand, binding, pointers);
     }
     std::shared_ptr<const jit::NativeLoop> loop = jit::compile(source_, vector_bytes);
     if (loop == nullptr) return std::nullopt;
-    return call::Native{std::move(loop), std::move(bindings_), space};
+    return call::Native{std::move(loop), std::move(pointers), space};
   }
 
  private:
@@ -86,6 +89,23 @@ class SourceWriter {
     int statement;
     DType dtype;
   };
+
+  // Slices of one input share a pointer, which spares registers and the work of finding each.
+  static void give_pointer(jit::Operand& operand, const Binding& binding,
+                           std::vector<Binding>& pointers) {
+    constexpr std::int64_t kFarthest = 1 << 30;
+    const auto distance = [&](const Binding& from) {
+      return (binding.map.offset - from.map.offset) * binding.element_bytes;
+    };
+    auto shared = std::ranges::find_if(pointers, [&](const Binding& each) {
+      return binding.kind == Binding::input && each.kind == Binding::input &&
+             each.number == binding.number && each.element_bytes == binding.element_bytes &&
+             each.map.strides == binding.map.strides && std::abs(distance(each)) < kFarthest;
+    });
+    if (shared == pointers.end()) shared = pointers.insert(shared, binding);
+    operand.pointer = static_cast<int>(shared - pointers.begin());
+    operand.offset = static_cast<std::int32_t>(distance(*shared));
+  }
 
   int statement(decltype(jit::LoopSource::Statement::what) what, std::vector<int> arguments = {}) {
     source_.statements.push_back({what, std::move(arguments)});

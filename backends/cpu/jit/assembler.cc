@@ -27,35 +27,37 @@ Assembler::Assembler(std::size_t most_bytes, std::vector<Operand> operands, int 
     : CodeGenerator(most_bytes, Xbyak::DontSetProtectRWE),
       operands_(std::move(operands)),
       vector_bytes_(vector_bytes),
-      lanes_(lanes),
-      pointers_(operands_.size(), rax) {
+      lanes_(lanes) {
   const auto* next = kPointerRegisters.begin();
-  for (std::size_t i = 0; i < operands_.size() && next != kPointerRegisters.end(); ++i) {
-    if (operands_[i].layout != Operand::uniform) pointers_[i] = Xbyak::Reg64(*next++);
+  for (const Operand& operand : operands_) {
+    if (operand.pointer < std::ssize(pointers_)) continue;
+    const bool is_held = operand.layout != Operand::uniform && next != kPointerRegisters.end();
+    pointers_.push_back(
+        {is_held ? Xbyak::Reg64(*next++) : rax, operand.pitch * bytes_of(operand.dtype)});
   }
 }
 
 void Assembler::load_pointers() {
   for (int i = 0; i < std::ssize(pointers_); ++i) {
-    if (pointers_[i] == rax) continue;
-    push(pointers_[i]);
-    mov(pointers_[i], pointer_of(i));
+    if (pointers_[i].place == rax) continue;
+    push(pointers_[i].place);
+    mov(pointers_[i].place, in_memory(i));
   }
 }
 
 void Assembler::restore_registers() {
-  for (const Xbyak::Reg64& pointer : std::views::reverse(pointers_)) {
-    if (pointer != rax) pop(pointer);
+  for (const Pointer& pointer : std::views::reverse(pointers_)) {
+    if (pointer.place != rax) pop(pointer.place);
   }
 }
 
 void Assembler::advance_pointers_by_a_row() {
   std::int64_t in_rax = 0;
-  for (int i = 0; i < std::ssize(operands_); ++i) {
-    const std::int64_t bytes = operands_[i].pitch * bytes_of(operands_[i].dtype);
+  for (int i = 0; i < std::ssize(pointers_); ++i) {
+    const auto& [place, bytes] = pointers_[i];
     if (bytes == 0) continue;
     if (std::exchange(in_rax, bytes) != bytes) mov(rax, bytes);
-    pointers_[i] == rax ? add(pointer_of(i), rax) : add(pointers_[i], rax);
+    place == rax ? add(in_memory(i), rax) : add(place, rax);
   }
 }
 
@@ -66,7 +68,7 @@ void Assembler::set_up(const Instruction& instruction, int slot) {
     mov(rax, instruction.number);
     mov(target, rax);
   } else {
-    mov(rax, pointer_of(static_cast<int>(instruction.number)));
+    mov(rax, in_memory(operands_[instruction.number].pointer));
   }
   const Xmm all = spare(instruction.dtype);
   const Xbyak::Address source = is_constant ? target : ptr[rax];
@@ -85,13 +87,14 @@ Xmm Assembler::vector(int number, DType dtype) const {
 Xbyak::Address Assembler::address(const Place& place) {
   if (place.kind == Place::on_stack)
     return ptr[rsp + static_cast<std::size_t>(place.number) * vector_bytes_];
-  const Xbyak::Reg64& row = pointers_[place.number];
-  if (row == rax && std::exchange(latest_, place.number) != place.number)
-    mov(rax, pointer_of(place.number));
   const Operand& operand = operands_[place.number];
-  if (operand.layout == Operand::per_row) return ptr[row];
+  const Xbyak::Reg64& row = pointers_[operand.pointer].place;
+  if (row == rax && std::exchange(latest_, operand.pointer) != operand.pointer)
+    mov(rax, in_memory(operand.pointer));
+  const Xbyak::RegExp first = row + static_cast<std::size_t>(operand.offset);
+  if (operand.layout == Operand::per_row) return ptr[first];
   const int size = bytes_of(operand.dtype);
-  return ptr[row + rcx * size + static_cast<std::size_t>(place.vector) * lanes_ * size];
+  return ptr[first + rcx * size + static_cast<std::size_t>(place.vector) * lanes_ * size];
 }
 
 void Assembler::emit(const LoopBody& body, int stored_points) {

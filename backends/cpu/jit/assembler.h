@@ -22,7 +22,7 @@ class Assembler : public Xbyak::CodeGenerator {
   /// The number of vector registers that are left for values.
   static int registers_for(int vector_bytes) { return vector_bytes == 64 ? 31 : 15; }
 
-  /// Moves the pointers of the first few operands into registers, having saved those.
+  /// Moves the first few pointers into registers, having saved those.
   void load_pointers();
   void restore_registers();
   void advance_pointers_by_a_row();
@@ -36,7 +36,7 @@ class Assembler : public Xbyak::CodeGenerator {
   bool has_avx512() const { return vector_bytes_ == 64; }
   Xbyak::Xmm vector(int number, DType dtype) const;
   Xbyak::Xmm spare(DType dtype) const { return vector(registers_for(vector_bytes_), dtype); }
-  Xbyak::Address pointer_of(int operand) const { return qword[rdi + sizeof(void*) * operand]; }
+  Xbyak::Address in_memory(int pointer) const { return qword[rdi + sizeof(void*) * pointer]; }
   Xbyak::Address address(const Place& place);
 
   void emit_binary(const Instruction& instruction, const Xbyak::Xmm& to, const Xbyak::Xmm& a,
@@ -52,9 +52,13 @@ class Assembler : public Xbyak::CodeGenerator {
   std::vector<Operand> operands_;
   int vector_bytes_;
   int lanes_;
-  /// For each operand, the register that holds its pointer, or rax if that has to be loaded.
-  std::vector<Xbyak::Reg64> pointers_;
-  /// The operand whose pointer is in rax.
+  struct Pointer {
+    /// The register that holds it, or rax if it has to be loaded.
+    Xbyak::Reg64 place;
+    std::int64_t pitch_bytes;
+  };
+  std::vector<Pointer> pointers_;
+  /// The pointer that is in rax.
   int latest_ = kNoSource;
 };
 

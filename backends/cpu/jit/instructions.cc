@@ -213,7 +213,8 @@ class Selector {
   }
 
   Value read(int operand) {
-    const auto [dtype, layout, pitch] = source_.operands[operand];
+    const DType dtype = source_.operands[operand].dtype;
+    const Operand::Layout layout = source_.operands[operand].layout;
     const Mnemonic mnemonic = layout == Operand::uniform   ? Mnemonic::uniform
                               : layout == Operand::per_row ? Mnemonic::broadcast
                                                            : Mnemonic::load;

@@ -34,6 +34,11 @@ struct Operand {
   Layout layout;
   /// The elements from one row to the next.
   std::int64_t pitch = 0;
+  /// It starts `offset` bytes after the pointer of this number. Operands that share a pointer, as
+  /// the slices of an array can, have the same dtype and pitch. Pointers are numbered in the order
+  /// of their first operands.
+  int pointer = 0;
+  std::int32_t offset = 0;
 };
 
 /// What a loop does at each point.
@@ -58,8 +63,8 @@ bool can_compile(const Op& op);
 /// Whether an operand may have the dtype.
 bool can_access(DType dtype);
 
-/// The loop changes `pointers`, which has the first element of each operand. It may compute a point
-/// twice, so nothing that it writes may overlap what it reads.
+/// The loop changes `pointers`. It may compute a point twice, so nothing that it writes may overlap
+/// what it reads.
 using LoopFunction = void(const void** pointers, std::int64_t rows, std::int64_t length);
 
 /// A loop, which owns its code.
