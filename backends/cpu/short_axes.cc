@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "muricea/backends/cpu/interpreter/walk.h"
-#include "muricea/vm/ir/unroll.h"
 #include "muricea/backends/cpu/jit/native_loop.h"
 #include "muricea/vm/ir/schedule.h"
+#include "muricea/vm/ir/unroll.h"
 
 namespace muricea::cpu {
 namespace {

@@ -190,14 +190,13 @@ __device__ void walk_back(const Points& points, const Source& source, int delay,
   }
 }
 
-/// Computes one shift step. A wrapped border needs no code, since the halo already holds the values
-/// from the other end.
+/// Computes one shift step.
 template <Role Along, int Offset, Edge Rule, class Points, class Source, class Fill>
 __device__ auto shift(const Points& points, const Source& source, int delay, const Fill& fill) {
   auto result = source.template moved<Along, Offset>(delay);
-  if constexpr (Points::kAtEdge && Rule == Edge::constant) {
+  if constexpr (Points::lacks_border(Along, Rule) && Rule == Edge::constant) {
     Source::replace(result, fill, [&](int i) { return overshoot<Along, Offset>(points, i) > 0; });
-  } else if constexpr (Points::kAtEdge && Rule != Edge::wrap) {
+  } else if constexpr (Points::lacks_border(Along, Rule)) {
     constexpr int kSign = Offset > 0 ? 1 : -1;
     // A wide border takes much code, which most warps of a tile at an edge can skip.
     if constexpr (Offset * kSign > 1) {

@@ -18,9 +18,11 @@ namespace mu {
 /// the one along a row. It mirrors vm/ir/stencil_schedule.h.
 enum Role { stream_role, middle_role, lane_role };
 
-/// How many of a tile's points along an axis are halo, before and after those that it stores.
-template <int Before, int After>
+/// How many of a tile's points along an axis are halo, before and after those that it stores. Past
+/// the ends of the axis, the halo holds the points that `Rule` leads to.
+template <int Before, int After, Edge Rule>
 struct Halo {
+  static constexpr Edge kRule = Rule;
   static constexpr int kBefore = Before;
   static constexpr int kAfter = After;
 };
@@ -55,6 +57,12 @@ class StencilTile {
   using Layout = LayoutType;
   using Index = typename Space::Index;
   using Geometry = typename Space::Geometry;
+
+  __device__ static constexpr Edge rule_of(Role role) {
+    return role == stream_role   ? StreamHalo::kRule
+           : role == middle_role ? MiddleHalo::kRule
+                                 : LaneHalo::kRule;
+  }
 
   /// blockIdx.y selects a part of the swept axis. The last part lies at an edge, which makes it
   /// slower, so it is started first.
@@ -188,19 +196,24 @@ struct StencilPoints {
   using Layout = typename Tile::Layout;
   static constexpr int kWidth = Layout::kWidth;
   static constexpr int kPacks = Layout::kPlanes * Layout::kStrips;
-  static constexpr bool kAtEdge = AtEdge;
   static constexpr bool kRagged = AtEdge && Layout::kRagged;
-  static constexpr bool kBreaksPacks = kRagged && !Stored;
+  static constexpr bool kBreaksPacks =
+      AtEdge && !Stored && (Layout::kRagged || Tile::rule_of(lane_role) != Edge::wrap);
+
+  /// Whether a shift has to apply its border itself, since the halo does not hold it already.
+  __device__ static constexpr bool lacks_border(Role role, Edge rule) {
+    return AtEdge && rule != Tile::rule_of(role);
+  }
 
   __device__ Index size(Role role) const { return tile.size(role); }
 
-  /// Returns a coordinate of a point. Unless the point is to be stored, it is wrapped into the
+  /// Returns a coordinate of a point. Unless the point is to be stored, it is folded into the
   /// space.
   __device__ Index coordinate(Role role, int u, int v) const {
     const Index first = tile.coordinate(role, u) + (role == stream_role ? Lead : 0);
     const int along = role == lane_role ? v : 0;
     if constexpr (!AtEdge || Stored) return first + along;
-    return kRagged ? wrapped(role, first + along) : wrapped(role, first) + along;
+    return kBreaksPacks ? folded(role, first + along) : folded(role, first) + along;
   }
 
   __device__ bool contains(int u, int v) const {
@@ -215,10 +228,13 @@ struct StencilPoints {
                       coordinate(lane_role, u, v));
   }
 
-  __device__ Index wrapped(Role role, Index at) const {
+  __device__ Index folded(Role role, Index at) const {
+    const Index last = size(role) - 1;
+    if (Tile::rule_of(role) == Edge::mirror) at = at < 0 ? -at : min(at, last - (at - last));
+    if (Tile::rule_of(role) != Edge::wrap) return min(max(at, Index(0)), last);
     const Index distance = at < 0 ? ~at : at;
     const Index rest = distance - Tile::Space::divide(distance, tile.axis(role)) * size(role);
-    return at < 0 ? size(role) - 1 - rest : rest;
+    return at < 0 ? last - rest : rest;
   }
 
   const Tile& tile;

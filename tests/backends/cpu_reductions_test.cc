@@ -2,9 +2,9 @@
 // rows and columns below, at and above the width of each instruction set's vectors.
 #include <random>
 
+#include <array>
 #include "muricea/tests/support/cases/reductions.h"
 #include "muricea/tests/support/fixtures.h"
-#include <array>
 
 namespace muricea::test {
 namespace {

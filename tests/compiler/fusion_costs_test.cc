@@ -94,6 +94,44 @@ TEST_P(FusionCosts, ReduceWidePointsWithVectorsAcrossThem) {
   }
 }
 
+// On a GPU a thread takes 4 × 4 of these results, and the last squares overlap.
+TEST_P(FusionCosts, FillALargeTableOfDistances) {
+  constexpr std::int64_t kWidth = 17;
+  const auto [x, first] = operand({727, 1, kWidth});
+  const auto [y, second] = operand({731, kWidth});
+  const auto plain = [](const Array& array) { return to_tensor(array).to_vector<double>(); };
+  const Array distances =
+      reference::tabulate(f32, {727, 731}, [a = plain(first), b = plain(second)](const Sizes& at) {
+        const double* from = a.data() + at[0] * kWidth;
+        const double* to = b.data() + at[1] * kWidth;
+        double distance = 0;
+        for (int k = 0; k < kWidth; ++k) distance += std::abs(from[k] - to[k]);
+        return Value(distance);
+      });
+  check(sum(abs(x - y), -1), distances, 0);
+}
+
+TEST_P(FusionCosts, MultiplyThinMatricesWithAVeryLongSum) {
+  constexpr std::int64_t kTerms = 200003;
+  const Expr k = arange(kTerms);
+  const Tensor a = evaluate(cast((expand_dims(arange(19), 1) * 5 + k) % 7 - 3, f32));
+  const Tensor b = evaluate(cast((expand_dims(k, 1) + arange(9) * 3) % 7 - 2, f32));
+  // The terms repeat after every seven.
+  const Array expected = reference::tabulate(f32, {19, 9}, [](const Sizes& at) {
+    std::int64_t all = 0;
+    for (std::int64_t i = 0; i < 7; ++i)
+      all += (kTerms + 6 - i) / 7 * ((at[0] * 5 + i) % 7 - 3) * ((i + at[1] * 3) % 7 - 2);
+    return Value(static_cast<double>(all));
+  });
+  EXPECT_TRUE(matches(evaluate(matmul(a, b)), expected));
+}
+
+TEST_P(FusionCosts, FindTheFirstPlaceInRowsOfNothingButTheWorstValue) {
+  const Tensor worst = evaluate(full({40, 3000}, HUGE_VAL, f32));
+  EXPECT_EQ(values(argmin(worst, 1)), Doubles(40, 0));
+  EXPECT_EQ(values(argmax(-Expr(worst), 0)), Doubles(3000, 0));
+}
+
 TEST_P(FusionCosts, FindTheNearestOfAFewCentres) {
   const auto [x, points] = operand({4100, 1, 2}, i32);
   const auto [c, centres] = operand({19, 2}, i32);

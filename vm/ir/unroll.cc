@@ -150,4 +150,32 @@ Fused with_rows_unrolled(const Fused& fused, int factor) {
   return result;
 }
 
+Fused with_kept_axis_unrolled(const Fused& fused, int axis, int factor) {
+  const std::int64_t size = fused.space[axis];
+  const auto length = ceil_divide<std::int64_t>(size, factor);
+  const std::vector<bool> varies = steps_that_vary(fused, axis);
+  Fused result{fused.space, fused.kept};
+  result.space[axis] = length;
+
+  std::vector<int> latest(fused.steps.size());
+  for (std::int64_t start = 0; start < size; start += length) {
+    const auto move = [&](IndexMap& map) {
+      map.offset += std::min(start, size - length) * map.strides[axis];
+    };
+    for (std::size_t i = 0; i < fused.steps.size(); ++i) {
+      if (start > 0 && !varies[i]) continue;
+      Step step = fused.steps[i];
+      for (int& argument : step.arguments) argument = latest[argument];
+      move(step.map);
+      latest[i] = result.add(std::move(step));
+    }
+    for (Store store : fused.stores) {
+      store.step = latest[store.step];
+      move(store.map);
+      result.stores.push_back(store);
+    }
+  }
+  return result;
+}
+
 }  // namespace muricea

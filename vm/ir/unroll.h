@@ -51,4 +51,12 @@ std::optional<Fused> unrolled(const Fused& fused, int rank);
 /// needs a `combining_opcode`, and an argument of its own dtype that varies along the row.
 Fused with_rows_unrolled(const Fused& fused, int factor);
 
+/// Returns an equivalent kernel with a kept axis that is shorter by `factor`, since each point does
+/// the work of that many. What does not vary along the axis is computed once for them all. If the
+/// factor does not divide the axis, some results are computed and stored twice.
+///
+///     over [7, k]:  y[i] = sum(a[i, :] * b)
+///     over [4, k]:  y[i] = sum(a[i, :] * b);  y[3 + i] = sum(a[3 + i, :] * b)
+Fused with_kept_axis_unrolled(const Fused& fused, int axis, int factor);
+
 }  // namespace muricea

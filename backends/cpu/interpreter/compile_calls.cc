@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "muricea/core/base/overloaded.h"
 #include <cstdlib>
+#include "muricea/core/base/overloaded.h"
 
 namespace muricea::cpu {
 namespace {

@@ -37,12 +37,14 @@ std::string tile_type(const Tiled& tiled) {
   }
   if (t.kind == Template::stencil) {
     const StencilShape& s = t.stencil;
-    const auto halo = [](Interval reach) {
-      return format("Halo<{}, {}>", -reach.lowest, reach.highest);
+    const auto halo = [&s](Role role) {
+      return format("Halo<{}, {}, Edge::{}>", -s.halo[role].lowest, s.halo[role].highest,
+                    name_of(s.halo_rules[role]));
     };
     return format("StencilTile<{}, StencilLayout<{}, {}, {}, {}, {}, {}, {}, {}>, {}, {}>", space,
                   t.threads, s.lanes, s.rows, t.width, s.planes, s.strips, t.ragged,
-                  tiled.fused.widest_value(), s.warm_up, join(s.halo, ", ", halo));
+                  tiled.fused.widest_value(), s.warm_up,
+                  join(std::array{stream_role, middle_role, lane_role}, ", ", halo));
   }
   if (t.scatter.by_lists)
     return format("ListTile<{}, {}, {}, {}>", space, t.threads, t.width, t.packs);

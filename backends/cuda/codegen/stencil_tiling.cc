@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <optional>
+#include <vector>
 #include "muricea/backends/cuda/codegen/pairs.h"
 #include "muricea/backends/cuda/codegen/traffic.h"
 
@@ -88,7 +90,8 @@ void choose_strip(Tiled& tiled) {
   (space[-3] == 1 ? shape.strips : shape.planes) =
       has_many_steps(tiled) ? kPlanesAtOnce / 2 : kPlanesAtOnce;
   // A kernel with many steps has too few warps to hide the wait for its loads. Others only lose.
-  if (has_many_steps(tiled) && space[-3] > 1) shape.prefetched_planes = 2 * shape.planes;
+  // Planes that are fetched any further ahead can leave the cache before they are loaded.
+  if (has_many_steps(tiled) && space[-3] > 1) shape.prefetched_planes = shape.planes;
   const std::int64_t row =
       ceil_divide<std::int64_t>(space[-1] + shape.halo[lane_role].span(), tiling.width);
   shape.lanes = std::max(kFewestLanes, covering(row, kWarp));
@@ -186,6 +189,25 @@ void choose_grid(Tiled& tiled, int multiprocessors) {
   tiling.blocks = results;
 }
 
+// Returns the rule by which loads can fill the halo along an axis, so that its shifts need no code
+// for their border. That takes one rule for all of them, and no shift of what another has shifted.
+Edge rule_of_halo(const Fused& fused, Role role) {
+  std::optional<Edge> rule;
+  std::vector<bool> is_shifted(fused.steps.size());
+  for (std::size_t i = 0; i < fused.steps.size(); ++i) {
+    const Step& step = fused.steps[i];
+    is_shifted[i] =
+        std::ranges::any_of(step.arguments, [&](int k) -> bool { return is_shifted[k]; });
+    const auto* shift = step.as<step::Shift>();
+    if (shift == nullptr || role_of(fused, step) != role) continue;
+    if (is_shifted[i] || shift->edge == Edge::constant || shift->edge != rule.value_or(shift->edge))
+      return Edge::wrap;
+    rule = shift->edge;
+    is_shifted[i] = true;
+  }
+  return rule.value_or(Edge::wrap);
+}
+
 }  // namespace
 
 void tile_stencil(Tiled& tiled, int multiprocessors) {
@@ -198,6 +220,8 @@ void tile_stencil(Tiled& tiled, int multiprocessors) {
   tiling.stencil = {
       .warm_up = schedule.warm_up, .halo = schedule.reach, .reduces = tiled.fused.reduces()};
   tiling.stencil.halo[lane_role] = lane_halo(schedule, tiling.width);
+  for (const Role role : {stream_role, middle_role, lane_role})
+    tiling.stencil.halo_rules[role] = rule_of_halo(tiled.fused, role);
   is_volume(schedule) ? choose_volume_tile(tiled, schedule) : choose_strip(tiled);
   choose_grid(tiled, multiprocessors);
 }

@@ -31,6 +31,11 @@ constexpr std::int64_t kLeastSweepsPerPart = 4;
 // thread gets more than this many, unless that leaves too few blocks to keep the memory busy.
 constexpr std::int64_t kMostPartsPerThread = 16;
 constexpr std::int64_t kLeastBlocksPerMultiprocessor = 4;
+// Each part leaves a state in memory, so shorter ones are made only to fill the device.
+constexpr std::int64_t kShortestOptionalPart = 64;
+constexpr int kFewestThreadsOfARow = 4;
+// Where arithmetic takes the time, this many terms share each compensated addition.
+constexpr int kTermsAtOnce = 4;
 constexpr int kSectorBytes = 32;
 constexpr int kMostStateBytes = 96;
 constexpr int kLineBytes = 128;
@@ -90,16 +95,61 @@ void cut_into_parts(Tiled& tiled, std::int64_t sweep, std::int64_t wanted_blocks
   tiling.parts = ceil_divide(length, tiling.part_length);
 }
 
-void tile_rows(Tiled& tiled, const std::vector<Traffic>& traffic, int multiprocessors) {
+// In a table of reductions, such as the distances between two sets of points, a value that is
+// loaded serves a whole row or column of the table. So each thread takes a small square of it, as
+// in a matmul, if that leaves enough threads. Returns whether it does.
+bool give_threads_squares(Fused& fused) {
+  constexpr std::ptrdiff_t kMostElementSteps = 6;
+  constexpr std::size_t kMostSteps = 16;
+  constexpr std::int64_t kLeastThreads = 1 << 15;
+  constexpr std::int64_t kLeastTermsOfAThread = 256;
+  const int across = fused.kept - 1;
+  const int down = fused.kept - 2;
+  const auto is_simple = [&](const Step& step) {
+    const bool is_shared = step.map.strides[across] == 0 || step.map.strides[down] == 0;
+    return step.is<step::Load>() ? is_shared || !fused.varies_along_row(step.map)
+                                 : step.input() == nullptr;
+  };
+  const auto along_row = [&](const Store& store) { return fused.varies_along_row(store.map); };
+  if (down < 0 || fused.steps.size() > kMostSteps || pass_count(fused) > 1 ||
+      std::ranges::count(per_element_steps(fused), true) > kMostElementSteps ||
+      std::ranges::count_if(fused.steps, &Step::is<step::Reduce>) > 1 ||
+      !std::ranges::all_of(fused.steps, is_simple) ||
+      std::ranges::any_of(fused.stores, along_row)) {
+    return false;
+  }
+  const std::int64_t threads = std::max(fused.rows(), fused.space.count() / kLeastTermsOfAThread);
+  for (const int side : {4, 2}) {
+    if (threads < kLeastThreads * side * side) continue;
+    fused = with_kept_axis_unrolled(with_kept_axis_unrolled(fused, across, side), down, side);
+    return true;
+  }
+  return false;
+}
+
+// How many threads have to share each of the rows, for there to be enough to fill the device.
+std::int64_t sharers_to_fill(std::int64_t rows, int multiprocessors) {
+  return ceil_divide<std::int64_t>(std::int64_t{multiprocessors} * kMostThreads, rows);
+}
+
+void tile_rows(Tiled& tiled, int multiprocessors) {
+  const bool is_cached = reads_from_cache(tiled.fused);
+  const bool has_squares = give_threads_squares(tiled.fused);
+  const std::vector<Traffic> traffic = traffic_of(tiled.fused);
   Tiling& tiling = tiled.tiling;
   tiling.kind = Template::rows;
-  choose_width(tiled, traffic);
+  // A pack that cannot be loaded whole would spread a warp's load over more cache lines.
+  const auto is_strided = [&](const Traffic& each) {
+    return each.map->strides[tiled.fused.space.rank() - 1] != 1;
+  };
+  if (!has_squares || std::ranges::none_of(traffic, is_strided)) choose_width(tiled, traffic);
   const bool one_pass = pass_count(tiled.fused) == 1;
   const std::int64_t length = tiled.fused.row_length();
   const auto row_packs = ceil_divide<std::int64_t>(length, tiling.width);
 
   tiling.packs =
       covering(row_packs, one_pass ? streaming_packs(tiled, traffic) : most_packs(tiled));
+  if (has_squares) tiling.packs = covering(row_packs, ceil_divide(kTermsAtOnce, tiling.width));
   // The threads of a row should store whole sectors together.
   if (std::ranges::any_of(traffic, &Traffic::is_store)) {
     const int sharing = std::max(kSectorBytes / (tiling.width * largest_element(traffic)), 1);
@@ -114,12 +164,23 @@ void tile_rows(Tiled& tiled, const std::vector<Traffic>& traffic, int multiproce
   if (tiling.is_latency_bound) tiling.packs = 1;
   tiling.depth = covering(ceil_divide<std::int64_t>(row_packs, tiling.packs),
                           one_pass ? kThreads : kMostThreads);
+  // Where arithmetic takes the time, a row gets only enough threads to fill the device. The rows of
+  // a warp then share their loads, and there are few states to combine.
+  if (one_pass && is_cached) {
+    const int least = has_squares ? kWarp / tiling.width : kFewestThreadsOfARow;
+    tiling.depth = std::min(
+        tiling.depth, covering(std::max<std::int64_t>(
+                                   sharers_to_fill(tiled.fused.rows(), 2 * multiprocessors), least),
+                               kThreads));
+  }
   tiling.threads = std::max(tiling.depth, kThreads / 2);
   tiling.ragged = length % tiling.width != 0;
   const std::int64_t sweep = std::int64_t{tiling.depth} * tiling.packs * tiling.width;
   tiling.resident = length <= sweep;
   tiling.blocks = ceil_divide<std::int64_t>(tiled.fused.rows(), tiling.threads / tiling.depth);
-  if (one_pass) cut_into_parts(tiled, sweep, kBlocksPerMultiprocessor * multiprocessors);
+  const std::int64_t blocks =
+      is_cached || has_squares ? kLeastBlocksPerMultiprocessor : kBlocksPerMultiprocessor;
+  if (one_pass) cut_into_parts(tiled, sweep, blocks * multiprocessors);
 }
 
 // A sum has a compensation term, and `argmax` a position, so a state is about two values.
@@ -132,10 +193,17 @@ int state_bytes(const Fused& fused) {
   return static_cast<int>(bytes);
 }
 
-void tile_columns(Tiled& tiled, const std::vector<Traffic>& traffic, int multiprocessors) {
+void tile_columns(Tiled& tiled, int multiprocessors) {
+  const bool is_table =
+      is_quicker_across_rows(tiled.fused.space, tiled.fused.kept) && reads_from_cache(tiled.fused);
+  const bool is_small = tiled.fused.steps.size() <= kManySteps;
+  const bool shares_loads = is_table || rows_share_their_loads(tiled.fused);
+  const bool has_squares = give_threads_squares(tiled.fused);
+  const std::vector<Traffic> traffic = traffic_of(tiled.fused);
+
   Tiling& tiling = tiled.tiling;
   tiling.kind = Template::columns;
-  choose_width(tiled, traffic);
+  if (!has_squares) choose_width(tiled, traffic);
   // A thread keeps the states of every reduction for each column of its pack. If those take many
   // registers, too few threads fit to keep the memory busy.
   const bool has_large_states = state_bytes(tiled.fused) * tiling.width > kMostStateBytes;
@@ -143,12 +211,9 @@ void tile_columns(Tiled& tiled, const std::vector<Traffic>& traffic, int multipr
   const std::int64_t length = tiled.fused.row_length();
   const std::int64_t lanes = tiled.fused.rows() / tiling.width;
 
-  // Where arithmetic takes the time, more values share each compensated addition.
-  const bool is_table =
-      is_quicker_across_rows(tiled.fused.space, tiled.fused.kept) && reads_from_cache(tiled.fused);
-  const bool is_small = tiled.fused.steps.size() <= kManySteps;
-  tiling.packs = covering(length, is_table && is_small ? std::min(most_packs(tiled), 4)
-                                                       : streaming_packs(tiled, traffic));
+  tiling.packs = covering(length, (is_table && is_small) || has_squares
+                                      ? std::min(most_packs(tiled), kTermsAtOnce)
+                                      : streaming_packs(tiled, traffic));
   // A few long columns are shared by as many threads as still read whole cache lines.
   int side_by_side = covering(lanes, kWarp);
   if (lanes < kLeastBlocksPerMultiprocessor * kWarp && length > kShortestLongColumn) {
@@ -156,18 +221,20 @@ void tile_columns(Tiled& tiled, const std::vector<Traffic>& traffic, int multipr
     if (!has_large_states) tiling.threads = 2 * kThreads;
   }
   // Rows that all read the same few values need only enough threads to fill the device.
-  if (is_table || rows_share_their_loads(tiled.fused)) {
-    const auto sharers =
-        ceil_divide<std::int64_t>(std::int64_t{multiprocessors} * kMostThreads, lanes);
+  if (shares_loads) {
+    const std::int64_t sharers = sharers_to_fill(lanes, multiprocessors);
     side_by_side = std::max(side_by_side, tiling.threads / covering(sharers, tiling.threads));
   }
   tiling.depth =
       covering(ceil_divide<std::int64_t>(length, tiling.packs), tiling.threads / side_by_side);
   tiling.blocks = ceil_divide<std::int64_t>(lanes, tiling.threads / tiling.depth);
   const std::int64_t fewest = kLeastBlocksPerMultiprocessor * multiprocessors;
-  cut_into_parts(tiled, std::int64_t{tiling.depth} * tiling.packs,
-                 std::clamp(tiling.blocks * tiling.depth * kMostPartsPerThread, fewest,
-                            is_table ? fewest : kBlocksPerMultiprocessor * multiprocessors));
+  const std::int64_t most =
+      shares_loads ? fewest
+                   : std::min(kBlocksPerMultiprocessor * multiprocessors,
+                              tiling.blocks * std::min(tiling.depth * kMostPartsPerThread,
+                                                       length / kShortestOptionalPart));
+  cut_into_parts(tiled, std::int64_t{tiling.depth} * tiling.packs, std::max(fewest, most));
 }
 
 }  // namespace
@@ -199,20 +266,19 @@ bool needs_wide_indices(const Fused& fused) {
 
 Tiled choose_tiling(const Fused& fused, int multiprocessors) {
   Tiled tiled{fused, {.threads = kThreads, .wide_indices = needs_wide_indices(fused)}};
-  const std::vector<Traffic> traffic = traffic_of(fused);
   if (fused.shifts()) {
     tile_stencil(tiled, multiprocessors);
   } else if (fused.scatter() != nullptr) {
     tile_scatter(tiled, multiprocessors);
   } else if (!fused.reduces()) {
     if (!tile_transposed(tiled)) {
-      tile_flat(tiled, traffic);
+      tile_flat(tiled, traffic_of(fused));
       unroll_short_axes(tiled);
     }
   } else if (pass_count(fused) == 1 && reads_across_rows(fused)) {
-    tile_columns(tiled, traffic, multiprocessors);
+    tile_columns(tiled, multiprocessors);
   } else {
-    tile_rows(tiled, traffic, multiprocessors);
+    tile_rows(tiled, multiprocessors);
   }
   return tiled;
 }

@@ -27,6 +27,8 @@ struct StencilShape {
   int strips = 1;
   int warm_up = 0;
   std::array<Interval, kRoles> halo{};
+  /// Where the halo's loads read past the ends of each axis.
+  std::array<Edge, kRoles> halo_rules{};
   bool reduces = false;
   /// How many blocks a multiprocessor has to hold at once, or 0 to leave that to the compiler.
   int resident_blocks = 0;

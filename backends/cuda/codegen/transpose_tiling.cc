@@ -19,6 +19,9 @@ constexpr std::int64_t kLeastTransposedPoints = 256;
 constexpr std::int64_t kLongSide = 1024;
 // A rectangle spans a side up to this length exactly. Otherwise its length is a multiple of this.
 constexpr int kSideUnit = 16;
+// Without packs, a large rectangle is an eighth quicker with eight points a thread than with
+// sixteen.
+constexpr int kMostSinglePoints = 8;
 // A kernel with more steps would need too many registers for the full number of points.
 constexpr std::size_t kFewTransposingSteps = 12;
 
@@ -183,8 +186,10 @@ bool tile_transposed(Tiled& tiled) {
 
   const Shape& space = tiled.fused.space;
   const TransposeShape& shape = tiling.transpose;
-  tiling.packs = ceil_divide(shape.rows.length * shape.columns.length * shape.cell,
-                             tiling.threads * tiling.width);
+  const int rectangle = shape.rows.length * shape.columns.length * shape.cell;
+  if (shape.rows.width == 1 && tiling.width == 1 && rectangle > kMostSinglePoints * tiling.threads)
+    tiling.threads *= 2;
+  tiling.packs = ceil_divide(rectangle, tiling.threads * tiling.width);
   tiling.blocks = sub_shape(space, 0, shape.rows.first).count();
   for (const TransposeShape::Side& side : {shape.rows, shape.columns}) {
     tiling.blocks *= ceil_divide<std::int64_t>(size_of_side(space, side), side.length);

@@ -115,6 +115,15 @@ bool has_tiny_matrices(const Matmul& matmul) {
           (std::min(matmul.m, matmul.n) == 1 && matmul.m * matmul.n < kFewestMatrices));
 }
 
+// Whether a few results each have a very long sum, which cuBLAS spreads over too few blocks.
+bool has_few_long_sums(const Matmul& matmul) {
+  constexpr std::int64_t kShortestSum = 1 << 16;
+  constexpr std::int64_t kMostResults = 1280;
+  return (matmul.dtype == f32 || matmul.dtype == f64) && matmul.k >= kShortestSum &&
+         std::min(matmul.m, matmul.n) > 1 &&
+         matmul.batch.count() * matmul.m * matmul.n <= kMostResults;
+}
+
 // With so short a k, writing the results takes as long as computing them. Small tiles overlap the
 // two better than cuBLAS does, and are a fifth to a third quicker on an H100.
 constexpr Blocking kShallowBlocks = {64, 64, 8, 8, 8};
@@ -137,7 +146,8 @@ std::vector<MatmulVariant> from_the_table(const Matmul& matmul, int multiprocess
   std::vector<MatmulVariant> variants;
   if (matmul.m > 1 || matmul.n * matmul.k <= kLargestForOneRow)
     variants.push_back({MatmulMethod::rows});
-  if (has_tiny_matrices(matmul)) variants.push_back({MatmulMethod::fused});
+  if (has_tiny_matrices(matmul) || has_few_long_sums(matmul))
+    variants.push_back({MatmulMethod::fused});
   if (is_shallow(matmul)) variants.push_back({MatmulMethod::plain, kShallowBlocks});
   if (has_few_short_rows(matmul)) variants.push_back({MatmulMethod::dots});
   if (is_brief(matmul, multiprocessors)) variants.push_back({MatmulMethod::sliced});

@@ -100,6 +100,12 @@ struct ArgExtreme {
     const bool a_beats_b = a_is_nan || (Largest ? a.value > b.value : a.value < b.value);
     return (tie ? a.position < b.position : a_beats_b) ? a : b;
   }
+
+  /// This is quicker, if b's position is known to be the later one.
+  __device__ static State in_order(State a, State b) {
+    const bool b_loses = Largest ? b.value <= a.value : b.value >= a.value;
+    return b_loses || a.value != a.value ? a : b;
+  }
 };
 
 template <class T, class Index>
@@ -111,11 +117,14 @@ using ArgMax = ArgExtreme<T, Index, true>;
 template <class T, class Index>
 using ArgMin = ArgExtreme<T, Index, false>;
 
-/// Combines N states as a tree, which is both more accurate and more parallel than a chain.
+/// Combines N states as a tree, which is both more accurate and more parallel than a chain. They
+/// are in the order of their positions, with any that are `none` last.
 template <class R, int N>
 __device__ typename R::State combine_all(const typename R::State* states) {
   if constexpr (N == 1) {
     return states[0];
+  } else if constexpr (requires { &R::in_order; }) {
+    return R::in_order(combine_all<R, N / 2>(states), combine_all<R, N - N / 2>(states + N / 2));
   } else {
     return R::combine(combine_all<R, N / 2>(states), combine_all<R, N - N / 2>(states + N / 2));
   }
@@ -128,6 +137,23 @@ struct Running {
 
   __device__ void add(typename R::State more) { state = R::combine(state, more); }
   __device__ typename R::State total() const { return state; }
+};
+
+/// The states arrive in the order of their positions. If none beats the worst possible value, the
+/// first is the result.
+template <class T, class Index, bool Largest>
+struct Running<ArgExtreme<T, Index, Largest>> {
+  using R = ArgExtreme<T, Index, Largest>;
+  typename R::State state = R::none();
+  Index first = kHighest<Index>;
+
+  __device__ void add(typename R::State more) {
+    first = min(first, more.position);
+    state = R::in_order(state, more);
+  }
+  __device__ typename R::State total() const {
+    return {state.value, state.position == kHighest<Index> ? first : state.position};
+  }
 };
 
 /// A long chain of float additions would lose accuracy. So the rounding error of each addition is
