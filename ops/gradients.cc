@@ -10,6 +10,7 @@
 #include "muricea/graph/loop.h"
 #include "muricea/graph/precise.h"
 #include "muricea/graph/traversal.h"
+#include "muricea/ops/batching/exact_zeros.h"
 #include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/support/promotion.h"
@@ -18,6 +19,7 @@
 #include "muricea/ops/transforms/forward.h"
 #include "muricea/ops/transforms/gradient_sum.h"
 #include "muricea/ops/transforms/occurrences.h"
+#include "muricea/ops/transforms/unit_directions.h"
 
 namespace muricea {
 namespace {
@@ -145,24 +147,29 @@ std::vector<Expr> backward(std::string_view caller, std::span<const Expr> output
 
 // Returns the tangent of each output, or an empty Expr if it does not depend on `xs`.
 Exprs forward(std::string_view caller, const Exprs& outputs, const Exprs& xs, const Exprs& seeds,
-              std::int64_t directions) {
+              UnitDirections* units) {
   const Exprs order = topological_order(outputs);
   const std::vector<Exprs> meant = checked_occurrences(caller, xs, order);
   Exprs all;
   std::vector<Tangent> given;
+  Exprs own_seeds;
   for (std::size_t i = 0; i < xs.size(); ++i) {
     for (const Expr& x : meant[i]) {
       all.push_back(x);
-      given.push_back({.value = convert(seeds[i], tangent_type(x).dtype), .is_finite = true});
+      own_seeds.push_back(alias(convert(seeds[i], tangent_type(x).dtype)));
+      given.push_back({.value = own_seeds.back(), .is_finite = true});
     }
     if (Node::of(xs[i]).is<op::Parameter>()) require_outside_loops(caller, order, xs[i]);
   }
-  // A Graph may use only the tangents, so the outputs' attached updates go on them too.
-  const std::vector<Update> carried = carried_by(order);
   Exprs tangents;
   tangents.reserve(outputs.size());
-  for (const Tangent& found : sweep_forward(caller, outputs, all, given, {}, directions))
-    tangents.push_back(Node::is_absent(found.value) ? Expr() : carrying(found.value, carried));
+  for (const Tangent& found :
+       sweep_forward(caller, outputs, all, given, {}, units != nullptr ? units->count() : 1, units))
+    tangents.push_back(found.value);
+  if (units == nullptr) tangents = with_exact_zeros(caller, std::move(tangents), own_seeds);
+  // A Graph may use only the tangents, so the outputs' attached updates go on them too.
+  const std::vector<Update> carried = carried_by(order);
+  for (Expr& x : tangents) x = Node::is_absent(x) ? x : carrying(x, carried);
   return tangents;
 }
 
@@ -173,6 +180,26 @@ std::vector<Expr> as_the_caller_gets(std::vector<Expr> gradients, std::span<cons
         Node::is_absent(gradients[i]) ? zeros(xs[i].shape(), dtype) : convert(gradients[i], dtype);
   }
   return gradients;
+}
+
+Exprs tangents_for(std::string_view caller, const Exprs& outputs, const Exprs& xs,
+                   const Exprs& tangents, UnitDirections* units) {
+  const Exprs given = checked_seeds(caller, xs, "argument", tangents, "tangent");
+  // If no dtype is named, the tangent of an output's twin becomes the twin of its tangent.
+  const bool keeps_twins = std::ranges::none_of(given, is_named_float);
+  Exprs all = outputs;
+  for (const Expr& y : Call(caller, outputs).operands()) {
+    require_differentiable(caller, y);
+    if (keeps_twins && has_precise_form(y)) all.push_back(Node::of(y).precise);
+  }
+  Exprs found = as_the_caller_gets(forward(caller, all, xs, given, units), all);
+  std::size_t twin = outputs.size();
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (keeps_twins && has_precise_form(outputs[i]))
+      found[i] = with_precise_form(without_precise_form(found[i]), found[twin++]);
+  }
+  found.resize(outputs.size());
+  return found;
 }
 
 }  // namespace
@@ -201,28 +228,13 @@ Exprs vjp(const Exprs& outputs, const Exprs& xs, const Exprs& output_gradients) 
   return vjp("vjp", outputs, xs, output_gradients);
 }
 
-Exprs jvp(std::string_view caller, const Exprs& outputs, const Exprs& xs, const Exprs& tangents,
-          std::int64_t directions) {
-  const Exprs given = checked_seeds(caller, xs, "argument", tangents, "tangent");
-  // If no dtype is named, the tangent of an output's twin becomes the twin of its tangent.
-  const bool keeps_twins = std::ranges::none_of(given, is_named_float);
-  Exprs all = outputs;
-  for (const Expr& y : Call(caller, outputs).operands()) {
-    require_differentiable(caller, y);
-    if (keeps_twins && has_precise_form(y)) all.push_back(Node::of(y).precise);
-  }
-  Exprs found = as_the_caller_gets(forward(caller, all, xs, given, directions), all);
-  std::size_t twin = outputs.size();
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    if (keeps_twins && has_precise_form(outputs[i]))
-      found[i] = with_precise_form(without_precise_form(found[i]), found[twin++]);
-  }
-  found.resize(outputs.size());
-  return found;
+Expr jvp(std::string_view caller, const Expr& output, const Expr& x, const Expr& tangent,
+         UnitDirections& units) {
+  return tangents_for(caller, {output}, {x}, {tangent}, &units)[0];
 }
 
 Exprs jvp(const Exprs& outputs, const Exprs& xs, const Exprs& tangents) {
-  return jvp("jvp", outputs, xs, tangents, 1);
+  return tangents_for("jvp", outputs, xs, tangents, nullptr);
 }
 
 Expr stop_gradient(const Expr& x) {

@@ -74,8 +74,23 @@ std::optional<Expr> zero_plus_scatter(const Node& node) {
   return scatter != nullptr && scatter->reducer == Reducer::sum ? std::optional(*x) : std::nullopt;
 }
 
-constexpr std::array<Rule, 7> kRules = {log_of_one_plus, exp_minus_one, small_power,      times_one,
-                                        over_one,        round_trip,    zero_plus_scatter};
+// Transposes that undo each other, with reshapes between them, leave every element in its place. A
+// result then needs no copy.
+std::optional<Expr> transposed_back(const Node& node) {
+  if (!node.is<op::Transpose>() || node.shape.count() == 0) return std::nullopt;
+  std::optional<IndexMap> map = view_map(node);
+  const Expr* source = node.operands.data();
+  for (; map && (Node::of(*source).is<op::Reshape>() || Node::of(*source).is<op::Transpose>());
+       source = Node::of(*source).operands.data()) {
+    map = compose(node.shape, *map, source->shape(), view_map(Node::of(*source)));
+  }
+  if (!map || !map->is_contiguous(node.shape)) return std::nullopt;
+  return Node{op::Reshape{}, node.dtype, node.shape, {*source}}.into_expr();
+}
+
+constexpr std::array<Rule, 8> kRules = {log_of_one_plus,   exp_minus_one,  small_power,
+                                        times_one,         over_one,       round_trip,
+                                        zero_plus_scatter, transposed_back};
 
 }  // namespace
 

@@ -12,7 +12,10 @@ muricea_library(
     name = "batching",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//ops/primitives:__pkg__"],
+    visibility = [
+        "//ops:__pkg__",
+        "//ops/primitives:__pkg__",
+    ],
     deps = ["//ops/transforms"],
     alwayslink = True,
 )

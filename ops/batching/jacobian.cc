@@ -4,13 +4,14 @@
 #include "muricea/graph/loop.h"
 #include "muricea/graph/precise.h"
 #include "muricea/graph/traversal.h"
-#include "muricea/ops/batching/sweep.h"
+#include "muricea/ops/batching/exact_zeros.h"
 #include "muricea/ops/creation.h"
 #include "muricea/ops/gradients.h"
 #include "muricea/ops/shapes.h"
 #include "muricea/ops/support/named_by_caller.h"
 #include "muricea/ops/support/promotion.h"
 #include "muricea/ops/transforms/occurrences.h"
+#include "muricea/ops/transforms/unit_directions.h"
 #include "muricea/ops/transforms/varying_nodes.h"
 
 namespace muricea {
@@ -22,15 +23,15 @@ Expr jacobian_matrix(std::string_view caller, const Expr& y, const Expr& x, Deri
   const Expr& seeded = is_forward ? x : y;
   const std::int64_t count = seeded.shape().count();
   const Expr direction = parameter("a direction", {seeded.dtype(), {count}});
-  const Exprs seed = {reshape(direction, seeded.shape())};
-  const Expr found =
-      (is_forward ? jvp(caller, {y}, {x}, seed, count) : vjp(caller, {y}, {x}, seed))[0];
+  const Expr seed = reshape(direction, seeded.shape());
+  Batch batch = {caller, count};
+  batch.replace(direction, eye(count, seeded.dtype()));
+  UnitDirections units(batch);
+  const Expr found = is_forward ? jvp(caller, y, x, seed, units) : vjp(caller, {y}, {x}, {seed})[0];
   const Expr flat = reshape(convert(found, promote(y.dtype(), x.dtype())), {found.shape().count()});
   if (count == 0) return zeros({y.shape().count(), x.shape().count()}, flat.dtype());
 
-  Batch batch = {caller, count};
-  batch.replace(direction, eye(count, seeded.dtype()));
-  const Expr all = batch.mapped(map_over(batch, {&flat, 1})[0], flat.shape());
+  const Expr all = map_with_exact_zeros(batch, flat);
   return is_forward ? transpose(all) : all;
 }
 

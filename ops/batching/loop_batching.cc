@@ -59,17 +59,22 @@ Expr stack_for_each_item(const Expr& stack, const TensorType& row, std::int64_t 
              {{0, 0}, {0, 0}, {0, stack_type(row, 1).shape[1] - count}});
 }
 
-// Whether a branch is only arithmetic, which cannot fail and costs less than deciding to skip it.
+// Whether a branch is only arithmetic, which cannot fail and costs less than deciding to skip it. A
+// sum of more terms than the branch has inputs and results is not that cheap.
 bool is_plain_arithmetic(const LoopBody& body) {
-  const NodeTest is_parameter = one_of(body.parameters());
+  const Exprs parameters = body.parameters();
+  const NodeTest is_parameter = one_of(parameters);
+  std::int64_t elements = 0;
+  for (const Expr& x : parameters) elements += x.shape().count();
   const auto is_plain = [&](const Expr& x) {
     const Node& node = Node::of(x);
     if (const auto* loop = node.as<op::Loop>())
       return loop->is_branch() && is_plain_arithmetic(*loop->body);
+    if (node.is<op::Reduce>() && !is_parameter(node))
+      return node.operand(0).shape.count() <= elements;
     return is_parameter(node) || node.is<op::Result>() || node.is(Form::annotation) ||
            node.is_view() || node.operands.empty() || node.is<op::Elementwise>() ||
-           node.is<op::Cast>() || node.is<op::Reduce>() || node.is<op::Concat>() ||
-           node.is<op::Philox>();
+           node.is<op::Cast>() || node.is<op::Concat>() || node.is<op::Philox>();
   };
   return body.slices.empty() && body.collected.empty() &&
          std::ranges::all_of(topological_order(body.next, is_parameter), is_plain);

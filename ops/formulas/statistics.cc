@@ -196,7 +196,8 @@ struct NormVjp {
   static Exprs jvp(const Pushforward& pushforward) {
     const Expr& x = pushforward.operand();
     const Expr unit = slopes(x, pushforward.result);
-    Expr terms = adjoint(unit) * pushforward.tangent();
+    const Expr t = pushforward.tangent();
+    Expr terms = unless_zero(t, adjoint(unit) * t);
     if (kind_of(x.dtype()) == Kind::complex) terms = real(terms);
     return {
         sum_to(pushforward.steep ? unless_zero(unit, terms) : terms, pushforward.result.shape())};

@@ -103,6 +103,29 @@ Expr mapped_matmul(const Expr& a, const Expr& b, int rank) {
   return turned(parted_items(matmul(joined_items(turned(b), rows), turned(a)), rows, b.shape()[0]));
 }
 
+// The same as a sum of products, each of which is 0 if either factor is.
+Expr guarded_matmul(const Expr& a, const Expr& b, DType dtype, GuardedMatmuls& met) {
+  // The compiler writes out a sum of so few terms anyway, and so few in all cost less than a
+  // branch.
+  constexpr std::int64_t kMostWrittenOut = 4;
+  constexpr std::int64_t kMostTerms = 1 << 12;
+  Shape shape = batch_of(a.shape().rank() > b.shape().rank() ? a : b);
+  const auto as_matrices = [&](const Expr& x) {
+    Shape all = shape;
+    for (const int axis : {-2, -1}) all.push_back(x.shape()[axis]);
+    return convert(reshape(broadcast_to(x, all), {shape.count(), all[-2], all[-1]}),
+                   compute_dtype(dtype));
+  };
+  const Expr left = expand_dims(as_matrices(a), 3);
+  const Expr right = expand_dims(as_matrices(b), 1);
+  const Expr terms = where(logical_or(equal(left, 0), equal(right, 0)), 0, left * right);
+  const bool is_small = a.shape()[-1] <= kMostWrittenOut || terms.shape().count() <= kMostTerms;
+  met = std::max(met, is_small ? GuardedMatmuls::small : GuardedMatmuls::large);
+  shape.push_back(a.shape()[-2]);
+  shape.push_back(b.shape()[-1]);
+  return convert(reshape(sum(terms, 2), shape), dtype);
+}
+
 // The tangent of a matmul's operand, rounded to bf16 if the operand is, to run on tensor cores.
 Expr factor_for(const Expr& tangent, const Expr& operand) {
   return convert(convert(tangent, gradient_dtype(unwidened_dtype(operand))), tangent.dtype());
@@ -154,12 +177,17 @@ struct GuardedProduct {
   }
 
   // The matmul reads zeros for the elements that are not finite. An item that does use one of them
-  // has a loss that is not finite either, and gets NaN.
+  // has a loss that is not finite either, and gets NaN, unless the batch asks for more.
   Exprs vmap(const Batching& batching) const {
     if (!batching.maps_only_the_first()) return {};
     const DType dtype = batching.result.dtype();
     const Expr& other = batching.operands[1];
     const Expr& given = batching.operands[0];
+    if (GuardedMatmuls* met = batching.batch.guarded_matmuls) {
+      const Expr turned = swapaxes(other, -2, -1);
+      return {is_left ? guarded_matmul(given, turned, dtype, *met)
+                      : guarded_matmul(turned, given, dtype, *met)};
+    }
     const Expr is_spoilt = not_equal(given, 0) > all(isfinite(other), kept(), true);
     const Expr g =
         convert(by_cases(is_spoilt, std::numeric_limits<double>::quiet_NaN(), given), dtype);
@@ -231,8 +259,11 @@ Exprs op::Matmul::jvp(const Pushforward& pushforward) {
 }
 
 Exprs op::Matmul::vmap(const Batching& batching) {
-  return {
-      mapped_matmul(batching.operands[0], batching.operands[1], batching.result.shape().rank())};
+  const Expr& a = batching.operands[0];
+  const Expr& b = batching.operands[1];
+  GuardedMatmuls* met = batching.batch.guarded_matmuls;
+  return {met != nullptr ? guarded_matmul(a, b, a.dtype(), *met)
+                         : mapped_matmul(a, b, batching.result.shape().rank())};
 }
 
 TensorType op::Cast::types(const Signature& in) {

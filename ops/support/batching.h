@@ -13,6 +13,9 @@
 
 namespace muricea {
 
+/// The costliest matmul that a sweep has written as a sum of guarded products.
+enum class GuardedMatmuls : std::uint8_t { none, small, large };
+
 /// The items that a graph is mapped over.
 struct Batch {
   /// The public op in whose name errors are thrown.
@@ -27,6 +30,8 @@ struct Batch {
   /// Inside a loop that stops item by item, a boolean for each item that says whether it still
   /// runs. What the others compute is thrown away, so it must raise no error and have no effect.
   Expr is_running = {};
+  /// If set, a zero in a mapped matmul has to cancel even a NaN (ops/batching/exact_zeros.h).
+  GuardedMatmuls* guarded_matmuls = nullptr;
 
   void replace(const Expr& item, const Expr& replacement);
 

@@ -27,8 +27,11 @@ std::vector<Expr> grad_or_absent(std::string_view caller, const Expr& loss,
 
 Exprs vjp(std::string_view caller, const Exprs& outputs, const Exprs& xs, const Exprs& gradients);
 
-/// `directions` is how many sets of tangents will later be mapped over the result.
-Exprs jvp(std::string_view caller, const Exprs& outputs, const Exprs& xs, const Exprs& tangents,
-          std::int64_t directions);
+class UnitDirections;
+
+/// `jvp` for a tangent that is made of the direction of `units`, and will be mapped over all of
+/// them.
+Expr jvp(std::string_view caller, const Expr& output, const Expr& x, const Expr& tangent,
+         UnitDirections& units);
 
 }  // namespace muricea

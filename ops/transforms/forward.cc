@@ -14,6 +14,7 @@
 #include "muricea/ops/transforms/backward.h"
 #include "muricea/ops/transforms/gradient_guards.h"
 #include "muricea/ops/transforms/tangent_terms.h"
+#include "muricea/ops/transforms/unit_directions.h"
 #include "muricea/ops/transforms/varying_nodes.h"
 
 namespace muricea {
@@ -39,9 +40,10 @@ bool is_sum(const Node& node) {
 class Forward {
  public:
   Forward(std::string_view caller, std::span<const Expr> outputs, std::span<const Expr> xs,
-          std::span<const Expr> boundary, std::int64_t directions)
+          std::span<const Expr> boundary, std::int64_t directions, UnitDirections* units)
       : caller_(caller),
         directions_(directions),
+        units_(units),
         most_terms_(std::min(kMostTerms, directions / 2)),
         varying_(DerivativeMode::forward, outputs, xs, boundary) {
     // A rule may refuse, so none is called whose result nothing needs.
@@ -164,18 +166,19 @@ class Forward {
     return {std::move(terms), tangent_type(x).dtype};
   }
 
-  // The sum of a plain product can become a matmul. It needs no guard unless a factor is steep,
-  // since any other factor that is not finite comes with a sum that is not.
   TangentTerms summed_terms(const Expr& x) {
     const Node& node = Node::of(x);
-    const Held& given = held_[node.operand(0)];
-    const auto axis = static_cast<int>(stretched_axes(node.shape, node.operand(0).shape)[-1]);
+    const DType dtype = tangent_type(x).dtype;
+    const Axes axes = stretched_axes(node.shape, node.operand(0).shape);
+    std::vector<TangentTerm> terms = held_[node.operand(0)].tangent.terms();
     Expr total;
-    for (const TangentTerm& term : joined_along(given.tangent.terms(), axis)) {
-      const Expr product =
-          term.is_finite && !given.steep ? term.factor * term.source : term.guarded_product();
-      total = sum_of_terms(total, apply_op(node.op, {convert(product, tangent_type(x).dtype)}));
+    for (const std::int64_t axis : units_ != nullptr ? axes : Axes()) {
+      const Expr part = units_->take_sum(terms, static_cast<int>(axis));
+      if (!Node::is_absent(part))
+        total = sum_of_terms(total, sum_to(convert(part, dtype), node.shape));
     }
+    if (!terms.empty())
+      total = sum_of_terms(total, apply_op(node.op, {TangentTerms(terms, dtype).whole()}));
     return {total, false};
   }
 
@@ -216,6 +219,7 @@ class Forward {
 
   std::string_view caller_;
   std::int64_t directions_;
+  UnitDirections* units_;
   std::int64_t most_terms_;
   VaryingNodes varying_;
   NodeSet needed_;
@@ -230,8 +234,9 @@ class Forward {
 
 std::vector<Tangent> sweep_forward(std::string_view caller, std::span<const Expr> outputs,
                                    std::span<const Expr> xs, std::span<const Tangent> tangents,
-                                   std::span<const Expr> boundary, std::int64_t directions) {
-  Forward pass(caller, outputs, xs, boundary, directions);
+                                   std::span<const Expr> boundary, std::int64_t directions,
+                                   UnitDirections* units) {
+  Forward pass(caller, outputs, xs, boundary, directions, units);
   for (std::size_t i = 0; i < xs.size(); ++i) pass.seed(xs[i], tangents[i]);
   pass.sweep();
   std::vector<Tangent> found;

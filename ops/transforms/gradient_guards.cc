@@ -217,10 +217,7 @@ Expr guarded_tangent(const Node& node, std::size_t operand, const Expr& tangent,
   Expr term = rule(tangent);
   if (Node::is_absent(term) || only_routes_gradient(opcode) || scales_by_a_number(node, operand))
     return term;
-  if (has_steep_point(node) || opcode == Opcode::divide ||
-      std::ranges::count(kFunctionsWithPoles, opcode) > 0) {
-    term = unless_zero(tangent, term);
-  }
+  term = unless_zero(tangent, term);
   if (known_number(tangent) || (!steep && !absorbs(opcode, operand))) return term;
   // A slope that has only underflowed may still give a term that is not 0.
   const Expr is_flat = equal(rule(ones(tangent.shape(), tangent.dtype())), 0);

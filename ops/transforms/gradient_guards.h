@@ -7,7 +7,8 @@
 // own VJP.
 //
 // A tangent goes the other way, so there it is the slope that is 0, and the tangent that is not
-// finite. It is guarded at the op that hides the value.
+// finite. It is guarded at the op that hides the value. A tangent of 0 also stays 0 whatever the
+// slope. Matmuls see to both in ops/batching/exact_zeros.h.
 #pragma once
 
 #include <cstddef>

@@ -22,10 +22,6 @@ struct TangentTerm {
   Expr guarded_product() const;
 };
 
-/// Joins the terms whose sources are broadcast alike, end to end along an axis that is then summed.
-/// Their sums are thus one matmul, and not one each.
-std::vector<TangentTerm> joined_along(const std::vector<TangentTerm>& terms, int axis);
-
 /// The tangent of one value: zeros, a plain Expr, or a sum of terms.
 class TangentTerms {
  public:

@@ -107,6 +107,75 @@ TEST_P(JacobiansOnTheHost, KeepAnInfiniteSlopeInItsOwnPlace) {
             (Doubles{INFINITY, 0.5, 0.25, 0.125}));
 }
 
+// Small whole numbers, with infinities in several rows and columns.
+Doubles weights_with_infinities(std::int64_t rows, std::int64_t columns) {
+  Doubles w(rows * columns);
+  for (std::size_t i = 0; i < w.size(); ++i) w[i] = static_cast<double>(i * 7 % 5) + 1;
+  w[1] = w[columns] = w[columns + 2] = INFINITY;
+  w.back() = -INFINITY;
+  return w;
+}
+
+// The sizes take both modes, with and without a branch.
+TEST_P(JacobiansOnTheHost, OfALinearMapAreItsWeightsEvenIfSomeAreInfinite) {
+  for (const auto& [rows, columns] : {std::pair{4, 3}, {3, 4}, {90, 70}, {70, 90}}) {
+    const Doubles weights = weights_with_infinities(rows, columns);
+    const Variable w(tensor<double>({rows, columns}, weights));
+    const Variable x(ones({columns}, f64));
+    const auto add_once_more = [&](const Expr& y) { return y + matmul(w, x) / 2; };
+    for (const Expr& y : {matmul(w, x), matmul(x, transpose(w)), sum(w * x, 1),
+                          take(matmul(stack({x, 2 * x}), transpose(w)), 0, 0),
+                          repeat(2, zeros({rows}, f64), add_once_more)}) {
+      EXPECT_EQ(values(jacobian(y, x)), weights) << rows;
+      EXPECT_EQ(values(jvp({y}, {Expr(x)}, {zeros({columns}, f64)})[0]), Doubles(rows)) << rows;
+      EXPECT_EQ(values(jvp({y}, {Expr(x)}, {take(eye(columns, f64), 2, 0)})[0]),
+                values(take(w, 2, 1)));
+    }
+    const auto scaled = [&](const Exprs& by) {
+      return Exprs{jacobian(matmul(w, x * by[0]), x) / by[0]};
+    };
+    EXPECT_EQ(values(take(vmap(scaled, {vec<double>({1, 2})})[0], 1, 0)), weights);
+  }
+}
+
+TEST_P(JacobiansOnTheHost, HaveInEachRowTheGradientOfThatRowAlone) {
+  const Expr w = vec<double>({2, INFINITY, 3});
+  const Expr selects = tensor<double>({3, 3}, {0, 1, 2, 0, 0, 3, 0, 4, 0});
+  const Expr x = vec<double>({0, 1, 1000});
+  for (const Expr& y : {x * w, exp(x), square(x + w), sin(x * w), matmul(selects, sqrt(x)),
+                        norm(stack({x, w}), 0), grad(sum(square(x) * w), x)}) {
+    for (int row = 0; row < 3; ++row) {
+      EXPECT_TRUE(matches(evaluate(take(jacobian(y, x), row, 0)),
+                          to_array(evaluate(grad(take(y, row, 0), x))), {4, 0}))
+          << row;
+    }
+  }
+}
+
+TEST_P(JacobiansOnTheHost, OfGradientsLeaveOutAnInfiniteWeight) {
+  for (const int size : {3, 70}) {
+    const Doubles weights = weights_with_infinities(size, size);
+    const Expr w = tensor<double>({size, size}, weights);
+    const Variable x(ones({size}, f64));
+    Doubles both(weights.size());
+    for (int i = 0; i < size * size; ++i)
+      both[i] = weights[i] + weights[i % size * size + i / size];
+    EXPECT_EQ(values(hessian(matmul(x, matmul(w, x)), x)), both) << size;
+  }
+}
+
+// The slices overlap, are out of order, and leave some elements out.
+TEST_P(JacobiansOnTheHost, OfSumsOverSlicesAgreeWithReverseMode) {
+  const Variable p(linspace(1, 2, 9, f64));
+  const Expr t = reshape(linspace(0, 1, 12, f64), {12, 1});
+  const Expr y =
+      sum(flip(slice(p, 0, 4, 7), 0) * exp(t * slice(p, 0, 0, 3)) + t / slice(p, 0, 2, 5), 1) +
+      sum(t * reshape(p, {3, 1, 3}), {0, 2});
+  Exprs rows(12);
+  for (int i = 0; i < 12; ++i) rows[i] = grad(take(y, i, 0), p);
+  EXPECT_LT(values(max(abs(jacobian(y, p) - stack(rows))))[0], 1e-13);
+}
+
 TEST_P(JacobiansOnTheHost, TakeEmptyUnusedAndComplexValues) {
   const Variable x(vec<double>({0, 0}));
   const Variable nothing(tensor(f64, {0}));
@@ -147,7 +216,9 @@ TEST(JacobianPlans, TakeTheCheaperModeAndMultiplyMatrices) {
   EXPECT_FALSE(contains(plan(jacobian(y, w)), "4000,4000"));
   EXPECT_FALSE(contains(plan(jacobian(sum(y), data)), "128000,"));
   EXPECT_TRUE(contains(plan(hessian(sum(y), w)), "matmul"));
-  EXPECT_TRUE(contains(plan(jacobian(sum(exp(data * w), 1), w)), "matmul"));
+  const Graph of_a_sum({data, w}, {jacobian(sum(exp(data * w), 1), w)});
+  EXPECT_EQ(instructions(Machine(of_a_sum, {.placement = Placement::cpu})).size(), 1);
+  EXPECT_FALSE(contains(plan(of_a_sum.outputs()[0]), "sum"));
 }
 
 TEST(TangentErrors, NameTheCause) {
