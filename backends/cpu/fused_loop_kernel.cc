@@ -22,12 +22,24 @@ std::int64_t points_per_block(const Loop& loop, const LoopStages& stages, int th
   constexpr std::int64_t kMostPoints = 1024;
   std::size_t bytes = 1;
   for (const LoopStages::Buffer& buffer : stages.buffers)
-    bytes += buffer.is_shared ? 0 : (buffer.is_carried ? 2 : 1) * buffer.element_bytes;
+    bytes += buffer.shared_values > 0 ? 0 : (buffer.is_carried ? 2 : 1) * buffer.element_bytes;
   const std::int64_t count = loop.fused->step.space.count();
   const auto fitting = static_cast<std::int64_t>(std::bit_floor(kBufferBytes / bytes));
   const std::int64_t share =
       round_up<std::int64_t>(ceil_divide<std::int64_t>(count, threads), kSplatCount);
   return std::min(count, std::clamp(std::min(fitting, share), kFewestPoints, kMostPoints));
+}
+
+// What is the same at all points of a kernel is only set up, op by op, since that happens once. A
+// loop's shared values change in each step, so they are made the first point of a longer row, for
+// which native code is written.
+void make_first_of_a_row(Fused& shared) {
+  shared.space = {2};
+  shared.kept = 1;
+  for (Step& step : shared.steps) {
+    if (step.is<step::Load>()) step.map.strides[0] = 1;
+  }
+  for (Store& store : shared.stores) store.map.strides[0] = 1;
 }
 
 // One of the three kernels, as a program for the values that all points share and one for the rest.
@@ -39,18 +51,16 @@ class Stage {
       std::erase_if(part.stores,
                     [&](const Store& store) { return store.map.varies(0) == is_shared; });
       if (part.stores.empty()) continue;
-      if (is_shared) {
-        part.space = {1};
-        part.kept = 1;
-      }
+      part = without_dead_steps(std::move(part));
+      if (is_shared) make_first_of_a_row(part);
       Shape one_block = std::vector<int>(part.space.size(), 1);
       one_block[-1] = is_shared ? 1 : block;
-      part = without_dead_steps(std::move(part));
       const Partition partition({one_block, part.kept, {{step::Index{}, i64}}});
       BlockProgram program = make_block_program(part, partition, kernels);
       // The prefetcher expects the next block to come next.
       program.prefetches = false;
       bytes_ += Interpreter::bytes_needed(program);
+      if (is_shared) shared_bytes_ = bytes_;
       (is_shared ? shared_ : points_) = std::move(program);
     }
   }
@@ -64,12 +74,8 @@ class Stage {
         : stage_(stage), kernels_(kernels), operands_(operands), scratch_(scratch) {}
 
     void run(const RowBlock& points) {
-      std::byte* scratch = scratch_;
-      if (stage_.shared_) {
-        run(*stage_.shared_, shared_, {0, 1, 1}, scratch);
-        scratch += Interpreter::bytes_needed(*stage_.shared_);
-      }
-      if (stage_.points_) run(*stage_.points_, points_, points, scratch);
+      if (stage_.shared_) run(*stage_.shared_, shared_, {0, 1, 1}, scratch_);
+      if (stage_.points_) run(*stage_.points_, points_, points, scratch_ + stage_.shared_bytes_);
     }
 
    private:
@@ -78,7 +84,7 @@ class Stage {
              const RowBlock& points, std::byte* scratch) {
       if (!interpreter) {
         interpreter.emplace(program, kernels_, operands_, scratch);
-      } else {
+      } else if (!program.setup.empty()) {
         interpreter->run_on_rows(program.setup, {0, std::min(kSplatCount, program.block_size), 1});
       }
       interpreter->run_on_rows(program.last, points);
@@ -96,6 +102,7 @@ class Stage {
   std::optional<BlockProgram> shared_;
   std::optional<BlockProgram> points_;
   std::size_t bytes_ = 0;
+  std::size_t shared_bytes_ = 0;
 };
 
 // Each thread's scratch memory holds the stages' interpreters, the buffers, a place for stores that
@@ -117,7 +124,8 @@ class FusedLoopKernel final : public Kernel {
         worker_bytes_(
             std::max({enter_.scratch_bytes(), step_.scratch_bytes(), leave_.scratch_bytes()})) {
     for (const LoopStages::Buffer& buffer : stages_.buffers) {
-      const std::size_t bytes = buffer.element_bytes * (buffer.is_shared ? 1 : block_);
+      const std::size_t bytes =
+          buffer.element_bytes * (buffer.shared_values > 0 ? buffer.shared_values : block_);
       const std::size_t first = take(bytes);
       buffer_offsets_.emplace_back(first, buffer.is_carried ? take(bytes) : first);
     }
@@ -187,7 +195,7 @@ class FusedLoopKernel final : public Kernel {
     const std::span written = outputs.last(buffers);
     for (std::size_t i = 0; i < buffers; ++i) {
       const LoopStages::Buffer& buffer = stages_.buffers[i];
-      std::byte* origin = scratch - (buffer.is_shared ? 0 : first * buffer.element_bytes);
+      std::byte* origin = scratch - (buffer.shared_values > 0 ? 0 : first * buffer.element_bytes);
       read[i] = origin + buffer_offsets_[i].first;
       written[i] = origin + buffer_offsets_[i].second;
     }
@@ -199,7 +207,8 @@ class FusedLoopKernel final : public Kernel {
     hand_on();
     Stage::Runs stepping(step_, kernels_, own, scratch);
     const auto holds = [&] {
-      return !stages_.condition || *read[*stages_.condition] != std::byte{0};
+      return !stages_.condition ||
+             read[stages_.condition->buffer][stages_.condition->element] != std::byte{0};
     };
     for (std::int64_t step = 0; step < steps && holds(); ++step) {
       if (has_failed(operands)) return;

@@ -1,5 +1,7 @@
 #include "muricea/backends/cpu/loop_stages.h"
 
+#include <algorithm>
+
 namespace muricea::cpu {
 namespace {
 
@@ -18,6 +20,17 @@ std::vector<bool> invariants_to_keep(const FusedLoop& loop) {
   return kept;
 }
 
+// Shared values of one size lie side by side, so that a step has few addresses to find.
+LoopStages::Place add_place(std::vector<LoopStages::Buffer>& buffers, std::size_t element_bytes,
+                            bool is_shared, bool is_carried) {
+  auto buffer = std::ranges::find_if(buffers, [&](const LoopStages::Buffer& each) {
+    return is_shared && each.shared_values > 0 && each.element_bytes == element_bytes;
+  });
+  if (buffer == buffers.end()) buffer = buffers.insert(buffer, {element_bytes, 0, is_carried});
+  return {static_cast<std::size_t>(buffer - buffers.begin()),
+          is_shared ? buffer->shared_values++ : 0};
+}
+
 }  // namespace
 
 LoopStages loop_stages(const Loop& loop) {
@@ -34,16 +47,18 @@ LoopStages loop_stages(const Loop& loop) {
   // Makes the first kernel write a value to a new buffer, and the second read it from there.
   const auto through_buffer = [&](int index, bool is_shared, bool is_carried) {
     const DType dtype = whole.steps[index].dtype;
-    const auto number = static_cast<int>(stages.buffers.size());
-    const IndexMap map = is_shared ? IndexMap() : IndexMap::dense(whole.space);
-    stages.buffers.push_back({size_of(dtype), is_shared, is_carried});
+    const auto [buffer, element] = add_place(stages.buffers, size_of(dtype), is_shared, is_carried);
+    const auto number = static_cast<int>(buffer);
+    const IndexMap map = is_shared ? IndexMap{.offset = element} : IndexMap::dense(whole.space);
     stages.step.steps[index] = {step::Load{stages.inputs + number}, dtype, {}, map};
     return stages.enter.stores.emplace_back(Store{index, stages.outputs + number, map});
   };
   for (const auto& [load, number] : loop.fused->carried) {
     const Store& last = whole.stores[number];
-    if (last.output == loop.condition) stages.condition = stages.buffers.size();
     const Store first = through_buffer(load, !last.map.varies(0), /*is_carried=*/true);
+    if (last.output == loop.condition)
+      stages.condition = {static_cast<std::size_t>(first.output - stages.outputs),
+                          first.map.offset};
     stages.step.stores[number] = {last.step, first.output, first.map};
     stages.leave.stores.push_back(
         {stages.leave.add(stages.step.steps[load]), last.output, last.map});

@@ -13,8 +13,9 @@ namespace muricea::cpu {
 struct LoopStages {
   struct Buffer {
     std::size_t element_bytes;
-    /// Whether it has one element for all points. Otherwise its map is dense over the whole space.
-    bool is_shared;
+    /// The number of its elements, each of which is a value that all points share. If it is 0, the
+    /// buffer holds one value, whose map is dense over the whole space.
+    int shared_values;
     /// Whether each step writes it anew. Otherwise it holds a value that is the same in all steps.
     bool is_carried;
   };
@@ -22,8 +23,12 @@ struct LoopStages {
   /// The buffers are further inputs and outputs, after this many of the loop's own.
   int inputs;
   int outputs;
-  /// The number of the buffer that holds a while loop's condition.
-  std::optional<std::size_t> condition;
+  /// Where a while loop's condition is.
+  struct Place {
+    std::size_t buffer;
+    std::int64_t element;
+  };
+  std::optional<Place> condition;
 
   Fused enter;
   Fused step;

@@ -94,6 +94,26 @@ TEST_P(FusedLoops, StopAtAConditionThatAllPointsShareAndLookUpTables) {
   });
 }
 
+TEST_P(FusedLoops, MayHaveOnlyOnePointWithValuesOfSeveralSizes) {
+  if (GetParam() == Target::cuda) GTEST_SKIP() << "only the CPU treats one point differently";
+  expect_fused(1,
+               [&](const Random&) {
+                 const Expr turn = values_of(f32, {2, 2}) / 8;
+                 return while_loop(
+                     {values_of(f32, {2, 2}), 0.5, false, cast(1, f16), zeros({}, u8), 0},
+                     [](const Exprs& s) { return s[5] < 9; },
+                     [&](const Exprs& s) {
+                       return Exprs{matmul(turn, s[0]) + transpose(s[0]),
+                                    (s[1] + 2 / s[1]) / 2 + sin(s[1]),
+                                    s[1] > 1.9,
+                                    s[3] * 1.1,
+                                    s[4] * 7 + s[2],
+                                    s[5] + 1};
+                     });
+               },
+               {4, 1e-6});
+}
+
 TEST_P(FusedLoops, AreNotMadeOfPointsThatDependOnEachOther) {
   if (GetParam() == Target::cuda) GTEST_SKIP() << "the compiler decides this, for any device";
   const std::vector<std::function<Expr(const Expr&)>> steps = {
