@@ -30,11 +30,6 @@ Expr checked_start(const Call& call, const Expr& x, int axis, const Expr& start,
   return cast(as_indices(start), i64);
 }
 
-// A start before the axis stays as it is, so that the error shows the caller's number.
-Expr from_the_front(const Expr& start, std::int64_t size) {
-  return where(logical_and(start < 0, start >= -size), start + size, start);
-}
-
 // The numbers from 0 to `count` - 1, along one axis of x.
 Expr positions_on_axis(const Expr& x, int axis, std::int64_t count) {
   Shape shape = std::vector<int>(x.shape().size(), 1);
@@ -51,9 +46,18 @@ Expr slices_at(const Expr& source, int axis, const Expr& positions, std::string_
                   {source, broadcast_to(positions, shape)});
 }
 
-// The index in an error is one of the slice's, and need not be its start.
 std::string axis_text(const Expr& x, int axis, std::int64_t length) {
   return format("axis {} of {}, where a slice of length {} has to fit", axis, describe(x), length);
+}
+
+// The first position of a slice of an axis of that size. It is looked up among all that are
+// possible, so that an error shows the caller's own number.
+Expr first_position(const Expr& start, std::int64_t size, std::int64_t length,
+                    std::string_view caller, std::string indexed) {
+  const Expr index = where(logical_and(start < 0, logical_and(start >= -size, start <= -length)),
+                           start + size, start);
+  return reshape(
+      slices_at(arange(size - length + 1), 0, reshape(index, {1}), caller, std::move(indexed)), {});
 }
 
 // The operands are x, an i64 start, and values that differ from x's type only in the axis's size.
@@ -84,22 +88,19 @@ struct DynamicUpdateSlice {
     const Expr& x = operands[0];
     const std::int64_t size = x.shape()[axis];
     const std::int64_t length = operands[2].shape()[axis];
-    const Expr first = from_the_front(operands[1], size);
-    const Expr offset = positions_on_axis(x, axis, size) - first;
-    // If the slice does not fit, every element looks up the first position of it that lies outside
-    // x. That is outside the values too, and so raises the error.
-    const Expr fits = logical_and(first >= 0, first <= size - length);
-    const Expr outside = where(first < 0, first, maximum(first, size));
+    const Expr offset = positions_on_axis(x, axis, size) -
+                        first_position(operands[1], size, length, kName, indexed);
     const Expr nearest = clip(offset, 0, length - 1);
-    const Expr values = slices_at(operands[2], axis, where(fits, nearest, outside), kName, indexed);
+    const Expr values = slices_at(operands[2], axis, nearest, kName, indexed);
     return {where(equal(offset, nearest), values, x)};
   }
 
   std::optional<Patch> patch(const Exprs& operands) const {
     if (!is_worth_patching(operands[0], operands[2].shape())) return std::nullopt;
     const std::int64_t size = operands[0].shape()[axis];
-    const Expr positions = from_the_front(operands[1], size) + arange(operands[2].shape()[axis]);
-    return Patch{axis, slices_at(arange(size), 0, positions, kName, indexed), operands[2]};
+    const std::int64_t length = operands[2].shape()[axis];
+    return Patch{axis, first_position(operands[1], size, length, kName, indexed) + arange(length),
+                 operands[2]};
   }
 
   Exprs vjp(const Pullback& pullback) const {
@@ -133,8 +134,9 @@ Expr dynamic_slice(const Expr& x, int axis, const Expr& start, std::int64_t leng
     const std::int64_t first = known < 0 ? known + size : known;
     if (first >= 0 && first <= size - length) return slice(x, axis, first, first + length);
   }
-  const Expr positions = from_the_front(given, size) + positions_on_axis(x, axis, length);
-  return slices_at(x, axis, positions, call.name(), axis_text(x, axis, length));
+  const std::string indexed = axis_text(x, axis, length);
+  const Expr first = first_position(given, size, length, call.name(), indexed);
+  return slices_at(x, axis, first + positions_on_axis(x, axis, length), call.name(), indexed);
 }
 
 Expr dynamic_update_slice(const Expr& x, int axis, const Expr& start, const Expr& values) {

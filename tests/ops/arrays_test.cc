@@ -17,9 +17,11 @@ TEST_P(DynamicSlices, RefuseEveryStartThatDoesNotFit) {
     const Machine compiled = machine(Graph({start}, {y}));
     for (const std::int64_t good : {0, 2, -8, -10}) compiled.run({good})[0].wait();
     for (const std::int64_t bad : reference::Sizes{3, 10, -1, -7, -11, INT64_MAX, INT64_MIN})
-      EXPECT_ERROR(IndexError, "axis 0 of x f32[10], where a slice of length 8 has to fit",
-                   compiled.run({bad})[0].wait())
-          << bad;
+      EXPECT_ERROR(
+          IndexError,
+          "the index " + std::to_string(bad) +
+              " is out of range for axis 0 of x f32[10], where a slice of length 8 has to fit",
+          compiled.run({bad})[0].wait());
   }
   EXPECT_ERROR(IndexError, "dynamic_slice", values(dynamic_slice(x, 0, 9, 2)));
   EXPECT_ERROR(IndexError, "dynamic_slice", values(dynamic_slice(x, 0, UINT64_MAX, 1)));

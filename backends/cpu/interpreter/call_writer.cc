@@ -217,7 +217,8 @@ int CallWriter::compute(const Step& step, Registers arguments, const Walk& where
           },
           [&](const step::Position& position) {
             const step::Gather axis = {0, position.size, 1, position.from_end, position.check};
-            return emit({call::Position{axis, compute_dtype(from)}, arguments});
+            const BlockCall call = {call::Position{axis, compute_dtype(from)}, arguments};
+            return is_uniform(arguments[0]) ? set_up(call, i64) : emit(call);
           },
           [&](const step::Scatter& scatter) {
             // The scatter's kernel has made the lanes the last axis, and their number the stride.
