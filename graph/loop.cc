@@ -46,6 +46,12 @@ bool can_fail(const Node& node) {
   return node.is<op::Gather>() || node.is<op::Scatter>() || node.is<op::Loop>();
 }
 
+bool carries_an_update_since(const Node& node, std::uint64_t since) {
+  return node.updates && std::ranges::any_of(*node.updates, [since](const Update& each) {
+           return Node::of(each.value).serial >= since;
+         });
+}
+
 // Builds the body again on other captures. Each is read through a new view, so that all that
 // depends on it is new too, and so lies within the new body.
 LoopBody rebuilt_on(const LoopBody& old, std::span<const Expr> captures) {
@@ -118,8 +124,8 @@ bool has_effects(const Node& node) {
 }
 
 void find_captures(LoopBody& body, const op::Loop& loop) {
-  const auto stays_inside = [&loop](const Node& node) {
-    return has_effects(node) ||
+  const auto stays_inside = [&](const Node& node) {
+    return has_effects(node) || carries_an_update_since(node, body.since) ||
            (loop.is_branch() ? is_computed(node) : !loop.count && can_fail(node));
   };
   const std::vector<Expr> results = body.results();

@@ -59,9 +59,10 @@ bool calls_an_op_with_effects(const LoopBody& body);
 /// Whether the node is such an op, or such a loop.
 bool has_effects(const Node& node);
 
-/// Fills in `captures` and `draws`. Loop-invariant values are hoisted out of the loop, with two
+/// Fills in `captures` and `draws`. Loop-invariant values are hoisted out of the loop, with some
 /// exceptions. The body's own views stay inside, since a captured broadcast would get a gradient of
 /// its full size. Its casts from 16 bits stay too, since they fuse into their users for free.
+/// A value that carries an update stays, since each step makes that update.
 /// Nothing is hoisted out of a branch, whose work must not happen unless it is taken. Nor is work
 /// that can fail hoisted out of a loop that data may leave without a step.
 void find_captures(LoopBody& body, const op::Loop& loop);
