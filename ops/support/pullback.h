@@ -7,6 +7,7 @@
 #include <span>
 #include <string_view>
 
+#include <functional>
 #include "muricea/graph/traversal.h"
 
 namespace muricea {
@@ -40,6 +41,10 @@ inline std::span<const Expr> differentiated_operands(const Node& node) {
   return std::span(node.operands).subspan(node.is(Form::annotation) ? 1 : 0);
 }
 
+/// Offered a gather and its gradient, it says whether it has taken over passing that to the source.
+/// See ops/transforms/row_gradients.h.
+using RowSink = std::function<bool(const Expr& gather, const Expr& gradient)>;
+
 /// The arguments of a VJP. The VJP returns a gradient for each differentiated operand, with that
 /// operand's shape, or an empty Expr for zeros. Both the incoming and the returned gradient of a
 /// 16-bit value may be an unrounded f32.
@@ -55,6 +60,8 @@ struct Pullback {
   const NodeTest& varies;
   /// Whether a node is known to hold no infinity, whatever the data. See `is_bounded_by`.
   const NodeTest& is_bounded;
+  /// Set within the step of a loop, for the loops inside it.
+  const RowSink* rows = nullptr;
 
   const Node& node() const { return Node::of(result); }
   const Expr& operand(std::size_t i = 0) const { return differentiated_operands(node())[i]; }

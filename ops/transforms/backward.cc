@@ -22,8 +22,9 @@ namespace {
 class Backward {
  public:
   Backward(std::string_view caller, std::span<const Expr> outputs, std::span<const Expr> xs,
-           std::span<const Expr> boundary)
+           std::span<const Expr> boundary, const RowSink* rows)
       : caller_(caller),
+        rows_(rows),
         is_chosen_(one_of(xs)),
         varying_(DerivativeMode::reverse, outputs, xs, boundary,
                  [this](const Node& node) { note_if_bounded(node); }) {
@@ -128,7 +129,7 @@ class Backward {
     const Node& node = Node::of(x);
     const std::span<const Expr> operands = differentiated_operands(node);
     const NodeTest varies = [this](const Node& each) { return varying_.contains(each); };
-    const Exprs passed = node.op->vjp({caller_, x, gradients, varies, is_bounded_});
+    const Exprs passed = node.op->vjp({caller_, x, gradients, varies, is_bounded_, rows_});
     Gradient below =
         node.has_several_results() ? below_several_results(node, gradients) : Gradient();
     for (std::size_t i = 0; i < operands.size(); ++i) {
@@ -144,6 +145,7 @@ class Backward {
   }
 
   std::string_view caller_;
+  const RowSink* rows_;
   std::uint64_t since_ = Node::next_serial();
   NodeTest is_chosen_;
   NodeSet bounded_;
@@ -165,8 +167,8 @@ class Backward {
 
 std::vector<Expr> sweep_back(std::string_view caller, std::span<const Expr> outputs,
                              std::span<const Gradient> output_gradients, std::span<const Expr> xs,
-                             std::span<const Expr> boundary) {
-  Backward pass(caller, outputs, xs, boundary);
+                             std::span<const Expr> boundary, const RowSink* rows) {
+  Backward pass(caller, outputs, xs, boundary, rows);
   for (std::size_t i = 0; i < outputs.size(); ++i) pass.receive(outputs[i], output_gradients[i]);
   pass.sweep();
   return pass.gradients_of(xs);

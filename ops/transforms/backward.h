@@ -10,9 +10,10 @@
 namespace muricea {
 
 /// Returns the gradient of each of `xs`, in its `gradient_dtype`, or an empty Expr for zeros. The
-/// sweep stops at the nodes in `boundary`. Error messages name `caller`.
+/// sweep stops at the nodes in `boundary`. Error messages name `caller`, and `rows` is as in
+/// `Pullback`.
 Exprs sweep_back(std::string_view caller, std::span<const Expr> outputs,
                  std::span<const Gradient> output_gradients, std::span<const Expr> xs,
-                 std::span<const Expr> boundary);
+                 std::span<const Expr> boundary, const RowSink* rows = nullptr);
 
 }  // namespace muricea

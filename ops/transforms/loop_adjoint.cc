@@ -29,6 +29,10 @@ constexpr double kMostKeptBytes = 1 << 30;
 // however few steps it takes.
 constexpr double kMostReservedBytes = 4 << 20;
 
+double most_stored_bytes(const op::Loop& loop) {
+  return loop.count ? kMostKeptBytes : kMostReservedBytes;
+}
+
 Expr like(const Expr& x, std::string name) {
   return parameter(std::move(name), Node::of(x).type());
 }
@@ -80,12 +84,21 @@ class ReverseLoop {
     std::vector<Gradient> seeds;
     for (const Expr& seed : receive(result_gradients, active))
       seeds.push_back({seed, true, false, masks ? Masked::anything : Masked::nothing});
-    const std::vector<Expr> found = sweep_back(caller, forward_.results(), seeds, xs, boundary);
+    std::vector<std::pair<RowLookup, Expr>> inner_lookups;
+    const RowSink rows = [&](const Expr& gather, const Expr& gradient) {
+      const std::optional<RowLookup> lookup = as_row_lookup(gather, forward_, active);
+      if (!lookup || !has_room_for(gradient)) return false;
+      inner_lookups.emplace_back(*lookup, gradient);
+      return true;
+    };
+    const std::vector<Expr> found =
+        sweep_back(caller, forward_.results(), seeds, xs, boundary, &rows);
     auto next = found.begin();
     for (std::size_t i = 0; i < active.size(); ++i) {
       if (active[i]) hand_on(i, *next++);
     }
     for (const RowLookup& lookup : lookups) collect_rows(lookup, *next++);
+    for (const auto& [lookup, gradient] : inner_lookups) collect_rows(lookup, gradient);
     for (const SpreadCapture& each : spread) {
       add_up_by_points(each, {next, each.broadcasts.size()});
       next += std::ssize(each.broadcasts);
@@ -98,7 +111,8 @@ class ReverseLoop {
     return static_cast<double>(step_bytes_) * static_cast<double>(loop_.most_steps().value());
   }
 
-  std::vector<Expr> gradients() && {
+  /// `outer` is offered the rows that all steps have looked up.
+  std::vector<Expr> gradients(const RowSink* outer) && {
     const std::vector<Expr> results = std::move(reverse_).finish();
     std::vector<Expr> all(operands_.size());
     auto next = results.begin();
@@ -115,7 +129,9 @@ class ReverseLoop {
     for (const std::size_t i : of_stacks_)
       all[i] = with_row_length(*next++, operands_[i].shape()[1]);
     for (const auto& [gather, table] : lookups_) {
-      add(table, scatter_rows(caller_, gather, parameters_[table], next[0], next[1]));
+      const GatherGradient rows = of_all_steps(gather, next[0], next[1]);
+      if (outer == nullptr || !(*outer)(rows.gather, rows.gradient))
+        add(table, scatter_rows(caller_, rows, parameters_[table]));
       next += 2;
     }
     return all;
@@ -125,6 +141,14 @@ class ReverseLoop {
   bool is_state(std::size_t i) const { return i < forward_.states.size(); }
   bool is_slice(std::size_t i) const {
     return !is_state(i) && i < forward_.states.size() + forward_.slices.size();
+  }
+
+  // A loop that stores too much is cut into stretches. The loop over those must not then collect
+  // all that they have.
+  bool has_room_for(const Expr& gradient) const {
+    const auto bytes = static_cast<double>(byte_size(gradient.dtype(), gradient.shape()));
+    return !loop_.keeps_every_state ||
+           bytes * static_cast<double>(loop_.most_steps().value()) <= most_stored_bytes(loop_);
   }
 
   // Whether the last step computes a state that no result with a gradient uses. The rows that only
@@ -253,8 +277,8 @@ Exprs gradients_through(const Pullback& pullback, std::size_t distinct,
   for (std::size_t i = 0; i < given.size(); ++i) {
     if (pullback.varies(Node::of(given[i]))) xs.push_back(operands[i]);
   }
-  const Exprs found =
-      sweep_back(pullback.caller, equivalent(operands), pullback.gradients, xs, operands);
+  const Exprs found = sweep_back(pullback.caller, equivalent(operands), pullback.gradients, xs,
+                                 operands, pullback.rows);
   Exprs gradients(given.size());
   for (std::size_t i = 0, k = 0; i < given.size(); ++i) {
     if (pullback.varies(Node::of(given[i]))) gradients[i] = found[k++];
@@ -308,9 +332,8 @@ Exprs loop_gradients(const Pullback& pullback) {
   wanted.reserve(loop.operands.size());
   for (const Expr& x : loop.operands) wanted.push_back(pullback.varies(Node::of(x)));
   ReverseLoop reverse(pullback.caller, loop, pullback.gradients, wanted);
-  if (reverse.stored_bytes() <= (op.count ? kMostKeptBytes : kMostReservedBytes) ||
-      !can_run_in_stretches(op)) {
-    return std::move(reverse).gradients();
+  if (reverse.stored_bytes() <= most_stored_bytes(op) || !can_run_in_stretches(op)) {
+    return std::move(reverse).gradients(pullback.rows);
   }
   return gradients_through(pullback, uncaptured,
                            [&op](const Exprs& operands) { return in_stretches(op, operands); });

@@ -25,20 +25,30 @@ Expr joined_steps(const Expr& stack, const Expr& like, int axis) {
 
 }  // namespace
 
+std::optional<RowLookup> as_row_lookup(const Expr& gather, const LoopBody& body,
+                                       const std::vector<bool>& active) {
+  const std::int64_t count = gather.shape().count();
+  const Node* source = &Node::of(gather).operand(0);
+  if (count == 0 || source->shape.count() < kLeastRowsPerLookup * count) return std::nullopt;
+  for (;; source = &source->operand(0)) {
+    const auto capture =
+        std::ranges::find(body.captures, source, [](const Expr& x) { return &Node::of(x); });
+    if (capture != body.captures.end()) {
+      const std::size_t table = active.size() - (body.captures.end() - capture);
+      return active[table] ? std::optional(RowLookup{gather, table}) : std::nullopt;
+    }
+    if (!source->is_view() && !widens_half(*source)) return std::nullopt;
+  }
+}
+
 std::vector<RowLookup> row_lookups(const LoopBody& body, const std::vector<bool>& active) {
-  const std::vector<Expr> parameters = body.parameters();
-  const NodeTest is_parameter = one_of(parameters);
+  const NodeTest is_parameter = one_of(body.parameters());
   std::vector<RowLookup> lookups;
   for (const Expr& x : topological_order(body.results(), is_parameter)) {
     const Node& node = Node::of(x);
-    if (!node.is<op::Gather>() || is_parameter(node) || node.shape.count() == 0) continue;
-    const Node* source = &node.operand(0);
-    if (source->shape.count() < kLeastRowsPerLookup * node.shape.count()) continue;
-    while (!is_parameter(*source) && (source->is_view() || widens_half(*source)))
-      source = &source->operand(0);
-    for (std::size_t i = parameters.size() - body.captures.size(); i < parameters.size(); ++i) {
-      if (active[i] && &Node::of(parameters[i]) == source) lookups.push_back({x, i});
-    }
+    if (!node.is<op::Gather>() || is_parameter(node)) continue;
+    if (const std::optional<RowLookup> lookup = as_row_lookup(x, body, active))
+      lookups.push_back(*lookup);
   }
   return lookups;
 }
@@ -53,9 +63,7 @@ Expr indices_to_collect(const Expr& gather) {
   return broadcast_to(compact, shape);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): the sweep meets no loop
-Expr scatter_rows(std::string_view caller, const Expr& gather, const Expr& table,
-                  const Expr& gradients, const Expr& indices) {
+GatherGradient of_all_steps(const Expr& gather, const Expr& gradients, const Expr& indices) {
   Node all = Node::of(gather);
   const int axis = all.as<op::Gather>()->axis;
   const Expr gradient = joined_steps(gradients, gather, axis);
@@ -63,10 +71,14 @@ Expr scatter_rows(std::string_view caller, const Expr& gather, const Expr& table
   all.operands[1] =
       broadcast_to(joined_steps(indices, indices_to_collect(gather), axis), all.shape);
   all.original = {};
-  const Expr all_steps = std::move(all).into_expr();
-  const std::vector boundary = {table, Node::of(all_steps).operands[1]};
-  const Gradient seed = {gradient};
-  return sweep_back(caller, {&all_steps, 1}, {&seed, 1}, {&table, 1}, boundary)[0];
+  return {std::move(all).into_expr(), gradient};
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the sweep meets no loop
+Expr scatter_rows(std::string_view caller, const GatherGradient& rows, const Expr& table) {
+  const std::vector boundary = {table, Node::of(rows.gather).operands[1]};
+  const Gradient seed = {rows.gradient};
+  return sweep_back(caller, {&rows.gather, 1}, {&seed, 1}, {&table, 1}, boundary)[0];
 }
 
 }  // namespace muricea

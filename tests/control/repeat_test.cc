@@ -196,6 +196,84 @@ TEST(LoopGradients, OfATableThatEachStepReadsARowOfMoveLittleMoreThanTheTable) {
   EXPECT_LT(bytes, std::size_t{600} * 4'000'000);
 }
 
+// Step i adds i times each of the rows that it reads, in a branch or an inner loop.
+Exprs totals_of_nested_lookups(const Expr& table) {
+  const std::int64_t steps = table.shape()[0] - 1;
+  using Rows = std::function<Expr(const Expr&)>;
+  const auto row = [&](const Expr& i) { return take(table, i, 0); };
+  const auto only_if = [&](const Expr& holds, const Expr& i) {
+    return cond(holds, [&] { return Exprs{row(i)}; }, [&] { return Exprs{zeros({2}, f64)}; })[0];
+  };
+  const std::vector<Rows> ways = {
+      [&](const Expr& i) { return only_if(i >= 0, i) + only_if(i < 0, i + steps) + row(i + 1); },
+      [&](const Expr& i) {
+        return cond(
+            i % 2 < 1, [&] { return Exprs{sum(dynamic_slice(table, 0, i, 2), 0)}; },
+            [&] { return Exprs{row(i) + only_if(i > 0, i + 1)}; })[0];
+      },
+      [&](const Expr& i) {
+        return repeat(2, zeros({2}, f64),
+                      [&](const Expr& s, const Expr& j) { return s + row(i + j); });
+      },
+      [&](const Expr& i) {
+        return while_loop(
+            {zeros({2}, f64), i}, [&](const Exprs& s) { return s[1] < i + 2; },
+            [&](const Exprs& s) { return Exprs{s[0] + row(s[1]), s[1] + 1}; }, {.max_steps = 3})[0];
+      }};
+  Exprs totals;
+  totals.reserve(ways.size());
+  for (const Rows& rows : ways) {
+    totals.push_back(sum(repeat(steps, zeros({2}, f64),
+                                [&](const Expr& s, const Expr& i) { return s + i * rows(i); })));
+  }
+  return totals;
+}
+
+TEST(LoopGradients, OfATableThatInnerLoopsAndBranchesReadAreRight) {
+  const Expr table = input("table", f64, {20, 2});
+  Doubles expected(40);
+  for (int i = 0; i < 19; ++i) {
+    for (int place = 2 * i; place < 2 * i + 4; ++place) expected[place] += i;
+  }
+  for (const Expr& total : totals_of_nested_lookups(table)) {
+    // The total is linear in the table, so the second derivative of its square is known too.
+    const Expr slopes = grad(square(total), table);
+    const Machine machine(Graph({table}, {grad(total, table), grad(take(slopes, 2), table) / 2}),
+                          {.placement = Placement::cpu});
+    for (const Tensor& found : machine.run({tensor<double>({20, 2}, Doubles(40, 1))}))
+      EXPECT_EQ(found.to_vector<double>(), expected);
+  }
+}
+
+TEST(LoopGradients, OfATableThatInnerLoopsAndBranchesReadGrowInProportionToTheSteps) {
+  const auto bytes_moved = [](std::int64_t steps, std::size_t way) {
+    const Expr table = input("table", f64, {steps + 1, 2});
+    const Machine machine(Graph({table}, {grad(totals_of_nested_lookups(table)[way], table)}),
+                          {.placement = Placement::cpu});
+    std::size_t bytes = 0;
+    for (const Instruction& each : MachineState::of(machine).lowered.program->instructions)
+      bytes += each.work.bytes;
+    return bytes;
+  };
+  for (std::size_t way = 0; way < 4; ++way)
+    EXPECT_LT(bytes_moved(100'000, way), 110 * bytes_moved(1000, way)) << way;
+}
+
+TEST_P(Loops, MakeAnUpdateInEachStepEvenIfItsValueIsTheSameInAll) {
+  const Variable calls(zeros({}, i64));
+  const Expr count = input("count", i64, {});
+  const Expr rate = vec({2});
+  const Expr last = repeat(count, zeros({1}), [&](const Expr& s) {
+    return s + 3 * with_updates(rate, {{calls, calls + 1}});
+  });
+  const Machine counting = machine(Graph({count}, {last}));
+  for (const std::int64_t steps : {0, 5}) {
+    EXPECT_EQ(counting.run({steps})[0].to_vector<double>(),
+              Doubles{6.0 * static_cast<double>(steps)});
+    EXPECT_EQ(values(calls), Doubles{static_cast<double>(steps)});
+  }
+}
+
 TEST_P(Loops, MayTakeGradientsThemselves) {
   const Expr target = vec({3, -1});
   const Doubles fitted = values(repeat(
