@@ -11,29 +11,6 @@
 namespace muricea {
 namespace {
 
-// Collects attached updates until no new ones appear, since an update's value may carry further
-// ones.
-std::vector<Update> all_carried(std::vector<Expr> roots, const std::vector<Update>& given) {
-  NodeSet has_update;
-  for (const Update& update : given) has_update.insert(Node::of(update.variable));
-  NodeSet seen;
-  const NodeTest is_done = [&seen](const Node& node) {
-    return !node.updates_beneath || seen.contains(node);
-  };
-  std::vector<Update> found;
-  while (!roots.empty()) {
-    for_each_node(std::exchange(roots, {}), is_done, [&](const Expr& x) {
-      if (!seen.insert(Node::of(x))) return;
-      for (Update& update : carried_by({&x, 1})) {
-        if (has_update.contains(Node::of(update.variable))) continue;
-        roots.push_back(update.value);
-        found.push_back(std::move(update));
-      }
-    });
-  }
-  return found;
-}
-
 // The nodes that depend on a Variable that these updates write. They are usually few, and only they
 // have to be rebuilt.
 NodeSet readers_of_variables(const std::vector<Update>& updates) {
@@ -67,9 +44,38 @@ std::vector<Update> carried_by(std::span<const Expr> nodes) {
   return found;
 }
 
-std::vector<Update> chained(std::vector<Update> updates) {
+std::vector<Update> all_carried(std::span<const Expr> roots, const NodeTest& is_outside,
+                                std::span<const Update> given) {
+  Exprs waiting(roots.begin(), roots.end());
+  NodeSet has_update;
+  for (const Update& update : given) has_update.insert(Node::of(update.variable));
+  NodeSet seen;
+  const NodeTest is_done = [&](const Node& node) {
+    return !node.updates_beneath || seen.contains(node) || (is_outside && is_outside(node));
+  };
+  std::vector<Update> found;
+  while (!waiting.empty()) {
+    for_each_node(std::exchange(waiting, {}), is_done, [&](const Expr& x) {
+      if (is_done(Node::of(x))) return;
+      seen.insert(Node::of(x));
+      for (Update& update : carried_by({&x, 1})) {
+        if (has_update.contains(Node::of(update.variable))) continue;
+        waiting.push_back(update.value);
+        found.push_back(std::move(update));
+      }
+    });
+  }
+  return found;
+}
+
+std::vector<Update> in_order_of_creation(std::vector<Update> updates) {
   std::ranges::stable_sort(updates, {},
                            [](const Update& each) { return Node::of(each.value).serial; });
+  return updates;
+}
+
+std::vector<Update> chained(std::vector<Update> updates) {
+  updates = in_order_of_creation(std::move(updates));
   const NodeSet readers = readers_of_variables(updates);
   struct Chain {
     std::size_t place;
@@ -98,7 +104,7 @@ std::vector<Update> chained(std::vector<Update> updates) {
 }
 
 std::vector<Update> with_carried_updates(std::span<const Expr> outputs, std::vector<Update> given) {
-  const std::vector<Update> adopted = chained(all_carried(roots_of(outputs, given), given));
+  const std::vector<Update> adopted = chained(all_carried(roots_of(outputs, given), {}, given));
   given.insert(given.end(), adopted.begin(), adopted.end());
   return given;
 }

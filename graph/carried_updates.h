@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "muricea/graph/node.h"
+#include "muricea/graph/traversal.h"
 #include "muricea/graph/variable.h"
 
 namespace muricea {
@@ -15,6 +16,14 @@ Expr carrying(const Expr& x, std::vector<Update> updates);
 
 /// Returns the updates attached to these nodes, without looking at their operands.
 std::vector<Update> carried_by(std::span<const Expr> nodes);
+
+/// Returns the updates attached anywhere under the roots, or under the values of those updates. The
+/// search stops at nodes that are outside, and leaves out the Variables of `given`.
+std::vector<Update> all_carried(std::span<const Expr> roots, const NodeTest& is_outside,
+                                std::span<const Update> given = {});
+
+/// Sorts the updates by the age of their values, the oldest first.
+std::vector<Update> in_order_of_creation(std::vector<Update> updates);
 
 /// Merges the updates into one for each Variable. Several updates of one Variable are applied in
 /// creation order: each reads the value that the previous one wrote, unless it was already computed

@@ -29,6 +29,14 @@ Expr with_precise_form(const Expr& value, const Expr& precise) {
       .into_expr();
 }
 
+Exprs with_precise_forms(const Exprs& values) {
+  Exprs all = values;
+  for (const Expr& x : values) {
+    if (has_precise_form(x)) all.push_back(Node::of(x).precise);
+  }
+  return all;
+}
+
 Expr without_precise_form(const Expr& x) {
   return has_precise_form(x) ? Node{op::Cast{}, x.dtype(), x.shape(), {x}}.into_expr() : x;
 }

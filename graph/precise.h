@@ -31,6 +31,9 @@ inline bool is_named_float(const Expr& x) {
 /// `value`, with `precise` as its twin.
 Expr with_precise_form(const Expr& value, const Expr& precise);
 
+/// The values, and after them the twins of those that have one.
+Exprs with_precise_forms(const Exprs& values);
+
 /// The same value, with no twin.
 Expr without_precise_form(const Expr& x);
 

@@ -187,11 +187,8 @@ Exprs tangents_for(std::string_view caller, const Exprs& outputs, const Exprs& x
   const Exprs given = checked_seeds(caller, xs, "argument", tangents, "tangent");
   // If no dtype is named, the tangent of an output's twin becomes the twin of its tangent.
   const bool keeps_twins = std::ranges::none_of(given, is_named_float);
-  Exprs all = outputs;
-  for (const Expr& y : Call(caller, outputs).operands()) {
-    require_differentiable(caller, y);
-    if (keeps_twins && has_precise_form(y)) all.push_back(Node::of(y).precise);
-  }
+  for (const Expr& y : Call(caller, outputs).operands()) require_differentiable(caller, y);
+  const Exprs all = keeps_twins ? with_precise_forms(outputs) : outputs;
   Exprs found = as_the_caller_gets(forward(caller, all, xs, given, units), all);
   std::size_t twin = outputs.size();
   for (std::size_t i = 0; i < outputs.size(); ++i) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "muricea/graph/node_map.h"
 #include "muricea/graph/traversal.h"
+#include "muricea/ops/batching/mapped_states.h"
 #include "muricea/ops/batching/sweep.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/stacks.h"
@@ -18,30 +18,6 @@
 // NOLINTBEGIN(misc-no-recursion): once for each level of nested loops
 namespace muricea {
 namespace {
-
-// Marks each state that a step computes from a parameter that is already marked.
-void spread_to_states(const LoopBody& body, std::vector<bool>& is_mapped) {
-  const Exprs parameters = body.parameters();
-  const NodeTest is_parameter = one_of(parameters);
-  const Exprs order = topological_order(body.next, is_parameter);
-  NodeSet marked;
-  const auto is_marked = [&marked](const Expr& x) { return marked.contains(Node::of(x)); };
-  for (bool changed = true; std::exchange(changed, false);) {
-    for (std::size_t i = 0; i < parameters.size(); ++i) {
-      if (is_mapped[i]) marked.insert(Node::of(parameters[i]));
-    }
-    for (const Expr& draw : body.draws) {
-      if (is_marked(body.step)) marked.insert(Node::of(draw));
-    }
-    for (const Expr& x : order) {
-      const Node& node = Node::of(x);
-      if (!is_parameter(node) && std::ranges::any_of(node.operands, is_marked)) marked.insert(node);
-    }
-    for (std::size_t i = 0; i < body.states.size(); ++i) {
-      if (!is_mapped[i] && is_marked(body.next[i])) is_mapped[i] = changed = true;
-    }
-  }
-}
 
 // Converts the stacks of all items, whose rows have `count` elements, to one stack of mapped rows.
 Expr one_stack(const Expr& stacks, std::int64_t count) {
@@ -102,15 +78,13 @@ class BatchedLoop {
         outside_(batching.batch),
         item_(std::move(item)),
         parameters_(item_.body.parameters()),
-        is_mapped_(parameters_.size()),
         loop_{.op = item_.op, .body = {.states = {}, .next = {}, .since = item_.body.since}},
         inside_(outside_) {
-    for (std::size_t i = 0; i < is_mapped_.size(); ++i) is_mapped_[i] = batching.is_mapped(i);
-    spread_to_states(item_.body, is_mapped_);
-    stops_by_item_ = item_.op.condition
-                         ? is_mapped_[*item_.op.condition]
-                         : item_.op.has_count_operand() && batching.is_mapped(parameters_.size());
-    if (stops_by_item_) std::fill_n(is_mapped_.begin(), item_.firsts.size(), true);
+    std::vector<bool> operands(batching.operands.size());
+    for (std::size_t i = 0; i < operands.size(); ++i) operands[i] = batching.is_mapped(i);
+    MappedLoop mapped = mapped_values(*batching.node().as<op::Loop>(), operands);
+    is_mapped_ = std::move(mapped.parameters);
+    stops_by_item_ = mapped.stops_by_item;
   }
 
   Exprs results() && {

@@ -15,12 +15,6 @@
 namespace muricea {
 namespace {
 
-bool has_no_room_for_an_axis(const Node& node) {
-  const auto is_full = [](const TensorType& type) { return type.shape.rank() == kMaxRank; };
-  return std::ranges::any_of(operand_types(node), is_full) ||
-         std::ranges::any_of(result_types(node), is_full);
-}
-
 // NOLINTBEGIN(misc-no-recursion): once for each level of nested loops and composites
 class BatchSweep {
  public:
@@ -36,30 +30,42 @@ class BatchSweep {
   }
 
   Exprs replacements_of(std::span<const Expr> outputs) {
-    const auto is_done = [this](const Node& node) {
-      return node.serial < oldest_ || done_.contains(node);
-    };
-    for_each_node(outputs, is_done, [&](const Expr& x) {
-      if (!is_done(Node::of(x))) visit(x);
-    });
+    for_each_node(
+        outputs, [this](const Node& node) { return is_done(node); },
+        [this](const Expr& x) {
+          if (!is_done(Node::of(x))) visit(x);
+        });
     return current(outputs);
   }
 
-  // A Variable has one value, so it cannot take an update from each item.
-  void require_shared_updates() {
-    while (!updates_.empty()) {
-      const Update update = std::move(updates_.back());
-      updates_.pop_back();
-      replacements_of({&update.value, 1});
-      if (replaced_.find(Node::of(update.value)) == nullptr) continue;
-      fail<Error>(
-          "{}: each item has its own update of {}; a batch norm in training mode, for one, has to "
-          "see the whole batch",
-          batch_.caller, describe(update.variable));
+  // A Variable has one value, so it cannot take an update from each item. One that all items share
+  // still gets a new value if it is computed beside theirs, as in a loop.
+  void replace_updates(std::span<const Expr> outputs) {
+    const auto is_outside = [this](const Node& node) { return is_done(node); };
+    NodeSet renewed_variables;
+    NodeSet seen;
+    for (const auto& [variable, value] : in_order_of_creation(all_carried(outputs, is_outside))) {
+      if (!seen.insert(Node::of(value))) continue;
+      const Expr now = replacements_of({&value, 1})[0];
+      if (now.shape() != value.shape()) {
+        fail<Error>(
+            "{}: each item has its own update of {}, or takes its own steps or branch to it; a "
+            "batch "
+            "norm in training mode, for one, has to see the whole batch",
+            batch_.caller, describe(variable));
+      }
+      // Updates are applied in the order of their values' creation, so all later ones are renewed.
+      if (is_replaced(value)) renewed_variables.insert(Node::of(variable));
+      if (renewed_variables.contains(Node::of(variable)))
+        replaced_[Node::of(value)] = {
+            Node{op::Reshape{}, now.dtype(), now.shape(), {now}}.into_expr()};
     }
   }
 
  private:
+  bool is_done(const Node& node) const { return node.serial < oldest_ || done_.contains(node); }
+  bool is_replaced(const Expr& x) const { return replaced_.find(Node::of(x)) != nullptr; }
+
   Exprs current(std::span<const Expr> values) const {
     Exprs all(values.begin(), values.end());
     for (Expr& x : all) {
@@ -71,19 +77,24 @@ class BatchSweep {
   void visit(const Expr& x) {
     const Node& node = Node::of(x);
     done_.insert(node);
-    const std::vector<Update> carried = carried_by({&x, 1});
-    updates_.insert(updates_.end(), carried.begin(), carried.end());
+    std::vector<Update> carried = carried_by({&x, 1});
     const bool is_own_draw = node.is<op::Draw>() && node.serial >= batch_.draws_since;
-    const auto is_replaced = [this](const Expr& each) {
-      return replaced_.find(Node::of(each)) != nullptr;
-    };
-    if (!is_own_draw && std::ranges::none_of(node.operands, is_replaced)) return;
+    const auto changes = [this](const Expr& each) { return is_replaced(each); };
+    if (!is_own_draw && std::ranges::none_of(node.operands, changes) &&
+        std::ranges::none_of(carried, changes, &Update::value)) {
+      return;
+    }
 
-    const auto* result = node.as<op::Result>();
-    Exprs results = result != nullptr ? Exprs{replaced_[node.operand(0)][result->number]}
-                                      : by_rule({batch_, x, current(node.operands)}, is_own_draw);
+    Exprs results;
+    if (const auto* result = node.as<op::Result>()) {
+      results = {replaced_[node.operand(0)][result->number]};
+    } else if (carried.empty()) {
+      results = by_rule({batch_, x, current(node.operands)}, is_own_draw);
+    } else {
+      for (Update& update : carried) update.value = current({&update.value, 1})[0];
+      results = {carrying(current(node.operands)[0], std::move(carried))};
+    }
     if (!node.name.empty()) results[0] = named(results[0], node.name);
-    results[0] = carrying(results[0], carried);
     replaced_[node] = std::move(results);
   }
 
@@ -102,18 +113,22 @@ class BatchSweep {
   NodeSet done_;
   /// For a node with several results, this holds the replacement of each.
   NodeMap<Exprs> replaced_;
-  std::vector<Update> updates_;
 };
 
 }  // namespace
 
 Exprs map_over(const Batch& batch, std::span<const Expr> outputs, std::span<const Expr> boundary) {
   BatchSweep sweep(batch, boundary);
-  Exprs results = sweep.replacements_of(outputs);
-  sweep.require_shared_updates();
-  return results;
+  sweep.replace_updates(outputs);
+  return sweep.replacements_of(outputs);
 }
 // NOLINTEND(misc-no-recursion)
+
+bool has_no_room_for_an_axis(const Node& node) {
+  const auto is_full = [](const TensorType& type) { return type.shape.rank() == kMaxRank; };
+  return std::ranges::any_of(operand_types(node), is_full) ||
+         std::ranges::any_of(result_types(node), is_full);
+}
 
 Exprs one_item_at_a_time(const Batching& batching) {
   const Batch& batch = batching.batch;

@@ -12,6 +12,10 @@ namespace muricea {
 Exprs map_over(const Batch& batch, std::span<const Expr> outputs,
                std::span<const Expr> boundary = {});
 
+/// Whether an operand or a result already has the most axes. All results are then mapped, item by
+/// item.
+bool has_no_room_for_an_axis(const Node& node);
+
 /// The batching rule of last resort: a scan that applies the node's op to one item in each step.
 Exprs one_item_at_a_time(const Batching& batching);
 

@@ -43,11 +43,8 @@ Exprs vmap(const std::function<Exprs(const Exprs&)>& f, const Exprs& arguments) 
 
   Exprs results = f(items);
   const Call made("vmap", results);
-  Exprs all = results;
-  for (const Expr& y : results) {
-    made.require_rank(y.shape().rank() + 1);
-    if (has_precise_form(y)) all.push_back(Node::of(y).precise);
-  }
+  for (const Expr& y : results) made.require_rank(y.shape().rank() + 1);
+  const Exprs all = with_precise_forms(results);
   const Exprs replaced = batch.size > 0 ? map_over(batch, all) : Exprs();
   const auto mapped = [&](std::size_t i) {
     return batch.size > 0 ? batch.mapped(replaced[i], all[i].shape())

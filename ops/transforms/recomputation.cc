@@ -169,14 +169,19 @@ Exprs recompute(const std::function<Exprs(const Exprs&)>& f, const Exprs& argume
   if (Call("recompute", results).operands().empty()) return results;
 
   std::erase_if(inputs, [since](const Expr& x) { return Node::of(x).serial < since; });
-  const Exprs captures = captured_by(results, inputs, since);
-  Exprs operands = results;
+  inputs = with_precise_forms(inputs);
+  const Exprs marks = with_precise_forms(results);
+  const Exprs captures = captured_by(marks, inputs, since);
+  Exprs operands = marks;
   operands.insert(operands.end(), inputs.begin(), inputs.end());
   operands.insert(operands.end(), captures.begin(), captures.end());
-  const Exprs marked = results_of(apply_op(Recompute{results.size()}, operands));
-  // A number, or a float without an explicit dtype, would lose that through the mark.
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    if (is_named_float(results[i])) results[i] = marked[i];
+  const Exprs marked = results_of(apply_op(Recompute{marks.size()}, operands));
+  for (std::size_t i = 0, twin = results.size(); i < results.size(); ++i) {
+    if (has_precise_form(results[i])) {
+      results[i] = with_precise_form(marked[i], marked[twin++]);
+    } else if (is_named_float(results[i])) {
+      results[i] = marked[i];
+    }
   }
   return results;
 }

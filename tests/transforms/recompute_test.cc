@@ -114,6 +114,32 @@ TEST(RecomputedGradients, KeepOnlyTheInputsOfEachBlock) {
   EXPECT_LT(peak_bytes(recompute), peak_bytes(called_plainly) / 3);
 }
 
+TEST_P(Recomputing, KeepsThePrecisionAndSavesTheMemoryOfValuesWithNoNamedDtype) {
+  const Expr x = linspace(0, 1, 1 << 12);
+  const auto result = [&](const Wrapper& call) {
+    const auto block = [](Exprs h) {
+      for (int i = 0; i < 8; ++i) h[0] = sin(cumsum(h[0]) / 4096);
+      return h;
+    };
+    Exprs h = {x};
+    for (int i = 0; i < 8; ++i) h = call(block, h);
+    return h[0];
+  };
+  for (const DType dtype : {f32, f64}) {
+    const auto slopes = [&](const Wrapper& call) {
+      return machine(Graph({}, {cast(grad(sum(result(call)), x), dtype),
+                                cast(grad(sum(cast(result(call), dtype)), x), dtype)}));
+    };
+    const Machine lean = slopes(recompute);
+    const Machine plain = slopes(called_plainly);
+    for (const int i : {0, 1}) EXPECT_TRUE(matches(lean.run()[i], to_array(plain.run()[i]), {}));
+    if (GetParam() == Target::cpu) {
+      EXPECT_LT(plan_of(lean)->memory.host.arena_bytes,
+                plan_of(plain)->memory.host.arena_bytes / 2);
+    }
+  }
+}
+
 TEST(RecomputeErrors, NameTheCause) {
   EXPECT_ERROR(Error, "recompute: the function is empty", recompute({}, {}));
   EXPECT_ERROR(Error, "recompute: operand 0", recompute([](const Exprs&) { return Exprs(1); }, {}));

@@ -149,6 +149,52 @@ TEST_P(VmapOnTheHost, TakesNoItemsSharedResultsAndFloatsWithoutADtype) {
   EXPECT_EQ(values(cast(thirds, f64)), (Doubles{0, 1.0 / 3}));
 }
 
+TEST_P(VmapOnTheHost, MakesSharedUpdatesAsOftenAsOneItemDoesAndInOrder) {
+  using Step = std::function<Expr(const Expr&)>;
+  const std::vector<std::pair<int, std::function<Expr(const Step&, const Expr&)>>> regions = {
+      {3, [](const Step& step, const Expr& x) { return repeat(3, x, step); }},
+      {1,
+       [](const Step& step, const Expr& x) {
+         return cond(
+             sum(vec({1})) > 0, [&] { return Exprs{step(x)}; }, [&] { return Exprs{x}; })[0];
+       }},
+      {1,
+       [](const Step& step, const Expr& x) {
+         return recompute([&](const Exprs& y) { return Exprs{step(y[0])}; }, {x})[0];
+       }},
+      {4, [](const Step& step, const Expr& x) {
+         return repeat(2, x, [&](const Expr& y) { return repeat(2, y, step); });
+       }}};
+  for (const auto& [steps, region] : regions) {
+    const Variable digits(zeros({}, f64));
+    const auto append = [&](const Expr& x, int digit) {
+      return with_updates(x, {{digits, digits * 10 + digit}});
+    };
+    const auto item = [&, &inner = region](const Expr& x) {
+      return append(inner([&](const Expr& y) { return append(2 * y, 2); }, append(x, 1)), 3);
+    };
+    EXPECT_EQ(values(vmap_of(item, vec<double>({1, 3}))),
+              (Doubles{1.0 * (1 << steps), 3.0 * (1 << steps)}));
+    EXPECT_EQ(values(digits), Doubles{std::stod("1" + std::string(steps, '2') + "3")});
+  }
+}
+
+TEST_P(VmapOnTheHost, LetsABatchNormOfSharedDataLearnInALoop) {
+  const nn::BatchNorm norm(nn::Module(Random(0)), 1);
+  const Expr data = tensor<float>({2, 1}, {0, 20});
+  const auto step = [&](const Expr& x) {
+    nn::Context context(nn::Mode::training);
+    return x + max(norm(data, context));
+  };
+  const Expr x = vec({1, 2, 3});
+  const Expr y = vmap_of([&](const Expr& item) { return repeat(2, item, step); }, x);
+  EXPECT_EQ(values(grad(sum(y), x)), Doubles(3, 1));
+  EXPECT_NEAR(values(norm.running_mean)[0], 1.9, 1e-6);
+  EXPECT_EQ(values(norm.num_batches_tracked), Doubles{2});
+  EXPECT_ERROR(Error, "takes its own steps",
+               vmap_of([&](const Expr& item) { return repeat(cast(item, i64), item, step); }, x));
+}
+
 TEST_P(VmapOnTheHost, LeavesOutTheNansThatEachItemsLossDoes) {
   const Expr data = tensor<double>({3, 2}, {1, 2, NAN, 4, 5, 6});
   const Expr w = vec<double>({1, 1});
