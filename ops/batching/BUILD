@@ -16,6 +16,6 @@ muricea_library(
         "//ops:__pkg__",
         "//ops/primitives:__pkg__",
     ],
-    deps = ["//ops/transforms"],
+    deps = ["//ops/transforms/loops"],
     alwayslink = True,
 )

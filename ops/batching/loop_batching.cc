@@ -12,7 +12,7 @@
 #include "muricea/ops/formulas/window_adjoints.h"
 #include "muricea/ops/reductions.h"
 #include "muricea/ops/shapes.h"
-#include "muricea/ops/transforms/stand_ins.h"
+#include "muricea/ops/transforms/loops/stand_ins.h"
 #include "muricea/ops/windows.h"
 
 // NOLINTBEGIN(misc-no-recursion): once for each level of nested loops

@@ -7,8 +7,8 @@
 #include "muricea/ops/batching/loop_batching.h"
 #include "muricea/ops/support/pullback.h"
 #include "muricea/ops/support/signature.h"
-#include "muricea/ops/transforms/loop_adjoint.h"
-#include "muricea/ops/transforms/loop_tangent.h"
+#include "muricea/ops/transforms/loops/loop_adjoint.h"
+#include "muricea/ops/transforms/loops/loop_tangent.h"
 
 namespace muricea {
 namespace {

@@ -42,7 +42,7 @@ inline std::span<const Expr> differentiated_operands(const Node& node) {
 }
 
 /// Offered a gather and its gradient, it says whether it has taken over passing that to the source.
-/// See ops/transforms/row_gradients.h.
+/// See ops/transforms/loops/row_gradients.h.
 using RowSink = std::function<bool(const Expr& gather, const Expr& gradient)>;
 
 /// The arguments of a VJP. The VJP returns a gradient for each differentiated operand, with that

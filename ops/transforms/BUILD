@@ -6,10 +6,7 @@ muricea_library(
     name = "transforms",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = [
-        "//ops:__subpackages__",
-        "//tests/control:__pkg__",
-    ],
+    visibility = ["//ops:__subpackages__"],
     deps = ["//ops/formulas"],
     alwayslink = True,
 )

@@ -3,5 +3,5 @@ load("//bazel:rules.bzl", "muricea_test")
 muricea_test(
     name = "control",
     srcs = glob(["*.cc"]),
-    deps = ["//ops/transforms"],
+    deps = ["//ops/transforms/loops"],
 )

@@ -2,7 +2,7 @@
 #include <set>
 
 #include "muricea/api/machine_state.h"
-#include "muricea/ops/transforms/stretches.h"
+#include "muricea/ops/transforms/loops/stretches.h"
 #include "muricea/tests/support/fixtures.h"
 
 namespace muricea::test {

@@ -1,4 +1,4 @@
-#include "muricea/ops/transforms/row_gradients.h"
+#include "muricea/ops/transforms/loops/row_gradients.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "muricea/ops/transforms/loop_adjoint.h"
+#include "muricea/ops/transforms/loops/loop_adjoint.h"
 
 #include <algorithm>
 #include <memory>
@@ -12,12 +12,12 @@
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/stacks.h"
 #include "muricea/ops/support/promotion.h"
-#include "muricea/ops/transforms/activity.h"
 #include "muricea/ops/transforms/backward.h"
-#include "muricea/ops/transforms/deferred_sums.h"
 #include "muricea/ops/transforms/gradient_guards.h"
-#include "muricea/ops/transforms/row_gradients.h"
-#include "muricea/ops/transforms/stretches.h"
+#include "muricea/ops/transforms/loops/activity.h"
+#include "muricea/ops/transforms/loops/deferred_sums.h"
+#include "muricea/ops/transforms/loops/row_gradients.h"
+#include "muricea/ops/transforms/loops/stretches.h"
 
 // NOLINTBEGIN(misc-no-recursion): once for each level of nested loops
 namespace muricea {

@@ -1,14 +1,14 @@
-#include "muricea/ops/transforms/loop_tangent.h"
+#include "muricea/ops/transforms/loops/loop_tangent.h"
 
 #include <utility>
 
 #include "muricea/graph/node_map.h"
 #include "muricea/ops/creation.h"
 #include "muricea/ops/formulas/stacks.h"
-#include "muricea/ops/transforms/activity.h"
 #include "muricea/ops/transforms/forward.h"
 #include "muricea/ops/transforms/gradient_guards.h"
-#include "muricea/ops/transforms/stand_ins.h"
+#include "muricea/ops/transforms/loops/activity.h"
+#include "muricea/ops/transforms/loops/stand_ins.h"
 
 // NOLINTBEGIN(misc-no-recursion): once for each level of nested loops
 namespace muricea {

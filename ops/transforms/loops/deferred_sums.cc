@@ -1,4 +1,4 @@
-#include "muricea/ops/transforms/deferred_sums.h"
+#include "muricea/ops/transforms/loops/deferred_sums.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "muricea/ops/transforms/stand_ins.h"
+#include "muricea/ops/transforms/loops/stand_ins.h"
 
 #include <utility>
 

@@ -1,4 +1,4 @@
-#include "muricea/ops/transforms/stretches.h"
+#include "muricea/ops/transforms/loops/stretches.h"
 
 #include <cmath>
 #include <memory>

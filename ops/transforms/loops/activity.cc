@@ -1,4 +1,4 @@
-#include "muricea/ops/transforms/activity.h"
+#include "muricea/ops/transforms/loops/activity.h"
 
 #include <algorithm>
 #include <map>

@@ -1,8 +1,8 @@
 // The VJP of a loop is another loop, which runs the steps in reverse.
 //
 // Each backward step needs the state of the matching forward step. If the states of all steps fit,
-// the forward loop collects them. Otherwise it is checkpointed (ops/transforms/stretches.h). A
-// linear body needs no stored states, and neither does a branch.
+// the forward loop collects them. Otherwise it is checkpointed (ops/transforms/loops/stretches.h).
+// A linear body needs no stored states, and neither does a branch.
 //
 // The gradient of a while loop is that of a loop with as many steps as it turns out to take.
 #pragma once
