@@ -244,7 +244,16 @@ TensorType op::Matmul::types(const Signature& in) {
 Exprs op::Matmul::vjp(const Pullback& pullback) {
   const Expr g = convert(pullback.gradient(), gradient_dtype(pullback.result.dtype()));
   const std::optional<Expr> scale = scale_for_f16(pullback, g);
-  return {matmul_gradient(pullback, g, scale, true), matmul_gradient(pullback, g, scale, false)};
+  Exprs passed = {matmul_gradient(pullback, g, scale, true),
+                  matmul_gradient(pullback, g, scale, false)};
+  // The distance sqrt(matmul(x, x)) gets 0 at the origin, as that of a sum of products does.
+  if (pullback.gradients[0].steep && g.shape()[-2] == 1 && g.shape()[-1] == 1) {
+    for (const std::size_t i : {0, 1}) {
+      const Expr is_flat = equal(swapaxes(pullback.operand(1 - i), -2, -1), 0);
+      passed[i] = by_cases(logical_and(is_flat, isnan(passed[i])), 0, passed[i]);
+    }
+  }
+  return passed;
 }
 
 Exprs op::Matmul::jvp(const Pushforward& pushforward) {

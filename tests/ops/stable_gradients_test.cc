@@ -126,6 +126,8 @@ TEST_P(StableGradients, ADistanceOfZeroHasAGradientOfZero) {
   const Expr x = vec({2, 2});
   EXPECT_EQ(values(grad(sqrt(sum(square(x - 2))), x)), (Doubles{0, 0}));
   EXPECT_EQ(values(grad(sqrt(sum((x - 2) * (x - 2))), x)), (Doubles{0, 0}));
+  EXPECT_EQ(values(grad(sqrt(matmul(x - 2, x - 2)), x)), (Doubles{0, 0}));
+  EXPECT_EQ(values(grad(sqrt(matmul(x - 2, matmul(3 * eye(2), x - 2))), x)), (Doubles{0, 0}));
   EXPECT_EQ(values(grad(sqrt(var(x)), x)), (Doubles{0, 0}));
 }
 
