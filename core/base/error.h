@@ -28,7 +28,7 @@ struct IndexError : Error {
   using Error::Error;
 };
 
-/// The debugging watch found a NaN or an infinity.
+/// The debugging watch found a NaN or an infinity, or a `while_loop` would pass its `max_steps`.
 struct NumericError : Error {
   using Error::Error;
 };
