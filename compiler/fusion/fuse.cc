@@ -24,6 +24,8 @@ constexpr int kMostOperands = 40;
 // Operand slots that siblings leave free. A group that filled up with results could take in none of
 // the nodes that they are computed from.
 constexpr int kRoomForOperands = 8;
+// The most kernels that each compute a value to save its store.
+constexpr std::size_t kMostRepeats = 4;
 
 // The cost of an ordinary operand. One that is a single value for the whole space costs only 1.
 constexpr int kOperandCost = 4;
@@ -53,6 +55,8 @@ struct OpenGroup {
   /// Whether it has a reduction that a stencil's tile cannot take, so that it has no room for
   /// shifts.
   bool needs_rows = false;
+  /// The reduction for which it has divided its space into rows, before that has joined it.
+  const Node* awaited = nullptr;
 };
 
 struct Use {
@@ -67,8 +71,8 @@ struct Demand {
   std::vector<Use> uses;
   /// The earliest time at which it is needed whole in memory, apart from `uses`.
   Time in_memory = kNever;
-  /// Whether it is a reduction, or an elementwise function of one with the same number of elements.
-  bool follows_reduction = false;
+  /// The reduction that it is, or is an elementwise function of with the same number of elements.
+  const Node* reduction = nullptr;
   /// Whether it is a shift, or an elementwise function of one.
   bool follows_shift = false;
 };
@@ -82,6 +86,20 @@ bool widens_a_float(const Node& node) {
          size_of(node.dtype) > size_of(node.operand(0).dtype);
 }
 
+// Whether the node adds a bias to the f32 sums of a large 16-bit matmul, and rounds them. A
+// library's matmul can do that much itself. Fusing it with what follows would put the sums in
+// memory instead.
+bool rounds_a_layer(const Node& node) {
+  constexpr std::int64_t kFewestResults = 1 << 20;
+  if (!node.is<op::Cast>() || !is_half(node.dtype) || node.shape.count() < kFewestResults)
+    return false;
+  const Node& sum = through_reshapes(node.operand(0));
+  if (!sum.is(Opcode::add)) return false;
+  const Node& matmul = through_reshapes(sum.operand(0));
+  return matmul.is<op::Matmul>() && matmul.operand(0).dtype == node.dtype &&
+         sum.operand(1).is<op::Broadcast>();
+}
+
 Shape without_unit_axes(const Shape& shape) {
   Shape space;
   for (const std::int64_t size : shape) {
@@ -90,17 +108,39 @@ Shape without_unit_axes(const Shape& shape) {
   return space;
 }
 
+// The space in which a concatenation's kernel copies parts of this shape. It is finer than that
+// shape if the first part merges axes of a transposed value, which can then be read where it lies.
+Shape space_for_parts(const Node& part, const IndexMap& place) {
+  const Shape plain = without_unit_axes(part.shape);
+  const Node& reached = *through_views(plain, {&part, IndexMap::dense(plain)}).node;
+  if (!reached.is_view() || &reached != &through_reshapes(part)) return plain;
+  const Shape finer = without_unit_axes(reached.shape);
+  return compose(finer, IndexMap::dense(finer), part.shape, place) ? finer : plain;
+}
+
 class Fuser {
  public:
-  Fuser(std::span<const Expr> roots, bool enabled)
-      : order_(topological_order(roots)), enabled_(enabled) {
+  /// `may_await` says for which reductions a group may make rows in advance.
+  Fuser(std::span<const Expr> roots, bool enabled, NodeTest may_await)
+      : order_(topological_order(roots)), enabled_(enabled), may_await_(std::move(may_await)) {
     for (const Expr& x : order_) note_origins(Node::of(x));
     for (const Expr& root : roots) need_in_memory(Node::of(root), kAtTheEnd);
   }
 
-  std::vector<Unit> run() && {
+  /// Makes the groups. Returns the reductions for which a group has made rows in vain; the groups
+  /// are valid only if there are none.
+  std::vector<const Node*> run() {
     for (now_ = order_.size(); now_-- > 0;) visit(Node::of(order_[now_]));
+    std::vector<const Node*> missing;
+    for (const auto& [time, unit] : units_) {
+      for (const OpenGroup& open : unit.groups) {
+        if (open.awaited != nullptr) missing.push_back(open.awaited);
+      }
+    }
+    return missing;
+  }
 
+  std::vector<Unit> units() && {
     std::vector<Unit> units;
     for (auto& [time, unit] : units_) {
       units.push_back({.node = unit.node});
@@ -117,13 +157,13 @@ class Fuser {
 
   void note_origins(const Node& node) {
     Demand& demand = demands_[node];
-    demand.follows_reduction = node.is<op::Reduce>();
+    demand.reduction = node.is<op::Reduce>() ? &node : nullptr;
     demand.follows_shift = node.is<op::Shift>();
     cheap_stencils_.note(node);
     if (!node.is<op::Elementwise>() && !node.is<op::Cast>() && !node.is<op::Reshape>()) return;
     for (const Expr& x : node.operands) {
       const Demand& operand = demands_[Node::of(x)];
-      demand.follows_reduction |= operand.follows_reduction;
+      if (operand.reduction != nullptr) demand.reduction = operand.reduction;
       demand.follows_shift |= operand.follows_shift && !node.is<op::Reshape>();
     }
   }
@@ -146,10 +186,12 @@ class Fuser {
       add_scatter(node);
     } else if (node.is<op::Result>()) {
       need_in_memory(node.operand(0), now_);
+    } else if (rounds_a_layer(node)) {
+      open_group(node);
     } else if (is_fusable(node) || is_generated(node) || node.is_view()) {
       const bool joined = enabled_ && (join_every_user(node, demand) || join_user(node, demand) ||
                                        join_sibling(node, demand));
-      if (!joined) open_group(node);
+      if (!joined) invite_siblings(open_group(node), node);
     } else {
       add_unfused(node);
     }
@@ -174,11 +216,13 @@ class Fuser {
                                std::ranges::all_of(node.operands, is_alike);
     IndexMap place = IndexMap::dense(node.shape);
     for (const Expr& part : node.operands) {
-      const Shape space = without_unit_axes(part.shape());
-      const IndexMap all = IndexMap::dense(space);
-      if (!in_one_kernel || unit.groups.empty())
-        unit.groups.push_back({{space, space.rank()}, now_});
+      if (!in_one_kernel || unit.groups.empty()) {
+        const Shape own = space_for_parts(Node::of(part), place);
+        unit.groups.push_back({{own, own.rank()}, now_});
+      }
       OpenGroup& open = unit.groups.back();
+      const Shape& space = open.group.space;
+      const IndexMap all = IndexMap::dense(space);
       open.group.pieces.push_back({use(Node::of(part), {&open, all, false}),
                                    compose(space, all, part.shape(), place).value()});
       place.offset += part.shape()[axis] * place.strides[axis];
@@ -196,12 +240,17 @@ class Fuser {
     open.group.scatter = std::move(scatter);
   }
 
-  void open_group(const Node& node) {
+  OpenGroup& open_group(const Node& node) {
     const Shape space = without_unit_axes(node.shape);
     OpenGroup& open = units_[now_].groups.emplace_back(OpenGroup{{space, space.rank()}, now_});
     if (!join(node, {&open, IndexMap::dense(space), false}, true)) {
       throw InternalError("a node does not fit a group of its own");
     }
+    return open;
+  }
+
+  void invite_siblings(OpenGroup& open, const Node& node) {
+    const Shape space = without_unit_axes(node.shape);
     latest_by_space_[{space.begin(), space.end()}] = &open;
   }
 
@@ -225,9 +274,34 @@ class Fuser {
     for (const Use& use : demand.uses) points += static_cast<double>(use.by->group.space.count());
     const double times = points / static_cast<double>(node.shape.count());
     const auto is_elsewhere = [&](const Use& use) { return use.by != demand.uses[0].by; };
-    if (times <= 1 && !demand.follows_reduction && std::ranges::none_of(demand.uses, is_elsewhere))
+    if (times <= 1 && demand.reduction == nullptr &&
+        std::ranges::none_of(demand.uses, is_elsewhere))
       return demand.uses.size() > 1 && demand.uses.size() <= kMostPartsInAKernel;
-    return recomputation_.beats_storing(node, times);
+    return recomputation_.beats_storing(node, times) || is_cheaper_than_loading(node, demand);
+  }
+
+  bool is_cheaper_than_loading(const Node& node, const Demand& demand) {
+    const std::vector<Use>& uses = demand.uses;
+    const auto is_plain = [](const Use& use) { return !use.broadcast && use.by->shifted.none(); };
+    if (uses.size() < 2 || uses.size() > kMostRepeats || !std::ranges::all_of(uses, is_plain))
+      return false;
+    const OpenGroup* first = earliest(uses).by;
+    return beats_loading(node, static_cast<int>(uses.size()), [&](const Node& value) {
+      const Demand& other = demands_[value];
+      const auto is_later = [first](const Use& use) { return use.by != first; };
+      const auto is_new = [&](const Use& use) {
+        return is_later(use) && std::ranges::count(other.uses, use.by, &Use::by) == 0;
+      };
+      // A matmul may hand its result straight to an epilogue.
+      const bool may_stay_unstored = is_fusable(value) || value.is<op::Matmul>();
+      return Availability{may_stay_unstored && other.in_memory == kNever &&
+                              std::ranges::none_of(other.uses, is_later),
+                          static_cast<int>(std::ranges::count_if(uses, is_new))};
+    });
+  }
+
+  static const Use& earliest(const std::vector<Use>& uses) {
+    return *std::ranges::min_element(uses, {}, [](const Use& use) { return use.by->time; });
   }
 
   bool join_instead_of_loading(const Node& node, const Use& use, bool stored) {
@@ -239,17 +313,39 @@ class Fuser {
 
   bool join_user(const Node& node, const Demand& demand) {
     if (demand.uses.empty() || !is_fusable(node)) return false;
-    const Use& first =
-        *std::ranges::min_element(demand.uses, {}, [](const Use& use) { return use.by->time; });
+    const Use& first = earliest(demand.uses);
     const auto at_the_same_time = [&](const Use& use) { return use.by->time == first.by->time; };
     if (demand.in_memory <= first.by->time ||
         std::ranges::count_if(demand.uses, at_the_same_time) > 1) {
       return false;
     }
     const bool stored = demand.in_memory != kNever || demand.uses.size() > 1;
-    if (stored && !can_store(first.by->group, node, first.map)) return false;
+    if (stored && !can_store(first.by->group, node, first.map))
+      return join_as_row_value(node, demand, first);
     if (demand.follows_shift && !keeps_axes(first.by->group.space, first.map, node)) return false;
     return is_worth_computing(node, demand, first) && join_instead_of_loading(node, first, stored);
+  }
+
+  // A value such as a layer norm's scale has one element for each row, but its group has no rows
+  // until the reduction beneath it joins. To store the value, the group makes them in advance.
+  bool join_as_row_value(const Node& node, const Demand& demand, const Use& use) {
+    OpenGroup& open = *use.by;
+    Group& group = open.group;
+    if (demand.reduction == nullptr || !may_await_(*demand.reduction) || !use.broadcast ||
+        group.kept < group.space.rank() || !group.pieces.empty() || group.scatter ||
+        open.shifted.any()) {
+      return false;
+    }
+    const std::optional<Rows> rows = rows_for(group, *demand.reduction, use.map, true);
+    if (!rows || rows->space != group.space || rows->kept == group.kept) return false;
+    const bool needed_rows = std::exchange(open.needs_rows, true);
+    const int kept = std::exchange(group.kept, rows->kept);
+    open.awaited = demand.reduction;
+    if (join_instead_of_loading(node, use, true)) return true;
+    open.needs_rows = needed_rows;
+    open.awaited = nullptr;
+    group.kept = kept;
+    return false;
   }
 
   // Results of the same shape share a kernel, and with it their loads and their common values.
@@ -279,7 +375,7 @@ class Fuser {
     if (!use.broadcast || widens(node) || has_border(node)) return true;
     // A gather that stays the same along the last axis loads once for many points.
     if (node.is<op::Gather>() && !use.map.varies(std::max(space.rank() - 1, 0))) return true;
-    if (demand.follows_reduction && leading_axes(space, use.map)) return true;
+    if (demand.reduction != nullptr && leading_axes(space, use.map)) return true;
     const bool reduces = use.by->group.kept < space.rank() && !use.by->group.scatter;
     if (reduces && use.by->shifted.none() && !use.map.varies(use.by->group.kept)) return true;
     return space.count() <= kSmallSpace;
@@ -330,6 +426,7 @@ class Fuser {
     open.group.space = rows->space;
     open.group.kept = rows->kept;
     open.along_last_axes = along_last_axes;
+    open.awaited = nullptr;
     member.operands = {use(node.operand(0), {&open, rows->operand_map, false})};
     return true;
   }
@@ -427,6 +524,7 @@ class Fuser {
   Recomputation recomputation_;
   CheapStencils cheap_stencils_;
   bool enabled_;
+  NodeTest may_await_;
   Time now_ = 0;
   NodeMap<Demand> demands_;
   std::map<Time, OpenUnit> units_;
@@ -436,7 +534,18 @@ class Fuser {
 }  // namespace
 
 std::vector<Unit> fuse(std::span<const Expr> roots, bool enabled) {
-  return Fuser(roots, enabled).run();
+  // Whether a reduction joins the group that awaits it shows only later. Those that did not are
+  // not awaited in the next attempt, and in the last none is.
+  constexpr int kLastAttempt = 2;
+  NodeSet missed;
+  for (int attempt = 0;; ++attempt) {
+    Fuser fuser(roots, enabled, [&](const Node& reduction) {
+      return attempt < kLastAttempt && !missed.contains(reduction);
+    });
+    const std::vector<const Node*> missing = fuser.run();
+    if (missing.empty()) return std::move(fuser).units();
+    for (const Node* reduction : missing) missed.insert(*reduction);
+  }
 }
 
 }  // namespace muricea

@@ -1,6 +1,7 @@
 #include "muricea/compiler/fusion/recompute.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 #include <vector>
@@ -11,6 +12,8 @@ namespace {
 
 // A smaller value stays in cache, where storing it costs little.
 constexpr std::int64_t kFewestElements = 1 << 16;
+// A value that saves only its own store and loads has to be larger still.
+constexpr std::int64_t kFewestUncachedElements = 1 << 19;
 constexpr std::int64_t kLeastExpansion = 4;
 // Moving an element to or from memory takes as long as 16 additions on a CPU, and 40 on a GPU.
 constexpr double kWorkPerAccess = 32;
@@ -28,7 +31,66 @@ int work_of(const Node& node) {
   return is_slow ? kFunctionWork * words : 1;
 }
 
+// The values from which a node can be computed. It starts as the node, and moves towards the
+// inputs.
+class Frontier {
+ public:
+  explicit Frontier(const Node& node) : points_(node.shape.count()) { open_[node.serial] = &node; }
+
+  /// The arithmetic between the frontier and the node, for each element.
+  int work() const { return work_; }
+
+  /// Replaces the latest elementwise value by its operands. Returns false if there is none.
+  bool advance() {
+    if (open_.empty()) return false;
+    const Node& latest = *open_.extract(std::prev(open_.end())).mapped();
+    work_ += work_of(latest);
+    for (const Expr& operand : latest.operands) {
+      const Node* value = &Node::of(operand);
+      while (value->is_view()) value = &value->operand(0);
+      if (is_generated(*value)) continue;
+      const bool is_whole = is_pointwise(*value) && value->shape.count() == points_;
+      (is_whole ? open_ : closed_)[value->serial] = value;
+    }
+    return true;
+  }
+
+  /// The traffic that it adds for each element of the node.
+  double bytes(const std::function<Availability(const Node&)>& availability) const {
+    double total = 0;
+    for (const auto* values : {&open_, &closed_}) {
+      for (const auto& [serial, value] : *values) {
+        const auto [needs_storing, new_loads] = availability(*value);
+        const std::size_t size = byte_size(value->dtype, std::min(value->shape.count(), points_));
+        total += static_cast<double>(size) * (new_loads + (needs_storing ? 1 : 0));
+      }
+    }
+    return total / static_cast<double>(points_);
+  }
+
+ private:
+  std::int64_t points_;
+  int work_ = 0;
+  /// The values that can be replaced by their operands, and those that cannot, by age.
+  std::map<std::uint64_t, const Node*> open_;
+  std::map<std::uint64_t, const Node*> closed_;
+};
+
 }  // namespace
+
+bool beats_loading(const Node& node, int kernels,
+                   const std::function<Availability(const Node&)>& availability) {
+  constexpr int kMostSteps = 24;
+  constexpr double kWorkPerByte = kWorkPerAccess / 4;
+  if (!is_pointwise(node) || node.shape.count() < kFewestUncachedElements) return false;
+  const double stored = static_cast<double>(size_of(node.dtype)) * kernels;
+  Frontier frontier(node);
+  for (int step = 0; step < kMostSteps && frontier.advance(); ++step) {
+    const double saved = stored - frontier.bytes(availability);
+    if ((kernels - 1) * frontier.work() <= saved * kWorkPerByte) return true;
+  }
+  return false;
+}
 
 std::int64_t Recomputation::expansion(const Node& node) {
   const auto is_source = [](const Node& each) { return !is_pointwise(each) && !each.is_view(); };

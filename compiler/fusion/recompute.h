@@ -2,9 +2,12 @@
 //
 // A broadcast makes many values out of few: n positions give n² differences. Storing such a value
 // takes far more memory traffic than its inputs do, and so each of its users computes it afresh.
+// So do the users of a value that follows cheaply from others which are in memory anyway. That is
+// how a backward pass gets the inner values of an activation or a normalisation.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "muricea/compiler/fusion/fusable.h"
 #include "muricea/graph/node_map.h"
@@ -40,5 +43,18 @@ class Recomputation {
   /// The size of that largest value, for the nodes that have been asked about and those beneath.
   NodeMap<std::int64_t> source_elements_;
 };
+
+/// How the kernels that use some node stand to one of the values that it is computed from.
+struct Availability {
+  /// Whether the value would be written to memory just for them.
+  bool needs_storing;
+  /// How many of them would load it, and do not already.
+  int new_loads;
+};
+
+/// Whether `kernels` kernels should each compute the node from earlier values, rather than the
+/// first store it and the others load it.
+bool beats_loading(const Node& node, int kernels,
+                   const std::function<Availability(const Node&)>& availability);
 
 }  // namespace muricea

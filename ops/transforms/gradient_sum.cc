@@ -19,6 +19,7 @@ using Part = GradientSum::Part;
 
 // Parts are joined if padding each to the full shape would take over this many times the work.
 constexpr std::int64_t kLeastSaving = 4;
+constexpr std::int64_t kLargeGradient = 1 << 20;
 
 int axis_of(const Part& part) {
   const Node& node = Node::of(part.node);
@@ -107,13 +108,6 @@ Expr joined_gradient(const std::vector<Part>& parts, const Shape& whole) {
       whole);
 }
 
-bool is_worth_joining(const std::vector<Part>& parts, const Shape& whole) {
-  const auto size = static_cast<double>(whole[axis_of(parts[0])]);
-  double joined = size;
-  for (const Part& part : parts) joined += static_cast<double>(length_of(part));
-  return static_cast<double>(parts.size()) * size > kLeastSaving * joined;
-}
-
 // Whether the slices hold every element between them, end to end or interleaved.
 bool slices_cover(const std::vector<Part>& parts, std::int64_t size) {
   std::map<std::int64_t, std::int64_t> ends;
@@ -134,6 +128,23 @@ bool slices_cover(const std::vector<Part>& parts, std::int64_t size) {
   return done == size || std::ranges::any_of(starts_by_step, [](const auto& each) {
            return std::ssize(each.second) == each.first;
          });
+}
+
+bool is_run(const Part& part) {
+  const auto* slice = Node::of(part.node).as<op::Slice>();
+  return slice != nullptr && slice->step == 1;
+}
+
+bool is_worth_joining(const std::vector<Part>& parts, const Shape& whole) {
+  const auto size = static_cast<double>(whole[axis_of(parts[0])]);
+  double joined = size;
+  for (const Part& part : parts) joined += static_cast<double>(length_of(part));
+  // The parts of a large `split` are joined too, since a padded load cannot read through a
+  // transpose, and so needs a copy.
+  const bool is_split = parts.size() > 1 && joined == 2 * size && whole.count() >= kLargeGradient &&
+                        std::ranges::all_of(parts, is_run) &&
+                        slices_cover(parts, whole[axis_of(parts[0])]);
+  return is_split || static_cast<double>(parts.size()) * size > kLeastSaving * joined;
 }
 
 Masked masked_by_family(const std::vector<Part>& parts, const Shape& whole) {
