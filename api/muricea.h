@@ -32,6 +32,7 @@
 #include "muricea/nn/module.h"
 #include "muricea/nn/normalization.h"
 #include "muricea/nn/optimizers/optimizers.h"
+#include "muricea/nn/optimizers/schedules.h"
 #include "muricea/nn/pooling.h"
 #include "muricea/nn/recurrent.h"
 #include "muricea/nn/rope.h"

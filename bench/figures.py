@@ -16,9 +16,10 @@ from pathlib import Path
 
 import chart
 import compare
-import models
 import peers
 import science
+
+import models
 
 Command = list[str | Path]
 

@@ -39,6 +39,17 @@ muricea_program(
 )
 
 muricea_program(
+    name = "train_gpt",
+    srcs = ["train_gpt.cc"],
+    deps = [
+        "//examples/support:loss_curve",
+        "//models:gpt",
+        "//tools/cli:command_line",
+        "//tools/cli:progress_bar",
+    ],
+)
+
+muricea_program(
     name = "train_mpi",
     srcs = ["train_mpi.cc"],
     deps = [

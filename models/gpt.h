@@ -26,6 +26,8 @@ class Gpt {
   Gpt(const muricea::nn::Module& module, const GptSizes& sizes,
       muricea::DType matmul_dtype = muricea::bf16);
 
+  const GptSizes& sizes() const { return sizes_; }
+
   /// Takes tokens [batch, length], and returns for each the logits of the one that follows.
   muricea::Expr operator()(const muricea::Expr& tokens) const;
 

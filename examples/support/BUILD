@@ -45,17 +45,18 @@ muricea_library(
 )
 
 muricea_library(
+    name = "loss_curve",
+    srcs = ["loss_curve.cc"],
+    hdrs = ["loss_curve.h"],
+)
+
+muricea_library(
     name = "training",
-    srcs = [
-        "loss_curve.cc",
-        "training.cc",
-    ],
-    hdrs = [
-        "loss_curve.h",
-        "training.h",
-    ],
+    srcs = ["training.cc"],
+    hdrs = ["training.h"],
     deps = [
         ":fashion_mnist",
+        ":loss_curve",
         "//:muricea",
         "//tools/cli:command_line",
         "//tools/cli:progress_bar",

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <numeric>
 #include <ostream>
+#include <string>
 #include <system_error>
 
 namespace examples {
@@ -28,38 +29,39 @@ double tick_step(double range) {
 
 class Plot {
  public:
-  Plot(std::ostream& out, double epochs, double highest_loss)
+  Plot(std::ostream& out, double length, double highest_loss)
       : out_(out),
-        epochs_(epochs),
+        length_(length),
         loss_step_(tick_step(highest_loss)),
         top_(std::ceil(highest_loss / loss_step_) * loss_step_) {}
 
-  void axes() const {
+  void axes(const std::string& unit, const std::string& run) const {
     for (int tick = 0; tick * loss_step_ < top_ + loss_step_ / 2; ++tick) {
       const double loss = tick * loss_step_;
       out_ << "<path stroke='#ddd' d='M" << kLeft << ' ' << y(loss) << 'H' << kRight << "'/>\n";
       label(kLeft - 8, y(loss) + 4, "end", loss);
     }
-    const double epoch_step = std::max(1.0, tick_step(epochs_));
-    for (int tick = 0; tick * epoch_step <= epochs_; ++tick) {
-      label(x(tick * epoch_step), kBottom + 20, "middle", tick * epoch_step);
+    const double spacing = std::max(1.0, tick_step(length_));
+    for (int tick = 0; tick * spacing <= length_; ++tick) {
+      label(x(tick * spacing), kBottom + 20, "middle", std::llround(tick * spacing));
     }
-    label((kLeft + kRight) / 2, kBottom + 40, "middle", "epochs");
-    label(kLeft, kTop - 18, "start", "Training loss: of each step, and the mean of each epoch");
+    label((kLeft + kRight) / 2, kBottom + 40, "middle", unit);
+    label(kLeft, kTop - 18, "start", "Training loss: of each step, and the mean of each " + run);
   }
 
-  /// Draws a line through the values, spaced evenly across the epochs.
-  void line(const std::vector<float>& values, const char* style) const {
+  /// Draws a line through the values, each of which covers `width` of the axis. The last may cover
+  /// less.
+  void line(const std::vector<float>& values, double width, const char* style) const {
     out_ << "<polyline fill='none' " << style << " points='";
-    const double width = epochs_ / static_cast<double>(values.size());
     for (std::size_t i = 0; i < values.size(); ++i) {
-      out_ << x((static_cast<double>(i) + 0.5) * width) << ',' << y(values[i]) << ' ';
+      const double start = static_cast<double>(i) * width;
+      out_ << x((start + std::min(start + width, length_)) / 2) << ',' << y(values[i]) << ' ';
     }
     out_ << "'/>\n";
   }
 
  private:
-  double x(double epoch) const { return kLeft + (kRight - kLeft) * epoch / epochs_; }
+  double x(double time) const { return kLeft + (kRight - kLeft) * time / length_; }
   double y(double loss) const { return kBottom - (kBottom - kTop) * loss / top_; }
 
   template <class Text>
@@ -69,7 +71,7 @@ class Plot {
   }
 
   std::ostream& out_;
-  double epochs_;
+  double length_;
   double loss_step_;
   double top_;
 };
@@ -77,11 +79,12 @@ class Plot {
 }  // namespace
 
 void save_loss_curve(const std::filesystem::path& path, const std::vector<float>& losses,
-                     std::int64_t steps_per_epoch) {
+                     std::int64_t steps_per_mean, CurveAxis axis) {
   std::vector<float> means;
-  for (auto first = losses.begin(); first != losses.end(); first += steps_per_epoch) {
-    means.push_back(std::accumulate(first, first + steps_per_epoch, 0.0F) /
-                    static_cast<float>(steps_per_epoch));
+  for (auto first = losses.begin(); first != losses.end();) {
+    const std::int64_t count = std::min(steps_per_mean, losses.end() - first);
+    means.push_back(std::accumulate(first, first + count, 0.0F) / static_cast<float>(count));
+    first += count;
   }
   const float highest = std::max(std::ranges::max(losses), 1e-6F);
 
@@ -91,10 +94,13 @@ void save_loss_curve(const std::filesystem::path& path, const std::vector<float>
          "font-size='13'>\n<rect width='720' height='400' fill='white'/>\n"
          "<marker id='dot' viewBox='-1 -1 2 2' markerWidth='3' markerHeight='3'>"
          "<circle r='1' fill='#14507d'/></marker>\n";
-  const Plot plot(out, static_cast<double>(means.size()), highest);
-  plot.axes();
-  plot.line(losses, "stroke='#9cc3e0' stroke-width='0.6'");
-  plot.line(means, "stroke='#14507d' stroke-width='2' style='marker:url(#dot)'");
+  const bool in_epochs = axis == CurveAxis::epochs;
+  const auto run = static_cast<double>(steps_per_mean);
+  const double unit = in_epochs ? run : 1;
+  const Plot plot(out, static_cast<double>(losses.size()) / unit, highest);
+  plot.axes(in_epochs ? "epochs" : "steps", in_epochs ? "epoch" : std::to_string(steps_per_mean));
+  plot.line(losses, 1 / unit, "stroke='#9cc3e0' stroke-width='0.6'");
+  plot.line(means, run / unit, "stroke='#14507d' stroke-width='2' style='marker:url(#dot)'");
   out << "</svg>\n";
   out.close();
   if (!out)

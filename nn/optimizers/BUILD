@@ -1,10 +1,13 @@
-# Optimisers and gradient clipping.
+# Optimisers, gradient clipping and schedules for the learning rate.
 
 load("//bazel:rules.bzl", "muricea_library")
 
 filegroup(
     name = "public_headers",
-    srcs = ["optimizers.h"],
+    srcs = [
+        "optimizers.h",
+        "schedules.h",
+    ],
     visibility = ["//:__pkg__"],
 )
 

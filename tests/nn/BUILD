@@ -3,5 +3,6 @@ load("//bazel:rules.bzl", "muricea_test")
 muricea_test(
     name = "nn",
     srcs = glob(["*.cc"]),
-    data = ["pytorch_values.safetensors"],
+    data = glob(["*.safetensors"]),
+    deps = ["//models:gpt"],
 )

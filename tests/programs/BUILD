@@ -33,6 +33,7 @@ muricea_test(
         "//examples:quickstart.cc",
         "//examples:reaction_diffusion",
         "//examples:train",
+        "//examples:train_gpt",
         "//examples:transfers",
         "//tools:info",
         "//tools:run",
