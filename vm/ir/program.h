@@ -16,6 +16,7 @@
 #include "muricea/core/operations/attributes.h"
 #include "muricea/core/operations/lines.h"
 #include "muricea/core/variable_state.h"
+#include "muricea/vm/ir/attention.h"
 #include "muricea/vm/ir/fused.h"
 #include "muricea/vm/ir/fused_loop.h"
 #include "muricea/vm/ir/matmul_chain.h"
@@ -119,6 +120,8 @@ struct OpCall {
   double cost = 0;
   /// For a composite: what a backend that has no such kernel runs, as a loop of one step.
   std::optional<Loop> expansion = {};
+  /// For attention and its gradient, which read and write through views, all that a kernel needs.
+  std::shared_ptr<const Attention> attention = {};
 
   /// The lines of the first operand, which has three axes.
   Lines lines() const {

@@ -1,0 +1,103 @@
+// Attention as a backend runs it whole, without storing its scores:
+//
+//     s      = change(scale · q kᵀ), and -∞ where a query does not see a key
+//     peak   = max(s) along the keys, or 0 if that is -∞
+//     total  = Σ exp(s - peak), or 1 if that is 0
+//     result = exp(s - peak) / total · v
+//
+// The leading axes are always three: [items, heads, group]. The queries of a group share their keys
+// and values.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <variant>
+
+#include "muricea/vm/ir/fused.h"
+
+namespace muricea {
+
+/// Queries and keys are counted in 32 bits, with room for an offset.
+inline constexpr std::int64_t kLongestAttention = 1 << 29;
+inline constexpr std::int64_t kWidestAttention = 256;
+
+struct Attention {
+  /// The axes of the maps. The scores have the keys as their last.
+  enum Axis : std::uint8_t { item_axis, head_axis, group_axis, position_axis, last_axis };
+
+  /// An input or an output of the instruction, by its number. An output's last axis has the stride
+  /// 1.
+  struct Array {
+    int number;
+    IndexMap map;
+  };
+
+  /// An elementwise change to the scaled scores, which holds any mask too. The kernel's space is
+  /// [items, heads, group, queries, keys]. It has no stores, reductions, shifts or gathers, and its
+  /// one `step::Result` gives the scores, in their compute type.
+  struct Change {
+    Fused steps;
+    int changed;
+    /// In the backward pass, the step with the derivative of `changed`, unless that is 1 wherever
+    /// `changed` is not -∞.
+    std::optional<int> slope = {};
+  };
+
+  /// The numbers of two dense arrays [items, heads, group, queries], in the compute type.
+  struct Statistics {
+    int peak;
+    int log2_total;
+  };
+
+  struct Forward {
+    Array result;
+    /// These outputs are only there if a backward pass needs them.
+    std::optional<Statistics> statistics = {};
+  };
+
+  /// With g for the result's gradient, and p for exp(s - peak) / total:
+  ///
+  ///     ds = p · (g vᵀ - delta) · slope · scale, and 0 where s is -∞
+  ///     dq = ds k        dk = dsᵀ q        dv = pᵀ g
+  ///
+  /// dk and dv are summed over the group, and no two of their other points share an element.
+  struct Backward {
+    Array gradient;
+    Statistics statistics;
+    /// The input with Σ g · result for each query. It is laid out like the statistics.
+    int delta;
+    Array dq;
+    Array dk;
+    Array dv;
+  };
+
+  /// The dtype of q, k, v, the result and all their gradients.
+  DType dtype;
+  /// [items, heads, group]. No size here or below is 0.
+  Shape batch;
+  std::int64_t queries;
+  std::int64_t keys;
+  /// That of q and k, and that of v and the result.
+  std::int64_t width;
+  std::int64_t value_width;
+  double scale;
+
+  Array q;
+  /// These two have the stride 0 along the group.
+  Array k;
+  Array v;
+
+  /// Query i stands at the position p = offset + i. It sees key j if j < length, if j ≤ p when it
+  /// is `causal`, and if p - j < window when that is not 0. Keys and values from `length` on have
+  /// no effect, even if they are NaN.
+  bool causal = false;
+  std::int64_t window = 0;
+  /// These are i64 of any value, and vary only along the items and the heads.
+  std::optional<Array> offset = {};
+  std::optional<Array> length = {};
+  std::optional<Change> change = {};
+
+  std::variant<Forward, Backward> pass;
+};
+
+}  // namespace muricea
