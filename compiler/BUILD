@@ -11,6 +11,7 @@ muricea_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//compiler/attention",
         "//compiler/fusion",
         "//compiler/loops",
         "//compiler/lowering",

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "muricea/compiler/attention/lower_attention.h"
 #include "muricea/compiler/fold_constants.h"
 #include "muricea/compiler/fusion/fuse.h"
 #include "muricea/compiler/loops/close_loops.h"
@@ -32,12 +33,28 @@ namespace {
 Lowered compile_body(const LoopBody& body, std::vector<IndexCheck> earlier_checks,
                      const CompileOptions& options, const Backends& backends);
 
+// Attention's kernels are a fusion, and a GPU's use tensor cores. Only its expansion can be cut
+// into tiles, so under a limit the kernel needs room for all of its operands.
+bool suits_a_kernel(const OpCall& attention, const CompileOptions& options,
+                    const Backends& backends) {
+  if (!options.fuse) return false;
+  if (!options.may_use_device) return true;
+  if (options.precision == Precision::ieee) return false;
+  std::size_t bytes = 0;
+  for (const auto* types : {&attention.operands, &attention.results}) {
+    for (const auto& [dtype, shape] : *types) bytes = add_bytes(bytes, byte_size(dtype, shape));
+  }
+  return options.device_memory_limit == 0 ||
+         (backends.device->claims(attention) && bytes <= options.device_memory_limit / 4);
+}
+
 // Expands the composites that no backend claims. With `watch` it expands all of them, so that the
 // values inside them are checked too.
 std::vector<Expr> expand_unclaimed(std::span<const Expr> roots, const CompileOptions& options,
                                    const Backends& backends) {
   return expand_composites(roots, [&](const Node& composite) {
     const OpCall call = op_call(composite);
+    if (call.attention && !suits_a_kernel(call, options, backends)) return false;
     return !options.watch && (backends.host->claims(call) ||
                               (options.may_use_device && backends.device->claims(call)));
   });
@@ -55,6 +72,7 @@ Lowered to_program(std::span<const Expr> inputs, std::vector<Expr> roots,
                    std::span<const Expr> updated, std::vector<IndexCheck> earlier_checks,
                    const CompileOptions& options, const Backends& backends) {
   roots = prune_loops(merge_loops(roots));
+  roots = lower_attention(roots);
   if (options.fuse && !options.watch) {
     // A sum that the user wrote out does not take a matmul's lower precision.
     if (options.precision != Precision::tf32) roots = find_matmuls(roots);

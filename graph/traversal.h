@@ -13,7 +13,6 @@ namespace muricea {
 /// The outputs, and then the updates' values.
 std::vector<Expr> roots_of(std::span<const Expr> outputs, std::span<const Update> updates);
 
-using NodeTest = std::function<bool(const Node&)>;
 NodeTest one_of(std::span<const Expr> nodes);
 NodeTest older_than(std::uint64_t serial);
 

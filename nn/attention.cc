@@ -7,18 +7,12 @@
 
 #include "muricea/nn/initializers.h"
 #include "muricea/nn/support.h"
+#include "muricea/ops/attention/attend.h"
 #include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
-#include "muricea/ops/formulas/annotations.h"
-#include "muricea/ops/formulas/softmax.h"
-#include "muricea/ops/gradients.h"
-#include "muricea/ops/products.h"
-#include "muricea/ops/reductions.h"
 #include "muricea/ops/shapes.h"
 #include "muricea/ops/support/axes.h"
-#include "muricea/ops/support/batching.h"
 #include "muricea/ops/support/promotion.h"
-#include "muricea/ops/support/signature.h"
 
 namespace muricea::nn {
 namespace {
@@ -33,6 +27,7 @@ bool broadcasts_to(const Shape& small, const Shape& large) {
 }
 
 void require_mask(const Call& call, const Expr& mask, const Shape& scores) {
+  if (Node::is_absent(mask)) call.refuse<Error>("the mask is an Expr that was never assigned");
   if (!broadcasts_to(mask.shape(), scores)) {
     call.refuse<ShapeError>("the mask {} does not broadcast to the scores {}", mask.shape(),
                             scores);
@@ -42,82 +37,73 @@ void require_mask(const Call& call, const Expr& mask, const Shape& scores) {
   }
 }
 
-// A softmax that gives zeros for a fully masked row, where a plain one gives NaN in both the value
-// and the gradient. The row maximum identifies such rows, so no extra pass is needed.
-Expr softmax_or_zeros(const Expr& scores) {
-  if (scores.shape()[-1] == 0) return scores;
-  const Expr peak = stop_gradient(max(scores, -1, true));
-  const Expr blind = equal(peak, kHidden);
-  const Expr weights = exp_below(scores, where(blind, 0, peak));
-  return weights / where(blind, 1, sum(weights, -1, true));
+// The leading axes of the result, and how many heads of q share one of k and v.
+struct Heads {
+  Shape batch;
+  std::int64_t group = 1;
+};
+
+Heads heads_of(const Call& call, const Expr& q, const Expr& k, const Expr& v) {
+  Shape shared = call.broadcast(batch_of(k), batch_of(v));
+  const std::int64_t of_queries = q.shape().rank() > 2 ? q.shape()[-3] : 1;
+  const std::int64_t of_keys = shared.empty() ? 1 : shared[-1];
+  const bool is_grouped = of_keys > 0 && of_keys < of_queries;
+  if (is_grouped && of_queries % of_keys != 0) {
+    call.refuse<ShapeError>("the {} heads of k and v do not divide the {} of q", of_keys,
+                            of_queries);
+  }
+  if (is_grouped && !shared.empty()) shared[-1] = of_queries;
+  return {call.broadcast(batch_of(q), shared), is_grouped ? of_queries / of_keys : 1};
 }
 
-// The operands are q, k, v and perhaps a mask.
-struct Attention {
-  double scale;
-  bool causal;
+// Gives each head of q a head of its own in x, which is k or v.
+Expr with_heads_repeated(const Expr& x, std::int64_t group) {
+  if (x.shape().rank() == 2 || x.shape()[-3] == 1) return x;
+  const Shape heads = {batch_of(x).count(), 1, x.shape()[-2], x.shape()[-1]};
+  Shape shape = x.shape();
+  shape[-3] *= group;
+  return reshape(broadcast_to(reshape(x, heads), {heads[0], group, heads[2], heads[3]}), shape);
+}
 
-  static constexpr std::string_view kName = "attention";
-  static constexpr Traits kTraits = {.form = Form::composite};
-  static constexpr std::tuple kFields = {Field{"scale", &Attention::scale},
-                                         Field{"causal", &Attention::causal}};
-
-  static TensorType types(const Signature& in) {
-    in.require_operands(3, 4);
-    const Expr& q = in[0];
-    const Expr& k = in[1];
-    const Expr& v = in[2];
-    for (const Expr& x : {q, k, v}) {
-      require_floats(in, x);
-      if (x.shape().rank() < 2) in.refuse<ShapeError>("each needs a length and a width");
-    }
-    if (q.shape()[-1] != k.shape()[-1]) in.refuse<ShapeError>("q and k differ in width");
-    if (k.shape()[-2] != v.shape()[-2]) in.refuse<ShapeError>("k and v differ in length");
-    Shape scores = in.broadcast(batch_of(q), batch_of(k));
-    Shape shape = in.broadcast(scores, batch_of(v));
-    for (const std::int64_t size : {q.shape()[-2], k.shape()[-2]}) scores.push_back(size);
-    for (const std::int64_t size : {q.shape()[-2], v.shape()[-1]}) shape.push_back(size);
-    in.require_shape(scores);
-    if (in.size() == 4) require_mask(in, in[3], scores);
-    return {promote(promote(q.dtype(), k.dtype()), v.dtype()), shape};
+// Checks an offset or a length, and gives it the rank of the scores.
+std::optional<Expr> for_each_head(const Call& call, std::string_view name,
+                                  const std::optional<Expr>& given, const Shape& batch) {
+  if (!given) return std::nullopt;
+  if (Node::is_absent(*given))
+    call.refuse<Error>("the {} is an Expr that was never assigned", name);
+  if (kind_of(given->dtype()) != Kind::integer)
+    call.refuse<TypeError>("the {} is {}; it has to be an integer", name, given->dtype());
+  if (!broadcasts_to(given->shape(), batch)) {
+    call.refuse<ShapeError>("the {} {} does not broadcast to the leading axes {}", name,
+                            given->shape(), batch);
   }
+  return expand_dims(cast(as_indices(*given), i64), {-2, -1});
+}
 
-  Exprs expand(const Exprs& operands) const {
-    const Expr& q = operands[0];
-    const Expr& k = operands[1];
-    const bool has_mask = operands.size() == 4;
-    // In 16 bits the scores could overflow, or lose the small differences that softmax depends on.
-    const auto wide = [](const Expr& x) { return convert(x, compute_dtype(x.dtype())); };
-    Expr scores = matmul(wide(q), swapaxes(wide(k), -2, -1)) * scale;
-    if (has_mask) {
-      const Expr& mask = operands[3];
-      scores = mask.dtype() == boolean ? where(mask, scores, kHidden)
-                                       : scores + convert(mask, scores.dtype());
-    }
-    if (causal) {
-      const Shape shape = scores.shape();
-      const Expr is_seen = arange(shape[-1]) <= expand_dims(arange(shape[-2]), 1);
-      // The last query sees every key, unless there are more keys than queries.
-      scores = shape[-1] > shape[-2] ? where(is_seen, scores, kHidden)
-                                     : by_cases(is_seen, scores, kHidden);
-    }
-    const Expr weights = has_mask ? softmax_or_zeros(scores) : softmax(scores);
-    return {matmul(convert(weights, promote(q.dtype(), k.dtype())), operands[2])};
-  }
+bool differs_between_heads(const std::optional<Expr>& x) {
+  return x && x->shape().rank() > 2 && x->shape()[-3] > 1;
+}
 
-  // The items become the first of the axes that broadcast. A mask may not widen the scores, so if
-  // it has that axis then q needs it too.
-  Exprs vmap(const Batching& batching) const {
-    const bool maps_mask = batching.operands.size() == 4 && batching.is_mapped(3);
-    Exprs operands = batching.operands;
-    for (std::size_t i = 0; i < operands.size(); ++i) {
-      if (!batching.is_mapped(i) && (i != 0 || !maps_mask)) continue;
-      const int missing = batching.result.shape().rank() - batching.node().operand(i).shape.rank();
-      operands[i] = expand_dims(batching.mapped(i), axis_range(1, 1 + missing));
+Expr changed_scores(const Call& call, const AttentionOptions& options, Expr scores,
+                    const Expr& query_positions) {
+  const TensorType type = Node::of(scores).type();
+  if (options.score) {
+    scores = options.score(scores, cast(query_positions, i32), arange(type.shape[-1], i32));
+    if (Node::is_absent(scores))
+      call.refuse<Error>("`score` returned an Expr that is not assigned");
+    if (kind_of(scores.dtype()) == Kind::complex)
+      call.refuse<TypeError>("`score` returned {}; it has to be real", scores.dtype());
+    if (!broadcasts_to(scores.shape(), type.shape)) {
+      call.refuse<ShapeError>("`score` returned {}, which does not broadcast to the scores {}",
+                              scores.shape(), type.shape);
     }
-    return {apply_op(*this, operands)};
+    scores = broadcast_to(convert(scores, type.dtype), type.shape);
   }
-};
+  if (!options.mask) return scores;
+  const Expr& mask = *options.mask;
+  return mask.dtype() == boolean ? where(mask, scores, kHidden)
+                                 : scores + convert(mask, type.dtype);
+}
 
 std::int64_t dividing_heads(std::int64_t width, std::int64_t heads) {
   constexpr std::string_view kLayer = "MultiheadAttention";
@@ -140,6 +126,18 @@ void require_no_guess(const Expr& q, const Expr& mask) {
           shape);
 }
 
+// Rejects an offset or a length [batch], which would broadcast against the heads in the same way.
+void require_no_guess(const Expr& q, std::string_view name, const std::optional<Expr>& given) {
+  if (!given || Node::is_absent(*given)) return;
+  const Shape& shape = given->shape();
+  if (shape.empty() || shape.rank() >= q.shape().rank() - 1 || shape[-1] == 1) return;
+  Call("MultiheadAttention", q)
+      .refuse<ShapeError>(
+          "the {} {} could be for each item or for each head; give it an axis for both, as in "
+          "[batch, 1]",
+          name, shape);
+}
+
 }  // namespace
 
 Expr attention(const Expr& q, const Expr& k, const Expr& v, const AttentionOptions& options) {
@@ -148,17 +146,37 @@ Expr attention(const Expr& q, const Expr& k, const Expr& v, const AttentionOptio
   for (const Expr& x : given) require_floats(call, x);
   if (options.scale && !std::isfinite(*options.scale))
     call.refuse<Error>("the scale {} is not finite", *options.scale);
-  const std::int64_t width = q.shape().empty() ? 1 : std::max<std::int64_t>(q.shape()[-1], 1);
-
-  Exprs operands = as_they_meet(call, given);
-  if (const auto& mask = options.mask) {
-    if (Node::is_absent(*mask)) call.refuse<Error>("the mask is an Expr that was never assigned");
-    const DType scores = compute_dtype(promote(operands[0].dtype(), operands[1].dtype()));
-    const bool is_added = kind_of(mask->dtype()) == Kind::floating;
-    operands.push_back(is_added ? convert(*mask, scores) : *mask);
+  if (options.window && *options.window < 1)
+    call.refuse<Error>("the window is {}; it has to be at least 1", *options.window);
+  for (const Expr& x : given) {
+    if (x.shape().rank() < 2) call.refuse<ShapeError>("each needs a length and a width");
   }
-  return apply_op(Attention{options.scale.value_or(1 / std::sqrt(width)), options.causal},
-                  operands);
+  if (q.shape()[-1] != k.shape()[-1]) call.refuse<ShapeError>("q and k differ in width");
+  if (k.shape()[-2] != v.shape()[-2]) call.refuse<ShapeError>("k and v differ in length");
+  auto [batch, group] = heads_of(call, q, k, v);
+  Shape scores = batch;
+  for (const std::int64_t size : {q.shape()[-2], k.shape()[-2]}) scores.push_back(size);
+  call.require_shape(scores);
+  if (options.mask) require_mask(call, *options.mask, scores);
+
+  const Exprs met = as_they_meet(call, given);
+  AttentionOperands x = {met[0], met[1], met[2],
+                         for_each_head(call, "offset", options.offset, batch),
+                         for_each_head(call, "length", options.length, batch)};
+  // The queries of a group have to see the same keys.
+  if (group > 1 && (differs_between_heads(x.offset) || differs_between_heads(x.length))) {
+    x.k = with_heads_repeated(x.k, group);
+    x.v = with_heads_repeated(x.v, group);
+    group = 1;
+  }
+  const ScoreFunction change = [&](const Expr& plain, const Expr& query_positions) {
+    return changed_scores(call, options, plain, query_positions);
+  };
+  const double scale = 1 / std::sqrt(std::max<std::int64_t>(q.shape()[-1], 1));
+  return attend({.scale = options.scale.value_or(scale),
+                 .causal = options.causal,
+                 .window = options.window.value_or(0)},
+                x, HeadFolding(batch, group), options.score || options.mask ? change : nullptr);
 }
 
 MultiheadAttention::MultiheadAttention(const Module& module, std::int64_t width, std::int64_t heads)
@@ -180,6 +198,8 @@ Expr MultiheadAttention::operator()(const Expr& q, const Expr& k, const Expr& v,
   }
   dividing_heads(width, heads);
   if (options.mask) require_no_guess(q, *options.mask);
+  require_no_guess(q, "offset", options.offset);
+  require_no_guess(q, "length", options.length);
   // For self-attention, one matmul projects q, k and v together.
   const bool is_one = &Node::of(q) == &Node::of(k) && &Node::of(q) == &Node::of(v);
   const Expr all = is_one ? linear(q, in_proj_weight, in_proj_bias) : Expr();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "muricea/core/base/by_name.h"
@@ -16,14 +17,26 @@ struct AttentionOptions {
   /// The mask broadcasts to the scores […, queries, keys]. Booleans are true where a query may
   /// attend to a key; floats are added to the scores.
   std::optional<Expr> mask = std::nullopt;
-  /// Whether query i sees only the keys up to i.
+  /// Whether a query sees only the keys up to its own position.
   bool causal = false;
   /// The factor applied to the scores. The default is 1 / √width.
   std::optional<double> scale = std::nullopt;
+  /// An integer: query i stands at the position offset + i, for `causal`, `window` and `score`. It
+  /// broadcasts to q's leading axes, so one for each item of [batch, heads, …] is [batch, 1].
+  std::optional<Expr> offset = std::nullopt;
+  /// An integer that broadcasts in the same way: only so many keys count. The others cost no time,
+  /// and have no effect even if they are NaN.
+  std::optional<Expr> length = std::nullopt;
+  /// A query sees no key that is this many positions or more behind it.
+  std::optional<std::int64_t> window = std::nullopt;
+  /// Any elementwise change to the scaled scores, made before the mask. It is called once, with all
+  /// the scores, and with i32 positions that broadcast to them.
+  std::function<Expr(Expr score, Expr query_position, Expr key_position)> score = nullptr;
 };
 
 /// Scaled dot-product attention: softmax(q · kᵀ · scale) · v, for q […, queries, width], k […,
-/// keys, width] and v […, keys, any]. A fully masked query gives zeros.
+/// keys, width] and v […, keys, any]. k and v may have fewer heads (axis -3) than q, if they
+/// divide its number. A query that sees no key gives zeros.
 Expr attention(const Expr& q, const Expr& k, const Expr& v, const AttentionOptions& options = {});
 
 /// Multi-head attention. It takes and returns […, length, width], so the batch comes first. A mask

@@ -26,6 +26,7 @@ muricea_library(
     ],
     deps = [
         "//ops/arrays",
+        "//ops/attention",
         "//ops/einsum",
         "//ops/order",
         "//ops/primitives",

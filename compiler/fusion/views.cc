@@ -83,4 +83,16 @@ MatrixAccess matrix_access(const Node& operand) {
   return deepest;
 }
 
+Access row_access(const Node& operand) {
+  const int last = operand.shape.rank() - 1;
+  Access deepest = {&operand, IndexMap::dense(operand.shape)};
+  for (std::optional access = deepest; access; access = beneath_view(operand.shape, *access)) {
+    if ((operand.shape[last] == 1 || access->map.strides[last] == 1) &&
+        std::ranges::min(access->map.strides) >= 0) {
+      deepest = *access;
+    }
+  }
+  return deepest;
+}
+
 }  // namespace muricea

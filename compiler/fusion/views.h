@@ -29,6 +29,10 @@ struct MatrixAccess {
 };
 MatrixAccess matrix_access(const Node& operand);
 
+/// An access from the operand's shape, as far beneath any views as its rows stay contiguous and no
+/// axis runs backwards.
+Access row_access(const Node& operand);
+
 /// Where a gather reads its source, by a map from the source's shape. That is beneath any views,
 /// unless it is cheaper to copy them first.
 Access gathered_access(const Node& gather);

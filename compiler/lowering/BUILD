@@ -12,6 +12,7 @@ muricea_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//compiler/attention",
         "//compiler/fusion",
         "//compiler/passes",
         "//core/base",

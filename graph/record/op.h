@@ -34,7 +34,8 @@ class Rules {
   virtual ResultTypes types(const Signature& in) const = 0;
   virtual std::optional<Expr> rebuild(const Signature& in) const = 0;
 
-  virtual bool has_vjp() const = 0;
+  /// Whether it has a `vjp` for a node whose operands vary in this way.
+  virtual bool has_vjp(const Node& node, const NodeTest& varies) const = 0;
   virtual Exprs vjp(const Pullback& pullback) const = 0;
   virtual bool masks(const Node& node) const = 0;
 
@@ -162,7 +163,11 @@ class RulesOf final : public Rules {
     return std::nullopt;
   }
 
-  bool has_vjp() const override { return HasVjp<T>; }
+  bool has_vjp([[maybe_unused]] const Node& node,
+               [[maybe_unused]] const NodeTest& varies) const override {
+    if constexpr (HasShortcut<T>) return record_.shortcuts(node, varies);
+    return HasVjp<T>;
+  }
 
   Exprs vjp([[maybe_unused]] const Pullback& pullback) const override {
     if constexpr (HasVjp<T>) return record_.vjp(pullback);

@@ -8,7 +8,7 @@
 //     types      the type rule. It trusts nothing, since saved graphs come through it
 //     vjp        a gradient for each operand. A composite without one uses its expansion's
 //     jvp        a tangent for each result. It is not needed if the op `is_linear`, or if it is a
-//                composite that has no `vjp` either
+//                composite whose `vjp` is missing or is a shortcut
 //     vmap       the results for a whole batch. It is not needed if the op `takes_leading_axes`. A
 //                composite without one, or whose rule returns nothing, uses its expansion's
 //     expand     for a composite: its results in other ops. It may look only at the operands' types
@@ -17,6 +17,7 @@
 //
 //     label      its name in messages, if that is not `kName`
 //     rebuild    makes a loaded node, if that needs more than the saved fields and operands
+//     shortcuts  for a composite whose `vjp` is only quicker than its expansion's: when to use it
 //     masks      whether whole rows of an operand may not reach the result, as outside a slice
 //     patch      for an op that changes little of its first operand: the slices that it writes
 //     line_axis  for a kernel that treats each line along one axis by itself. It can then be tiled
@@ -28,6 +29,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string_view>
 #include <variant>
@@ -40,6 +42,7 @@ namespace muricea {
 
 using detail::Node;
 using Exprs = std::vector<Expr>;
+using NodeTest = std::function<bool(const Node&)>;
 
 /// The arguments of `types`, `vjp`, `jvp` and `vmap`. All are defined in ops/support/.
 class Signature;
@@ -110,13 +113,20 @@ concept HasExpansion = requires(const T& record, const Exprs& operands) {
   { record.expand(operands) } -> std::same_as<Exprs>;
 };
 
+/// `varies` says which operands need a gradient.
+template <class T>
+concept HasShortcut = requires(const T& record, const Node& node, const NodeTest& varies) {
+  { record.shortcuts(node, varies) } -> std::same_as<bool>;
+};
+
 template <class T>
 concept HasDerivative = HasVjp<T> || HasExpansion<T> || !T::kTraits.is_differentiable;
 
 /// If the expansion's gradient is not good enough for a composite, neither is its tangent.
 template <class T>
-concept HasTangent = HasJvp<T> || T::kTraits.is_linear || (HasExpansion<T> && !HasVjp<T>) ||
-                     !T::kTraits.is_differentiable;
+concept HasTangent =
+    HasJvp<T> || T::kTraits.is_linear || (HasExpansion<T> && (!HasVjp<T> || HasShortcut<T>)) ||
+    !T::kTraits.is_differentiable;
 
 template <class T>
 concept HasBatchingRule = HasVmap<T> || T::kTraits.takes_leading_axes || HasExpansion<T>;

@@ -142,7 +142,7 @@ bool masks_rows(const LoopBody& body, bool counts_captures) {
       found = found || loop->masks(node) || masks_rows(*loop->body, true);
       continue;
     }
-    if (node.is(Form::composite) && !node.op->has_vjp()) {
+    if (node.is(Form::composite) && !node.op->has_vjp(node, carries_gradient)) {
       const auto [parameters, results] = expansion_of(node);
       found = found || masks_rows({.states = parameters, .next = results}, true);
     }

@@ -135,14 +135,24 @@ bool is_run(const Part& part) {
   return slice != nullptr && slice->step == 1;
 }
 
+// Whether the gradient is one of a node's several results. It is then in memory anyway, and the
+// node may be able to write it straight into a concatenation.
+bool is_a_result(const Part& part) {
+  const Node* node = &Node::of(part.gradient);
+  while (node->is_view()) node = &node->operand(0);
+  return node->is<op::Result>();
+}
+
 bool is_worth_joining(const std::vector<Part>& parts, const Shape& whole) {
   const auto size = static_cast<double>(whole[axis_of(parts[0])]);
   double joined = size;
   for (const Part& part : parts) joined += static_cast<double>(length_of(part));
   // The parts of a large `split` are joined too, since a padded load cannot read through a
   // transpose, and so needs a copy.
-  const bool is_split = parts.size() > 1 && joined == 2 * size && whole.count() >= kLargeGradient &&
-                        std::ranges::all_of(parts, is_run) &&
+  const bool is_large_split =
+      joined == 2 * size && whole.count() >= kLargeGradient && std::ranges::all_of(parts, is_run);
+  const bool is_split = parts.size() > 1 &&
+                        (is_large_split || std::ranges::all_of(parts, is_a_result)) &&
                         slices_cover(parts, whole[axis_of(parts[0])]);
   return is_split || static_cast<double>(parts.size()) * size > kLeastSaving * joined;
 }

@@ -55,7 +55,8 @@ void VaryingNodes::enlist(const Expr& x) {
 }
 
 bool VaryingNodes::has_rule(const Node& composite) const {
-  if (mode_ == DerivativeMode::reverse) return composite.op->has_vjp();
+  const NodeTest varies = [this](const Node& node) { return contains(node); };
+  if (mode_ == DerivativeMode::reverse) return composite.op->has_vjp(composite, varies);
   return composite.op->has_jvp() || composite.op.traits().is_linear;
 }
 

@@ -4,6 +4,7 @@
 
 #include "muricea/backends/cpu/op_kernel.h"
 #include "muricea/graph/equal_nodes.h"
+#include "muricea/graph/traversal.h"
 #include "muricea/ops/support/pullback.h"
 #include "muricea/ops/support/signature.h"
 #include "muricea/tests/support/fake_gpu.h"
@@ -61,7 +62,10 @@ TEST(Records, HaveNamesOfTheirOwnAndTheKernelsThatTheyNeed) {
 TEST(Records, AreEqualIfTheirAttributesAre) {
   const Expr x = input("x", f32, {2, 2});
   EqualNodes equal;
-  const auto first_equal = [&equal](const Expr& y) { return &Node::of(equal.add(y)); };
+  const auto first_equal = [&equal](const Expr& y) {
+    for (const Expr& each : topological_order({&y, 1})) equal.add(each);
+    return &equal.first(Node::of(y));
+  };
   EXPECT_EQ(first_equal(cumsum(x, 0)), first_equal(cumsum(x, -2)));
   EXPECT_NE(first_equal(cumsum(x, 0)), first_equal(cumsum(x, 1)));
   EXPECT_EQ(first_equal(nn::attention(x, x, x)), first_equal(nn::attention(x, x, x)));
@@ -171,7 +175,7 @@ TEST(CompositesOfLayers, KeepTheirNames) {
   const Expr x = input("x", f32, {2, 2, 4, 4});
   nn::Context context(nn::Mode::training, Random(2));
   const std::map<std::string, Expr> layers = {
-      {"attention(x, x, x)", nn::attention(x, x, x)},
+      {"attention(...)[0]", nn::attention(x, x, x)},
       {"conv2d(x, x)", nn::conv2d(x, x)},
       {"LayerNorm(x, a.weight, a.bias)", nn::LayerNorm(model / "a", 4)(x)},
       {"GroupNorm(x, b.weight, b.bias)", nn::GroupNorm(model / "b", 1, 2)(x)},

@@ -25,8 +25,8 @@ struct Attention {
   /// The axes of the maps. The scores have the keys as their last.
   enum Axis : std::uint8_t { item_axis, head_axis, group_axis, position_axis, last_axis };
 
-  /// An input or an output of the instruction, by its number. An output's last axis has the stride
-  /// 1.
+  /// An input or an output of the instruction, by its number, which several arrays may share. Along
+  /// a width the stride is 1.
   struct Array {
     int number;
     IndexMap map;
@@ -92,6 +92,8 @@ struct Attention {
   /// no effect, even if they are NaN.
   bool causal = false;
   std::int64_t window = 0;
+  /// If false, a `total` of 0 stays 0, so that a query that sees no key gives NaN.
+  bool blind_gives_zeros = true;
   /// These are i64 of any value, and vary only along the items and the heads.
   std::optional<Array> offset = {};
   std::optional<Array> length = {};

@@ -10,6 +10,7 @@ const std::vector<OpCase>& op_cases() {
     add_shape_cases(cases);
     add_array_cases(cases);
     add_matmul_cases(cases);
+    add_attention_cases(cases);
     add_line_cases(cases);
     add_order_cases(cases);
     add_window_cases(cases);

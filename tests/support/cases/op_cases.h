@@ -49,6 +49,7 @@ void add_reduction_cases(std::vector<OpCase>& cases);
 void add_shape_cases(std::vector<OpCase>& cases);
 void add_array_cases(std::vector<OpCase>& cases);
 void add_matmul_cases(std::vector<OpCase>& cases);
+void add_attention_cases(std::vector<OpCase>& cases);
 void add_line_cases(std::vector<OpCase>& cases);
 void add_order_cases(std::vector<OpCase>& cases);
 void add_window_cases(std::vector<OpCase>& cases);
