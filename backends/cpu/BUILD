@@ -14,6 +14,7 @@ muricea_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//backends/cpu/attention",
         "//backends/cpu/interpreter",
         "//backends/cpu/matmul",
         "//core",

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "muricea/backends/cpu/attention/kernels.h"
 #include "muricea/backends/cpu/costs.h"
 #include "muricea/backends/cpu/fused_kernel.h"
 #include "muricea/backends/cpu/fused_loop_kernel.h"
@@ -33,7 +34,9 @@ class CpuBackend final : public Backend {
     return {.seconds = estimated_seconds(instruction, kernels_, threads_)};
   }
 
-  bool claims(const OpCall& call) const override { return entry_for<OpKernel>(call) != nullptr; }
+  bool claims(const OpCall& call) const override {
+    return call.attention || entry_for<OpKernel>(call) != nullptr;
+  }
 
   bool takes(const MatmulChain& chain, const KernelPolicy& /*policy*/) const override {
     return MatmulEpilogue::suits(chain);
@@ -46,6 +49,7 @@ class CpuBackend final : public Backend {
             [this](const Fused& fused) { return fused_kernel(fused, kernels_, threads_); },
             [this](const Pieces& pieces) { return fused_kernel(pieces, kernels_, threads_); },
             [this](const OpCall& call) {
+              if (call.attention) return attention_kernel(*call.attention, kernels_, threads_);
               if (!claims(call)) fail<InternalError>("the CPU has no kernel for {}", call.name);
               return Registered<OpKernel>::find(call.name)->prepare(call, threads_);
             },

@@ -19,6 +19,7 @@ extern "C" constinit const KernelSet MURICEA_ENTRY = {
     .blockwise_sum = find_blockwise_sum,
     .gemm = find_gemm,
     .small_gemm = find_small_gemm,
+    .softmax = find_softmax,
     .is_framed = is_framed,
     .philox = find_philox,
     .cast = find_cast,

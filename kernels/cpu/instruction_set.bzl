@@ -22,6 +22,7 @@ def instruction_set(name, copts = [], **kwargs):
             "reductions.cc",
             "scans.cc",
             "scatters.cc",
+            "softmax.cc",
         ],
         copts = copts + [
             "-ftree-vectorize",

@@ -200,6 +200,42 @@ struct SmallGemms {
 };
 using SmallGemmLoop = void (*)(const SmallGemms& gemms);
 
+/// A tile of attention's scores, with a row for each query. The rows are aligned, and are padded
+/// with -∞ to `columns`, a multiple of `kPadding`.
+struct ScoreRows {
+  static constexpr std::int64_t kPadding = 16;
+
+  void* scores;
+  std::int64_t rows;
+  std::int64_t columns;
+};
+
+/// Each row's softmax over the tiles so far: its highest score, which starts at -∞, the total of
+/// its weights, and its `width` weighted sums of values.
+struct RunningSoftmax {
+  void* peaks;
+  void* totals;
+  void* sums;
+  std::int64_t width;
+};
+
+/// What the backward pass has beside the scores. The first two are laid out like them, and the
+/// others have a number for each row. `slopes` may be null, for ones.
+struct SoftmaxGradient {
+  void* gradients;
+  const void* slopes;
+  const void* peaks;
+  const void* inverse_totals;
+  const void* deltas;
+};
+
+struct SoftmaxLoops {
+  /// Turns the scores into weights below the new peaks, and rescales the running values to those.
+  void (*advance)(const ScoreRows& tile, const RunningSoftmax& running);
+  /// Turns the scores into probabilities, and the gradients of those into the scores' gradients.
+  void (*differentiate)(const ScoreRows& tile, const SoftmaxGradient& with);
+};
+
 /// The loops that were compiled for one instruction set.
 struct KernelSet {
   const char* name;
@@ -214,8 +250,9 @@ struct KernelSet {
   /// Sums f64 values or their squares, and compensates only the additions of whole blocks.
   ReduceLoops (*blockwise_sum)(bool of_squares);
   GemmLoop (*gemm)(DType operands);
-  /// Takes f32 or f64.
+  /// These two take f32 or f64.
   SmallGemmLoop (*small_gemm)(DType operands);
+  SoftmaxLoops (*softmax)(DType scores);
 
   /// Whether the op's loop from `map` is framed, which means that it computes f(a · b ± c) · d.
   /// Each op rounds as it would alone, and any operand but `a` may be null. Slow functions are

@@ -28,6 +28,7 @@ NetworkLoop find_network(std::size_t item_bytes);
 MapLoop find_pair(OpPair ops, DType dtype);
 TransposeLoop find_transpose(DType dtype);
 SmallGemmLoop find_small_gemm(DType operands);
+SoftmaxLoops find_softmax(DType scores);
 ScanLoops find_scan(const Cumulative& op);
 ScatterLoops find_scatter(Reducer reducer, DType indices, DType values);
 ScatterLoops find_wide_scatter(DType indices);

@@ -1,0 +1,197 @@
+// Attention's kernels against its expansion, and what the compiler folds into them. The op cases
+// check each option against the reference.
+#include <algorithm>
+#include <cmath>
+
+#include "muricea/tests/support/fake_gpu.h"
+#include "muricea/tests/support/fixtures.h"
+
+namespace muricea::test {
+namespace {
+
+MURICEA_TEST_ON(AttentionKernels, Target::cpu, Target::cpu_baseline);
+MURICEA_TEST_ON(AttentionRules, Target::cpu, Target::cuda);
+
+constexpr double kEndless = std::numeric_limits<double>::infinity();
+
+Expr drawn(const Shape& shape, std::uint64_t seed, DType dtype = f32) {
+  return eval(cast(normal(Random(seed), shape), dtype));
+}
+
+// y, and the gradients of a sum of it that weighs each element differently.
+std::vector<Expr> with_its_gradients(const Expr& y, const std::vector<Expr>& xs) {
+  std::vector<Expr> all = grad(sum(y * drawn(y.shape(), 9, y.dtype())), xs);
+  all.insert(all.begin(), y);
+  return all;
+}
+
+void expect_near(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,
+                 double tolerance) {
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    const Expr wanted = cast(expected[i], f64);
+    EXPECT_LE(eval(max(abs(cast(actual[i], f64) - wanted)) / max(abs(wanted))).item<double>(),
+              tolerance)
+        << "result " << i;
+  }
+}
+
+std::int64_t attention_count(const Machine& machine) {
+  return std::ranges::count_if(
+      instructions(machine), [](const std::string& each) { return each.starts_with("attention"); });
+}
+
+struct AttentionSizes {
+  std::int64_t queries;
+  std::int64_t keys;
+  std::int64_t width;
+  DType dtype;
+  double tolerance;
+};
+
+TEST_P(AttentionKernels, AgreeWithTheExpansionOverRaggedSizesAndEveryOption) {
+  const auto capped = [](const Expr& s, const Expr& i, const Expr& j) {
+    return 3 * tanh(s / 3) - reshape(arange(4, s.dtype()), {4, 1, 1}) / 64 * abs(i - j);
+  };
+  for (const auto& [queries, keys, width, dtype, tolerance] :
+       {AttentionSizes{301, 277, 24, f32, 1e-5}, AttentionSizes{2, 2100, 13, f64, 1e-13},
+        AttentionSizes{70, 131, 8, bf16, 2e-2}, AttentionSizes{33, 17, 256, f16, 4e-3}}) {
+    const Expr q = drawn({2, 4, queries, width}, 1, dtype);
+    const Expr k = drawn({2, 2, keys, width}, 2, dtype);
+    const Expr v = drawn({2, 2, keys, 19}, 3, dtype);
+    const Expr offset = tensor<std::int64_t>({2, 1}, {keys - queries, -1});
+    const Expr length = tensor<std::int64_t>({2, 1}, {keys + 1, keys / 2});
+    for (const nn::AttentionOptions& options : std::vector<nn::AttentionOptions>{
+             {},
+             {.causal = true, .offset = offset, .window = 150},
+             {.mask = drawn({2, 1, queries, keys}, 4) > 0, .length = length},
+             {.mask = transpose(drawn({keys, queries}, 5)), .offset = offset, .score = capped}}) {
+      const Graph graph({}, with_its_gradients(nn::attention(q, k, v, options), {q, k, v}));
+      const Machine fused = machine(graph);
+      ASSERT_EQ(attention_count(fused), 2);
+      expect_near(fused.run({}), machine(graph, {}, /*fuse=*/false).run({}), tolerance);
+    }
+  }
+}
+
+TEST_P(AttentionKernels, GiveTheSameBitsOnAnyNumberOfThreads) {
+  for (const std::int64_t queries : {3, 900}) {
+    const Expr q = drawn({queries, 16}, 1);
+    const Expr k = drawn({2500, 16}, 2);
+    const Graph graph({}, with_its_gradients(nn::attention(q, k, k), {q, k}));
+    expect_near(machine(graph, {.threads = 1}).run({}), machine(graph, {.threads = 3}).run({}), 0);
+  }
+}
+
+TEST_P(AttentionKernels, ReadAndWriteThroughViews) {
+  const Expr qkv = drawn({2, 40, 3 * 32}, 1);
+  std::vector<Expr> heads = split(qkv, 3, -1);
+  for (Expr& x : heads) x = swapaxes(reshape(x, {2, 40, 4, 8}), 1, 2);
+  const Expr mixed = nn::attention(heads[0], heads[1], heads[2], {.causal = true});
+  const Graph graph({}, with_its_gradients(reshape(swapaxes(mixed, 1, 2), {2, 40, 32}), {qkv}));
+  const Machine fused = machine(graph);
+  EXPECT_EQ(instructions(fused), (Strings{"attention", "multiply, sum", "attention gradient"}));
+  const std::vector<Tensor> expected = machine(graph, {}, /*fuse=*/false).run({});
+  expect_near(fused.run({}), expected, 1e-5);
+
+  // A device without the kernel runs the same instructions by their expansions.
+  const auto gpu = std::make_shared<FakeGpu>();
+  gpu->expands_composites = true;
+  const Machine expanded = machine_with(gpu, graph, {.placement = Placement::require_cuda});
+  EXPECT_TRUE(contains(expanded.explain(), "expanded"));
+  expect_near(expanded.run({}), expected, 1e-5);
+}
+
+TEST_P(AttentionKernels, ComputeCheapMasksAndBiasesThemselves) {
+  const Expr x = input("x", f32, {2, 4, 100, 8});
+  const Expr slopes = input("slopes", f32, {4, 1, 1});
+  const Expr is_token = input("is_token", boolean, {2, 1, 1, 100});
+  const auto alibi = [&](const Expr& s, const Expr& i, const Expr& j) {
+    return s - slopes * (i - j);
+  };
+  const Expr mask = logical_and(is_token, arange(100) <= expand_dims(arange(100), 1));
+  const Expr y = nn::attention(x, x, x, {.mask = mask, .score = alibi});
+  EXPECT_EQ(instructions(machine(Graph({x, slopes, is_token}, {y}))), Strings{"attention"});
+}
+
+TEST_P(AttentionKernels, HaveSecondDerivativesAndGradientsOfWhatTheScoreCaptures) {
+  const Expr q = drawn({2, 5, 4}, 1, f64);
+  const Expr k = drawn({1, 6, 4}, 2, f64);
+  const Expr cap = eval(full({}, 1.5, f64));
+  const auto capped = [&](const Expr& s, const Expr&, const Expr&) { return cap * tanh(s); };
+  const auto derivatives = [&](const Expr& y) {
+    const Expr slope = grad(sum(sin(y)), q);
+    return Graph({},
+                 {grad(sum(square(slope)), k), grad(sum(sin(y)), cap), hessian(sum(sin(y)), q)});
+  };
+  const Expr weights = exp(capped(matmul(q, swapaxes(k, 1, 2)) / 2, {}, {}));
+  expect_near(machine(derivatives(nn::attention(q, k, k, {.score = capped}))).run({}),
+              machine(derivatives(matmul(weights, k) / sum(weights, -1, true))).run({}), 1e-12);
+}
+
+TEST_P(AttentionKernels, TakeAScoreFunctionThatNoKernelCan) {
+  const Expr x = drawn({2, 5, 4}, 1);
+  const auto centred = [](const Expr& s, const Expr&, const Expr&) {
+    return s - mean(s, -1, true);
+  };
+  expect_near({evaluate(nn::attention(x, x, x, {.causal = true, .score = centred}))},
+              {evaluate(nn::attention(x, x, x, {.causal = true}))}, 1e-5);
+}
+
+TEST_P(AttentionRules, KeysPastTheLengthHaveNoEffectEvenIfNan) {
+  const Expr q = drawn({3, 4}, 1);
+  const Expr kept = drawn({2, 4}, 2);
+  const Expr cache = eval(concat({kept, full({3, 4}, NAN)}));
+  std::vector<Expr> expected = with_its_gradients(nn::attention(q, kept, kept), {q, kept});
+  expected[2] = concat({expected[2], zeros({3, 4})});
+  const Graph graph({},
+                    with_its_gradients(nn::attention(q, cache, cache, {.length = 2}), {q, cache}));
+  for (const bool fuse : {true, false})
+    expect_near(machine(graph, {}, fuse).run({}), eval(expected), 1e-5);
+}
+
+TEST_P(AttentionRules, InfiniteScoresShareTheWeightAndABlindQueryGivesZeros) {
+  const Expr mask =
+      tensor<double>({2, 3}, {kEndless, 0, kEndless, -kEndless, -kEndless, -kEndless});
+  const Expr v = reshape(vec({1, 100, 3}), {3, 1});
+  const Expr y = nn::attention(ones({2, 4}, f32), ones({3, 4}, f32), v, {.mask = cast(mask, f32)});
+  EXPECT_EQ(values(y), (Doubles{2, 0}));
+  EXPECT_EQ(values(grad(sum(y), v)), (Doubles{0.5, 0, 0.5}));
+}
+
+TEST_P(AttentionKernels, IgnoreANanQueryThatTheLossLeavesOut) {
+  const Expr q = drawn({2, 4}, 1);
+  const Expr k = drawn({3, 4}, 2);
+  const Expr padded = nn::attention(concat({q, full({1, 4}, NAN)}), k, k);
+  expect_near({evaluate(grad(sum(slice(padded, 0, 0, 2)), k))},
+              {evaluate(grad(sum(nn::attention(q, k, k)), k))}, 1e-5);
+}
+
+TEST_P(AttentionKernels, KeepGradientsThatAreTooSmallForF16) {
+  const Expr x = drawn({6, 8}, 1);
+  const auto gradient = [&](DType dtype) {
+    const Expr narrow = cast(x, dtype);
+    return evaluate(grad(1e-9 * sum(sin(cast(nn::attention(narrow, narrow, narrow), f32))), x));
+  };
+  expect_near({gradient(f16)}, {gradient(f32)}, 1e-2);
+}
+
+TEST(AttentionOptions, AreChecked) {
+  const Expr x = input("x", f32, {2, 3, 5, 4});
+  const Expr two_heads = input("k", f32, {2, 2, 5, 4});
+  EXPECT_ERROR(ShapeError, "the 2 heads of k and v do not divide the 3 of q",
+               nn::attention(x, two_heads, two_heads));
+  EXPECT_ERROR(TypeError, "the offset is f32", nn::attention(x, x, x, {.offset = ones({}, f32)}));
+  EXPECT_ERROR(ShapeError, "the length [2] does not broadcast to the leading axes [2,3]",
+               nn::attention(x, x, x, {.length = arange(2)}));
+  EXPECT_ERROR(Error, "the window is 0", nn::attention(x, x, x, {.window = 0}));
+  const auto widening = [](const Expr& s, const Expr&, const Expr&) { return stack({s, s}); };
+  EXPECT_ERROR(ShapeError, "`score` returned [2,2,3,5,5]",
+               nn::attention(x, x, x, {.score = widening}));
+  const Expr tokens = input("tokens", f32, {2, 5, 4});
+  const nn::MultiheadAttention layer(nn::Module(Random(1)), 4, 2);
+  EXPECT_ERROR(ShapeError, "the length [2] could be for each item or for each head",
+               layer(tokens, tokens, tokens, {.length = arange(2)}));
+}
+
+}  // namespace
+}  // namespace muricea::test
