@@ -26,6 +26,7 @@ muricea_library(
         "//vm",
         "//vm/ir",
     ] + if_cuda([
+        "//backends/cuda/attention",
         "//backends/cuda/codegen",
         "//backends/cuda/jit",
         "//backends/cuda/libraries",

@@ -6,6 +6,8 @@
 #include <map>
 #include <mutex>
 
+#include "muricea/backends/cuda/attention/tiles.h"
+#include "muricea/backends/cuda/attention_kernel.h"
 #include "muricea/backends/cuda/custom_kernel.h"
 #include "muricea/backends/cuda/fused_kernel.h"
 #include "muricea/backends/cuda/fused_loop_kernel.h"
@@ -28,21 +30,24 @@
 namespace muricea::cuda {
 namespace {
 
-bool has_kernel(const OpCall& call) {
+bool has_kernel(const OpCall& call, int architecture) {
+  if (call.attention) return has_kernels(*call.attention, architecture);
   return entry_for<OpTemplate>(call) != nullptr || entry_for<LibraryCall>(call) != nullptr;
 }
 
 // A template of ours comes before a library.
 std::unique_ptr<Kernel> op_kernel(const OpCall& call, const ModuleLoader& loader) {
   const Context& context = loader.context();
+  if (call.attention) return attention_kernel(call.attention, loader);
   if (const auto* own = entry_for<OpTemplate>(call))
     return line_kernel(own->launches(call, context.multiprocessors()), loader);
   return entry_for<LibraryCall>(call)->prepare(call, context);
 }
 
 // Returns why an operation can never run on a GPU, if it cannot.
-std::optional<std::string> refusal(const Operation& operation) {
-  if (const auto* op = std::get_if<OpCall>(&operation); op != nullptr && !has_kernel(*op))
+std::optional<std::string> refusal(const Operation& operation, int architecture) {
+  if (const auto* op = std::get_if<OpCall>(&operation);
+      op != nullptr && !has_kernel(*op, architecture))
     return "the op has no CUDA kernel";
   if (std::holds_alternative<Inspection>(operation)) return Inspection::kReason;
   const auto* call = std::get_if<CustomCall>(&operation);
@@ -77,10 +82,10 @@ class CudaBackend final : public Accelerator {
   }
 
   Offer offer(const Instruction& instruction) const override {
-    return {costs::of_work(instruction, speed()), refusal(instruction.operation)};
+    return {costs::of_work(instruction, speed()), refusal(instruction.operation, architecture())};
   }
 
-  bool claims(const OpCall& call) const override { return has_kernel(call); }
+  bool claims(const OpCall& call) const override { return has_kernel(call, architecture()); }
 
   bool takes(const MatmulChain& chain, const KernelPolicy& policy) const override {
     Started* gpu = started_;
@@ -105,7 +110,7 @@ class CudaBackend final : public Accelerator {
   std::unique_ptr<Kernel> prepare(const Operation& operation, const KernelPolicy& policy,
                                   Counters& counters) override {
     Started& gpu = require_started();
-    if (const auto reason = refusal(operation)) throw DeviceError(*reason);
+    if (const auto reason = refusal(operation, architecture())) throw DeviceError(*reason);
     const ModuleLoader loader{gpu.modules, counters, policy.setup};
     return std::visit(
         Overloaded{
@@ -208,6 +213,12 @@ class CudaBackend final : public Accelerator {
     Modules modules;
     Matmuls matmuls;
   };
+
+  // Until the GPU has been started, it is taken to be an H100.
+  int architecture() const {
+    const Started* gpu = started_;
+    return gpu != nullptr ? gpu->context.architecture() : kH100.architecture;
+  }
 
   void try_to_start() {
     start_failure_.reset();

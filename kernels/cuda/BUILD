@@ -4,6 +4,7 @@ load("//bazel:rules.bzl", "muricea_library")
 embed(
     name = "embedded",
     srcs = glob(["*.cuh"]) + [
+        "//kernels/cuda/attention",
         "//kernels/cuda/base",
         "//kernels/cuda/lines",
         "//kernels/cuda/matmul",

@@ -15,6 +15,7 @@ muricea_test(
     data = ["//docs:pages"],
     shard_count = 2,
     deps = [
+        "//backends/cuda/attention",
         "//backends/cuda/codegen",
         "//backends/cuda/jit",
         "//backends/cuda/matmul",

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "muricea/api/machine_state.h"
+#include "muricea/backends/cuda/attention/source.h"
 #include "muricea/backends/cuda/codegen/batches.h"
 #include "muricea/backends/cuda/codegen/line_launches.h"
 #include "muricea/backends/cuda/codegen/loop_source.h"
@@ -35,6 +36,17 @@ std::vector<std::string> sources_of_pieces(std::span<const Fused> pieces) {
   return all;
 }
 
+Strings sources_of_attention(const Attention& attention, int architecture = kHopper) {
+  Strings all;
+  if (!cuda::has_kernels(attention, architecture)) return all;
+  const cuda::AttentionSource source(attention);
+  for (const auto& tiles : cuda::choose_tiles(attention, architecture, kMultiprocessors)) {
+    all.push_back(source.of_pass(tiles));
+    if (tiles.parts > 1) all.push_back(source.of_parts());
+  }
+  return all;
+}
+
 Strings sources_in(const Program& program);
 
 // NOLINTBEGIN(misc-no-recursion): once for each level of nested loops
@@ -53,6 +65,7 @@ std::vector<std::string> sources_of(const Operation& operation) {
                        : Strings{};
           },
           [](const OpCall& call) {
+            if (call.attention) return sources_of_attention(*call.attention);
             Strings all;
             if (const auto* own = entry_for<cuda::OpTemplate>(call)) {
               for (const auto& launch : own->launches(call, kMultiprocessors).launches)
@@ -157,6 +170,25 @@ TEST(Nvrtc, CompilesEachTemplateForTheOldestGpuAndWithWideIndices) {
       expect_compiles(source, kOldest);
     }
   }
+}
+
+TEST(Nvrtc, CompilesAttentionAndItsGradientForBothEngines) {
+  const Expr x = input("x", bf16, {2, 1200, 64});
+  const Expr y = nn::attention(x, x, x, {.causal = true});
+  const Machine machine(Graph({x}, {grad(sum(square(y)), x)}), {.placement = Placement::cpu});
+  int count = 0;
+  for (const Instruction& each : MachineState::of(machine).lowered.program->instructions) {
+    const auto* call = std::get_if<OpCall>(&each.operation);
+    if (call == nullptr) continue;
+    for (const int architecture : {kHopper, 86}) {
+      for (const std::string& source : sources_of_attention(*call->attention, architecture)) {
+        expect_compiles(source, architecture);
+        ++count;
+      }
+    }
+  }
+  // Each has the forward pass, the sum of its parts and two backward passes.
+  EXPECT_EQ(count, 8);
 }
 
 TEST(Nvrtc, CompilesTheProductTemplates) {
@@ -315,7 +347,7 @@ class NewerCard : public TargetTest {
 TEST_F(NewerCard, RunsKernelsAndProductsFromPtx) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto child = [this] {
-    cuda::forget_architectures_after(kOldest);
+    setenv("MURICEA_CUDA_ARCHITECTURE", std::to_string(kOldest).c_str(), 1);
     const Expr x = input("x", f32, {1024, 1024});
     const Expr narrow = cast(x, bf16);
     const Machine compiled =

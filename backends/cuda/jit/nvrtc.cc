@@ -3,12 +3,14 @@
 #include <nvrtc.h>
 
 #include <algorithm>
-#include <atomic>
 #include <climits>
 #include <memory>
 #include <utility>
 #include <vector>
 
+#include <charconv>
+#include <cstdlib>
+#include <string_view>
 #include "muricea/backends/cuda/jit/exit_order.h"
 #include "muricea/backends/cuda/jit/shared_library.h"
 #include "muricea/core/base/error.h"
@@ -21,7 +23,6 @@ namespace muricea::cuda {
 namespace {
 
 ExitMark nvrtc_mark;
-std::atomic<int> newest_architecture = INT_MAX;
 
 struct Nvrtc {
   SharedLibrary library{"nvrtc"};
@@ -63,6 +64,17 @@ const Nvrtc& nvrtc() {
 
 void check(nvrtcResult result) {
   if (result != NVRTC_SUCCESS) fail<DeviceError>("NVRTC: {}", nvrtc().nvrtcGetErrorString(result));
+}
+
+int architecture_cap() {
+  const char* setting = std::getenv("MURICEA_CUDA_ARCHITECTURE");
+  if (setting == nullptr || *setting == '\0') return INT_MAX;
+  const std::string_view text = setting;
+  int cap = 0;
+  if (std::from_chars(text.begin(), text.end(), cap).ptr != text.end())
+    fail<DeviceError>("MURICEA_CUDA_ARCHITECTURE is \"{}\", and has to be a number such as 80",
+                      printable(setting));
+  return cap;
 }
 
 // The suffix "a" allows Hopper's own instructions. It costs no portability, since machine code
@@ -160,16 +172,16 @@ const std::string& toolchain() {
 }
 
 int compiled_architecture(int architecture) {
+  const int most = architecture_cap();
   int newest = 0;
   for (const int known : nvrtc().architectures) {
-    if (known <= std::min<int>(architecture, newest_architecture)) newest = std::max(newest, known);
+    if (known <= std::min(architecture, most)) newest = std::max(newest, known);
   }
   if (newest == 0)
-    fail<DeviceError>("NVRTC {} cannot compile for sm_{}", nvrtc().version, architecture);
+    fail<DeviceError>("NVRTC {} cannot compile for sm_{}", nvrtc().version,
+                      std::min(architecture, most));
   return newest;
 }
-
-void forget_architectures_after(int architecture) { newest_architecture = architecture; }
 
 std::optional<std::string> find_kernel(const std::string& source, int architecture,
                                        const DiskCache& cache, Dialect dialect) {

@@ -26,11 +26,10 @@ struct Binary {
 /// that determines a binary. Throws a DeviceError.
 const std::string& toolchain();
 
-/// Returns the newest architecture that NVRTC knows, up to the given one. Architectures are numbers
-/// such as 90 for sm_90. Throws a DeviceError.
+/// Returns the newest architecture that NVRTC knows, up to the given one and to any that
+/// MURICEA_CUDA_ARCHITECTURE names. Architectures are numbers such as 90 for sm_90. Throws a
+/// DeviceError.
 int compiled_architecture(int architecture);
-/// Makes NVRTC seem older. This is for tests, which have no card that is newer than their NVRTC.
-void forget_architectures_after(int architecture);
 
 /// Compiles a source, unless the cache has it. The result is CUBIN, since a driver that is older
 /// than the compiler would refuse PTX. A card that NVRTC does not know must have a newer driver,

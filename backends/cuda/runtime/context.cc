@@ -120,6 +120,7 @@ Driver::Driver() {
   find(get_node_type, "cuGraphNodeGetType", 10000);
   find(set_node, "cuGraphExecKernelNodeSetParams", 12000);
   find(get_pointer_attribute, "cuPointerGetAttribute", 4000);
+  find(make_tensor_map, "cuTensorMapEncodeTiled", 12000);
   find(error_text, "cuGetErrorString", 6000);
 }
 

@@ -1,5 +1,4 @@
-// Wrappers for the sm_90a instructions that split_matmul.cuh needs: mbarriers, bulk copies,
-// setmaxnreg and wgmma.
+// Wrappers for the instructions of sm_90a: mbarriers, bulk copies, setmaxnreg and wgmma.
 #pragma once
 
 #include "base/types.cuh"
@@ -10,17 +9,27 @@ __device__ inline u32 shared_address(const void* pointer) {
   return u32(__cvta_generic_to_shared(pointer));
 }
 
+/// Lets the copy engine and the tensor cores see what this thread has written to shared memory.
+__device__ inline void publish_shared_writes() {
+  asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
+}
+
 /// An mbarrier, which has to be in shared memory. A phase ends when enough threads have arrived,
 /// and the bytes that they announced have been copied.
 class Barrier {
  public:
   __device__ void set_up(u32 arrivals) {
     asm volatile("mbarrier.init.shared.b64 [%0], %1;" : : "r"(address()), "r"(arrivals) : "memory");
-    asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
+    publish_shared_writes();
   }
 
   __device__ void arrive() {
     asm volatile("mbarrier.arrive.shared.b64 _, [%0];" : : "r"(address()) : "memory");
+  }
+
+  /// Arrives once the thread's `cp.async` copies are done.
+  __device__ void arrive_after_copies() {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" : : "r"(address()) : "memory");
   }
 
   __device__ void arrive_expecting(u32 bytes) {
@@ -36,6 +45,17 @@ class Barrier {
         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
         :
         : "r"(shared_address(target)), "l"(source), "r"(bytes), "r"(address())
+        : "memory");
+  }
+
+  /// Does the same for the box of a tensor map that has this corner, with the last axis first.
+  __device__ void copy_box(void* target, const void* map, const int (&corner)[5]) {
+    asm volatile(
+        "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes "
+        "[%0], [%1, {%3, %4, %5, %6, %7}], [%2];"
+        :
+        : "r"(shared_address(target)), "l"(map), "r"(address()), "r"(corner[0]), "r"(corner[1]),
+          "r"(corner[2]), "r"(corner[3]), "r"(corner[4])
         : "memory");
   }
 
@@ -76,39 +96,63 @@ __device__ inline u64 describe(const void* first, u32 chunk_stride) {
          (kEightLines >> 4) << 32;
 }
 
-/// The accumulators for a warpgroup's 64 × 128 results. Value 4j + 2i + v of a thread is in row 16
-/// · warp + lane / 4 + 8i, and in column 8j + 2 · (lane % 4) + v.
-struct Sums {
-  static constexpr int kCount = 64;
-  f32 values[kCount];
+/// Returns the descriptor for rows of 128 bytes, swizzled as TMA writes them. If the rows are the
+/// terms of a sum, their next 128 bytes lie `panel_stride` bytes further on.
+__device__ inline u64 describe_swizzled(const void* first, u32 panel_stride) {
+  constexpr u64 kEightRows = 8 * 128;
+  constexpr u64 kSwizzled = u64(1) << 62;
+  return (shared_address(first) & 0x3ffff) >> 4 | u64(panel_stride >> 4) << 16 |
+         (kEightRows >> 4) << 32 | kSwizzled;
+}
 
-  /// Keeps the compiler from moving uses of the values across this point.
-  __device__ void pin() {
+/// Keeps the compiler from moving uses of the values across this point.
+template <class T, int Count>
+__device__ void pin(T (&values)[Count]) {
 #pragma unroll
-    for (f32& value : values) asm volatile("" : "+f"(value) : : "memory");
+  for (T& value : values) {
+    if constexpr (kSame<T, f32>) asm volatile("" : "+f"(value) : : "memory");
+    if constexpr (kSame<T, u32>) asm volatile("" : "+r"(value) : : "memory");
   }
+}
 
-  /// Starts a × b without waiting for it. The product is added to the values if `keeps` is set, and
-  /// otherwise replaces them.
-  __device__ void multiply(u64 a, u64 b, bool keeps) {
-#define MURICEA_FOUR(i) \
-  "+f"(values[i]), "+f"(values[i + 1]), "+f"(values[i + 2]), "+f"(values[i + 3])
-#define MURICEA_SIXTEEN(i) \
-  MURICEA_FOUR(i), MURICEA_FOUR(i + 4), MURICEA_FOUR(i + 8), MURICEA_FOUR(i + 12)
-    asm volatile(
-        "{.reg .pred p; setp.ne.u32 p, %66, 0;"
-        "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {"
-        "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "
-        "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, "
-        "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, "
-        "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-        "}, %64, %65, p, 1, 1, 0, 0;}"
-        : MURICEA_SIXTEEN(0), MURICEA_SIXTEEN(16), MURICEA_SIXTEEN(32), MURICEA_SIXTEEN(48)
-        : "l"(a), "l"(b), "r"(u32(keeps)));
-#undef MURICEA_SIXTEEN
-#undef MURICEA_FOUR
-  }
-};
+// clang-format off
+#define MURICEA_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
+#define MURICEA_16(i) MURICEA_4(i), MURICEA_4(i + 4), MURICEA_4(i + 8), MURICEA_4(i + 12)
+#define MURICEA_SUMS_64 MURICEA_16(0), MURICEA_16(16)
+#define MURICEA_SUMS_128 MURICEA_SUMS_64, MURICEA_16(32), MURICEA_16(48)
+#define MURICEA_NAMES_64 \
+  "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, " \
+  "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define MURICEA_NAMES_128 MURICEA_NAMES_64 ", " \
+  "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
+  "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define MURICEA_WGMMA_OF(TYPE, N, KEEPS, REST, ...) \
+  if constexpr (kSame<T, TYPE> && Columns == N) \
+    asm volatile("{.reg .pred p; setp.ne.u32 p, " KEEPS ", 0;" \
+                 "wgmma.mma_async.sync.aligned.m64n" #N "k16.f32." #TYPE "." #TYPE \
+                 " {" MURICEA_NAMES_##N "}, " REST ";}" : MURICEA_SUMS_##N : __VA_ARGS__)
+#define MURICEA_WGMMA(...) MURICEA_WGMMA_OF(f16, __VA_ARGS__); MURICEA_WGMMA_OF(bf16, __VA_ARGS__)
+
+/// Starts a × bᵀ for a warpgroup's 64 rows and 16 terms, without waiting for it. The product is added
+/// to the sums if `keeps` is set, and otherwise replaces them. Sum 4j + 2i + v of a thread is in row
+/// 16 · warp + lane / 4 + 8i, and in column 8j + 2 · (lane % 4) + v.
+template <class T, int Columns>
+  requires(Columns == 64 || Columns == 128)
+__device__ void multiply(f32* sums, u64 a, u64 b, bool keeps) {
+  MURICEA_WGMMA(64, "%34", "%32, %33, p, 1, 1, 0, 0", "l"(a), "l"(b), "r"(u32(keeps)));
+  MURICEA_WGMMA(128, "%66", "%64, %65, p, 1, 1, 0, 0", "l"(a), "l"(b), "r"(u32(keeps)));
+}
+
+/// Starts adding a × b, where a is in four registers, in the order of the sums.
+template <class T, int Columns>
+  requires(Columns == 64 || Columns == 128)
+__device__ void multiply(f32* sums, const u32* a, u64 b) {
+  MURICEA_WGMMA(64, "1", "{%32, %33, %34, %35}, %36, p, 1, 1, 1",
+                "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
+  MURICEA_WGMMA(128, "1", "{%64, %65, %66, %67}, %68, p, 1, 1, 1",
+                "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
+}
+// clang-format on
 
 /// The multiplications that are started between these two calls form a group.
 __device__ inline void begin_group() { asm volatile("wgmma.fence.sync.aligned;" : : : "memory"); }

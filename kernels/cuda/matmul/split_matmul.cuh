@@ -31,6 +31,8 @@ class SplitMatmul {
     hopper::Barrier emptied[kStages];
   };
   using Order = TileOrder<kBand, kBand>;
+  /// A thread's share of a warpgroup's 64 rows.
+  using Sums = Fragment<f32, kBand / 2>;
 
   // A position in the ring of stages, with the parity of its barriers' phase.
   struct Turn {
@@ -132,32 +134,32 @@ class SplitMatmul {
     }
   }
 
-  __device__ __forceinline__ static void multiply_block(hopper::Sums& sums, const uint4* a,
-                                                        const uint4* b, bool keeps) {
+  __device__ __forceinline__ static void multiply_block(Sums& sums, const uint4* a, const uint4* b,
+                                                        bool keeps) {
     constexpr u32 kChunkStride = kBand * sizeof(uint4);
     const u64 left = hopper::describe(a + threadIdx.x / kWarpgroup * 64, kChunkStride);
     const u64 right = hopper::describe(b, kChunkStride);
 #pragma unroll
     for (int chunk = 0; chunk < kSplitDepth / kChunk; chunk += 2) {
-      sums.multiply(left + chunk * kBand, right + chunk * kBand, keeps || chunk > 0);
+      hopper::multiply<f16, kBand>(sums.values, left + chunk * kBand, right + chunk * kBand,
+                                   keeps || chunk > 0);
     }
   }
 
-  __device__ __forceinline__ static hopper::Sums multiply(const MatmulArguments& args,
-                                                          Order::Place tile, Shared& shared,
-                                                          Turn& turn) {
+  __device__ __forceinline__ static Sums multiply(const MatmulArguments& args, Order::Place tile,
+                                                  Shared& shared, Turn& turn) {
     const auto release = [&shared](u32 stage) {
       if (threadIdx.x % 32 == 0) shared.emptied[stage].arrive();
     };
-    hopper::Sums total = {};
-    hopper::Sums large;
-    hopper::Sums small;
+    Sums total = {};
+    Sums large;
+    Sums small;
     u32 last_stage = 0;
     for (u32 block = 0; block < blocks_along(args.k); ++block, turn.advance()) {
       const Block& a = shared.a[turn.stage];
       const Block& b = shared.b[turn.stage];
       shared.filled[turn.stage].wait(turn.parity);
-      large.pin();
+      hopper::pin(large.values);
       hopper::begin_group();
       multiply_block(large, a.high, b.high, false);
       hopper::end_group();
@@ -166,18 +168,18 @@ class SplitMatmul {
       hopper::end_group();
 
       hopper::await_groups<1>();
-      large.pin();
+      hopper::pin(large.values);
       if (block > 0) release(last_stage);
       last_stage = turn.stage;
 #pragma unroll
-      for (int i = 0; i < hopper::Sums::kCount; ++i) total.values[i] += large.values[i];
+      for (int i = 0; i < Sums::kSize; ++i) total.values[i] += large.values[i];
     }
     const Exponents exponents(args, tile);
     hopper::await_groups<0>();
-    small.pin();
+    hopper::pin(small.values);
     release(last_stage);
 #pragma unroll
-    for (int i = 0; i < hopper::Sums::kCount; ++i) {
+    for (int i = 0; i < Sums::kSize; ++i) {
       total.values[i] = scaled(fma(small.values[i], 1 / kLowScale, total.values[i]), exponents[i]);
     }
     return total;
@@ -194,10 +196,9 @@ class SplitMatmul {
   // would take most of the time to compile.
   template <class Epilogue>
   __device__ __forceinline__ static void finish(const MatmulArguments& args, Order::Place tile,
-                                                const hopper::Sums& total,
-                                                const Epilogue& epilogue) {
+                                                const Sums& total, const Epilogue& epilogue) {
     using Index = typename Epilogue::Index;
-    constexpr int kInARow = hopper::Sums::kCount / 2;
+    constexpr int kInARow = Sums::kSize / 2;
     const Index m = Index(args.a.count);
     const Index n = Index(args.b.count);
     const Index x = Index(tile.across) * kBand + first_column();

@@ -1,0 +1,52 @@
+// Packs the first parameter of an attention kernel.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "muricea/backends/cuda/attention/tiles.h"
+#include "muricea/vm/backend.h"
+
+namespace muricea::cuda {
+
+/// It mirrors `Problem` in kernels/cuda/attention/problem.cuh.
+struct AttentionProblem {
+  struct alignas(128) TensorMap {
+    std::array<std::uint64_t, 16> words;
+  };
+  struct Array {
+    const std::byte* data;
+    std::array<std::int64_t, 5> strides;
+  };
+
+  std::array<TensorMap, 2> own_maps;
+  std::array<TensorMap, 2> streamed_maps;
+  std::array<Array, 2> own;
+  std::array<Array, 2> streamed;
+  std::array<Array, 2> results;
+  Array offset;
+  Array length;
+  std::array<const std::byte*, 3> statistics;
+  const std::byte* partial_results;
+  std::int64_t window;
+  int heads;
+  int group;
+  int queries;
+  int keys;
+  std::array<int, 2> widths;
+  int causal;
+  int interleaved;
+  int paired;
+  int parts;
+  float scale;
+  float blind_total;
+};
+
+/// Fills in all but the tensor maps, which only the driver can make.
+AttentionProblem problem_of(const Attention& attention, const AttentionTiles& tiles,
+                            const Operands& operands);
+
+/// The size of `partial_results`, which are the scratch.
+std::size_t partial_result_bytes(const Attention& attention, const AttentionTiles& tiles);
+
+}  // namespace muricea::cuda

@@ -1,0 +1,104 @@
+#include "muricea/backends/cuda/attention/source.h"
+
+#include <array>
+
+#include "muricea/backends/cuda/codegen/code.h"
+#include "muricea/backends/cuda/codegen/source.h"
+#include "muricea/backends/cuda/codegen/step_source.h"
+
+namespace muricea::cuda {
+namespace {
+
+// Without a change, the kernels find the largest score before they scale it. That takes a scale
+// that keeps the order, and neither overflows nor vanishes.
+std::optional<Attention::Change> change_of(const Attention& attention) {
+  if (attention.change || (attention.scale > 0x1p-64 && attention.scale <= 1))
+    return attention.change;
+  Shape space = attention.batch;
+  for (const std::int64_t size : {attention.queries, attention.keys}) space.push_back(size);
+  return Attention::Change{{space, space.rank(), {{step::Result{}, f32}}}, 0};
+}
+
+std::string kernel(std::string_view headers, std::string_view types, std::string_view bounds,
+                   std::string_view call) {
+  return format(R"({}#include "base/dependent_launch.cuh"
+using namespace mu;
+using namespace mu::attention;
+{}
+extern "C" __global__ void __launch_bounds__({}) {}(
+    const __grid_constant__ Problem problem, const __grid_constant__ Change change) {{
+  await_earlier_kernels();
+  {};
+}}
+)",
+                headers, types, bounds, kKernelName, call);
+}
+
+}  // namespace
+
+AttentionSource::AttentionSource(const Attention& attention) : attention_(attention) {
+  if (const std::optional<Attention::Change> change = change_of(attention)) {
+    // As in a reduction's rows, no load can take its index from a position in the space.
+    const Tiled tiled = {
+        change->steps, {.kind = Template::rows, .wide_indices = needs_wide_indices(change->steps)}};
+    change_.emplace(*change, tiled, Arguments(tiled));
+  }
+}
+
+std::string AttentionSource::change_type() const {
+  if (!change_) return "using Change = NoChange;\n";
+  const auto& [given, tiled, arguments] = *change_;
+  const StepSource steps(tiled, arguments);
+  const auto name = [](int step) { return format("v{}", step); };
+  Code code;
+  code.open("struct Change");
+  code.line(format("using Index = {};", tiled.tiling.wide_indices ? i64 : i32));
+  code.line(
+      format("Arguments<5, {}, {}> args;\n", arguments.access_count(), arguments.word_count()));
+  code.line("template <class Tile>");
+  code.open("__device__ Changed operator()(const Tile& tile, const Fragment<f32, 4>& sums) const");
+  for (int i = 0; i < std::ssize(tiled.fused.steps); ++i) {
+    const Step& step = tiled.fused.steps[i];
+    const Points points = {format("tile.template varying<{}, {}>()",
+                                  step.map.strides[Attention::position_axis] != 0,
+                                  step.map.strides[Attention::last_axis] != 0)};
+    code.define(i, steps.value(i, points, join(step.arguments, ", ", name)));
+  }
+  code.line(format("return Changed({}{});", name(given.changed),
+                   given.slope ? ", " + name(*given.slope) : ""));
+  code.close();
+  code.close(";");
+  return code.text();
+}
+
+std::string AttentionSource::of_pass(const AttentionTiles& tiles) const {
+  constexpr std::array kPasses = {"forward", "queries", "keys", "values", "keys_and_values"};
+  const bool is_forward = tiles.pass == AttentionPass::forward;
+  const std::string config =
+      format("Config<{}, Pass::{}, {}, {}, {}, {}, {}, {}>", attention_.dtype,
+             kPasses.at(static_cast<std::size_t>(tiles.pass)), compiled_width(attention_.width),
+             compiled_width(attention_.value_width), tiles.own_rows, tiles.tile_rows, tiles.stages,
+             tiles.aligned);
+  return kernel(format("#include \"attention/{}_engine.cuh\"\n#include \"attention/{}.cuh\"\n",
+                       tiles.on_hopper ? "hopper" : "ampere", is_forward ? "forward" : "backward"),
+                format("using Engine = {}Engine<{}>;\n{}", tiles.on_hopper ? "Hopper" : "Ampere",
+                       config, change_type()),
+                format("{}, {}", tiles.threads, tiles.resident_blocks),
+                is_forward ? format("forward<Engine, {}>(problem, change)", tiles.parts > 1)
+                           : "backward<Engine>(problem, change)");
+}
+
+std::string AttentionSource::of_parts() const {
+  return kernel("#include \"attention/forward.cuh\"\n", "using Change = NoChange;\n",
+                std::to_string(kWidestAttention),
+                format("combine_parts<{}>(problem)", attention_.dtype));
+}
+
+std::vector<std::uint64_t> AttentionSource::bind_change(const Operands& operands) const {
+  if (!change_) return {0};
+  std::vector<std::uint64_t> words;
+  change_->arguments.append_to(words, operands, /*combining=*/false);
+  return words;
+}
+
+}  // namespace muricea::cuda

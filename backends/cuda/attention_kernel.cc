@@ -1,0 +1,126 @@
+#include "muricea/backends/cuda/attention_kernel.h"
+
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "muricea/backends/cuda/attention/problem.h"
+#include "muricea/backends/cuda/attention/source.h"
+#include "muricea/backends/cuda/runtime/queue.h"
+#include "muricea/core/base/text.h"
+
+namespace muricea::cuda {
+namespace {
+
+class AttentionKernel final : public QueuedKernel {
+ public:
+  AttentionKernel(std::shared_ptr<const Attention> attention, const ModuleLoader& loader)
+      : QueuedKernel(loader.context()),
+        context_(loader.context()),
+        attention_(std::move(attention)),
+        source_(*attention_) {
+    constexpr double kCompileSeconds = 0.8;
+    for (const AttentionTiles& tiles :
+         choose_tiles(*attention_, context_.architecture(), context_.multiprocessors())) {
+      const auto bytes = static_cast<unsigned>(tiles.shared_bytes);
+      passes_.push_back({tiles, loader.load({source_.of_pass(tiles), kCompileSeconds, bytes})});
+    }
+    if (is_in_parts()) combiner_ = loader.load({source_.of_parts()});
+  }
+
+  void enqueue(const Operands& operands, Queue& queue) const override {
+    std::vector<std::uint64_t> change = source_.bind_change(operands);
+    for (const auto& [tiles, module] : passes_) {
+      AttentionProblem problem = problem_of(*attention_, tiles, operands);
+      if (tiles.on_hopper) make_tensor_maps(problem, tiles);
+      std::array<void*, 2> parameters = {&problem, change.data()};
+      queue.launch({.function = module->function(),
+                    .grid = {grid_size(tiles.blocks), static_cast<unsigned>(tiles.parts), 1},
+                    .block = {static_cast<unsigned>(tiles.threads), 1, 1},
+                    .shared_bytes = static_cast<unsigned>(tiles.shared_bytes),
+                    .parameters = parameters.data(),
+                    .early = true});
+      if (!is_in_parts()) continue;
+      queue.launch({.function = combiner_->function(),
+                    .grid = {grid_size(attention_->batch.count() * attention_->queries), 1, 1},
+                    .block = {static_cast<unsigned>(attention_->value_width), 1, 1},
+                    .shared_bytes = 0,
+                    .parameters = parameters.data(),
+                    .early = true});
+    }
+  }
+
+  std::string method() const override {
+    const AttentionTiles& tiles = passes_[0].tiles;
+    const std::string name = format("{} tiles of {} x {}", tiles.on_hopper ? "wgmma" : "mma",
+                                    tiles.own_rows, tiles.tile_rows);
+    return is_in_parts() ? format("{}, {} parts", name, tiles.parts) : name;
+  }
+
+  std::size_t scratch_bytes() const override {
+    return partial_result_bytes(*attention_, passes_[0].tiles);
+  }
+  Registers registers() const override { return passes_[0].module->registers(); }
+  int launches() const override {
+    return static_cast<int>(passes_.size()) + (is_in_parts() ? 1 : 0);
+  }
+
+ private:
+  bool is_in_parts() const { return passes_[0].tiles.parts > 1; }
+
+  void make_tensor_maps(AttentionProblem& problem, const AttentionTiles& tiles) const {
+    const auto [own, streamed] = tiles.owns_keys() ? std::pair(problem.keys, problem.queries)
+                                                   : std::pair(problem.queries, problem.keys);
+    for (int i = 0; i < 2; ++i) {
+      make_tensor_map(problem.streamed_maps[i], problem.streamed[i], streamed, problem.widths[i],
+                      tiles.tile_rows);
+      if (i < tiles.own_operands())
+        make_tensor_map(problem.own_maps[i], problem.own[i], own, problem.widths[i],
+                        tiles.own_rows);
+    }
+  }
+
+  // A map has the last axis first, and no stride for it. Its box is one panel of a tile.
+  void make_tensor_map(AttentionProblem::TensorMap& map, const AttentionProblem::Array& array,
+                       int positions, int width, int rows) const {
+    constexpr cuuint32_t kPanelWidth = 64;
+    const Shape& batch = attention_->batch;
+    const std::array<std::int64_t, 4> all = {positions, batch[2], batch[1], batch[0]};
+    std::array<cuuint64_t, 5> sizes = {static_cast<cuuint64_t>(width)};
+    std::array<cuuint64_t, 4> strides = {};
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      const std::int64_t stride = array.strides[Attention::position_axis - i];
+      sizes[i + 1] = stride != 0 ? all[i] : 1;
+      strides[i] = byte_size(attention_->dtype, stride != 0 ? stride : kPanelWidth);
+    }
+    const std::array<cuuint32_t, 5> box = {kPanelWidth, static_cast<cuuint32_t>(rows), 1, 1, 1};
+    constexpr std::array<cuuint32_t, 5> kSteps = {1, 1, 1, 1, 1};
+    context_.check(
+        context_.driver().make_tensor_map(
+            reinterpret_cast<CUtensorMap*>(&map), CU_TENSOR_MAP_DATA_TYPE_UINT16, sizes.size(),
+            const_cast<std::byte*>(array.data), sizes.data(), strides.data(), box.data(),
+            kSteps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+            CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+        "describing an operand of attention");
+  }
+
+  struct LoadedPass {
+    AttentionTiles tiles;
+    std::shared_ptr<const Module> module;
+  };
+
+  const Context& context_;
+  std::shared_ptr<const Attention> attention_;
+  AttentionSource source_;
+  std::vector<LoadedPass> passes_;
+  std::shared_ptr<const Module> combiner_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> attention_kernel(std::shared_ptr<const Attention> attention,
+                                         const ModuleLoader& loader) {
+  return std::make_unique<AttentionKernel>(std::move(attention), loader);
+}
+
+}  // namespace muricea::cuda

@@ -1,0 +1,7 @@
+# The CUDA templates for attention.
+
+filegroup(
+    name = "attention",
+    srcs = glob(["*.cuh"]),
+    visibility = ["//kernels/cuda:__pkg__"],
+)

@@ -1,0 +1,241 @@
+// The engine for sm_80 and later, and for f32 on any card. It has the interface of
+// hopper_engine.cuh. All threads copy the next step's tiles with `cp.async`, and then each warp
+// multiplies this step's with `mma.sync`.
+//
+// An f32 operand is split into two tf32 parts, and a product takes three `mma`s. Their sum is added
+// outside the tensor cores, which would round it towards zero.
+#pragma once
+
+#include "attention/async_copy.cuh"
+#include "attention/scores.cuh"
+
+namespace mu::attention {
+
+template <class C>
+class AmpereEngine {
+  using T = typename C::Element;
+  using Step = typename Piece<C>::Step;
+  using Four = Fragment<u32, 4>;
+  static constexpr int kThreads = 2 * C::kOwnRows;
+  static constexpr int kPack = 16 / sizeof(T);
+  static_assert(C::kStages == 2);
+
+ public:
+  using Config = C;
+  __device__ static constexpr int columns(int operand) { return C::width(operand); }
+
+  template <class Work>
+  __device__ static void run(const Problem& problem, const Work& work) {
+    AmpereEngine engine;
+    Piece<C>::for_each(problem, [&](const Piece<C>& piece) { work(engine, piece); });
+  }
+
+  __device__ int warp() const { return threadIdx.x / 32; }
+
+  __device__ void await_own(const Piece<C>& piece) {
+    __syncthreads();  // an earlier piece may still be reading
+    load_own<0>(piece);
+    if constexpr (C::kOwnOperands > 1) load_own<1>(piece);
+    load_step(piece, {}, stage_);
+  }
+  __device__ void release_own() {}
+
+  __device__ void await_step(const Piece<C>& piece, Step step) {
+    await_copies();
+    __syncthreads();
+    piece.advance(step);
+    if (step.number < piece.steps()) load_step(piece, step, stage_ ^ 1);
+  }
+  __device__ void release_step() { stage_ ^= 1; }
+  __device__ const StreamedStatistics<C>& statistics() const { return shared().statistics[stage_]; }
+
+  __device__ void await_turn() const {}
+  __device__ void pass_turn() const {}
+
+  template <int Operand>
+  __device__ void start_scores(Sums<C::kTileRows>& sums) const {
+    constexpr int kPitch = pitch(Operand);
+    const int lane = threadIdx.x % 32;
+    const T* own = own_tile(Operand) + (16 * warp() + lane % 16) * kPitch + lane / 16 * kPack;
+    const T* streamed =
+        streamed_tile(stage_, Operand) + (lane / 16 * 8 + lane % 8) * kPitch + lane / 8 % 2 * kPack;
+    sums = {};
+#pragma unroll(sizeof(T) == 2 ? 16 : 2)
+    for (int k = 0; k < C::width(Operand); k += 2 * kPack) {
+      const Four left = load_matrices</*Transposed=*/false>(own + k);
+#pragma unroll
+      for (int column = 0; column < C::kTileRows; column += 16)
+        add_product(sums.values + column / 2, left,
+                    load_matrices</*Transposed=*/false>(streamed + column * kPitch + k));
+    }
+  }
+
+  template <int Operand, int Size>
+  __device__ void start_weighted_sum(Fragment<f32, Size>& sums,
+                                     Weights<T, C::kTileRows>& weights) const {
+    constexpr int kPitch = pitch(Operand);
+    const int lane = threadIdx.x % 32;
+#pragma unroll
+    for (int k = 0; k < C::kTileRows; k += 2 * kPack) {
+      const u32* w = weights.words + k / (2 * kPack) * 4;
+#pragma unroll
+      for (int column = 0; column < 2 * Size; column += 16) {
+        const T* corner = streamed_tile(stage_, Operand) + k * kPitch + column;
+        if constexpr (sizeof(T) == 2) {
+          add_product(
+              sums.values + column / 2, {w[0], w[1], w[2], w[3]},
+              load_matrices</*Transposed=*/true>(corner + lane % 16 * kPitch + lane / 16 * 8));
+        } else {
+          // The order of a sum's terms is free, so they are taken as the thread holds its weights.
+          const auto* right =
+              reinterpret_cast<const u32*>(corner) + lane % 4 * 2 * kPitch + lane / 4;
+          add_product(sums.values + column / 2, {w[0], w[2], w[1], w[3]},
+                      {right[0], right[kPitch], right[8], right[kPitch + 8]});
+        }
+      }
+    }
+  }
+
+  template <class Values>
+  __device__ void finish_first(Values&) const {}
+  template <int Pending, class... Ready>
+  __device__ static void await_sums(Ready&...) {}
+
+ private:
+  // A spare pack in each row spreads a column over the banks.
+  __device__ static constexpr int pitch(int operand) { return C::width(operand) + kPack; }
+  __device__ static constexpr int elements(int rows, int operands) {
+    return rows * ((operands > 0 ? pitch(0) : 0) + (operands > 1 ? pitch(1) : 0));
+  }
+
+  // backends/cuda/attention/tiles.cc works out its size too.
+  struct Shared {
+    T own[elements(C::kOwnRows, C::kOwnOperands)];
+    T stages[2][elements(C::kTileRows, 2)];
+    StreamedStatistics<C> statistics[C::kOwnsKeys ? 2 : 1];
+  };
+  __device__ static Shared& shared() {
+    extern __shared__ __align__(16) char memory[];
+    return *reinterpret_cast<Shared*>(memory);
+  }
+  __device__ static T* own_tile(int operand) {
+    return shared().own + elements(C::kOwnRows, operand);
+  }
+  __device__ static T* streamed_tile(int stage, int operand) {
+    return shared().stages[stage] + elements(C::kTileRows, operand);
+  }
+
+  // `row_at(i)` gives the address of row i, of which `count` exist. All else is filled with zeros.
+  template <int Operand, int Rows, class RowAt>
+  __device__ static void load_tile(T* tile, const Problem& problem, const Array& array, int count,
+                                   const RowAt& row_at) {
+    constexpr int kEach = C::kAligned ? kPack : 1;
+    constexpr int kAcross = C::width(Operand) / kEach;
+    constexpr int kTurns = (Rows * kAcross + kThreads - 1) / kThreads;
+#pragma unroll(C::kAligned ? 8 : 4)
+    for (int turn = 0; turn < kTurns; ++turn) {
+      const u32 i = threadIdx.x + turn * kThreads;
+      if (Rows * kAcross % kThreads != 0 && i >= Rows * kAcross) break;
+      const int row = kThreads % kAcross == 0 ? threadIdx.x / kAcross + turn * (kThreads / kAcross)
+                                              : i / kAcross;
+      const int column = (kThreads % kAcross == 0 ? threadIdx.x : i) % kAcross * kEach;
+      const bool exists = row < count && column < problem.widths[Operand];
+      T* target = tile + row * pitch(Operand) + column;
+      if constexpr (C::kAligned) {
+        start_copy<16>(target, exists ? row_at(row) + column : array.data, exists);
+      } else {
+        *target = exists ? read(row_at(row) + column) : T{};
+      }
+    }
+  }
+
+  template <int Operand>
+  __device__ static void load_own(const Piece<C>& piece) {
+    const Array& array = piece.problem.own[Operand];
+    load_tile<Operand, C::kOwnRows>(own_tile(Operand), piece.problem, array, C::kOwnRows,
+                                    [&](int i) {
+                                      const Row row = piece.row(i);
+                                      return array.row<T>(row.at, row.position);
+                                    });
+  }
+
+  template <int Operand>
+  __device__ static void load_streamed(const Piece<C>& piece, Step step, int stage) {
+    if (!piece.brings(step, Operand)) return;
+    const Array& array = piece.problem.streamed[Operand];
+    const int first = piece.first_position(step, Operand);
+    const T* top = array.row<T>(piece.streamed_head(step), first);
+    load_tile<Operand, C::kTileRows>(streamed_tile(stage, Operand), piece.problem, array,
+                                     piece.streamed_end() - first,
+                                     [&](int i) { return top + i * array.strides[3]; });
+  }
+
+  __device__ static void load_step(const Piece<C>& piece, Step step, int stage) {
+    load_streamed<0>(piece, step, stage);
+    load_streamed<1>(piece, step, stage);
+    if constexpr (C::kOwnsKeys)
+      shared().statistics[stage].template start_loading<kThreads>(piece, step);
+  }
+
+  // Loads four matrices of eight rows of 16 bytes. Each thread gives the address of one row.
+  template <bool Transposed>
+  __device__ static Four load_matrices(const T* row) {
+    Four four;
+    u32* x = four.values;
+#define MURICEA_LOAD(FORM)                                                                \
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4" FORM ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+               : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])                           \
+               : "r"(u32(__cvta_generic_to_shared(row))))
+    if constexpr (Transposed) MURICEA_LOAD(".trans");
+    if constexpr (!Transposed) MURICEA_LOAD("");
+#undef MURICEA_LOAD
+    return four;
+  }
+
+  // Adds a product to eight columns of sums.
+  __device__ static void mma(f32* sums, Four a, u32 b0, u32 b1) {
+#define MURICEA_MMA(DEPTH, TYPE)                                             \
+  asm("mma.sync.aligned.m16n8k" DEPTH ".row.col.f32." TYPE "." TYPE          \
+      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])           \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
+    if constexpr (kSame<T, f16>) MURICEA_MMA("16", "f16");
+    if constexpr (kSame<T, bf16>) MURICEA_MMA("16", "bf16");
+    if constexpr (kSame<T, f32>) MURICEA_MMA("8", "tf32");
+#undef MURICEA_MMA
+  }
+
+  // The nearest tf32, and what that leaves. Tensor cores ignore the last 13 bits of the latter.
+  __device__ static Four high_parts(Four x) {
+    return map<u32>([](u32 bits) { return (bits + 0x1000) & ~0x1fffU; }, x);
+  }
+  __device__ static Four low_parts(Four x) {
+    const auto rest = [](u32 all, u32 high) {
+      return __float_as_uint(__uint_as_float(all) - __uint_as_float(high));
+    };
+    return map<u32>(rest, x, high_parts(x));
+  }
+
+  // Adds a product to 16 columns of sums.
+  __device__ static void add_product(f32* sums, Four a, Four b) {
+#pragma unroll
+    for (int i = 0; i < 4; i += 2) {
+      if constexpr (sizeof(T) == 2) {
+        mma(sums + 2 * i, a, b[i], b[i + 1]);
+      } else {
+        const Four high = high_parts(b);
+        const Four low = low_parts(b);
+        f32 product[4] = {};
+        mma(product, low_parts(a), high[i], high[i + 1]);
+        mma(product, high_parts(a), low[i], low[i + 1]);
+        mma(product, high_parts(a), high[i], high[i + 1]);
+#pragma unroll
+        for (int k = 0; k < 4; ++k) sums[2 * i + k] += product[k];
+      }
+    }
+  }
+
+  int stage_ = 0;
+};
+
+}  // namespace mu::attention
