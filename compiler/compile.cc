@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "muricea/compiler/attention/find_attention.h"
 #include "muricea/compiler/attention/lower_attention.h"
 #include "muricea/compiler/fold_constants.h"
 #include "muricea/compiler/fusion/fuse.h"
@@ -106,6 +107,7 @@ Lowered compile_body(const LoopBody& body, std::vector<IndexCheck> earlier_check
   // A loop also holds each state's initial value.
   std::vector<Expr> roots =
       write_states_in_place(body.results(), body.states, most_bytes_in_place(options) / 2);
+  if (options.fuse && !options.watch) roots = find_attention(roots);
   roots = expand_unclaimed(roots, options, backends);
   roots = without_derivatives(roots);
   roots = eliminate_common_subexpressions(roots);
@@ -124,6 +126,7 @@ Lowered compile(const Graph& graph, const CompileOptions& options, const Backend
   std::vector<Expr> roots = roots_of(graph.outputs(), graph.updates());
   roots = add_traces(roots, options.traced, options.on_trace);
   roots = write_variables_in_place(roots, updated, most_bytes_in_place(options));
+  if (options.fuse && !options.watch) roots = find_attention(roots);
   roots = expand_unclaimed(roots, options, backends);
   roots = without_derivatives(roots);
   number_draws(roots, updated);

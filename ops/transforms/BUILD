@@ -7,6 +7,9 @@ muricea_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = ["//ops:__subpackages__"],
-    deps = ["//ops/formulas"],
+    deps = [
+        "//ops/attention",
+        "//ops/formulas",
+    ],
     alwayslink = True,
 )

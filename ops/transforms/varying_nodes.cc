@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "muricea/graph/composite.h"
+#include "muricea/ops/attention/written_out.h"
 #include "muricea/ops/formulas/stable_forms.h"
 #include "muricea/ops/support/pullback.h"
 
@@ -41,6 +42,7 @@ void VaryingNodes::visit(const Expr& x) {
   const Node& node = Node::of(x);
   if (carries_gradient(node) && passes_on(node)) {
     if (node.is(Form::composite) && !has_rule(node)) use_expansion(node);
+    if (mode_ == DerivativeMode::reverse && node.is<op::Matmul>()) use_attention(node);
     use_stable_form(node);
   }
   if (on_visit_) on_visit_(node);
@@ -62,8 +64,26 @@ bool VaryingNodes::has_rule(const Node& composite) const {
 
 // NOLINTNEXTLINE(misc-no-recursion): as above
 void VaryingNodes::use_expansion(const Node& composite) {
-  const NodeTest is_old = older_than(Node::next_serial());
-  const Exprs& results = detours_[composite] = inlined(composite);
+  const std::uint64_t since = Node::next_serial();
+  take_detour(composite, inlined(composite), since);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as above
+void VaryingNodes::use_attention(const Node& node) {
+  if (!contains(node.operand(0))) return;
+  const std::uint64_t since = Node::next_serial();
+  const std::optional<StableForm> form = written_out_attention(node);
+  const auto is_needed = [this](const Node* each) {
+    return is_boundary_(*each) || !chosen_as(*each).empty();
+  };
+  if (form && std::ranges::none_of(form->bypassed, is_needed))
+    take_detour(node, {form->value}, since);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as above
+void VaryingNodes::take_detour(const Node& node, Exprs values, std::uint64_t since) {
+  const NodeTest is_old = older_than(since);
+  const Exprs& results = detours_[node] = std::move(values);
   for_each_node(results, is_old, [&](const Expr& x) {
     if (!is_old(Node::of(x))) visit(x);
   });

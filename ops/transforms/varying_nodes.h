@@ -29,7 +29,7 @@ class VaryingNodes {
   /// Whether a derivative passes between the node and its operands.
   bool passes_on(const Node& node) const;
   /// The values that are differentiated in the place of the node's results, or null. They are its
-  /// expansion, or its stable form.
+  /// expansion, its stable form, or the attention that it writes out.
   const Exprs* detour(const Node& node) const { return detours_.find(node); }
   /// The chosen nodes that this one counts as: itself, and those that it is a named copy of. At the
   /// boundary, the enclosing sweep handles the latter.
@@ -40,6 +40,8 @@ class VaryingNodes {
   void enlist(const Expr& x);
   bool has_rule(const Node& composite) const;
   void use_expansion(const Node& composite);
+  void use_attention(const Node& node);
+  void take_detour(const Node& node, Exprs values, std::uint64_t since);
   void use_stable_form(const Node& node);
 
   DerivativeMode mode_;

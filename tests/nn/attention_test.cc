@@ -175,6 +175,81 @@ TEST_P(AttentionKernels, KeepGradientsThatAreTooSmallForF16) {
   expect_near({gradient(f16)}, {gradient(f32)}, 1e-2);
 }
 
+Expr written_scores(const Expr& q, const Expr& k) { return matmul(q, swapaxes(k, -2, -1)); }
+
+TEST_P(AttentionKernels, RunAttentionThatIsWrittenOut) {
+  const Expr q = drawn({2, 4, 48, 8}, 1);
+  const Expr k = drawn({2, 4, 48, 8}, 2);
+  const Expr v = drawn({2, 4, 48, 8}, 3);
+  const Expr i = expand_dims(arange(48), 1);
+  const Expr j = arange(48);
+  const Expr s = written_scores(q, k);
+  const auto mix = [&](const Expr& scores) { return matmul(softmax(scores), v); };
+  const auto repeated = [](const Expr& x) {
+    return reshape(broadcast_to(expand_dims(slice(x, 1, 0, 2), 2), {2, 2, 2, 48, 8}), x.shape());
+  };
+  // Each spelling, and how many kernels it takes without its gradient.
+  const std::vector<std::pair<Expr, std::size_t>> spellings = {
+      {mix(s * 0.3), 1},
+      {mix(written_scores(0.3 * q, k)), 2},
+      {mix(where(j <= i, s / 3, -kEndless)), 1},
+      {mix(where(j < i + 2, s, -kEndless)), 1},
+      {mix(where(j >= i, s, -kEndless)), 1},
+      {mix(where(triu(ones({48, 48}, boolean), 1), -kEndless, s)), 1},
+      {mix(where(tril(ones({48, 48}, boolean)), s, -1e9)), 1},
+      {mix(drawn({2, 1, 1, 48}, 4) + 2 * tanh(s / 2)), 1},
+      {matmul(softmax(written_scores(q, repeated(k))), repeated(v)), 1},
+      {einsum("bhij,bhjd->bhid", {softmax(einsum("bhid,bhjd->bhij", {q, k})), v}), 1}};
+  for (const auto& [y, kernels] : spellings) {
+    SCOPED_TRACE(testing::PrintToString(y));
+    EXPECT_EQ(instructions(machine(Graph({}, {y}))).size(), kernels);
+    const Machine fused = machine(Graph({}, with_its_gradients(y, {q, k, v})));
+    EXPECT_EQ(attention_count(fused), 2);
+    // A tangent takes the ops as they are written, and its transpose is the gradient.
+    const std::vector<Tensor> found = fused.run({});
+    const Expr along = jvp({sum(y * drawn(y.shape(), 9))}, {q, k, v}, {v, q, k})[0];
+    expect_near({found[0], eval(sum(found[1] * v + found[2] * q + found[3] * k))},
+                machine(Graph({}, {y, along}), {}, /*fuse=*/false).run({}), 1e-4);
+  }
+}
+
+TEST_P(AttentionKernels, RunWrittenOutAttentionWithASoftmaxInF32) {
+  const Expr x = drawn({2, 96, 8}, 1, bf16);
+  const Expr wide = cast(x, f32);
+  for (const Expr& scores :
+       {cast(written_scores(x, x) * 0.3, f32), written_scores(wide, wide) * 0.3}) {
+    const Machine fused = machine(Graph({}, {matmul(cast(softmax(scores), bf16), x)}));
+    EXPECT_EQ(instructions(fused), Strings{"attention"});
+    expect_near(fused.run({}), {evaluate(nn::attention(x, x, x, {.scale = 0.3}))}, 0);
+  }
+}
+
+TEST_P(AttentionKernels, KeepTheNansAndTheInnerValuesOfWhatIsWrittenOut) {
+  const Expr x = drawn({128, 8}, 1);
+  const Expr bias = drawn({128}, 2);
+  const Expr scores = written_scores(x, x) + bias;
+  const Expr shares = softmax(where(expand_dims(arange(128) > 0, 1), scores, -kEndless));
+  const Expr y = matmul(shares, x);
+  const Machine fused = machine(Graph({}, {y}));
+  EXPECT_EQ(attention_count(fused), 1);
+  EXPECT_EQ(eval(sum(isnan(fused.run({})[0]))).item<std::int64_t>(), 8);
+  EXPECT_EQ(attention_count(machine(Graph({}, {y, shares}))), 0);
+
+  const Expr loss = sum(sin(matmul(softmax(scores), x)));
+  expect_near({evaluate(grad(loss, bias))}, {evaluate(sum(grad(loss, scores), 0))}, 1e-4);
+}
+
+TEST(AttentionUnderALimit, IsCutIntoTiles) {
+  const Expr x = input("x", f32, {8, 200, 16});
+  const Graph graph({x}, with_its_gradients(nn::attention(x, x, x, {.causal = true}), {x}));
+  const Machine limited =
+      machine_with(std::make_shared<FakeGpu>(), graph,
+                   {.placement = Placement::require_cuda, .device_memory_limit = 1 << 20});
+  EXPECT_EQ(attention_count(limited), 0);
+  const std::vector<Tensor> inputs = {eval(drawn(x.shape(), 1))};
+  expect_near(limited.run(inputs), Machine(graph, {.placement = Placement::cpu}).run(inputs), 1e-5);
+}
+
 TEST(AttentionOptions, AreChecked) {
   const Expr x = input("x", f32, {2, 3, 5, 4});
   const Expr two_heads = input("k", f32, {2, 2, 5, 4});
