@@ -121,7 +121,7 @@ class AttentionTest : public TargetTest {
               where(is_kept, drawn({2, 1, p.keys, p.value_width}, 3), NAN),
               drawn({2, p.heads, p.queries, p.value_width}, 4)},
              {.placement = Placement::cpu});
-    Exprs x(data.size());
+    std::vector<Expr> x(data.size());
     Attended given;
     for (std::size_t i = 0; i < data.size(); ++i) {
       x[i] = input("x" + std::to_string(i), p.dtype, data[i].shape());
@@ -137,7 +137,7 @@ class AttentionTest : public TargetTest {
       };
     }
     const Expr y = nn::attention(x[0], x[1], x[2], options);
-    Exprs results = vjp({y}, {x[0], x[1], x[2]}, {x[3]});
+    std::vector<Expr> results = vjp({y}, {x[0], x[1], x[2]}, {x[3]});
     results.insert(results.begin(), y);
     const Machine compiled = machine(Graph(x, results));
     EXPECT_TRUE(contains(compiled.explain(), p.method));
