@@ -81,10 +81,7 @@ struct Llama {
       const mu::Expr k = nn::rope(mu::slice(qkv, 0, heads, -kv_heads), positions, kRopeBase);
       const mu::Expr v = mu::slice(qkv, 0, -kv_heads, INT64_MAX);
       results.insert(results.end(), {k, v});
-      const mu::Expr mixed =
-          mu::reshape(nn::attention(mu::reshape(q, {kv_heads, heads / kv_heads, length, -1}),
-                                    mu::expand_dims(k, 1), mu::expand_dims(v, 1), {.causal = true}),
-                      q.shape());
+      const mu::Expr mixed = nn::attention(q, k, v, {.causal = true});
       x = x + nn::linear(mu::reshape(mu::swapaxes(mixed, 0, 1), {length, width}), layer.out);
       const auto gate_up = mu::split(nn::linear(layer.second_norm(x), layer.gate_up), 2, -1);
       x = x + nn::linear(nn::silu(gate_up[0]) * gate_up[1], layer.down);

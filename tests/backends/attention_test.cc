@@ -29,6 +29,10 @@ struct AttentionSetting {
   std::array<std::int64_t, 2> lengths() const { return {keys, keys / 2 + 3}; }
 };
 
+std::ostream& operator<<(std::ostream& out, const AttentionSetting& p) {
+  return out << p.dtype << ' ' << Shape{p.queries, p.keys, p.width, p.value_width};
+}
+
 // The result, and the gradients of q, k and v.
 using Attended = std::array<Doubles, 4>;
 

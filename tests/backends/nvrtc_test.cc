@@ -174,7 +174,8 @@ TEST(Nvrtc, CompilesEachTemplateForTheOldestGpuAndWithWideIndices) {
 
 TEST(Nvrtc, CompilesAttentionAndItsGradientForBothEngines) {
   const Expr x = input("x", bf16, {2, 1200, 64});
-  const Expr y = nn::attention(x, x, x, {.causal = true});
+  const auto bias = [](const Expr& s, const Expr& i, const Expr& j) { return s - abs(i - j); };
+  const Expr y = nn::attention(x, x, x, {.causal = true, .score = bias});
   const Machine machine(Graph({x}, {grad(sum(square(y)), x)}), {.placement = Placement::cpu});
   int count = 0;
   for (const Instruction& each : MachineState::of(machine).lowered.program->instructions) {

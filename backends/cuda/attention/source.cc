@@ -62,7 +62,9 @@ std::string AttentionSource::change_type() const {
     const Points points = {format("tile.template varying<{}, {}>()",
                                   step.map.strides[Attention::position_axis] != 0,
                                   step.map.strides[Attention::last_axis] != 0)};
-    code.define(i, steps.value(i, points, join(step.arguments, ", ", name)));
+    code.define(i, step.is<step::Result>()
+                       ? "sums"
+                       : steps.value(i, points, join(step.arguments, ", ", name)));
   }
   code.line(format("return Changed({}{});", name(given.changed),
                    given.slope ? ", " + name(*given.slope) : ""));
