@@ -112,6 +112,21 @@ void save(const Flags& flags, mu::Checkpoint state, const std::vector<float>& lo
     examples::save_loss_curve(*flags.curve, losses, flags.every, examples::CurveAxis::steps);
 }
 
+void require_finite(float loss) {
+  if (!std::isfinite(loss))
+    throw std::runtime_error("the loss is not finite; try a lower --learning-rate");
+}
+
+// A step's loss is that of the weights before it, so only this tells whether the last step has
+// spoilt them. They would otherwise replace a good checkpoint.
+mu::Graph trial_graph(const models::Gpt& gpt, const std::string& text) {
+  const std::int64_t length = gpt.sizes().positions;
+  const mu::Expr row = mu::cast(
+      mu::tensor(mu::u8, {1, length + 1}, static_cast<const void*>(text.data()), length + 1),
+      mu::i64);
+  return {{}, {gpt.loss(mu::slice(row, 1, 0, length), mu::slice(row, 1, 1, length + 1))}};
+}
+
 // Takes steps until there are `last` losses.
 void train_until(std::int64_t last, const mu::Machine& step, const nn::Optimizer& optimizer,
                  const nn::WarmupCosineOptions& schedule, std::vector<float>& losses) {
@@ -122,9 +137,7 @@ void train_until(std::int64_t last, const mu::Machine& step, const nn::Optimizer
   for (cli::ProgressBar bar(title, last - first); std::ssize(losses) < last;) {
     optimizer.set_learning_rate(nn::warmup_cosine(std::ssize(losses), schedule));
     losses.push_back(step.run()[0].item<float>());
-    // Stopping here keeps the last good checkpoint.
-    if (!std::isfinite(losses.back()))
-      throw std::runtime_error("the loss is not finite; try a lower --learning-rate");
+    require_finite(losses.back());
     bar.show(std::ssize(losses) - first);
   }
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - started;
@@ -185,6 +198,8 @@ void run(const Flags& flags) {
     losses = resume(*flags.checkpoint, state);
   const mu::Machine step(step_graph(gpt, adamw, rng, text, flags.batch), options);
   if (flags.explain) std::cout << step.explain() << '\n';
+  std::optional<mu::Machine> trial;
+  if (flags.checkpoint) trial.emplace(trial_graph(gpt, text), options);
 
   const double peak = flags.learning_rate.value_or(flags.gpt2 ? 6e-4 : 2e-3);
   const nn::WarmupCosineOptions schedule = {
@@ -193,6 +208,7 @@ void run(const Flags& flags) {
     const std::int64_t done = std::ssize(losses);
     const std::int64_t count = std::min(flags.steps - done, flags.every - done % flags.every);
     if (count > 0) train_until(done + count, step, adamw, schedule, losses);
+    if (trial) require_finite(trial->run()[0].item<float>());
     save(flags, state, losses);
   } while (std::ssize(losses) < flags.steps);
 

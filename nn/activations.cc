@@ -1,9 +1,9 @@
 #include "muricea/nn/activations.h"
 
 #include <cmath>
+#include <limits>
 #include <numbers>
 
-#include <limits>
 #include "muricea/nn/support.h"
 #include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"

@@ -12,6 +12,14 @@
 namespace muricea::cuda {
 namespace {
 
+// A card that runs an older card's kernels may have less shared memory than that one, and cannot
+// run Hopper's. So it gets the tiles of the card that has the least.
+int tiled_architecture(const Context& context) {
+  constexpr int kWithLeastSharedMemory = 86;
+  return context.architecture() == context.card_architecture() ? context.architecture()
+                                                               : kWithLeastSharedMemory;
+}
+
 class AttentionKernel final : public QueuedKernel {
  public:
   AttentionKernel(std::shared_ptr<const Attention> attention, const ModuleLoader& loader)
@@ -21,7 +29,7 @@ class AttentionKernel final : public QueuedKernel {
         source_(*attention_) {
     constexpr double kCompileSeconds = 0.8;
     for (const AttentionTiles& tiles :
-         choose_tiles(*attention_, context_.architecture(), context_.multiprocessors())) {
+         choose_tiles(*attention_, tiled_architecture(context_), context_.multiprocessors())) {
       const auto bytes = static_cast<unsigned>(tiles.shared_bytes);
       passes_.push_back({tiles, loader.load({source_.of_pass(tiles), kCompileSeconds, bytes})});
     }

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 #include <vector>
+
 #include "muricea/graph/traversal.h"
 
 namespace muricea {

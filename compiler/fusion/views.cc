@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <optional>
+
 #include "muricea/vm/ir/fused.h"
 
 namespace muricea {

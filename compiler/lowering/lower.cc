@@ -182,12 +182,15 @@ Instruction lower_unit(Values& values, const Unit& unit, const LowerOptions& opt
 // Returns a second value that equals a computed one. An elementwise kernel stores it twice, which
 // saves a launch in each step of a scan that outputs its state.
 ValueId duplicate(Program& program, ValueId source) {
+  constexpr std::size_t kMostOutputs = 16;
   for (Instruction& writer : std::views::reverse(program.instructions)) {
     const auto number = std::ranges::find(writer.outputs, source) - writer.outputs.begin();
     if (number == std::ssize(writer.outputs)) continue;
     auto* fused = std::get_if<Fused>(&writer.operation);
-    if (fused == nullptr || fused->reduces() || fused->shifts() || fused->scatter() != nullptr)
+    if (fused == nullptr || fused->reduces() || fused->shifts() || fused->scatter() != nullptr ||
+        writer.outputs.size() >= kMostOutputs) {
       break;
+    }
     for (const Store& store : std::vector(fused->stores)) {
       if (store.output == number)
         fused->stores.push_back({store.step, static_cast<int>(writer.outputs.size()), store.map});

@@ -5,6 +5,7 @@
 #include <concepts>
 #include <limits>
 #include <type_traits>
+
 #include "muricea/kernels/cpu/lookups.h"
 
 namespace muricea::cpu {

@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <span>
 #include "muricea/nn/optimizers/optimizers.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/shapes.h"

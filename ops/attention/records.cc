@@ -1,7 +1,6 @@
 #include "muricea/ops/attention/records.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -86,14 +85,8 @@ Exprs with_items_joined(const Op& record, const Batching& batching, std::size_t 
   return results;
 }
 
-// Tensor cores need an f16 gradient, but f16 cannot hold small ones. This returns the power of two
-// that brings the largest near 8, or lower if its sum over all the queries could then overflow.
-Expr gradient_scale_for_f16(const Expr& g) {
-  const auto terms = static_cast<std::uint64_t>(g.shape()[2] * g.shape()[3]);
-  const int exponent = std::min(3, 15 - static_cast<int>(std::bit_width(terms - 1)));
-  const Expr largest = cast(max(where(isfinite(g), abs(g), 0)), f64);
-  return stop_gradient(cast(pow(2, minimum(exponent - ceil(log2(largest)), 126)), f32));
-}
+// Zeroes the NaNs and the infinities.
+Expr made_finite(const Expr& x) { return by_cases(logical_not(isfinite(x)), 0, x); }
 
 Expr without_nans(const Expr& x) {
   return is_exact(x.dtype()) || known_number(x) ? x : by_cases(isnan(x), 0, x);
@@ -148,12 +141,13 @@ Exprs op::Attention::expand(const Exprs& operands) const {
   return expansion.attend(expansion.changed(expansion.scores()));
 }
 
-// The gradient of an operand of the change needs that of every score.
+// The gradient of an operand of the change needs that of every score. A change that chooses by the
+// score may hide a NaN, which it would not see again once `vjp` has cleared it.
 bool op::Attention::shortcuts(const Node& node, const NodeTest& varies) const {
   const AttentionOperands x = AttentionOperands::from(*this, node.operands);
-  return x.are_regular() && std::ranges::none_of(x.of_change, [&](const Expr& each) {
-           return varies(Node::of(each));
-         });
+  return x.are_regular() && !ScoreChange(change).chooses_by_score(x.of_change.size()) &&
+         std::ranges::none_of(x.of_change,
+                              [&](const Expr& each) { return varies(Node::of(each)); });
 }
 
 bool op::Attention::masks(const Node& node) const {
@@ -163,31 +157,33 @@ bool op::Attention::masks(const Node& node) const {
 Exprs op::Attention::vjp(const Pullback& pullback) const {
   AttentionOperands x = AttentionOperands::from(*this, pullback.node().operands);
   const Exprs results = results_of(pullback.result);
-  const DType dtype = x.q.dtype();
-  const DType wide = compute_dtype(dtype);
+  const DType wide = compute_dtype(x.q.dtype());
+  // The range of f16 is too small for the gradients of the scores, whatever they are scaled by.
+  const DType dtype = x.q.dtype() == f16 ? f32 : x.q.dtype();
+  for (Expr* each : {&x.q, &x.k, &x.v}) *each = convert(*each, dtype);
   Expr g = pullback.gradient();
-  if (Node::is_absent(g)) g = zeros(results[0].shape(), dtype);
-  const std::optional<Expr> factor =
-      dtype == f16 ? std::optional(gradient_scale_for_f16(g)) : std::nullopt;
-  const auto scaled = [&](const Expr& each) { return factor ? each * *factor : each; };
-  g = convert(scaled(g), dtype);
+  g = Node::is_absent(g) ? zeros(results[0].shape(), dtype) : convert(g, dtype);
 
   Expr peak = stop_gradient(results[1]);
   Expr log2_total = results[2];
   Expr delta = sum(convert(g, wide) * convert(results[0], wide), -1, true);
   // Only a second derivative reaches the total. Its slope along each score is that score's share.
   if (const Expr& of_total = pullback.gradients[2].value; !Node::is_absent(of_total))
-    delta = delta - scaled(of_total) * std::numbers::log2e;
+    delta = delta - of_total * std::numbers::log2e;
 
   // What is hidden, or reaches only results that the loss ignores, is multiplied by zeros, which a
-  // NaN would survive. A NaN that does count still reaches the gradient, through the statistics.
+  // NaN or an infinity would survive. One that does count still reaches the gradient, through the
+  // statistics.
   const bool may_ignore_results = pullback.gradients[0].masked != Masked::nothing;
   if (may_ignore_results || hides_rows(*this, x)) {
-    x.q = without_nans(x.q);
-    x.k = without_nans(x.k);
+    constexpr double kSaturated = 0x1p60;
+    const Expr has_infinity = logical_or(any(isinf(x.q)), any(isinf(x.k)));
+    delta = by_cases(logical_and(has_infinity, peak > kSaturated), NAN, delta);
+    x.q = made_finite(x.q);
+    x.k = made_finite(x.k);
   }
   if (may_ignore_results) {
-    x.v = without_nans(x.v);
+    x.v = made_finite(x.v);
     for (Expr& each : x.of_change) each = without_nans(each);
     const Expr is_ignored = logical_and(logical_not(any(g, -1, true)), isnan(delta));
     peak = by_cases(is_ignored, float_range(wide).largest, peak);
@@ -198,7 +194,6 @@ Exprs op::Attention::vjp(const Pullback& pullback) const {
   Exprs operands = x.list();
   operands.insert(operands.end(), {g, peak, log2_total, delta});
   Exprs gradients = results_of(apply_op(AttentionGradient{*this}, operands));
-  for (Expr& each : gradients) each = factor ? each * reciprocal(*factor) : each;
   gradients.resize(pullback.node().operands.size());
   return gradients;
 }

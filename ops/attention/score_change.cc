@@ -16,7 +16,8 @@ namespace {
 
 ScoreChange::Step step_named(const std::string& name) {
   for (std::size_t i = 0; i < kOpcodes.size(); ++i) {
-    if (kOpcodes[i].name == name) return {static_cast<Opcode>(i)};
+    if (kOpcodes[i].name == name && static_cast<Opcode>(i) != Opcode::lgamma)
+      return {static_cast<Opcode>(i)};
   }
   for (int i = 0; i <= static_cast<int>(c128); ++i) {
     if (to_string(static_cast<DType>(i)) == name) return {std::nullopt, static_cast<DType>(i)};
@@ -24,9 +25,11 @@ ScoreChange::Step step_named(const std::string& name) {
   fail<Error>("attention: its change of the scores has the unknown step \"{}\"", printable(name));
 }
 
-Expr before_broadcasting(const Expr& x) {
+// A broadcast of floats that is older than the scores is the user's own, and may need a gradient.
+Expr before_broadcasting(const Expr& x, const Node& scores) {
   const Node& node = Node::of(x);
-  return node.is<op::Broadcast>() && !node.updates ? node.operands[0] : x;
+  const bool has_to_stay = node.updates || (node.serial < scores.serial && !is_exact(node.dtype));
+  return node.is<op::Broadcast>() && !has_to_stay ? node.operands[0] : x;
 }
 
 // The derivative of lgamma is not elementwise code, so a kernel could not compute it.
@@ -59,6 +62,17 @@ std::string ScoreChange::text() const {
 
 bool ScoreChange::has(std::optional<Opcode> opcode) const {
   return std::ranges::count(steps_, opcode, &Step::opcode) > 0;
+}
+
+bool ScoreChange::chooses_by_score(std::size_t operands) const {
+  std::vector<bool> varies(1 + operands);
+  varies[0] = true;
+  const auto is_varying = [&](std::size_t value) -> bool { return varies[value]; };
+  for (const Step& step : steps_) {
+    if (step.opcode == Opcode::where && is_varying(step.arguments[0])) return true;
+    varies.push_back(std::ranges::any_of(step.arguments, is_varying));
+  }
+  return false;
 }
 
 Expr ScoreChange::applied_to(const Expr& scores, std::span<const Expr> operands) const {
@@ -116,7 +130,7 @@ std::optional<TracedChange> trace_change(const Expr& scores, const Expr& changed
   for (const Node* node : nodes) {
     for (const Expr& x : node->operands) {
       if (depends(x) || numbers.find(Node::of(x)) != nullptr) continue;
-      operands.push_back(before_broadcasting(x));
+      operands.push_back(before_broadcasting(x, start));
       numbers[Node::of(x)] = operands.size();
     }
   }

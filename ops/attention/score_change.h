@@ -34,6 +34,8 @@ class ScoreChange {
 
   std::string text() const;
   bool has(std::optional<Opcode> opcode) const;
+  /// Whether the condition of some `where` depends on the scores.
+  bool chooses_by_score(std::size_t operands) const;
 
   /// Builds the changed scores. The operands broadcast to the scores.
   Expr applied_to(const Expr& scores, std::span<const Expr> operands) const;

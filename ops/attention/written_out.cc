@@ -139,6 +139,9 @@ class AttentionMatcher {
         for (const Link& link : std::views::reverse(path)) {
           bypassed_.push_back(link.node);
           if (link.node->is<op::Elementwise>()) chain_.push_back(link);
+          for (const Expr& x : link.node->operands) {
+            if (Node::of(x).is<op::Broadcast>()) bypassed_.push_back(&Node::of(x));
+          }
         }
         return &beneath_casts(*node);
       }
@@ -259,7 +262,7 @@ class AttentionMatcher {
       Exprs operands = node->operands;
       for (Expr& x : operands) {
         const Expr own = Node::of(x).is<op::Broadcast>() ? Node::of(x).operands[0] : x;
-        if (is_half(x.dtype())) x = broadcast_to(convert(own, scores_.dtype), scores_.shape);
+        x = broadcast_to(is_half(x.dtype()) ? convert(own, scores_.dtype) : own, scores_.shape);
       }
       operands[place] = scores;
       scores = apply_op(node->op, operands);
@@ -283,6 +286,10 @@ std::optional<StableForm> written_out_attention(const Node& node) {
   }
   const Shape& shares = node.operand(0).shape;
   if (shares.count() < kFewestScores || shares[-1] < kFewestKeys) return std::nullopt;
+  // The gradients of k and v are found key by key, which is slow for a few keys that meet a great
+  // many queries, as in a soft codebook.
+  constexpr std::int64_t kMostQueriesPerKey = 64;
+  if (shares[-2] / kMostQueriesPerKey > shares.count() / shares[-2]) return std::nullopt;
   return AttentionMatcher(node).match();
 }
 

@@ -50,8 +50,7 @@ class BatchSweep {
       if (now.shape() != value.shape()) {
         fail<Error>(
             "{}: each item has its own update of {}, or takes its own steps or branch to it; a "
-            "batch "
-            "norm in training mode, for one, has to see the whole batch",
+            "batch norm in training mode, for one, has to see the whole batch",
             batch_.caller, describe(variable));
       }
       // Updates are applied in the order of their values' creation, so all later ones are renewed.

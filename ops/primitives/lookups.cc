@@ -1,9 +1,9 @@
 // The rules of the ops that read an operand at other places: windows, shifts and gathers, and of
 // scatters, which write at other places.
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
-#include <algorithm>
 #include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/scatter.h"

@@ -1,9 +1,9 @@
 // The rules of matmul, and of the casts that decide in which dtype its gradients are taken.
 #include <algorithm>
-#include <optional>
-
 #include <limits>
+#include <optional>
 #include <utility>
+
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/annotations.h"
 #include "muricea/ops/gradients.h"
@@ -248,10 +248,8 @@ Exprs op::Matmul::vjp(const Pullback& pullback) {
                   matmul_gradient(pullback, g, scale, false)};
   // The distance sqrt(matmul(x, x)) gets 0 at the origin, as that of a sum of products does.
   if (pullback.gradients[0].steep && g.shape()[-2] == 1 && g.shape()[-1] == 1) {
-    for (const std::size_t i : {0, 1}) {
-      const Expr is_flat = equal(swapaxes(pullback.operand(1 - i), -2, -1), 0);
-      passed[i] = by_cases(logical_and(is_flat, isnan(passed[i])), 0, passed[i]);
-    }
+    for (const std::size_t i : {0, 1})
+      passed[i] = unless_zero(swapaxes(pullback.operand(1 - i), -2, -1), passed[i]);
   }
   return passed;
 }

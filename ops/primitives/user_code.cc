@@ -1,8 +1,8 @@
 // The rules of the ops that hold a user's code: custom ops, custom derivatives and probes.
 #include <algorithm>
 #include <string>
-
 #include <utility>
+
 #include "muricea/graph/describe.h"
 #include "muricea/graph/loop.h"
 #include "muricea/ops/batching/sweep.h"

@@ -3,11 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string_view>
 
-#include <functional>
 #include "muricea/graph/traversal.h"
 
 namespace muricea {

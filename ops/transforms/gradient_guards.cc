@@ -1,10 +1,10 @@
 #include "muricea/ops/transforms/gradient_guards.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
-#include <array>
 #include "muricea/graph/composite.h"
 #include "muricea/graph/loop.h"
 #include "muricea/ops/creation.h"

@@ -12,9 +12,9 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
 
-#include <functional>
 #include "muricea/ops/support/pullback.h"
 
 namespace muricea {

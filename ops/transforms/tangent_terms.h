@@ -5,9 +5,9 @@
 // depend on the direction, and so are computed once, and only the last products for each direction.
 #pragma once
 
+#include <utility>
 #include <vector>
 
-#include <utility>
 #include "muricea/graph/node.h"
 
 namespace muricea {

@@ -163,10 +163,10 @@ class AttentionTest : public TargetTest {
 class GpuAttention : public AttentionTest, public testing::WithParamInterface<AttentionSetting> {};
 INSTANTIATE_TEST_SUITE_P(
     , GpuAttention,
-    testing::Values(AttentionSetting{"mma tiles", bf16, 150, 333, 64, 56},
+    testing::Values(AttentionSetting{"mma tiles", f16, 150, 333, 64, 56},
                     AttentionSetting{"mma tiles", bf16, 300, 333, 64, 56, true, 70},
                     AttentionSetting{"mma tiles", bf16, 260, 140, 8, 8, true, 1 << 20, false, 40},
-                    AttentionSetting{"mma tiles", f16, 131, 140, 128, 120, true, 1 << 20, true},
+                    AttentionSetting{"mma tiles", bf16, 131, 140, 128, 120, true, 1 << 20, true},
                     AttentionSetting{"mma tiles", bf16, 70, 75, 256, 184, true},
                     AttentionSetting{"parts", bf16, 40, 1100, 64, 56, true},
                     AttentionSetting{"parts", bf16, 3, 1100, 21, 7, true},
@@ -182,7 +182,7 @@ TEST_F(OlderCardAttention, RunsWithoutHoppersFeaturesAndIsExpandedBeforeAmpere) 
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto child = [this](const char* architecture, const char* method) {
     setenv("MURICEA_CUDA_ARCHITECTURE", architecture, 1);
-    check({method, f16, 131, 140, 64, 56, true, 100});
+    check({method, bf16, 131, 140, 64, 56, true, 100});
     std::exit(HasFailure() ? 1 : 0);
   };
   EXPECT_EXIT(child("80", " mma tiles"), testing::ExitedWithCode(0), "");

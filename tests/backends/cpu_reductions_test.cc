@@ -1,8 +1,8 @@
 // The CPU's reduction loops choose how their vectors lie by the shape of a block. These shapes have
 // rows and columns below, at and above the width of each instruction set's vectors.
+#include <array>
 #include <random>
 
-#include <array>
 #include "muricea/tests/support/cases/reductions.h"
 #include "muricea/tests/support/fixtures.h"
 

@@ -1,8 +1,8 @@
 // The rewrites and fusions that depend on sizes: each leaves the plan that it is meant to, and
 // gives the reference's values. The sizes are just large enough for them to apply.
+#include <array>
 #include <cmath>
 
-#include <array>
 #include "muricea/api/machine_state.h"
 #include "muricea/tests/support/arrays.h"
 #include "muricea/tests/support/fixtures.h"

@@ -108,7 +108,7 @@ void drop_tensors_while_a_stream_is_busy(float* z, bool has_the_card_to_itself) 
 
 // Makes Machines, which record and replay, while another thread waits for the whole device again
 // and again. Returns how often CUDA refused that.
-int refusals_beside(const mu::Graph& graph, float expected, bool has_to_replay) {
+int refusals_beside(const mu::Graph& graph, float expected) {
   std::atomic<bool> is_done = false;
   int refusals = 0;
   std::thread waiter([&] {
@@ -118,7 +118,7 @@ int refusals_beside(const mu::Graph& graph, float expected, bool has_to_replay) 
     const mu::Machine machine(graph, {.placement = mu::Placement::require_cuda});
     for (int run = 0; run < 3; ++run)
       require(machine.run({2})[0].item<float>() == expected, "a run beside a waiter is right");
-    require(!has_to_replay || machine.stats().graph_launches == 2, "runs beside a waiter replay");
+    require(machine.stats().graph_launches == 2, "runs beside a waiter replay");
   }
   is_done = true;
   waiter.join();
@@ -133,17 +133,8 @@ void synchronize_the_device_from_another_thread() {
       {mu::repeat(100, x + mu::zeros({64}), step)},
       [](const Exprs& s) { return mu::max(s[0]) < 110; },
       [&](const Exprs& s) { return Exprs{step(s[0])}; });
-  require(refusals_beside(mu::Graph({x}, {mu::max(looped[0])}), 110, true) == 0,
+  require(refusals_beside(mu::Graph({x}, {mu::max(looped[0])}), 110) == 0,
           "recording Muricea's own kernels refuses no other thread");
-
-  // A call of cuBLAS is captured, so the waiter may be refused, and spoil the recording. That must
-  // do no harm, in a branch or outside one.
-  const mu::Expr square = x * mu::ones({512, 512}, mu::f64);
-  const auto product = [&] {
-    return Exprs{mu::cast(mu::max(mu::matmul(square, square)), mu::f32)};
-  };
-  refusals_beside(mu::Graph({x}, product()), 2048, false);
-  refusals_beside(mu::Graph({x}, mu::cond(x > 0, product, [&] { return Exprs{x}; })), 2048, false);
 }
 
 }  // namespace

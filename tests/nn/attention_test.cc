@@ -166,6 +166,34 @@ TEST_P(AttentionKernels, IgnoreANanQueryThatTheLossLeavesOut) {
               {evaluate(grad(sum(nn::attention(q, k, k)), k))}, 1e-5);
 }
 
+TEST_P(AttentionRules, AMaskedInfinityOrHugeValueHasNoEffect) {
+  const Expr q = drawn({3, 4}, 1);
+  const Expr kept = drawn({2, 4}, 2);
+  const Expr k = eval(concat({kept, full({1, 4}, kEndless)}));
+  const Expr v = eval(concat({kept, full({1, 4}, std::numeric_limits<float>::max())}));
+  const Expr y = nn::attention(q, k, v, {.mask = arange(3) < 2});
+  const Expr plain = nn::attention(q, kept, kept);
+  expect_near({evaluate(y), evaluate(grad(1e-3 * sum(y), q))},
+              eval({plain, grad(1e-3 * sum(plain), q)}), 1e-5);
+}
+
+TEST_P(AttentionKernels, GiveABroadcastBiasItsGradient) {
+  const Expr x = drawn({128, 4}, 1);
+  const Expr stored = eval(zeros({128, 128}, f32));
+  const Expr bias = broadcast_to(eval(zeros({128}, f32)), {128, 128});
+  const auto slope = [&](const Expr& y, const Expr& of) { return evaluate(grad(sum(sin(y)), of)); };
+  const Tensor expected = slope(nn::attention(x, x, x, {.mask = stored}), stored);
+  expect_near({slope(nn::attention(x, x, x, {.mask = bias}), bias),
+               slope(matmul(softmax(matmul(x, transpose(x)) / 2 + bias), x), bias)},
+              {expected, expected}, 1e-5);
+}
+
+TEST_P(AttentionKernels, KeepLargeGradientsInF16) {
+  const Expr q = eval(zeros({1, 1}, f16));
+  const Expr k = eval(cast(tensor<float>({2, 1}, {200, -200}), f16));
+  EXPECT_EQ(values(grad(sum(cast(nn::attention(q, k, k), f32)) / 1000, q)), Doubles{40});
+}
+
 TEST_P(AttentionKernels, KeepGradientsThatAreTooSmallForF16) {
   const Expr x = drawn({6, 8}, 1);
   const auto gradient = [&](DType dtype) {

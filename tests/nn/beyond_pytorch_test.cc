@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-
 #include <utility>
+
 #include "muricea/tests/support/fixtures.h"
 
 namespace muricea::test {

@@ -47,7 +47,9 @@ TEST_F(TrainGpt, SaysWhatIsWrongAndOverwritesNoOtherFile) {
   EXPECT_TRUE(ends_with_status(train("text --curve ./text"), 2, "the text"));
   EXPECT_TRUE(ends_with_status(train("text --checkpoint short"), 1, "short"));
   EXPECT_EQ(read_file(folder / "short"), std::string(128, 'a'));
-  EXPECT_TRUE(ends_with_status(train("text --steps 9 --learning-rate 1e38"), 1, "not finite"));
+  EXPECT_TRUE(ends_with_status(
+      train("text --steps 9 --every 1 --learning-rate 1e38 --checkpoint spoilt"), 1, "not finite"));
+  EXPECT_FALSE(std::filesystem::exists(folder / "spoilt"));
 }
 
 }  // namespace

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <functional>
-#include <vector>
-
 #include <optional>
 #include <utility>
+#include <vector>
+
 #include "muricea/tests/support/fixtures.h"
 
 namespace muricea::test {

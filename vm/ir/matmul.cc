@@ -1,6 +1,7 @@
 #include "muricea/vm/ir/matmul.h"
 
 #include <utility>
+
 #include "muricea/vm/ir/unroll.h"
 
 namespace muricea {

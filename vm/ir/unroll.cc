@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <utility>
+
 #include "muricea/vm/ir/schedule.h"
 
 namespace muricea {

@@ -1,12 +1,12 @@
 #include "muricea/backends/cpu/interpreter/compile_calls.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <set>
 #include <utility>
 #include <vector>
 
-#include <cstdlib>
 #include "muricea/core/base/overloaded.h"
 
 namespace muricea::cpu {

@@ -17,8 +17,8 @@ AttentionProblem::Array located(const std::byte* first, const IndexMap& map, DTy
 
 AttentionProblem problem_of(const Attention& attention, const AttentionTiles& tiles,
                             const Operands& operands) {
-  // The kernels clamp the offset to half of this, so no longer window could hide a key.
-  constexpr std::int64_t kLongestWindow = std::int64_t{1} << 61;
+  // The kernels clamp the offset to this too, so their difference cannot overflow.
+  constexpr std::int64_t kLongestWindow = std::int64_t{1} << 62;
   const auto input = [&](const Attention::Array& array, DType dtype) {
     return located(operands.inputs[array.number], array.map, dtype);
   };

@@ -1,9 +1,9 @@
 #include "muricea/backends/cuda/codegen/stencil_tiling.h"
 
 #include <algorithm>
-
 #include <optional>
 #include <vector>
+
 #include "muricea/backends/cuda/codegen/pairs.h"
 #include "muricea/backends/cuda/codegen/traffic.h"
 

@@ -3,14 +3,14 @@
 #include <nvrtc.h>
 
 #include <algorithm>
+#include <charconv>
 #include <climits>
+#include <cstdlib>
 #include <memory>
+#include <string_view>
 #include <utility>
 #include <vector>
 
-#include <charconv>
-#include <cstdlib>
-#include <string_view>
 #include "muricea/backends/cuda/jit/exit_order.h"
 #include "muricea/backends/cuda/jit/shared_library.h"
 #include "muricea/core/base/error.h"

@@ -82,7 +82,7 @@ class Context {
   /// The card's compute capability, such as 90 for sm_90.
   int card_architecture() const { return card_architecture_; }
   /// The architecture that our kernels are compiled for. It is older than the card's if NVRTC does
-  /// not know the card.
+  /// not know the card, or MURICEA_CUDA_ARCHITECTURE says so.
   int architecture() const;
   int multiprocessors() const { return multiprocessors_; }
   const DeviceSpeed& speed() const { return speed_; }

@@ -205,9 +205,15 @@ class AmpereEngine {
 #undef MURICEA_MMA
   }
 
-  // The nearest tf32, and what that leaves. Tensor cores ignore the last 13 bits of the latter.
+  // The nearest finite tf32, and what that leaves, which carries any infinity or NaN. Tensor cores
+  // ignore the last 13 bits of the latter.
   __device__ static Four high_parts(Four x) {
-    return map<u32>([](u32 bits) { return (bits + 0x1000) & ~0x1fffU; }, x);
+    const auto nearest = [](u32 bits) {
+      constexpr f32 kLargestTf32 = 0x1.ffcp127F;
+      const f32 finite = fminf(fmaxf(__uint_as_float(bits), -kLargestTf32), kLargestTf32);
+      return (__float_as_uint(finite) + 0x1000) & ~0x1fffU;
+    };
+    return map<u32>(nearest, x);
   }
   __device__ static Four low_parts(Four x) {
     const auto rest = [](u32 all, u32 high) {

@@ -85,7 +85,7 @@ class Backward {
     if constexpr (kSame<Change, NoChange>) {
 #pragma unroll
       for (int i = 0; i < scores.kSize; ++i)
-        scores.values[i] = weight_of(scores[i] * piece_.problem.scale, i);
+        scores.values[i] = weight_of(at_most_largest(scores[i]) * piece_.problem.scale, i);
       rows_.hide(scores, first, 0);
       weights.set(scores);
     } else {

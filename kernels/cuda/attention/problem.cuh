@@ -183,7 +183,7 @@ class Piece {
     constexpr i64 kFar = 1 << 30;
     const auto clamped = [](i64 x, i64 bound) { return min(max(x, -bound), bound); };
     const auto given = [&](const Array& array, i64 otherwise) {
-      return array.data != nullptr ? clamped(*array.row<i64>(at, 0), kFar * kFar) : otherwise;
+      return array.data != nullptr ? clamped(*array.row<i64>(at, 0), 4 * kFar * kFar) : otherwise;
     };
     const i64 offset = given(problem.offset, 0);
     length = max(min(given(problem.length, problem.keys), i64(problem.keys)), i64(0));

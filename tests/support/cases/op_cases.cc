@@ -10,7 +10,6 @@ const std::vector<OpCase>& op_cases() {
     add_shape_cases(cases);
     add_array_cases(cases);
     add_matmul_cases(cases);
-    add_attention_cases(cases);
     add_line_cases(cases);
     add_order_cases(cases);
     add_window_cases(cases);
@@ -18,6 +17,7 @@ const std::vector<OpCase>& op_cases() {
     add_scatter_cases(cases);
     add_count_cases(cases);
     add_draw_cases(cases);
+    add_attention_cases(cases);
     return cases;
   }();
   return kAll;
