@@ -85,11 +85,15 @@ Exprs with_items_joined(const Op& record, const Batching& batching, std::size_t 
   return results;
 }
 
-// Zeroes the NaNs and the infinities.
-Expr made_finite(const Expr& x) { return by_cases(logical_not(isfinite(x)), 0, x); }
-
 Expr without_nans(const Expr& x) {
   return is_exact(x.dtype()) || known_number(x) ? x : by_cases(isnan(x), 0, x);
+}
+
+// Zeroes the NaNs, and makes the infinities only huge. A score that was -∞ then still gets no
+// weight, and no sum of products overflows.
+Expr made_finite(const Expr& x) {
+  constexpr double kHuge = 0x1p56;
+  return by_cases(isinf(x), copysign(kHuge, stop_gradient(x)), without_nans(x));
 }
 
 // Whether a key may be seen by no query, or a query see no key, other than by the length.

@@ -177,6 +177,19 @@ TEST_P(AttentionRules, AMaskedInfinityOrHugeValueHasNoEffect) {
               eval({plain, grad(1e-3 * sum(plain), q)}), 1e-5);
 }
 
+TEST_P(AttentionKernels, GiveNoGradientToAKeyWhoseScoresAreMinusInfinity) {
+  for (const DType dtype : {f32, bf16}) {
+    const Expr q = eval(abs(drawn({3, 4}, 1, dtype)));
+    const Expr kept = drawn({2, 4}, 2, dtype);
+    const Expr k = eval(concat({kept, full({2, 4}, -kEndless, dtype)}));
+    const Expr v = drawn({4, 4}, 3, dtype);
+    const Expr y = nn::attention(q, k, v, {.mask = arange(4) < 3});
+    const Expr plain = nn::attention(q, kept, slice(v, 0, 0, 2));
+    expect_near(machine(Graph({}, with_its_gradients(y, {q, v}))).run({}),
+                eval(with_its_gradients(plain, {q, v})), dtype == f32 ? 1e-5 : 2e-2);
+  }
+}
+
 TEST_P(AttentionKernels, GiveABroadcastBiasItsGradient) {
   const Expr x = drawn({128, 4}, 1);
   const Expr stored = eval(zeros({128, 128}, f32));
