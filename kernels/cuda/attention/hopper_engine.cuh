@@ -49,6 +49,7 @@ class HopperEngine {
   /// The own rows can be used between these two calls.
   __device__ void await_own(const Piece<C>&) { shared().own_full.wait(own_phase_); }
   __device__ void release_own() {
+    __syncwarp();
     if (threadIdx.x % 32 == 0) shared().own_empty.arrive();
     own_phase_ ^= 1;
   }
@@ -60,6 +61,7 @@ class HopperEngine {
     if constexpr (!C::kOwnsKeys) clear_past_length<1>(piece, step);
   }
   __device__ void release_step() {
+    __syncwarp();  // One lane arrives for the warp, so the others must have done their reading.
     if (threadIdx.x % 32 == 0) shared().empty[stage_].arrive();
     advance();
   }
