@@ -34,6 +34,7 @@
 #include "muricea/nn/optimizers/optimizers.h"
 #include "muricea/nn/optimizers/schedules.h"
 #include "muricea/nn/pooling.h"
+#include "muricea/nn/quantize.h"
 #include "muricea/nn/recurrent.h"
 #include "muricea/nn/rope.h"
 #include "muricea/ops/batching/vmap.h"
