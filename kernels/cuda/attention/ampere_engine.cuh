@@ -6,8 +6,8 @@
 // outside the tensor cores, which would round it towards zero.
 #pragma once
 
-#include "attention/async_copy.cuh"
 #include "attention/scores.cuh"
+#include "attention/statistics.cuh"
 
 namespace mu::attention {
 
@@ -15,7 +15,7 @@ template <class C>
 class AmpereEngine {
   using T = typename C::Element;
   using Step = typename Piece<C>::Step;
-  using Four = Fragment<u32, 4>;
+  using Four = ampere::Four;
   static constexpr int kThreads = 2 * C::kOwnRows;
   static constexpr int kPack = 16 / sizeof(T);
   static_assert(C::kStages == 2);
@@ -41,7 +41,7 @@ class AmpereEngine {
   __device__ void release_own() {}
 
   __device__ void await_step(const Piece<C>& piece, Step step) {
-    await_copies();
+    ampere::await_copies();
     __syncthreads();
     piece.advance(step);
     if (step.number < piece.steps()) load_step(piece, step, stage_ ^ 1);
@@ -62,11 +62,11 @@ class AmpereEngine {
     sums = {};
 #pragma unroll(sizeof(T) == 2 ? 16 : 2)
     for (int k = 0; k < C::width(Operand); k += 2 * kPack) {
-      const Four left = load_matrices</*Transposed=*/false>(own + k);
+      const Four left = ampere::load_matrices</*Transposed=*/false>(own + k);
 #pragma unroll
       for (int column = 0; column < C::kTileRows; column += 16)
         add_product(sums.values + column / 2, left,
-                    load_matrices</*Transposed=*/false>(streamed + column * kPitch + k));
+                    ampere::load_matrices</*Transposed=*/false>(streamed + column * kPitch + k));
     }
   }
 
@@ -82,9 +82,9 @@ class AmpereEngine {
       for (int column = 0; column < 2 * Size; column += 16) {
         const T* corner = streamed_tile(stage_, Operand) + k * kPitch + column;
         if constexpr (sizeof(T) == 2) {
-          add_product(
-              sums.values + column / 2, {w[0], w[1], w[2], w[3]},
-              load_matrices</*Transposed=*/true>(corner + lane % 16 * kPitch + lane / 16 * 8));
+          add_product(sums.values + column / 2, {w[0], w[1], w[2], w[3]},
+                      ampere::load_matrices</*Transposed=*/true>(corner + lane % 16 * kPitch +
+                                                                 lane / 16 * 8));
         } else {
           // The order of a sum's terms is free, so they are taken as the thread holds its weights.
           const auto* right =
@@ -142,7 +142,7 @@ class AmpereEngine {
       const bool exists = row < count && column < problem.widths[Operand];
       T* target = tile + row * pitch(Operand) + column;
       if constexpr (C::kAligned) {
-        start_copy<16>(target, exists ? row_at(row) + column : array.data, exists);
+        ampere::start_copy<16>(target, exists ? row_at(row) + column : array.data, exists ? 16 : 0);
       } else {
         *target = exists ? read(row_at(row) + column) : T{};
       }
@@ -177,34 +177,6 @@ class AmpereEngine {
       shared().statistics[stage].template start_loading<kThreads>(piece, step);
   }
 
-  // Loads four matrices of eight rows of 16 bytes. Each thread gives the address of one row.
-  template <bool Transposed>
-  __device__ static Four load_matrices(const T* row) {
-    Four four;
-    u32* x = four.values;
-#define MURICEA_LOAD(FORM)                                                                \
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4" FORM ".shared.b16 {%0, %1, %2, %3}, [%4];" \
-               : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])                           \
-               : "r"(u32(__cvta_generic_to_shared(row))))
-    if constexpr (Transposed) MURICEA_LOAD(".trans");
-    if constexpr (!Transposed) MURICEA_LOAD("");
-#undef MURICEA_LOAD
-    return four;
-  }
-
-  // Adds a product to eight columns of sums.
-  __device__ static void mma(f32* sums, Four a, u32 b0, u32 b1) {
-#define MURICEA_MMA(DEPTH, TYPE)                                             \
-  asm("mma.sync.aligned.m16n8k" DEPTH ".row.col.f32." TYPE "." TYPE          \
-      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])           \
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
-    if constexpr (kSame<T, f16>) MURICEA_MMA("16", "f16");
-    if constexpr (kSame<T, bf16>) MURICEA_MMA("16", "bf16");
-    if constexpr (kSame<T, f32>) MURICEA_MMA("8", "tf32");
-#undef MURICEA_MMA
-  }
-
   // The nearest finite tf32, and what that leaves, which carries any infinity or NaN. Tensor cores
   // ignore the last 13 bits of the latter.
   __device__ static Four high_parts(Four x) {
@@ -227,14 +199,14 @@ class AmpereEngine {
 #pragma unroll
     for (int i = 0; i < 4; i += 2) {
       if constexpr (sizeof(T) == 2) {
-        mma(sums + 2 * i, a, b[i], b[i + 1]);
+        ampere::multiply<T>(sums + 2 * i, a, b[i], b[i + 1]);
       } else {
         const Four high = high_parts(b);
         const Four low = low_parts(b);
         f32 product[4] = {};
-        mma(product, low_parts(a), high[i], high[i + 1]);
-        mma(product, high_parts(a), low[i], low[i + 1]);
-        mma(product, high_parts(a), high[i], high[i + 1]);
+        ampere::multiply<T>(product, low_parts(a), high[i], high[i + 1]);
+        ampere::multiply<T>(product, high_parts(a), low[i], low[i + 1]);
+        ampere::multiply<T>(product, high_parts(a), high[i], high[i + 1]);
 #pragma unroll
         for (int k = 0; k < 4; ++k) sums[2 * i + k] += product[k];
       }

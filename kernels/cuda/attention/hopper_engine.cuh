@@ -5,8 +5,8 @@
 // 64 own rows each, and start `wgmma`s that run while they take exponentials.
 #pragma once
 
-#include "attention/async_copy.cuh"
 #include "attention/scores.cuh"
+#include "attention/statistics.cuh"
 #include "matmul/hopper.cuh"
 
 namespace mu::attention {
@@ -36,7 +36,7 @@ class HopperEngine {
       if constexpr (kGroups > 1) hopper::shrink_registers<24>();
       if (threadIdx.x >= (C::kOwnsKeys ? 32 : 1)) return;
       Piece<C>::for_each(problem, [&](const Piece<C>& piece) { engine.load(piece); });
-      await_copies();
+      ampere::await_copies();
     } else {
       if constexpr (kGroups > 1) hopper::grow_registers<240>();
       if (C::kPass != Pass::forward && engine.group_ == 1) engine.pass_turn();
