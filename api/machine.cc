@@ -96,6 +96,8 @@ MachineState::MachineState(const Graph& graph, const Options& options, const Mac
 
 Machine MachineState::make(const Graph& graph, const Options& options, const MachineSetup& setup) {
   const DefaultFloatMode mode;
+  // The first run should not have to draw any weights.
+  for (const Variable& variable : graph.variables()) state_of(variable)->require_value();
   return Machine(
       with_heap_retry([&] { return std::make_shared<MachineState>(graph, options, setup); }));
 }

@@ -69,7 +69,17 @@ void VariableValue::keep_only(Device device) {
 VariableState::VariableState(Tensor value, std::string name)
     : type_{value.dtype(), value.shape()},
       name_(std::move(name)),
-      value_(std::make_shared<VariableValue>(std::move(value))) {
+      value_(std::make_shared<VariableValue>(std::move(value))),
+      lacks_value_(false) {
+  enlist();
+}
+
+VariableState::VariableState(TensorType type, std::function<Tensor()> first_value, std::string name)
+    : type_(type), name_(std::move(name)), first_value_(std::move(first_value)) {
+  enlist();
+}
+
+void VariableState::enlist() {
   if (byte_size(type_.dtype, type_.shape) >= kLargeBufferBytes)
     idle_memory_.emplace([this](Device device) { return give_back(device); });
   const std::scoped_lock lock(process_mutex(ProcessLock::variables));
@@ -81,6 +91,14 @@ VariableState::~VariableState() {
   living_variables().erase(this);
 }
 
+// No lock is held while the value is computed, so that an assignment need not wait for it.
+void VariableState::require_value() {
+  if (!lacks_value_) return;
+  auto first = std::make_shared<VariableValue>(first_value_());
+  const std::scoped_lock lock(value_mutex_);
+  if (lacks_value_.exchange(false)) value_ = std::move(first);
+}
+
 void copy_variables_to_host() noexcept {
   const std::scoped_lock lock(process_mutex(ProcessLock::variables));
   for (VariableState* variable : living_variables()) {
@@ -88,6 +106,7 @@ void copy_variables_to_host() noexcept {
       const std::scoped_lock value_lock(variable->value_mutex_);
       return variable->value_;
     }();
+    if (!value) continue;
     try {
       bool copied = false;
       value->on(Device::cpu(), *variable, allocate_host, copied);
@@ -173,6 +192,7 @@ VariableGroup::VariableGroup(VariableStates variables) : variables_(std::move(va
 void VariableGroup::snapshot(VariableValues& values) const {
   values.clear();
   values.reserve(variables_.size());
+  for (VariableState* variable : by_address_) variable->require_value();
   for (VariableState* variable : by_address_) {
     if (variable->value_mutex_.try_lock()) continue;
     ++variable->waiting_readers_;
@@ -202,6 +222,7 @@ void VariableGroup::admit_readers() const {
 void VariableGroup::commit(VariableValues& values) const {
   for (std::size_t i = 0; i < values.size(); ++i) {
     variables_[i]->value_.swap(values[i]);
+    variables_[i]->lacks_value_.store(false, std::memory_order_release);
     if (values[i] == variables_[i]->value_) values[i].reset();
   }
   admit_readers();

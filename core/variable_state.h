@@ -5,6 +5,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -61,6 +62,9 @@ class VariableState {
  public:
   /// Takes a dense tensor that nothing else refers to.
   VariableState(Tensor value, std::string name);
+  /// Puts off the first value until it is needed, which it never is if it is replaced before. The
+  /// function returns such a tensor. Several threads may call it, and must get the same values.
+  VariableState(TensorType type, std::function<Tensor()> first_value, std::string name);
   VariableState(const VariableState&) = delete;
   VariableState& operator=(const VariableState&) = delete;
   ~VariableState();
@@ -69,6 +73,9 @@ class VariableState {
   const std::string& name() const { return name_; }
   /// Returns text such as "the Variable w f32[2,3]", for error messages.
   std::string description() const;
+
+  /// Computes the first value if it was put off, and there is still no other.
+  void require_value();
 
   /// Without a stand-in, a checkpoint must contain the Variable. Whoever creates the Variable sets
   /// it, before sharing the Variable with other threads.
@@ -93,6 +100,7 @@ class VariableState {
   friend class VariableValue;
   friend void copy_variables_to_host() noexcept;
 
+  void enlist();
   std::shared_ptr<BufferPool> pool_on(Device device);
   Tensor new_tensor(Device device, const Allocator& allocate);
   bool give_back(Device device);
@@ -105,7 +113,10 @@ class VariableState {
   std::mutex value_mutex_;
   /// While a reader waits for that mutex, writers copy, so that they cannot starve it.
   std::atomic<int> waiting_readers_ = 0;
+  /// It is null while `lacks_value_`, which can be read without the mutex.
   std::shared_ptr<VariableValue> value_;
+  std::atomic<bool> lacks_value_ = true;
+  std::function<Tensor()> first_value_;
   std::shared_ptr<VariableValue> previous_;
   /// The write lock. It is recursive, so that a callback that assigns to the Variable during a run
   /// does not deadlock.
@@ -117,8 +128,8 @@ class VariableState {
   std::optional<IdleMemory> idle_memory_;
 };
 
-/// A set of Variables that are read or changed together. Once constructed, a group allocates
-/// nothing, and it contends only with groups that share one of its Variables.
+/// A set of Variables that are read or changed together. Once constructed, a group of Variables
+/// that have values allocates nothing. It contends only with groups that share one of them.
 class VariableGroup {
  public:
   explicit VariableGroup(VariableStates variables);

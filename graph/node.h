@@ -142,6 +142,8 @@ IndexMap view_map(const Node& view);
 /// Composes a window's coordinates with `source`, the index map of the window's operand.
 IndexMap window_map(const op::Window& window, const IndexMap& source);
 
+/// Makes the node that reads a Variable's state.
+Expr variable_node(std::shared_ptr<VariableState> state);
 /// The state behind an Expr that was converted from a Variable.
 const std::shared_ptr<VariableState>& state_of(const Expr& variable);
 

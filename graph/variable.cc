@@ -9,13 +9,14 @@
 
 namespace muricea {
 
+Expr variable_node(std::shared_ptr<VariableState> state) {
+  const auto [dtype, shape] = state->type();
+  std::string name = state->name();
+  return Node{op::Variable{std::move(state)}, dtype, shape, {}, std::move(name)}.into_expr();
+}
+
 Variable::Variable(const Tensor& value, std::string name)
-    : node_(Node{op::Variable{std::make_shared<VariableState>(host_copy(value), name)},
-                 value.dtype(),
-                 value.shape(),
-                 {},
-                 std::move(name)}
-                .into_expr()) {}
+    : node_(variable_node(std::make_shared<VariableState>(host_copy(value), std::move(name)))) {}
 
 Variable::operator Expr() const {
   if (Node::is_absent(node_)) {

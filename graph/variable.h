@@ -16,7 +16,8 @@ class Variable {
 
   /// Starts as a copy of `value`. Messages show the name, and checkpoints store it.
   explicit Variable(const Tensor& value, std::string name = {});
-  /// Starts as the value of an expression without inputs, which is computed at once.
+  /// Starts as the value of an expression without inputs. Random draws are reserved at once, but
+  /// many of them are computed only when they are needed, so not if a checkpoint is loaded first.
   explicit Variable(const Expr& value, std::string name = {});
 
   /// The element type.

@@ -22,6 +22,8 @@ void save_npz(const std::filesystem::path& path, const std::map<std::string, Ten
 /// tied weight appears under each of its names, as one tensor. Floats of 8 bits or fewer are
 /// widened exactly: F8_E8M0 to bf16, and the others to f16.
 std::map<std::string, Tensor> load_safetensors(const std::filesystem::path& path);
+/// Reads only the tensor of that name, so that a model can be converted a weight at a time.
+Tensor load_safetensors(const std::filesystem::path& path, const std::string& name);
 
 /// Writes one file. The format has no c128, so that is a TypeError. Names have to be UTF-8.
 void save_safetensors(const std::filesystem::path& path,

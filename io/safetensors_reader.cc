@@ -139,3 +139,16 @@ std::map<std::string, muricea::Tensor> muricea::load_safetensors(
     return tensors;
   });
 }
+
+muricea::Tensor muricea::load_safetensors(const std::filesystem::path& path,
+                                          const std::string& name) {
+  return loading("load_safetensors", path, [&] {
+    safetensors::Reader reader(path);
+    const auto found = reader.entries().find(name);
+    if (found == reader.entries().end()) fail<FileError>("it has no {}", printable(name));
+    const safetensors::Entry& entry = *found->second;
+    if (!entry.fault.empty()) fail<FileError>("{}: {}", printable(name), entry.fault);
+    require_memory(byte_size(entry.type.dtype, entry.type.shape));
+    return reader.read(entry);
+  });
+}

@@ -44,6 +44,13 @@ TEST_F(Pretrained, ShardsLoadByTheirIndex) {
   EXPECT_ERROR(FileError, "has fc.bias beside fc.weight", Checkpoint({weight}).load(index));
 }
 
+TEST_F(Pretrained, OneTensorLoadsByItsName) {
+  write_shards();
+  EXPECT_EQ(load_safetensors(index, "fc.bias").item<int>(), 3);
+  EXPECT_EQ(load_safetensors(folder / "1.safetensors", "fc.weight").item<int>(), 2);
+  EXPECT_ERROR(FileError, "it has no fc.scale", load_safetensors(index, "fc.scale"));
+}
+
 TEST_F(Pretrained, AnIndexThatIsWrongNamesTheShardAndChangesNothing) {
   write_shards();
   const std::vector<std::pair<std::string, std::string>> faults = {

@@ -188,6 +188,43 @@ TEST(VariablesOnAFailingGpu, AreLostWithItUntilTheyAreAssigned) {
   EXPECT_EQ(held_by(w), Doubles{6});
 }
 
+Expr two_draws(const Random& rng) {
+  const Expr first = uniform(rng, {200, 100});
+  return cast(normal(rng, {200, 100}) * 3 - first, bf16);
+}
+
+TEST(Variable, HasTheSameDrawsWheneverItIsFirstRead) {
+  const Random eager(7);
+  const Random rng(7);
+  const Variable first(two_draws(rng));
+  const Variable second(two_draws(rng));
+  const Tensor third = eval(two_draws(rng));
+  rng.state().assign(vec<std::int64_t>({0, 0}));
+  const Tensor read_by_a_graph = eval(second);
+  for (const Tensor& found : {first.value(), read_by_a_graph, third})
+    EXPECT_EQ(found.to_vector<float>(), eval(two_draws(eager)).to_vector<float>());
+}
+
+TEST(Variable, ReadsOtherValuesThanDrawsAtOnce) {
+  const Variable scale(vec({0}));
+  const Tensor factor = vec({0});
+  const Variable by_variable(two_draws(Random(0)) * scale);
+  const Variable by_constant(two_draws(Random(0)) * factor);
+  scale.assign(vec({1}));
+  *factor.data<float>() = 1;
+  EXPECT_FALSE(eval(any(by_variable) | any(by_constant)).item<bool>());
+}
+
+TEST(Variable, DrawsNothingUntilItIsNeeded) {
+  // No machine has the memory for these weights.
+  const nn::Linear huge(nn::Module(Random(0)), 1 << 24, 1 << 24, {.bias = false});
+  EXPECT_THROW(huge.weight.value(), MemoryError);
+
+  const Variable replaced(two_draws(Random(0)), "w");
+  Checkpoint({replaced}).assign({{"w", tensor(bf16, {200, 100})}});
+  EXPECT_FALSE(eval(any(replaced)).item<bool>());
+}
+
 TEST(Variable, SaysWhatItRefuses) {
   const Variable w(vec({1, 2}), "w");
   EXPECT_ERROR(ShapeError, "the Variable w f32[2]: the tensor is f32[1]", w.assign(vec({1})));
