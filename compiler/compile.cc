@@ -18,6 +18,7 @@
 #include "muricea/compiler/passes/expand_composites.h"
 #include "muricea/compiler/passes/find_matmuls.h"
 #include "muricea/compiler/passes/guard_updates.h"
+#include "muricea/compiler/passes/narrow_lookups.h"
 #include "muricea/compiler/passes/narrow_matmuls.h"
 #include "muricea/compiler/passes/simplify.h"
 #include "muricea/compiler/passes/snapshot_constants.h"
@@ -77,6 +78,7 @@ Lowered to_program(std::span<const Expr> inputs, std::vector<Expr> roots,
   if (options.fuse && !options.watch) {
     // A sum that the user wrote out does not take a matmul's lower precision.
     if (options.precision != Precision::tf32) roots = find_matmuls(roots);
+    roots = narrow_lookups(roots);
     roots = unroll_short_axes(roots);
   }
   // Narrowed matmuls may run on tensor cores, which round differently from IEEE multiply-adds.

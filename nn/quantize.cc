@@ -75,7 +75,8 @@ Expr packed_integers(const Expr& groups, const Expr& scales, int bits) {
 
 // The integers are [rows, groups, 1, bytes], and the scales [rows, groups, 1, 1].
 Expr dequantized(const Expr& packed, const Expr& scales, const TensorType& type, int bits) {
-  const DType wide = compute_dtype(type.dtype);
+  // A product with a bf16 scale is rounded once, so bf16 needs nothing wider.
+  const DType wide = type.dtype == f16 ? f32 : type.dtype;
   const Expr integers = bits == 8
                             ? cast(packed, wide)
                             : cast(packed >> reshape(arange(0, 8, 4, u8), {2, 1}) & 15, wide) - 8;

@@ -15,6 +15,14 @@ namespace muricea::nn {
 Expr rope(const Expr& x, const Expr& positions, double base) {
   const std::array operands = {x, positions};
   const Call call("rope", operands);
+  if (!std::isfinite(base) || base <= 0) call.refuse<Error>("the base {} is not positive", base);
+  const std::int64_t half = x.shape().empty() ? 0 : x.shape()[-1] / 2;
+  return rope(x, positions, pow(base, arange(half, f64) / -std::max<std::int64_t>(half, 1)));
+}
+
+Expr rope(const Expr& x, const Expr& positions, const Expr& frequencies) {
+  const std::array operands = {x, positions, frequencies};
+  const Call call("rope", operands);
   call.require_arithmetic(Domain::real);
   const Expr wide = widened(call, x);
   if (x.shape().empty() || x.shape()[-1] % 2 != 0)
@@ -22,15 +30,15 @@ Expr rope(const Expr& x, const Expr& positions, double base) {
   Shape halves = sub_shape(x.shape(), 0, x.shape().rank() - 1);
   if (call.broadcast(positions.shape(), halves) != halves)
     call.refuse<ShapeError>("the positions do not broadcast to {}", halves);
-  if (!std::isfinite(base) || base <= 0) call.refuse<Error>("the base {} is not positive", base);
   call.require_rank(x.shape().rank() + 1);
   const std::int64_t half = x.shape()[-1] / 2;
+  if (frequencies.shape() != Shape{half})
+    call.refuse<ShapeError>("there has to be a frequency for each of the {} pairs", half);
   halves.push_back(2);
   halves.push_back(half);
 
   // In f32 the angle at position 100,000 would have only two digits after the point.
-  const Expr rates = pow(base, arange(half, f64) / -std::max<std::int64_t>(half, 1));
-  const Expr angles = expand_dims(cast(positions, f64), {-2, -1}) * rates;
+  const Expr angles = expand_dims(cast(positions, f64), {-2, -1}) * cast(frequencies, f64);
   const Expr signs = reshape(arange(-1, 2, 2, f64), {2, 1});
   const Expr cosines = convert(cos(angles), wide.dtype());
   const Expr sines = convert(sin(angles) * signs, wide.dtype());

@@ -10,5 +10,9 @@ namespace muricea::nn {
 /// floats, and broadcast to […, length]. The width has to be even.
 Expr rope(const Expr& x, const Expr& positions, double base = 10000);
 
+/// The same with the angles position · frequencies[i], as models with a stretched context need. The
+/// frequencies are width / 2 floats, best given in f64.
+Expr rope(const Expr& x, const Expr& positions, const Expr& frequencies);
+
 }  // namespace muricea::nn
 #pragma GCC visibility pop

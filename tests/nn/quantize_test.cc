@@ -77,6 +77,24 @@ TEST_P(Quantize, IsALayersWeight) {
   }
 }
 
+TEST_P(Quantize, IsATableOfWhichOnlyTheTakenRowsAreRead) {
+  constexpr std::int64_t kRows = 1000;
+  const Tensor weight = eval(normal(Random(4), {kRows, 2, 64}, bf16));
+  const Expr ids = input("ids", i32, {2, 2});
+  const Tensor given = tensor<int>({2, 2}, {7, -1, 0, 7});
+  for (const int bits : {8, 4}) {
+    const Expr table = nn::quantize(weight, {.bits = bits});
+    const Machine lookup = machine(Graph({ids}, {take(table, ids, 0)}));
+    Profile profile;
+    EXPECT_EQ(lookup.run({given}, {.profile = &profile})[0].to_vector<double>(),
+              values(take(eval(table), given, 0)));
+    for (const auto& entry : profile.entries) {
+      if (entry.flops > 0) EXPECT_LT(entry.bytes, 10 * kRows) << entry.name;
+    }
+    EXPECT_ERROR(IndexError, "1000", lookup.run({tensor<int>({2, 2}, {0, kRows, 0, 0})})[0].wait());
+  }
+}
+
 TEST(QuantizeArguments, AreChecked) {
   const Tensor weight = tensor(f32, {2, 6});
   EXPECT_EQ(eval(nn::quantize(tensor(bf16, {0, 32}))).shape(), (Shape{0, 32}));

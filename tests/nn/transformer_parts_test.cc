@@ -26,6 +26,13 @@ TEST_P(TransformerParts, RopeIsAccurateAtFarPositions) {
   EXPECT_NEAR(found[3], std::sin(angle), 1e-6);
 }
 
+TEST_P(TransformerParts, RopeTakesAnyFrequencies) {
+  const Doubles found = values(nn::rope(vec({1, 2, 0, 0}), 3, vec({0.5, 0})));
+  const Doubles expected = {std::cos(1.5), 2, std::sin(1.5), 0};
+  for (std::size_t i = 0; i < found.size(); ++i) EXPECT_NEAR(found[i], expected[i], 1e-6);
+  EXPECT_ERROR(ShapeError, "each of the 2 pairs", nn::rope(ones(4), 3, ones(4)));
+}
+
 TEST_P(TransformerParts, AnIgnoredItemHasNoEffect) {
   const Expr logits = tensor<float>({2, 2}, {NAN, INFINITY, 3, 3});
   const Expr loss = nn::cross_entropy(logits, vec<int>({-100, 1}), {.label_smoothing = 0.5});
