@@ -56,8 +56,8 @@ std::vector<Expr> write_states_in_place(std::span<const Expr> roots, std::span<c
 }
 
 // A run on a GPU has to wait to learn whether it must undo its writes, which costs more than
-// copying a small Variable. Of several patches in a row, each might fall back to the other device,
-// and would then not share memory with the next.
+// copying a few small Variables. Of several patches in a row, each might fall back to the other
+// device, and would then not share memory with the next.
 std::vector<Expr> write_variables_in_place(std::span<const Expr> roots,
                                            std::span<const Expr> variables,
                                            std::size_t most_bytes) {
@@ -65,16 +65,17 @@ std::vector<Expr> write_variables_in_place(std::span<const Expr> roots,
   const auto is_output = [](const Expr& x) { return !Node::of(x).is<op::Probe>(); };
   const std::int64_t first = std::ranges::count_if(roots, is_output) - std::ssize(variables);
   NodeMap<std::int64_t> outputs;
-  bool any = false;
+  std::size_t all_bytes = 0;
   for (std::int64_t i = 0; i < std::ssize(variables); ++i) {
     const std::size_t bytes = byte_size(variables[i].dtype(), variables[i].shape());
-    if (bytes < kLeastBytes || bytes > most_bytes) continue;
+    if (bytes > most_bytes) continue;
     const auto patches = patches_between(variables[i], roots.last(variables.size())[i]);
     if (patches.size() != 1) continue;
     outputs[*patches[0]] = first + i;
-    any = true;
+    all_bytes = add_bytes(all_bytes, bytes);
   }
-  return any ? with_overwrites(roots, outputs, true) : Exprs(roots.begin(), roots.end());
+  if (all_bytes < kLeastBytes) return {roots.begin(), roots.end()};
+  return with_overwrites(roots, outputs, true);
 }
 
 }  // namespace muricea

@@ -198,6 +198,19 @@ TEST(InPlaceUpdates, TakeTheVariablesSizeOnce) {
   EXPECT_LT(gpu->bytes_in_use(), byte_size(f32, {kRows, kWidth}) * 5 / 4);
 }
 
+TEST(InPlaceUpdates, AreMadeToManySmallVariables) {
+  const Expr i = input("i", i64, {});
+  std::vector<Update> updates;
+  for (int number = 0; number < 16; ++number) {
+    const Variable cache(zeros({128, kWidth}));
+    updates.push_back({cache, dynamic_update_slice(cache, 0, i, full({1, kWidth}, number))});
+  }
+  const Machine step(Graph({i}, {}, updates), {.placement = Placement::cpu});
+  step.run({3});
+  EXPECT_LT(bytes_moved(step), sizeof(float) * 128 * kWidth);
+  EXPECT_EQ(eval(sum(updates[5].variable)).item<int>(), 5 * kWidth);
+}
+
 TEST(InPlaceUpdates, LetATraceReadTheVariable) {
   const Variable variable(zeros({kRows, kWidth}));
   const Expr next = scatter_add(variable, 0, ones({kWidth}));
