@@ -163,16 +163,17 @@ Stats Machine::stats() const {
           .fallbacks = executor->plan()->fallbacks(),
           .device_allocations = counters.device_allocations,
           .graph_captures = counters.graph_captures,
-          .graph_launches = counters.graph_launches};
+          .graph_launches = counters.graph_launches,
+          .peak_device_bytes = executor->plan()->memory.device.peak_bytes};
 }
 
 std::ostream& operator<<(std::ostream& out, const Stats& stats) {
   return out << format(
              "runs {}, kernels {}, transfers {} ({}), compiles {}, fallbacks {}, device "
-             "allocations {}, graph captures {}, graph launches {}",
+             "allocations {}, graph captures {}, graph launches {}, peak device memory {}",
              stats.runs, stats.kernels, stats.transfers, format_bytes(stats.transfer_bytes),
              stats.compiles, stats.fallbacks, stats.device_allocations, stats.graph_captures,
-             stats.graph_launches);
+             stats.graph_launches, format_bytes(stats.peak_device_bytes));
 }
 
 std::string to_dot(const Machine& machine) {

@@ -56,6 +56,8 @@ struct Stats {
   /// CUDA Graphs recorded, and runs that were one launch of such a graph.
   std::uint64_t graph_captures = 0;
   std::uint64_t graph_launches = 0;
+  /// The current plan's peak memory on the GPU, as in `explain()`.
+  std::uint64_t peak_device_bytes = 0;
 };
 
 /// Prints all the counts on one line.

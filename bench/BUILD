@@ -42,6 +42,15 @@ muricea_program(
 )
 
 muricea_program(
+    name = "gpt_losses",
+    srcs = ["gpt_losses.cc"],
+    deps = [
+        "//models:gpt",
+        "//tools/cli:command_line",
+    ],
+)
+
+muricea_program(
     name = "growth",
     srcs = ["growth.cc"],
 )

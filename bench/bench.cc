@@ -72,6 +72,10 @@ std::string measure(const Workload& workload, mu::Device device, const Flags& fl
          << first_ms << R"(, "kernels": )" << first_run.kernels << R"(, "compiles": )"
          << first_run.compiles << R"(, "captures": )" << machine.stats().graph_captures
          << R"(, "cpu_ms": )" << cpu_ms << R"(, "device": ")" << flags.device << '"';
+  if (device.is_cuda()) {
+    fields << R"(, "peak_mib": )" << std::setprecision(1)
+           << static_cast<double>(machine.stats().peak_device_bytes) / (1 << 20);
+  }
   if (workload.reports_rate) {
     std::size_t bytes = bytes_of(results[0]);
     for (const mu::Tensor& input : resident) bytes += bytes_of(input);

@@ -10,6 +10,7 @@
 #include "muricea/compiler/loops/merge_loops.h"
 #include "muricea/compiler/loops/prune_loops.h"
 #include "muricea/compiler/lowering/delay_matmuls.h"
+#include "muricea/compiler/lowering/merge_conversions.h"
 #include "muricea/compiler/lowering/merge_updates.h"
 #include "muricea/compiler/lowering/op_call.h"
 #include "muricea/compiler/lowering/order_overwrites.h"
@@ -69,9 +70,10 @@ std::size_t most_bytes_in_place(const CompileOptions& options) {
   return options.device_memory_limit > 0 ? options.device_memory_limit / 4 * 3 : SIZE_MAX;
 }
 
-// Runs the final passes, which are the same for a graph and for a loop's body.
+// Runs the final passes, which are the same for a graph and for a loop's body. `in_place` says
+// whether whole Variables are updated in place.
 Lowered to_program(std::span<const Expr> inputs, std::vector<Expr> roots,
-                   std::span<const Expr> updated, std::vector<IndexCheck> earlier_checks,
+                   std::span<const Expr> updated, bool in_place, std::vector<IndexCheck> earlier_checks,
                    const CompileOptions& options, const Backends& backends) {
   roots = prune_loops(merge_loops(roots));
   roots = lower_attention(roots);
@@ -87,7 +89,7 @@ Lowered to_program(std::span<const Expr> inputs, std::vector<Expr> roots,
   roots = split_reductions(roots);
   roots = close_loops(roots);
   Lowered lowered =
-      lower(inputs, roots, updated, fuse(roots, options.fuse),
+      lower(inputs, roots, updated, fuse(roots, options.fuse, updated.first(in_place ? updated.size() : 0)),
             {.precision = options.precision,
              .steps_per_pass = options.steps_per_pass,
              .fuses_loops = options.fuse && !options.watch && options.steps_per_pass == 0,
@@ -96,7 +98,8 @@ Lowered to_program(std::span<const Expr> inputs, std::vector<Expr> roots,
                return compile_body(body, std::move(checks), options, backends);
              }});
   if (options.fuse) {
-    merge_updates(lowered);
+    merge_conversions(lowered);
+    merge_updates(lowered, in_place);
     delay_matmuls(lowered);
   }
   order_overwrites(lowered);
@@ -115,7 +118,7 @@ Lowered compile_body(const LoopBody& body, std::vector<IndexCheck> earlier_check
   roots = eliminate_common_subexpressions(roots);
   roots = simplify(roots);
   roots = with_fusable_copies(std::move(roots));
-  return to_program(body.parameters(), roots, {}, std::move(earlier_checks), options, backends);
+  return to_program(body.parameters(), roots, {}, /*in_place=*/false, std::move(earlier_checks), options, backends);
 }
 
 }  // namespace
@@ -132,7 +135,8 @@ Lowered compile(const Graph& graph, const CompileOptions& options, const Backend
   roots = expand_unclaimed(roots, options, backends);
   roots = without_derivatives(roots);
   number_draws(roots, updated);
-  roots = guard_updates(roots, updated);
+  const bool in_place = most_bytes_in_place(options) > 0 && is_worth_updating_in_place(roots, updated);
+  roots = guard_updates(roots, updated, /*reports=*/in_place);
   roots = eliminate_common_subexpressions(roots);
   roots = simplify(roots);
   // In a graph without inputs or updates every value is constant, so folding is skipped there.
@@ -143,7 +147,7 @@ Lowered compile(const Graph& graph, const CompileOptions& options, const Backend
     const bool on_device = options.may_use_device && options.device_memory_limit == 0;
     roots = snapshot_constants(roots, on_device ? backends.device.get() : nullptr);
   }
-  return to_program(graph.inputs(), roots, updated, {}, options, backends);
+  return to_program(graph.inputs(), roots, updated, in_place, {}, options, backends);
 }
 
 }  // namespace muricea

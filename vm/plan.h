@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -83,6 +84,9 @@ struct Plan {
   /// Whether repeated runs replay a recording as one launch. If so, each action has its `after`
   /// list.
   bool replayed = false;
+  /// Whether the last action writes the program's `overwritable` Variables in place. That cannot be
+  /// undone, so a run starts it only when all else has succeeded.
+  bool ends_in_place = false;
   /// Whether runs take turns and keep few spare buffers, so that `peak_bytes` is all the memory
   /// that the plan uses.
   bool frugal = false;
@@ -93,6 +97,10 @@ struct Plan {
   std::string why_streamed = {};
   std::set<ValueId> streamed_inputs = {};
 
+  /// The actions that a run can give up after: all but a last one that writes in place.
+  std::span<const Action> revocable_actions() const {
+    return std::span(actions).first(actions.size() - (ends_in_place ? 1 : 0));
+  }
   bool uses(Side side) const;
   /// The number of instructions that fell back to the host.
   std::size_t fallbacks() const;

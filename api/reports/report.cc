@@ -76,7 +76,7 @@ void add_compute(Table& table, const Program& program, const Compute& compute,
   }
 }
 
-std::string summary(const Plan& plan, const Backends& backends) {
+std::string summary(const Program& program, const Plan& plan, const Backends& backends) {
   std::string text;
   for (const Side side : {Side::device, Side::host}) {
     const SideMemory& memory = plan.memory[side];
@@ -88,6 +88,11 @@ std::string summary(const Plan& plan, const Backends& backends) {
   if (plan.tile_needs().room_bytes > 0)
     text += format("values stay on the host, and the GPU works in tiles: {}\n", plan.why_streamed);
   if (plan.replayed) text += "from the second on, a run is one CUDA Graph launch\n";
+  if (plan.ends_in_place) {
+    text += format(
+        "the last instruction is launched by itself, and updates {} of {} Variables in place\n",
+        program.overwritable.size(), program.updated.size());
+  }
   if (plan.estimate && plan.estimate->device != plan.estimate->host) {
     text += format("estimated run: {} on the CPU; {} on a GPU, with transfers and start-up\n",
                    format_seconds(plan.estimate->host), format_seconds(plan.estimate->device));
@@ -115,7 +120,7 @@ std::string plan_table(const Program& program, const Plan& plan, const Backends&
       add_compute(table, program, std::get<Compute>(action), backends, 0);
     }
   }
-  return table.text() + '\n' + summary(plan, backends);
+  return table.text() + '\n' + summary(program, plan, backends);
 }
 
 std::string plan_drawing(std::span<const Expr> inputs, const Lowered& lowered, const Plan& plan,

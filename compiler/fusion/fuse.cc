@@ -10,6 +10,7 @@
 #include "muricea/compiler/fusion/recompute.h"
 #include "muricea/compiler/fusion/rows.h"
 #include "muricea/compiler/fusion/scatter_space.h"
+#include "muricea/compiler/fusion/update_families.h"
 #include "muricea/core/base/error.h"
 #include "muricea/graph/node_map.h"
 #include "muricea/graph/traversal.h"
@@ -57,6 +58,8 @@ struct OpenGroup {
   bool needs_rows = false;
   /// The reduction for which it has divided its space into rows, before that has joined it.
   const Node* awaited = nullptr;
+  /// The family of the updates in place that it writes, or 0.
+  std::size_t family = 0;
 };
 
 struct Use {
@@ -100,6 +103,19 @@ bool rounds_a_layer(const Node& node) {
          sum.operand(1).is<op::Broadcast>();
 }
 
+// Whether storing a reduction's results costs little beside reading its terms.
+bool has_many_terms(const Node& reduction) {
+  constexpr std::int64_t kFewestTerms = 8;
+  return reduction.operand(0).shape.count() >= kFewestTerms * reduction.shape.count();
+}
+
+// Such reductions gain only a launch from sharing a kernel, unless they also share loads. They lose
+// more than that, since a thread keeps the state of each reduction for several columns.
+bool reduces_large_columns(const Node& reduction) {
+  constexpr std::int64_t kFewestTerms = 1 << 22;
+  return !reduces_last_axes(reduction) && reduction.operand(0).shape.count() >= kFewestTerms;
+}
+
 Shape without_unit_axes(const Shape& shape) {
   Shape space;
   for (const std::int64_t size : shape) {
@@ -121,8 +137,12 @@ Shape space_for_parts(const Node& part, const IndexMap& place) {
 class Fuser {
  public:
   /// `may_await` says for which reductions a group may make rows in advance.
-  Fuser(std::span<const Expr> roots, bool enabled, NodeTest may_await)
-      : order_(topological_order(roots)), enabled_(enabled), may_await_(std::move(may_await)) {
+  Fuser(std::span<const Expr> roots, bool enabled, const NodeMap<std::size_t>& families,
+        NodeTest may_await)
+      : order_(topological_order(roots)),
+        enabled_(enabled),
+        families_(families),
+        may_await_(std::move(may_await)) {
     for (const Expr& x : order_) note_origins(Node::of(x));
     for (const Expr& root : roots) need_in_memory(Node::of(root), kAtTheEnd);
   }
@@ -242,17 +262,33 @@ class Fuser {
 
   OpenGroup& open_group(const Node& node) {
     const Shape space = without_unit_axes(node.shape);
-    OpenGroup& open = units_[now_].groups.emplace_back(OpenGroup{{space, space.rank()}, now_});
+    const Demand& demand = demands_[node];
+    const std::size_t family = family_of(node);
+    // An update in place runs after all other work, so that may store its operands at any time.
+    const bool is_last = family != 0 && demand.uses.empty() && demand.in_memory == kAtTheEnd;
+    const Time time = is_last ? order_.size() + now_ : now_;
+    OpenGroup& open = units_[time].groups.emplace_back(OpenGroup{{space, space.rank()}, time});
+    open.family = family;
     if (!join(node, {&open, IndexMap::dense(space), false}, true)) {
       throw InternalError("a node does not fit a group of its own");
     }
     return open;
   }
 
-  void invite_siblings(OpenGroup& open, const Node& node) {
-    const Shape space = without_unit_axes(node.shape);
-    latest_by_space_[{space.begin(), space.end()}] = &open;
+  // A stencil reads its neighbours, and so is never written in place.
+  std::size_t family_of(const Node& node) {
+    const std::size_t* family = families_.find(node);
+    return family != nullptr && !demands_[node].follows_shift ? *family : 0;
   }
+
+  // Siblings have the same family and the same space.
+  using Kin = std::pair<std::size_t, std::vector<std::int64_t>>;
+  Kin kin_of(const Node& node) {
+    const Shape space = without_unit_axes(node.shape);
+    return {family_of(node), {space.begin(), space.end()}};
+  }
+
+  void invite_siblings(OpenGroup& open, const Node& node) { latest_by_kin_[kin_of(node)] = &open; }
 
   // Reading the operand of a shift or of a widening cast costs no more than reading its result.
   // Such a node is therefore recomputed in every group that uses it, rather than stored.
@@ -351,13 +387,31 @@ class Fuser {
   // Results of the same shape share a kernel, and with it their loads and their common values.
   bool join_sibling(const Node& node, const Demand& demand) {
     const Shape space = without_unit_axes(node.shape);
-    const auto found = latest_by_space_.find({space.begin(), space.end()});
-    if (found == latest_by_space_.end()) return false;
+    const auto found = latest_by_kin_.find(kin_of(node));
+    if (found == latest_by_kin_.end()) return false;
     OpenGroup& sibling = *found->second;
     if (sibling.cost > kOperandCost * (kMostOperands - kRoomForOperands)) return false;
+    if (sibling.family == 0 && demand.reduction != nullptr &&
+        reduces_large_columns(*demand.reduction) && !shares_terms(sibling, *demand.reduction))
+      return false;
     const auto too_early = [&](const Use& use) { return use.by->time <= sibling.time; };
     return demand.in_memory > sibling.time && std::ranges::none_of(demand.uses, too_early) &&
            join(node, {&sibling, IndexMap::dense(space), false}, true);
+  }
+
+  // Whether the group reads a value from which the reduction's terms follow element by element.
+  bool shares_terms(const OpenGroup& open, const Node& reduction) {
+    const std::int64_t terms = reduction.operand(0).shape.count();
+    std::vector<const Node*> found = {&reduction.operand(0)};
+    for (std::size_t i = 0; i < std::min(found.size(), kMostMembers); ++i) {
+      const Node& node = *found[i];
+      if (std::ranges::count(demands_[node].uses, &open, &Use::by) > 0) return true;
+      if (!is_pointwise(node) && !node.is_view()) continue;
+      for (const Expr& x : node.operands) {
+        if (x.shape().count() >= terms) found.push_back(&Node::of(x));
+      }
+    }
+    return false;
   }
 
   static bool can_store(const Group& group, const Node& node, const IndexMap& map) {
@@ -414,6 +468,7 @@ class Fuser {
     const Node& node = *member.access.node;
     OpenGroup& open = *at.by;
     if (open.group.scatter) return false;
+    if (open.family != 0 && !at.broadcast && has_many_terms(node)) return false;
     if (at.broadcast && demands_[node.operand(0)].follows_shift && has_few_long_rows(node))
       return false;
     const bool along_last_axes = reduces_last_axes(node);
@@ -441,6 +496,8 @@ class Fuser {
     // A group that read only part of the gather's result would leave some indices unchecked.
     if (!source_map || !visits_each_once(space, at.map, node.shape.count())) return false;
     if (at.by->shifted.any()) return false;
+    // Updates in place come too late to be the first to report a bad index.
+    if (at.by->family != 0 && gives_positions(node)) return false;
     at.by->gathers = true;
     member.operands = {use(node.operand(1), at)};
     member.gather_stride = stride;
@@ -524,22 +581,24 @@ class Fuser {
   Recomputation recomputation_;
   CheapStencils cheap_stencils_;
   bool enabled_;
+  const NodeMap<std::size_t>& families_;
   NodeTest may_await_;
   Time now_ = 0;
   NodeMap<Demand> demands_;
   std::map<Time, OpenUnit> units_;
-  std::map<std::vector<std::int64_t>, OpenGroup*> latest_by_space_;
+  std::map<Kin, OpenGroup*> latest_by_kin_;
 };
 
 }  // namespace
 
-std::vector<Unit> fuse(std::span<const Expr> roots, bool enabled) {
+std::vector<Unit> fuse(std::span<const Expr> roots, bool enabled, std::span<const Expr> in_place) {
+  const NodeMap<std::size_t> families = update_families(roots, in_place);
   // Whether a reduction joins the group that awaits it shows only later. Those that did not are
   // not awaited in the next attempt, and in the last none is.
   constexpr int kLastAttempt = 2;
   NodeSet missed;
   for (int attempt = 0;; ++attempt) {
-    Fuser fuser(roots, enabled, [&](const Node& reduction) {
+    Fuser fuser(roots, enabled, families, [&](const Node& reduction) {
       return attempt < kLastAttempt && !missed.contains(reduction);
     });
     const std::vector<const Node*> missing = fuser.run();

@@ -16,7 +16,9 @@ namespace muricea {
 /// It makes one pass from the roots to the leaves. A node joins the earliest group that uses it,
 /// and is also stored if anything else needs it. Hence no cycle can arise, and nothing is computed
 /// twice unless that is cheaper than storing it (recompute.h). With `enabled` off, only views are
-/// folded.
-std::vector<Unit> fuse(std::span<const Expr> roots, bool enabled);
+/// folded. The last roots are the updates of `in_place`, whose kernels are kept apart from other
+/// work (update_families.h).
+std::vector<Unit> fuse(std::span<const Expr> roots, bool enabled,
+                       std::span<const Expr> in_place = {});
 
 }  // namespace muricea

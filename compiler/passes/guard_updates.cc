@@ -3,38 +3,56 @@
 #include <optional>
 #include <ranges>
 
-#include <algorithm>
-#include "muricea/compiler/fusion/views.h"
 #include "muricea/compiler/passes/write_in_place.h"
 #include "muricea/graph/node_map.h"
 #include "muricea/graph/traversal.h"
+#include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/reductions.h"
+#include "muricea/ops/shapes.h"
 
 namespace muricea {
 namespace {
 
-Expr are_within(const Expr& given, std::int64_t size, bool from_end) {
+Expr without_repeats(const Expr& given) {
   const Expr* indices = &given;
   while (Node::of(*indices).is<op::Broadcast>() || Node::of(*indices).is<op::Reshape>()) {
     indices = Node::of(*indices).operands.data();
   }
-  return all(logical_and(*indices >= (from_end ? -size : 0), *indices < size));
+  return *indices;
+}
+
+Expr are_within(const Expr& indices, std::int64_t size, bool from_end) {
+  return logical_and(indices >= (from_end ? -size : 0), indices < size);
+}
+
+// The positions that the indices stand for. A bad one gives the same error as in `gather`.
+Expr checked_positions(op::Gather gather, const Expr& indices, std::int64_t size) {
+  gather.axis = 0;
+  const Expr list = reshape(indices, -1);
+  return reshape(Node{gather, i64, list.shape(), {arange(size, i64), list}}.into_expr(),
+                 indices.shape());
 }
 
 // Builds a boolean that says whether the node's indices are in range, or returns nothing if the
 // node checks no index.
-std::optional<Expr> indices_are_valid(const Node& node) {
+std::optional<Expr> indices_are_valid(const Node& node, bool reports) {
   if (const auto* scatter = node.as<op::Scatter>(); scatter != nullptr && scatter->checked) {
-    return are_within(node.operands[0], node.shape[scatter->axis], scatter->from_end);
+    return all(are_within(without_repeats(node.operands[0]), node.shape[scatter->axis],
+                          scatter->from_end));
   }
   const auto* gather = node.as<op::Gather>();
   if (gather == nullptr) return std::nullopt;
-  return are_within(node.operands[1], node.operand(0).shape[gather->axis], gather->from_end);
+  const Expr indices = without_repeats(node.operands[1]);
+  const std::int64_t size = node.operand(0).shape[gather->axis];
+  const Expr within = are_within(indices, size, gather->from_end);
+  // No position is negative. The comparison only makes the guard compute them.
+  return all(reports ? logical_and(within, checked_positions(*gather, indices, size) >= 0)
+                     : within);
 }
 
 // The same for the whole run. It skips nodes that only an empty value needs, since those never run.
-std::optional<Expr> all_indices_are_valid(std::span<const Expr> roots) {
+std::optional<Expr> all_indices_are_valid(std::span<const Expr> roots, bool reports) {
   NodeSet needed;
   for (const Expr& root : roots) needed.insert(Node::of(root));
   std::optional<Expr> valid;
@@ -43,20 +61,19 @@ std::optional<Expr> all_indices_are_valid(std::span<const Expr> roots) {
     const Node& node = Node::of(x);
     if (!needed.contains(node) || node.shape.count() == 0) continue;
     for (const Expr& operand : node.operands) needed.insert(Node::of(operand));
-    if (const auto own = indices_are_valid(node)) valid = valid ? logical_and(*valid, *own) : own;
+    if (const auto own = indices_are_valid(node, reports))
+      valid = valid ? logical_and(*valid, *own) : own;
   }
   return valid;
 }
 
 }  // namespace
 
-std::vector<Expr> guard_updates(std::vector<Expr> roots, std::span<const Expr> variables) {
+std::vector<Expr> guard_updates(std::vector<Expr> roots, std::span<const Expr> variables,
+                                bool reports) {
   const std::span<Expr> updates = std::span(roots).last(variables.size());
-  const auto is_in_place = [](const Expr& x) {
-    return through_reshapes(Node::of(x)).is<Overwrite>();
-  };
-  if (variables.empty() || std::ranges::any_of(updates, is_in_place)) return roots;
-  const std::optional<Expr> valid = all_indices_are_valid(roots);
+  if (variables.empty() || has_patches(updates)) return roots;
+  const std::optional<Expr> valid = all_indices_are_valid(roots, reports);
   if (!valid) return roots;
   for (std::size_t i = 0; i < updates.size(); ++i)
     updates[i] = where(*valid, updates[i], variables[i]);

@@ -78,4 +78,17 @@ std::vector<Expr> write_variables_in_place(std::span<const Expr> roots,
   return with_overwrites(roots, outputs, true);
 }
 
+bool has_patches(std::span<const Expr> updates) {
+  return std::ranges::any_of(
+      updates, [](const Expr& x) { return through_reshapes(Node::of(x)).is<Overwrite>(); });
+}
+
+// A short run would notice the separate launch, and the gradients that have to be stored for it.
+bool is_worth_updating_in_place(std::span<const Expr> roots, std::span<const Expr> variables) {
+  constexpr std::size_t kLeastBytes = std::size_t{8} << 20;
+  std::size_t bytes = 0;
+  for (const Expr& x : variables) bytes += byte_size(x.dtype(), x.shape());
+  return bytes >= kLeastBytes && !has_patches(roots.last(variables.size()));
+}
+
 }  // namespace muricea

@@ -38,4 +38,11 @@ std::vector<Expr> write_states_in_place(std::span<const Expr> roots, std::span<c
 std::vector<Expr> write_variables_in_place(std::span<const Expr> roots,
                                            std::span<const Expr> variables, std::size_t most_bytes);
 
+/// Whether a Variable is written by an Overwrite.
+bool has_patches(std::span<const Expr> updates);
+
+/// Whether the updates, which are the last roots, should be written whole over their Variables, by
+/// the program's last instruction.
+bool is_worth_updating_in_place(std::span<const Expr> roots, std::span<const Expr> variables);
+
 }  // namespace muricea

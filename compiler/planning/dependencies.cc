@@ -63,7 +63,7 @@ void find_dependencies(const Program& program, Plan& plan) {
   std::unordered_map<ValueId, std::vector<std::size_t>> readers;
   ArenaUsers arena;
   std::vector<RecentAncestors> ancestors;
-  for (std::size_t i = 0; i < plan.actions.size(); ++i) {
+  for (std::size_t i = 0; i < plan.revocable_actions().size(); ++i) {
     auto& compute = std::get<Compute>(plan.actions[i]);
     const Instruction& instruction = compute.work_in(program);
     Actions earlier;

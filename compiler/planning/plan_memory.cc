@@ -109,6 +109,10 @@ SideMemory plan_side(const Program& program, Plan& plan, Side side) {
     last_use[instruction.inputs[1]] = last_use[instruction.inputs[kUndoInput]] =
         plan.actions.size();
   }
+  if (plan.ends_in_place && std::get<Compute>(plan.actions.back()).side == side) {
+    for (const std::size_t update : program.overwritable)
+      memory.peak_bytes -= program.values[program.outputs[program.result_count() + update]].bytes();
+  }
 
   Arena arena;
   std::unordered_map<ValueId, std::size_t> living;

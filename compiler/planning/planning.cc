@@ -15,13 +15,18 @@
 namespace muricea {
 namespace {
 
+// Tiles would write some parts of a Variable while others can still fail.
+bool can_end_in_place(const Program& program, const Plan& plan) {
+  return !program.overwritable.empty() && !std::get<Compute>(plan.actions.back()).merged;
+}
+
 bool can_replay(const Plan& plan, const PlanOptions& options) {
   // A recording costs time and memory for each launch, so loops must not add too many launches.
   constexpr double kMostLaunchesFromLoops = 10'000;
   const double from_loops = plan.part_count() - static_cast<double>(plan.actions.size());
   // A replay may need staging memory beyond the plan's peak, which a memory limit does not allow.
   return options.replay && options.device_memory_limit == 0 && !plan.uses(Side::host) &&
-         plan.part_count() > 1 && from_loops <= kMostLaunchesFromLoops;
+         plan.part_count() > (plan.ends_in_place ? 2 : 1) && from_loops <= kMostLaunchesFromLoops;
 }
 
 std::set<ValueId> inputs_only_streamed(const Program& program, const Plan& plan) {
@@ -93,6 +98,7 @@ class Planning {
 
   Plan completed(Plan plan) const {
     add_transfers(program_, plan);
+    plan.ends_in_place = can_end_in_place(program_, plan);
     plan.replayed = can_replay(plan, options_);
     plan_memory(program_, plan);
     if (plan.replayed) find_dependencies(program_, plan);

@@ -215,13 +215,16 @@ constinit std::atomic<Pools*> current_pools = nullptr;
   pthread_atfork(nullptr, nullptr, [] { current_pools = nullptr; });
 }
 
-Pool& pool() {
+// Returns null if there is no memory for the pools.
+Pool* pool() try {
   Pools* current = current_pools;
   if (current == nullptr) {
     auto made = std::make_unique<Pools>();
     if (current_pools.compare_exchange_strong(current, made.get())) current = made.release();
   }
-  return caller_is_demoted() ? current->demoted : current->usual;
+  return caller_is_demoted() ? &current->demoted : &current->usual;
+} catch (const std::exception&) {
+  return nullptr;
 }
 
 }  // namespace
@@ -229,7 +232,9 @@ Pool& pool() {
 int process_threads() { return within_quota(Cores::of_process()); }
 
 void run_tasks(const Tasks& tasks, int threads) {
-  if (tasks.count > 0) pool().run(tasks, threads);
+  if (tasks.count == 0) return;
+  if (Pool* helpers = pool()) return helpers->run(tasks, threads);
+  Job(tasks, 1).work(0);
 }
 
 }  // namespace muricea

@@ -76,6 +76,19 @@ TEST_P(TrainingTraffic, AResidualAndItsNormAreOneKernelEachWay) {
             (Stores{{f32, bf16}, {bf16}, {f32}}));
 }
 
+TEST_P(TrainingTraffic, WeightsAreCastTogetherIfTheyAllStayInMemory) {
+  std::vector<Expr> weights;
+  weights.reserve(3);
+  Expr y = operand({8, kSide}, bf16);
+  const Expr x = y;
+  for (int layer = 0; layer < 3; ++layer) {
+    weights.emplace_back(Variable(full({kSide, kSide}, (layer + 1.0) / kSide, f32)));
+    y = relu(matmul(y, cast(weights.back(), bf16)));
+  }
+  EXPECT_EQ(large_stores({y}, 1e-2), (Stores{{bf16}, {bf16}, {bf16}}));
+  EXPECT_EQ(large_stores({y, vjp({y}, {x}, {y})[0]}, 1e-2)[0], std::vector<DType>(3, bf16));
+}
+
 TEST_P(TrainingTraffic, TheGradientOfSplitHeadsIsOneCopy) {
   const Expr x = operand({2 * kSide, 3 * kSide / 2}, bf16);
   std::vector<Expr> parts = split(x, 3, 1);

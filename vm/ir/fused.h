@@ -168,6 +168,10 @@ struct Fused {
   int kept = 0;
   std::vector<Step> steps = {};
   std::vector<Store> stores = {};
+  /// Whether an output may have the memory of an input. The kernel is then elementwise, and loads
+  /// that input only through the map by which it stores the output. A backend has to finish loading
+  /// a point before it stores it, and must not compute a point twice.
+  bool may_alias = false;
 
   bool reduces() const { return kept < space.rank(); }
   bool shifts() const { return std::ranges::any_of(steps, &Step::is<step::Shift>); }

@@ -210,6 +210,9 @@ struct Program {
   /// The Variables that the program reads, and those that it updates.
   VariableStates variables;
   VariableStates updated;
+  /// The positions in `updated` of the Variables whose new values may take the memory of their old
+  /// ones. The last instruction writes them all, and no result.
+  std::vector<std::size_t> overwritable;
 
   std::size_t result_count() const { return outputs.size() - updated.size(); }
   /// Whether the value exists before a run: an input, a constant or a Variable.

@@ -16,7 +16,8 @@ class KernelUnroller {
       : fused_(fused),
         rank_(rank),
         inner_(sub_shape(fused.space, rank, fused.space.rank())),
-        result_{sub_shape(fused.space, 0, rank), rank} {}
+        result_{
+            .space = sub_shape(fused.space, 0, rank), .kept = rank, .may_alias = fused.may_alias} {}
 
   Fused run() && {
     copies_.reserve(fused_.steps.size());

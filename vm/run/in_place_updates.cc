@@ -1,6 +1,7 @@
 #include "muricea/vm/run/in_place_updates.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "muricea/core/base/error.h"
 #include "muricea/core/base/text.h"
@@ -20,7 +21,8 @@ bool calls_users_code(const Instruction& instruction) {
 
 }  // namespace
 
-InPlaceUpdates::InPlaceUpdates(const Program& program, const Plan& plan) : program_(program) {
+InPlaceUpdates::InPlaceUpdates(const Program& program, const Plan& plan)
+    : program_(program), is_written_(program.updated.size()) {
   const auto updates = std::span(program.outputs).subspan(program.result_count());
   for (const Action& action : plan.actions) {
     const auto* compute = std::get_if<Compute>(&action);
@@ -30,15 +32,23 @@ InPlaceUpdates::InPlaceUpdates(const Program& program, const Plan& plan) : progr
     writes_.push_back({compute, static_cast<std::size_t>(update),
                        program.values[instruction.inputs[0]].variable.value()});
   }
-  calls_users_code_ =
-      !writes_.empty() && std::ranges::any_of(program.instructions, calls_users_code);
+  has_patches_ = !writes_.empty();
+  calls_users_code_ = has_patches_ && std::ranges::any_of(program.instructions, calls_users_code);
+  if (plan.ends_in_place) {
+    std::unordered_map<const VariableState*, std::size_t> numbers;
+    for (std::size_t i = 0; i < program.variables.size(); ++i)
+      numbers[program.variables[i].get()] = i;
+    writes_.reserve(program.overwritable.size());
+    for (const std::size_t update : program.overwritable) {
+      writes_.push_back({&std::get<Compute>(plan.actions.back()), update,
+                         numbers.at(program.updated[update].get())});
+    }
+  }
+  for (const Write& write : writes_) is_written_[write.update] = true;
 }
 
-bool InPlaceUpdates::contains(std::size_t update) const {
-  return std::ranges::find(writes_, update, &Write::update) != writes_.end();
-}
-
-// A user's code may read a Variable itself, and would then wait for its own run.
+// Patches keep readers out while a user's code runs. That code may read a Variable itself, and
+// would then wait for its own run.
 bool InPlaceUpdates::claim(const VariableGroup& updated) const {
   if (calls_users_code_) return false;
   updated.exclude_readers();

@@ -1,6 +1,8 @@
 // The updates that a plan writes in place. If nobody else is reading their Variables, a run keeps
-// readers out, writes into the current values, and undoes that if it fails. Otherwise it first
-// copies them, and writes into the copies.
+// readers out and writes into the current values. Otherwise it writes into new ones.
+//
+// A plan has one of two kinds. A patch is written in the middle of a run, and undone if the run
+// fails. Whole Variables are written by the last action, when nothing else can fail any more.
 #pragma once
 
 #include <vector>
@@ -23,18 +25,21 @@ class InPlaceUpdates {
 
   /// They are in the plan's order.
   const std::vector<Write>& writes() const { return writes_; }
-  bool contains(std::size_t update) const;
+  bool has_patches() const { return has_patches_; }
+  bool contains(std::size_t update) const { return is_written_[update]; }
 
   /// Returns whether a run may write the current values, and has then excluded the group's readers.
   /// The run must hold a snapshot of the Variables.
   bool claim(const VariableGroup& updated) const;
 
-  /// Restores what the write has overwritten. Throws a DeviceError if it cannot.
+  /// Restores what a patch has overwritten. Throws a DeviceError if it cannot.
   void undo(const Write& write, const Frame& frame, std::vector<std::byte*>& addresses) const;
 
  private:
   const Program& program_;
   std::vector<Write> writes_;
+  std::vector<bool> is_written_;  ///< by update
+  bool has_patches_ = false;
   bool calls_users_code_ = false;
 };
 

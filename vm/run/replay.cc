@@ -33,11 +33,16 @@ bool Replay::Binding::matches(const Operands& given) const {
          fault == given.fault;
 }
 
-Replay::Replay(const Program& program, const Plan& plan, Accelerator& accelerator,
+Replay::Replay(const Program& program, const Plan& plan, Part part, Accelerator& accelerator,
                Counters& counters)
-    : plan_(plan), accelerator_(accelerator), counters_(counters) {
+    : actions_(part == Part::last_action ? std::span(plan.actions).last(1)
+                                         : plan.revocable_actions()),
+      part_(part),
+      accelerator_(accelerator),
+      counters_(counters),
+      warm_(part == Part::last_action) {
   std::set<ValueId> anchored;
-  for (std::size_t i = 0; i < plan.actions.size(); ++i) {
+  for (std::size_t i = 0; i < actions_.size(); ++i) {
     if (compute(i).kernel->rebindable()) continue;
     const Instruction& instruction = compute(i).work_in(program);
     anchored.insert(instruction.inputs.begin(), instruction.inputs.end());
@@ -75,7 +80,7 @@ bool Replay::run(const Frame& frame, IndexFault* fault) {
     return false;
   }
   failures_ = 0;
-  ++counters_.graph_launches;
+  if (part_ == Part::revocable_actions) ++counters_.graph_launches;
   return true;
 }
 
@@ -89,7 +94,7 @@ Replay::Recorded& Replay::recorded_for(const Frame& frame, IndexFault* fault) {
   }
 
   Recorded recorded = record(frame, fault);
-  ++counters_.graph_captures;
+  if (part_ == Part::revocable_actions) ++counters_.graph_captures;
   if (recordings_.size() == kMostRecordings) recordings_.pop_back();
   return recordings_.emplace_front(std::move(recorded));
 }
@@ -105,7 +110,7 @@ Operands Replay::operands_of(std::size_t action, const Frame& frame, IndexFault*
 Replay::Recorded Replay::record(const Frame& frame, IndexFault* fault) {
   Recorded recorded{addresses_};
   std::vector<Launch> launches;
-  for (std::size_t i = 0; i < plan_.actions.size(); ++i) {
+  for (std::size_t i = 0; i < actions_.size(); ++i) {
     const Operands operands = operands_of(i, frame, fault);
     recorded.actions.emplace_back(operands);
     std::vector<std::size_t> after;

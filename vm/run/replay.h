@@ -7,9 +7,11 @@
 // arena that has moved also needs another recording.
 #pragma once
 
+#include <cstdint>
 #include <list>
 #include <map>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "muricea/vm/run/frame.h"
@@ -19,16 +21,21 @@ namespace muricea {
 /// The recordings of one Frame. Like the frame, it is used by one thread at a time.
 class Replay {
  public:
+  /// Which of a plan's actions are recorded. A last one that writes in place gets a recording of
+  /// its own, in every run, because a recording is launched either wholly or not at all.
+  enum class Part : std::uint8_t { revocable_actions, last_action };
+
   /// All arguments must outlive this object.
-  Replay(const Program& program, const Plan& plan, Accelerator& accelerator, Counters& counters);
+  Replay(const Program& program, const Plan& plan, Part part, Accelerator& accelerator,
+         Counters& counters);
 
   /// Notes the address of an input or an output in this run, and returns whether it has to be
   /// staged.
   bool needs_staging(ValueId value, const void* address);
 
-  /// Launches the whole plan as a recording. Returns false, having launched nothing, if the
-  /// accelerator fails at that, and also on the first run, which warms up the libraries and may be
-  /// the only run.
+  /// Launches the actions as a recording. Returns false, having launched nothing, if the
+  /// accelerator fails at that. So it does for the revocable actions of the first run, which warms
+  /// up the libraries and may be the only run.
   bool run(const Frame& frame, IndexFault* fault);
 
  private:
@@ -55,13 +62,14 @@ class Replay {
     std::unique_ptr<Recording> recording = {};
   };
 
-  const Compute& compute(std::size_t i) const { return std::get<Compute>(plan_.actions[i]); }
+  const Compute& compute(std::size_t i) const { return std::get<Compute>(actions_[i]); }
   Operands operands_of(std::size_t action, const Frame& frame, IndexFault* fault);
   Recorded& recorded_for(const Frame& frame, IndexFault* fault);
   Recorded record(const Frame& frame, IndexFault* fault);
   void rebind(Recorded& recorded, const Frame& frame, IndexFault* fault);
 
-  const Plan& plan_;
+  std::span<const Action> actions_;
+  Part part_;
   Accelerator& accelerator_;
   Counters& counters_;
   /// The values outside the arena that library calls read or write.
@@ -70,7 +78,7 @@ class Replay {
   /// The most recently used recording comes first.
   std::list<Recorded> recordings_;
   std::vector<std::byte*> addresses_;
-  bool warm_ = false;
+  bool warm_;
   int failures_ = 0;
 };
 

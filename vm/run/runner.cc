@@ -53,10 +53,12 @@ struct Runner::Workspace {
   bool is_first = false;
   BySide<std::optional<Frame>> frames;
   std::optional<Replay> replay;
+  std::optional<Replay> last_action;
   std::vector<std::byte*> addresses;
   RecyclingHeap heap;
-  /// Both are empty between runs.
+  /// These are empty between runs.
   VariableValues variables;
+  VariableValues latest;
   VariableValues updates;
 };
 
@@ -75,15 +77,24 @@ class Runner::Run {
 
   std::vector<Tensor> operator()() {
     try {
-      return run();
+      run();
     } catch (...) {
-      if (excludes_readers_) withdraw();
-      throw;
+      // Only the profile can fail once whole Variables are overwritten. The run stands without it.
+      if (!has_overwritten_) {
+        if (excludes_readers_) withdraw();
+        throw;
+      }
     }
+    workspace_.variables.clear();
+    frame(Side::host).end();
+    if (accelerator_ != nullptr) frame(Side::device).end();
+    if (!program_.updated.empty()) commit();
+    if (!call_.targets.empty()) results_.clear();
+    return std::move(results_);
   }
 
  private:
-  std::vector<Tensor> run() {
+  void run() {
     const NamedRange range(accelerator_, "Muricea run");
     if (call_.profile != nullptr) {
       on(Side::device, std::nullopt, [&] {
@@ -92,7 +103,7 @@ class Runner::Run {
     }
     bind_operands();
     if (!replayed()) {
-      for (const Action& action : plan_.actions) {
+      for (const Action& action : plan_.revocable_actions()) {
         std::visit([this](const auto& each) { perform(each); }, action);
       }
     }
@@ -101,14 +112,33 @@ class Runner::Run {
     }
     if (device_fault_ && !can_defer_fault())
       on(Side::device, std::nullopt, [&] { device_fault_->verify(); });
+    if (plan_.ends_in_place) write_whole_variables();
     if (stopwatch_)
       on(Side::device, std::nullopt, [&] { *call_.profile = std::move(*stopwatch_).finish(); });
-    workspace_.variables.clear();
-    frame(Side::host).end();
-    if (accelerator_ != nullptr) frame(Side::device).end();
-    if (!program_.updated.empty()) commit();
-    if (!call_.targets.empty()) results_.clear();
-    return std::move(results_);
+  }
+
+  void write_whole_variables() {
+    const auto& last = std::get<Compute>(plan_.actions.back());
+    excludes_readers_ = has_the_latest_values() && runner_.in_place_.claim(runner_.updated_);
+    if (excludes_readers_) {
+      bind_writes();
+      perform(last);
+      if (has_overwritten_) return;
+      excludes_readers_ = false;
+      runner_.updated_.admit_readers();
+    }
+    bind_writes();
+    perform(last);
+  }
+
+  // A callback may have assigned to a Variable, and others may then be reading its earlier value.
+  bool has_the_latest_values() const {
+    runner_.updated_.snapshot(workspace_.latest);
+    const bool has_all = std::ranges::all_of(runner_.in_place_.writes(), [this](const auto& write) {
+      return workspace_.latest[write.update] == workspace_.variables[write.variable];
+    });
+    workspace_.latest.clear();
+    return has_all;
   }
 
   void commit() {
@@ -124,7 +154,7 @@ class Runner::Run {
   // Undoes the writes in place of a run that has failed, and lets the Variables be read again.
   void withdraw() {
     try {
-      for (const auto& write : std::span(runner_.in_place_.writes()).first(writes_done_))
+      for (const auto& write : std::span(runner_.in_place_.writes()).first(patches_done_))
         runner_.in_place_.undo(write, frame(write.compute->side), workspace_.addresses);
     } catch (...) {
       runner_.updated_.admit_readers();
@@ -145,21 +175,25 @@ class Runner::Run {
       on(Side::device, std::nullopt, [&] { open_device_checks(); });
       streaming_.room = frame(Side::device).arena();
     }
-    if (!runner_.in_place_.writes().empty()) bind_writes_in_place();
+    if (runner_.in_place_.has_patches()) bind_patches();
   }
 
-  void bind_writes_in_place() {
+  void bind_patches() {
     // The callback for progress may read a Variable.
     const bool reports =
         call_.progress != nullptr && *call_.progress && runner_.tile_needs_.tiles > 0;
     excludes_readers_ = !reports && runner_.in_place_.claim(runner_.updated_);
+    bind_writes();
+  }
+
+  void bind_writes() const {
     for (const InPlaceUpdates::Write& write : runner_.in_place_.writes())
       on(write.compute->side, std::nullopt, [&] { bind_write(write); });
   }
 
   void bind_write(const InPlaceUpdates::Write& write) const {
     const Side side = write.compute->side;
-    const ValueId output = write.compute->work_in(program_).outputs[0];
+    const ValueId output = program_.outputs[program_.result_count() + write.update];
     VariableState& variable = *program_.updated[write.update];
     std::shared_ptr<VariableValue>& next = workspace_.updates[write.update];
     next = workspace_.variables[write.variable];
@@ -167,7 +201,7 @@ class Runner::Run {
     const Tensor current = next->on(runner_.devices_[side], variable, allocator_on(side), copied);
     if (!excludes_readers_) {
       next = variable.new_value(runner_.devices_[side], allocator_on(side));
-      copy(output, current, next->first());
+      if (runner_.in_place_.has_patches()) copy(output, current, next->first());
     }
     frame(side).bind(output, excludes_readers_ ? current : next->first());
   }
@@ -184,13 +218,13 @@ class Runner::Run {
 
   // Whether the check for bad indices can wait until a result is read. That needs a result on the
   // device to carry the check. It also needs the updates to be guarded against bad indices, which
-  // they are not for indices inside a loop, or if one is written in place.
+  // they are not for indices inside a loop, or if one is a patch.
   bool can_defer_fault() const {
     const auto sides = std::span(plan_.output_sides).first(program_.result_count());
     const auto checks_in_a_loop = [](const Instruction& instruction) {
       return instruction.checks_indices && loop_in(instruction.operation) != nullptr;
     };
-    return std::ranges::count(sides, Side::device) > 0 && runner_.in_place_.writes().empty() &&
+    return std::ranges::count(sides, Side::device) > 0 && !runner_.in_place_.has_patches() &&
            (program_.updated.empty() ||
             std::ranges::none_of(program_.instructions, checks_in_a_loop));
   }
@@ -320,7 +354,7 @@ class Runner::Run {
     bool done = false;
     on(Side::device, std::nullopt,
        [&] { done = workspace_.replay->run(frame(Side::device), fault_address()); });
-    if (done) writes_done_ = runner_.in_place_.writes().size();
+    if (done && runner_.in_place_.has_patches()) patches_done_ = runner_.in_place_.writes().size();
     return done;
   }
 
@@ -334,12 +368,20 @@ class Runner::Run {
     operands.heap = &workspace_.heap;
     const Instruction& instruction = compute.work_in(program_);
     const NamedRange range(accelerator_, instruction.label.c_str());
+    const bool overwrites = plan_.ends_in_place && excludes_readers_;
     const auto work = [&] {
+      // A launch on the accelerator may fail after others have succeeded. A recording cannot, and
+      // nor can the host's elementwise kernels.
+      if (overwrites && compute.side == Side::device) {
+        has_overwritten_ = workspace_.last_action->run(frame(Side::device), fault_address());
+        return;
+      }
       const bool is_journalled =
           call_.journal != nullptr && compute.side == Side::host && has_effects(instruction);
       if (is_journalled && call_.journal->recall(operands.outputs)) return;
       launch(*compute.kernel, operands, counters_);
-      if (instruction.in_place) ++writes_done_;
+      has_overwritten_ = overwrites;
+      if (instruction.in_place) ++patches_done_;
       if (is_journalled) call_.journal->keep(program_, instruction, operands.outputs);
     };
     on(compute.side, compute.instruction,
@@ -382,10 +424,10 @@ class Runner::Run {
   Streaming streaming_;
   DeferredChecks inherited_checks_;
   std::shared_ptr<DeviceFault> device_fault_;
-  /// Whether it writes into the Variables' current values, and how many of those writes it has
-  /// made.
+  /// Whether it writes into the Variables' current values, and how far it has come with that.
   bool excludes_readers_ = false;
-  std::size_t writes_done_ = 0;
+  bool has_overwritten_ = false;
+  std::size_t patches_done_ = 0;
 };
 
 Runner::Runner(std::shared_ptr<const Program> program, Plan plan, Backends backends,
@@ -417,7 +459,12 @@ Runner::~Runner() {
 std::unique_ptr<Runner::Workspace> Runner::make_workspace(bool is_first) {
   auto workspace = std::make_unique<Workspace>();
   workspace->is_first = is_first;
-  if (plan_.replayed) workspace->replay.emplace(*program_, plan_, *backends_.device, counters_);
+  const auto record = [this](std::optional<Replay>& replay, Replay::Part part) {
+    replay.emplace(*program_, plan_, part, *backends_.device, counters_);
+  };
+  if (plan_.replayed) record(workspace->replay, Replay::Part::revocable_actions);
+  if (plan_.ends_in_place && uses_device_)
+    record(workspace->last_action, Replay::Part::last_action);
   return workspace;
 }
 

@@ -119,7 +119,7 @@ call::Load CallWriter::load_of(int input, DType dtype, const Walk& where) const 
   return {.loop = kernels_.load(dtype),
           .input = input,
           .sizes = ElementSizes(dtype),
-          .in_place = !is_narrow(dtype),
+          .in_place = !is_narrow(dtype) && !fused_.may_alias,
           .walk = where,
           .rows = where.run_stride() == 1 ? kernels_.runs(dtype, /*repeats=*/false) : nullptr};
 }
@@ -242,7 +242,8 @@ void CallWriter::store(const Store& store, int argument, const Walk& where) {
     call.what = call::PatternStore{kernels_.pattern(dtype), store.output, ElementSizes(dtype),
                                    std::move(pattern)};
   }
-  call.access = {Binding::output, store.output, dtype, where};
+  // A native loop may compute the last points of a row twice, so it must not store into an input.
+  if (!fused_.may_alias) call.access = {Binding::output, store.output, dtype, where};
   emit_without_result(std::move(call));
 }
 
@@ -252,7 +253,7 @@ BlockProgram CallWriter::finish(std::int64_t block_size, const std::optional<Pit
   program_.register_bytes = round_up(widest * static_cast<std::size_t>(block_size), kCacheLine);
   join_maps(program_, kernels_);
   if (kernels_.has_native_loops) compile_calls(program_, kernels_.vector_bytes, patch);
-  join_stores(program_);
+  if (!fused_.may_alias) join_stores(program_);
   reuse_registers(program_);
   program_.prefetches = fused_.space.count() >= kLeastPrefetchedPoints;
   return std::move(program_);

@@ -227,6 +227,10 @@ class CallCompiler {
   }
 
   bool waits_for_group(const BlockCall& call) const {
+    // A store that no native loop may do can overwrite what the group has yet to load.
+    if (!call.access && (std::holds_alternative<call::Store>(call.what) ||
+                         std::holds_alternative<call::PatternStore>(call.what)))
+      return true;
     const Ring* ring =
         std::visit(Overloaded{[](const call::ReadPlane& read) { return &read.ring; },
                               [](const call::Border& border) { return &border.ring; },

@@ -1,18 +1,30 @@
 #include "muricea/backends/cuda/codegen/batches.h"
 
 #include <bit>
-#include <unordered_map>
+#include <map>
+#include <optional>
+#include <utility>
 
 #include "muricea/backends/cuda/codegen/source.h"
 
 namespace muricea::cuda {
 namespace {
 
-// Every layer of the grid is as large as the largest piece needs, so large pieces are not batched.
-constexpr std::int64_t kMostBatchedBlocks = 2048;
 constexpr std::size_t kMostBatchedPieces = 32;
 // This is well below the 32,764 bytes that a kernel's parameters may take.
 constexpr std::size_t kMostArgumentWords = 3072;
+
+// Every layer of the grid is as large as the largest piece needs, so a large piece is batched only
+// with others of about its size. Returns nothing for a piece that needs a launch of its own.
+std::optional<int> size_class(const Tiling& tiling) {
+  constexpr std::int64_t kMostSmallBlocks = 512;
+  constexpr std::int64_t kMostBlocksUnlessFlat = 2048;
+  if (tiling.parts > 1) return std::nullopt;
+  if (tiling.kind != Template::flat)
+    return tiling.blocks <= kMostBlocksUnlessFlat ? std::optional(0) : std::nullopt;
+  if (tiling.blocks <= kMostSmallBlocks) return 0;
+  return std::bit_width(static_cast<std::uint64_t>(tiling.blocks));
+}
 
 bool has_room_for_another(const Batch& batch) {
   const std::size_t capacity = std::bit_ceil(batch.pieces.size() + 1);
@@ -49,17 +61,18 @@ std::vector<std::uint64_t> Batch::bind(const Operands& operands, bool combining)
 std::vector<Batch> make_batches(std::span<const Fused> pieces, int multiprocessors) {
   std::vector<Batch> batches;
   std::vector<Tiled> patterns;
-  std::unordered_map<std::string, std::size_t> open;
+  std::map<std::pair<int, std::string>, std::size_t> open;
   for (const Fused& fused : pieces) {
     Tiled tiled = choose_tiling(fused, multiprocessors);
     const Piece piece{tiled.tiling, Arguments(tiled)};
     const std::string source = kernel_source(tiled, piece.arguments, 1);
-    if (piece.tiling.parts == 1 && piece.tiling.blocks <= kMostBatchedBlocks) {
-      if (open.contains(source) && has_room_for_another(batches[open[source]])) {
-        batches[open[source]].pieces.push_back(piece);
+    if (const std::optional<int> size = size_class(piece.tiling)) {
+      const std::pair kind(*size, source);
+      if (open.contains(kind) && has_room_for_another(batches[open[kind]])) {
+        batches[open[kind]].pieces.push_back(piece);
         continue;
       }
-      open[source] = batches.size();
+      open[kind] = batches.size();
     }
     batches.push_back({source, {piece}});
     patterns.push_back(std::move(tiled));

@@ -1,4 +1,4 @@
-// Small pieces of work that differ only in their arguments, such as an optimiser's updates, share
+// Pieces of work that differ only in their arguments, such as an optimiser's updates, share
 // one launch. Each piece gets one layer of the grid, which is one value of blockIdx.z.
 #pragma once
 

@@ -60,6 +60,7 @@ std::string tile_type(const Tiled& tiled) {
 }  // namespace
 
 void print_preamble(const Tiled& tiled, const Arguments& arguments, Code& code) {
+  if (tiled.fused.may_alias) code.line("#define MU_MAY_ALIAS");
   code.line(
       format("{}#include \"base/dependent_launch.cuh\"\nusing namespace mu;\nusing Tile = {};",
              includes(tiled), tile_type(tiled)));

@@ -37,10 +37,16 @@ template <> struct Word<8> { using Type = uint2; };
 template <> struct Word<16> { using Type = uint4; };
 // clang-format on
 
-/// A kernel never writes its inputs, so they can be loaded through the read-only cache.
+/// Inputs are loaded through the read-only cache. A kernel that may write over them defines
+/// MU_MAY_ALIAS instead, since the compiler may move a read-only load past a store.
 template <class T>
 __device__ auto read_word(const void* address) {
-  return __ldg(static_cast<const typename Word<sizeof(T)>::Type*>(address));
+  const auto* word = static_cast<const typename Word<sizeof(T)>::Type*>(address);
+#ifdef MU_MAY_ALIAS
+  return *word;
+#else
+  return __ldg(word);
+#endif
 }
 
 template <class T>

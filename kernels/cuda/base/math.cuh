@@ -148,11 +148,10 @@ __device__ inline u64 magnitude(u64 x) { return x; }
 __device__ inline u64 floor_remainder(u64 a, u64 b) { return b == 0 ? 0 : a % b; }
 __device__ inline u64 floor_divide(u64 a, u64 b) { return b == 0 ? 0 : a / b; }
 
-/// Only e^-|x| is formed, which cannot overflow.
-template <Real T>
-__device__ T sigmoid(T x) {
-  const T small = exp(-fabs(x));
-  return (x < 0 ? small : T(1)) / (1 + small);
+/// Only e^-|x| is formed, which cannot overflow. fast_divide.cuh has the form for f32.
+__device__ inline f64 sigmoid(f64 x) {
+  const f64 small = exp(-fabs(x));
+  return (x < 0 ? small : 1.0) / (1 + small);
 }
 
 template <Real T>
