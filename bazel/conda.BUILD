@@ -77,7 +77,14 @@ genrule(
     """,
 )
 
-# These three are for the examples alone.
+# These four are for the examples alone.
+cc_library(
+    name = "oniguruma",
+    srcs = ["lib/libonig.a"],
+    hdrs = ["include/oniguruma.h"],
+    includes = ["include"],
+)
+
 cc_library(
     name = "utf8proc",
     srcs = ["lib/libutf8proc.so.3"],

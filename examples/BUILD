@@ -69,6 +69,18 @@ muricea_program(
 )
 
 muricea_program(
+    name = "generate",
+    srcs = ["generate.cc"],
+    deps = [
+        "//examples/support:text",
+        "//models:llama",
+        "//models:llama_folder",
+        "//models/text",
+        "//tools/cli:command_line",
+    ],
+)
+
+muricea_program(
     name = "reaction_diffusion",
     srcs = ["reaction_diffusion.cc"],
     deps = [

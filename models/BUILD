@@ -21,3 +21,26 @@ muricea_library(
     hdrs = ["gpt.h"],
     deps = ["//:muricea"],
 )
+
+muricea_library(
+    name = "llama",
+    srcs = [
+        "generator.cc",
+        "llama.cc",
+    ],
+    hdrs = [
+        "generator.h",
+        "llama.h",
+    ],
+    deps = ["//:muricea"],
+)
+
+muricea_library(
+    name = "llama_folder",
+    srcs = ["llama_folder.cc"],
+    hdrs = ["llama_folder.h"],
+    deps = [
+        ":llama",
+        "//models/text",
+    ],
+)

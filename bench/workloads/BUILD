@@ -12,5 +12,6 @@ muricea_library(
         "//bench:timing",
         "//models:encoder",
         "//models:gpt",
+        "//models:llama",
     ],
 )

@@ -6,95 +6,55 @@
 #include "muricea/bench/workloads/reference_transformer.h"
 #include "muricea/bench/workloads/science.h"
 #include "muricea/bench/workloads/transformers.h"
+#include "muricea/models/llama.h"
 
 namespace bench {
 namespace {
 
 namespace mu = muricea;
 namespace nn = muricea::nn;
+using models::Llama;
+using models::LlamaConfig;
 using reference::Row;
 using reference::Rows;
 
 constexpr double kRopeBase = 1e5;
-constexpr double kRmsEps = 1e-5;
 
-struct LlamaSizes {
-  std::int64_t layers;
-  std::int64_t width;
-  std::int64_t heads;
-  std::int64_t kv_heads;
-  std::int64_t hidden;
-  std::int64_t tokens;
-  std::int64_t length;
-
-  std::int64_t head_width() const { return width / heads; }
-};
-
-LlamaSizes llama_sizes(int shrink) {
-  if (shrink == kShrinkWhenSmall) return {2, 64, 4, 2, 128, 256, 32};
-  if (shrink == kShrinkOnCpu) return {4, 512, 8, 2, 2048, 8192, 256};
-  return {16, 2048, 32, 8, 8192, 128256, 1024};
+LlamaConfig config_1b(int shrink) {
+  LlamaConfig config = {16, 2048, 32, 8, 64, 8192, 128256};
+  if (shrink == kShrinkWhenSmall) config = {2, 64, 4, 2, 16, 128, 256};
+  if (shrink == kShrinkOnCpu) config = {4, 512, 8, 2, 64, 2048, 8192};
+  config.rope_base = kRopeBase;
+  return config;
 }
 
-struct Llama {
-  struct Layer {
-    nn::RMSNorm first_norm;
-    mu::Variable qkv;
-    mu::Variable out;
-    nn::RMSNorm second_norm;
-    mu::Variable gate_up;
-    mu::Variable down;
+std::int64_t context_length(int shrink) {
+  if (shrink == kShrinkWhenSmall) return 32;
+  return shrink == kShrinkOnCpu ? 256 : 1024;
+}
+
+Llama random_llama(const LlamaConfig& config) {
+  const nn::Module module(mu::Random(0), mu::bf16);
+  return {config, module, [&module](const std::string& name, const mu::Shape& shape) -> mu::Expr {
+            return module.parameter(name, 0.02 * mu::normal(module.rng(), shape, mu::bf16));
+          }};
+}
+
+// Returns the last token's logits, and then each layer's keys and values.
+std::vector<mu::Expr> prefill(const Llama& model, const mu::Expr& tokens) {
+  std::vector<mu::Expr> results(1);
+  const auto attend = [&](std::int64_t, const mu::Expr& q, const mu::Expr& k, const mu::Expr& v) {
+    results.insert(results.end(), {k, v});
+    return nn::attention(q, k, v, {.causal = true});
   };
+  const mu::Expr states = model.states(mu::expand_dims(tokens, 0), 0, attend);
+  results[0] = model.logits(mu::slice(mu::squeeze(states, 0), 0, -1, INT64_MAX));
+  return results;
+}
 
-  Llama(const nn::Module& module, const LlamaSizes& sizes)
-      : sizes(sizes),
-        words(matrix(module / "words", sizes.tokens, sizes.width)),
-        last_norm(module / "last_norm", sizes.width, {.eps = kRmsEps}) {
-    const std::int64_t all_heads = sizes.heads + 2 * sizes.kv_heads;
-    layers.reserve(sizes.layers);
-    for (std::int64_t number = 0; number < sizes.layers; ++number) {
-      const nn::Module layer = module / std::to_string(number);
-      layers.push_back({{layer / "first_norm", sizes.width, {.eps = kRmsEps}},
-                        matrix(layer / "qkv", all_heads * sizes.head_width(), sizes.width),
-                        matrix(layer / "out", sizes.width, sizes.width),
-                        {layer / "second_norm", sizes.width, {.eps = kRmsEps}},
-                        matrix(layer / "gate_up", 2 * sizes.hidden, sizes.width),
-                        matrix(layer / "down", sizes.width, sizes.hidden)});
-    }
-  }
-
-  static mu::Variable matrix(const nn::Module& module, std::int64_t rows, std::int64_t columns) {
-    return module.parameter("weight", 0.02 * mu::normal(module.rng(), {rows, columns}, mu::bf16));
-  }
-
-  /// Returns the last token's logits, and then each layer's keys and values.
-  std::vector<mu::Expr> prefill(const mu::Expr& tokens) const {
-    const auto [count, width, heads, kv_heads, hidden, vocabulary, length] = sizes;
-    const mu::Expr positions = mu::arange(length);
-    std::vector<mu::Expr> results(1);
-    mu::Expr x = mu::take(words, tokens, 0);
-    for (const Layer& layer : layers) {
-      const mu::Expr qkv = mu::swapaxes(
-          mu::reshape(nn::linear(layer.first_norm(x), layer.qkv), {length, -1, sizes.head_width()}),
-          0, 1);
-      const mu::Expr q = nn::rope(mu::slice(qkv, 0, 0, heads), positions, kRopeBase);
-      const mu::Expr k = nn::rope(mu::slice(qkv, 0, heads, -kv_heads), positions, kRopeBase);
-      const mu::Expr v = mu::slice(qkv, 0, -kv_heads, INT64_MAX);
-      results.insert(results.end(), {k, v});
-      const mu::Expr mixed = nn::attention(q, k, v, {.causal = true});
-      x = x + nn::linear(mu::reshape(mu::swapaxes(mixed, 0, 1), {length, width}), layer.out);
-      const auto gate_up = mu::split(nn::linear(layer.second_norm(x), layer.gate_up), 2, -1);
-      x = x + nn::linear(nn::silu(gate_up[0]) * gate_up[1], layer.down);
-    }
-    results[0] = nn::linear(last_norm(mu::slice(x, 0, -1, length)), words);
-    return results;
-  }
-
-  LlamaSizes sizes;
-  mu::Variable words;
-  nn::RMSNorm last_norm;
-  std::vector<Layer> layers;
-};
+reference::Table table_of(const mu::Expr& matrix) {
+  return reference::Table(mu::eval(matrix, {.placement = mu::Placement::cpu}));
+}
 
 Row times(const reference::Table& matrix, const Row& x) {
   Row y(matrix.size());
@@ -102,12 +62,11 @@ Row times(const reference::Table& matrix, const Row& x) {
   return y;
 }
 
-Row times(const mu::Variable& matrix, const Row& x) {
-  return times(reference::Table(matrix.value()), x);
-}
+Row times(const mu::Expr& matrix, const Row& x) { return times(table_of(matrix), x); }
 
 Row normalised_by(const nn::RMSNorm& norm, const Row& x) {
-  return reference::rms_normalised(x, norm.weight.value().to_vector<double>(), kRmsEps);
+  const double eps = norm.options.eps.value_or(0);
+  return reference::rms_normalised(x, norm.weight.value().to_vector<double>(), eps);
 }
 
 Row rotated(Row x, std::int64_t position) {
@@ -129,13 +88,16 @@ Row rotated(Row x, std::int64_t position) {
 void check_prefill(const Llama& model, std::int64_t token, const std::vector<mu::Tensor>& results) {
   // The roundings to bf16 add up over the layers.
   constexpr double kTolerance = 0.06;
-  const auto [count, width, heads, kv_heads, hidden, vocabulary, length] = model.sizes;
-  const reference::Table words(model.words.value());
+  const std::int64_t heads = model.config.heads;
+  const std::int64_t kv_heads = model.config.kv_heads;
+  const std::int64_t hidden = model.config.hidden;
+  const std::int64_t length = results[1].shape()[-2];
+  const reference::Table words = table_of(model.words);
   Row x = words[token];
   for (auto cache = results.begin() + 1; const Llama::Layer& layer : model.layers) {
     const Row qkv = times(layer.qkv, normalised_by(layer.first_norm, x));
     const auto head = [&](std::int64_t i) {
-      return reference::piece(qkv, i, model.sizes.head_width());
+      return reference::piece(qkv, i, model.config.head_width);
     };
     const reference::Table all_keys(*cache++);
     const reference::Table all_values(*cache++);
@@ -165,10 +127,10 @@ void check_prefill(const Llama& model, std::int64_t token, const std::vector<mu:
 }
 
 Job prefill_job(int shrink) {
-  const Llama model(nn::Module(mu::Random(0), mu::bf16), llama_sizes(shrink));
-  const mu::Tensor tokens = hashed_indices(model.sizes.length, 1, model.sizes.tokens);
+  const Llama model = random_llama(config_1b(shrink));
+  const mu::Tensor tokens = hashed_indices(context_length(shrink), 1, model.config.tokens);
   const mu::Expr x = mu::input("tokens", tokens.dtype(), tokens.shape());
-  return {mu::Graph({x}, model.prefill(x)), {tokens}, [=](const std::vector<mu::Tensor>& results) {
+  return {mu::Graph({x}, prefill(model, x)), {tokens}, [=](const std::vector<mu::Tensor>& results) {
             check_prefill(model, tokens.to_vector<std::int64_t>().back(), results);
           }};
 }

@@ -43,8 +43,8 @@ TEST(Manual, TheTutorialPrintsWhatItShows) {
 
 TEST(Manual, CodeThatNeedsNoGpuRuns) {
   for (const char* page : {"api", "architecture", "cpu", "custom-ops", "debugging", "files", "gemm",
-                           "gradients", "histograms", "jit", "loops", "out-of-core", "random",
-                           "stencils", "training", "transforms", "variables"}) {
+                           "gradients", "histograms", "generation", "loops", "out-of-core",
+                           "random", "stencils", "training", "transforms", "variables"}) {
     EXPECT_TRUE(ends_with_status(run_page(page), 0, "")) << page;
   }
 }
