@@ -73,8 +73,9 @@ std::size_t most_bytes_in_place(const CompileOptions& options) {
 // Runs the final passes, which are the same for a graph and for a loop's body. `in_place` says
 // whether whole Variables are updated in place.
 Lowered to_program(std::span<const Expr> inputs, std::vector<Expr> roots,
-                   std::span<const Expr> updated, bool in_place, std::vector<IndexCheck> earlier_checks,
-                   const CompileOptions& options, const Backends& backends) {
+                   std::span<const Expr> updated, bool in_place,
+                   std::vector<IndexCheck> earlier_checks, const CompileOptions& options,
+                   const Backends& backends) {
   roots = prune_loops(merge_loops(roots));
   roots = lower_attention(roots);
   if (options.fuse && !options.watch) {
@@ -89,7 +90,8 @@ Lowered to_program(std::span<const Expr> inputs, std::vector<Expr> roots,
   roots = split_reductions(roots);
   roots = close_loops(roots);
   Lowered lowered =
-      lower(inputs, roots, updated, fuse(roots, options.fuse, updated.first(in_place ? updated.size() : 0)),
+      lower(inputs, roots, updated,
+            fuse(roots, options.fuse, updated.first(in_place ? updated.size() : 0)),
             {.precision = options.precision,
              .steps_per_pass = options.steps_per_pass,
              .fuses_loops = options.fuse && !options.watch && options.steps_per_pass == 0,
@@ -118,7 +120,8 @@ Lowered compile_body(const LoopBody& body, std::vector<IndexCheck> earlier_check
   roots = eliminate_common_subexpressions(roots);
   roots = simplify(roots);
   roots = with_fusable_copies(std::move(roots));
-  return to_program(body.parameters(), roots, {}, /*in_place=*/false, std::move(earlier_checks), options, backends);
+  return to_program(body.parameters(), roots, {}, /*in_place=*/false, std::move(earlier_checks),
+                    options, backends);
 }
 
 }  // namespace
@@ -135,7 +138,8 @@ Lowered compile(const Graph& graph, const CompileOptions& options, const Backend
   roots = expand_unclaimed(roots, options, backends);
   roots = without_derivatives(roots);
   number_draws(roots, updated);
-  const bool in_place = most_bytes_in_place(options) > 0 && is_worth_updating_in_place(roots, updated);
+  const bool in_place =
+      most_bytes_in_place(options) > 0 && is_worth_updating_in_place(roots, updated);
   roots = guard_updates(roots, updated, /*reports=*/in_place);
   roots = eliminate_common_subexpressions(roots);
   roots = simplify(roots);

@@ -21,7 +21,7 @@ void read_json(const std::filesystem::path& path, const std::function<void(const
 const Json& field(const Json& object, const std::string& key);
 
 template <class T>
-T value_or(const Json& object, const std::string& key, T otherwise) {
+T value_or(const Json& object, const std::string& key, const T& otherwise) {
   const Json& value = field(object, key);
   return value.is_null() ? otherwise : value.get<T>();
 }

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-struct re_pattern_buffer;
+struct re_pattern_buffer;  // NOLINT(readability-identifier-naming): Oniguruma's name
 
 namespace models {
 
