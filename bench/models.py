@@ -60,6 +60,23 @@ def attention_bwd(pick: Pick, _: Jit) -> Step:
     return step
 
 
+def gelu_layer(rows: int, outputs: int, inputs: int) -> Step:
+    """On a GPU this is one call of cuBLASLt, with its epilogue for a bias and GELU."""
+    x, bias = normal(rows, inputs), normal(outputs)
+    weight = normal(outputs, inputs, scale=inputs**-0.5)
+    return lambda: torch._addmm_activation(bias, x, weight.T, use_gelu=True)
+
+
+def gelu_layer_4096(pick: Pick, _: Jit) -> Step:
+    side = pick(4096, 1024, 64)
+    return gelu_layer(side, side, side)
+
+
+def gelu_layer_gpt2(pick: Pick, _: Jit) -> Step:
+    width = pick(768, 768, 32)
+    return gelu_layer(pick(8192, 512, 64), 4 * width, width)
+
+
 def llm_prefill_1b(pick: Pick, jit: Jit) -> Step:
     """A Llama reads a prompt. It gives the last token's logits, and all keys and values."""
     width, hidden, length = pick(2048, 512, 64), pick(8192, 2048, 128), pick(1024, 256, 32)
@@ -151,7 +168,15 @@ def gpt2_step(pick: Pick, jit: Jit) -> Step:
 
 
 WORKLOADS = {
-    each.__name__: each for each in (attention_fwd, attention_bwd, llm_prefill_1b, gpt2_step)
+    each.__name__: each
+    for each in (
+        attention_fwd,
+        attention_bwd,
+        gelu_layer_4096,
+        gelu_layer_gpt2,
+        llm_prefill_1b,
+        gpt2_step,
+    )
 }
 
 

@@ -7,6 +7,7 @@
 #include "muricea/backends/cuda/attention/problem.h"
 #include "muricea/backends/cuda/attention/source.h"
 #include "muricea/backends/cuda/runtime/queue.h"
+#include "muricea/backends/cuda/runtime/tensor_map.h"
 #include "muricea/core/base/text.h"
 
 namespace muricea::cuda {
@@ -80,36 +81,20 @@ class AttentionKernel final : public QueuedKernel {
     const auto [own, streamed] = tiles.owns_keys() ? std::pair(problem.keys, problem.queries)
                                                    : std::pair(problem.queries, problem.keys);
     for (int i = 0; i < 2; ++i) {
-      make_tensor_map(problem.streamed_maps[i], problem.streamed[i], streamed, problem.widths[i],
-                      tiles.tile_rows);
+      problem.streamed_maps[i] =
+          map_of(problem.streamed[i], streamed, problem.widths[i], tiles.tile_rows);
       if (i < tiles.own_operands())
-        make_tensor_map(problem.own_maps[i], problem.own[i], own, problem.widths[i],
-                        tiles.own_rows);
+        problem.own_maps[i] = map_of(problem.own[i], own, problem.widths[i], tiles.own_rows);
     }
   }
 
-  // A map has the last axis first, and no stride for it. Its box is one panel of a tile.
-  void make_tensor_map(AttentionProblem::TensorMap& map, const AttentionProblem::Array& array,
-                       int positions, int width, int rows) const {
-    constexpr cuuint32_t kPanelWidth = 64;
+  TensorMap map_of(const AttentionProblem::Array& array, int positions, int width, int rows) const {
     const Shape& batch = attention_->batch;
-    const std::array<std::int64_t, 4> all = {positions, batch[2], batch[1], batch[0]};
-    std::array<cuuint64_t, 5> sizes = {static_cast<cuuint64_t>(width)};
-    std::array<cuuint64_t, 4> strides = {};
-    for (std::size_t i = 0; i < all.size(); ++i) {
-      const std::int64_t stride = array.strides[Attention::position_axis - i];
-      sizes[i + 1] = stride != 0 ? all[i] : 1;
-      strides[i] = byte_size(attention_->dtype, stride != 0 ? stride : kPanelWidth);
-    }
-    const std::array<cuuint32_t, 5> box = {kPanelWidth, static_cast<cuuint32_t>(rows), 1, 1, 1};
-    constexpr std::array<cuuint32_t, 5> kSteps = {1, 1, 1, 1, 1};
-    context_.check(
-        context_.driver().make_tensor_map(
-            reinterpret_cast<CUtensorMap*>(&map), CU_TENSOR_MAP_DATA_TYPE_UINT16, sizes.size(),
-            const_cast<std::byte*>(array.data), sizes.data(), strides.data(), box.data(),
-            kSteps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-            CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
-        "describing an operand of attention");
+    const std::array<std::int64_t, 4> sizes = {positions, batch[2], batch[1], batch[0]};
+    TiledArray tiled = {array.data, attention_->dtype, width, {}, rows};
+    for (std::size_t i = 0; i < sizes.size(); ++i)
+      tiled.axes[i] = {sizes[i], array.strides[Attention::position_axis - i]};
+    return tensor_map_of(tiled, context_);
   }
 
   struct LoadedPass {

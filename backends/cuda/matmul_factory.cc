@@ -106,7 +106,8 @@ std::unique_ptr<Kernel> MatmulFactory::kernel(const MatmulChoice& choice, const 
                            return opened(blas_lt_).kernel(stage, algorithm, spare);
                          });
   } else {
-    made = matmul_kernel(launches_by(variant, chain, context_.multiprocessors()), loader);
+    made = matmul_kernel(
+        launches_by(variant, chain, context_.architecture(), context_.multiprocessors()), loader);
   }
   return with_origin(context_, std::move(made), choice.origin);
 }

@@ -9,6 +9,10 @@ namespace bench {
 Workload attention_fwd();
 Workload attention_bwd();
 
+/// A linear layer with a bias and GELU: with all sides 4096, and the first of a GPT-2 block's MLP.
+Workload gelu_layer_4096();
+Workload gelu_layer_gpt2();
+
 /// A Llama with a billion parameters reads 1,024 tokens, and fills its cache of keys and values.
 Workload llm_prefill_1b();
 

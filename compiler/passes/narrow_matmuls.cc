@@ -30,11 +30,18 @@ struct ViewChain {
   std::vector<const Node*> views;
 };
 
+// Whether the node widens a dtype that tensor cores multiply, to the dtype of their sums.
+bool widens_an_operand(const Node& node) {
+  if (!node.is<op::Cast>()) return false;
+  const DType from = node.operand(0).dtype;
+  return widens_half(node) || (node.dtype == i32 && (from == i8 || from == u8));
+}
+
 std::optional<Expr> with_narrow_operands(const Node& node) {
   if (!node.is<op::Matmul>()) return std::nullopt;
   const ViewChain a(node.operand(0));
   const ViewChain b(node.operand(1));
-  if (!widens_half(*a.base) || !widens_half(*b.base) ||
+  if (!widens_an_operand(*a.base) || !widens_an_operand(*b.base) ||
       a.base->operand(0).dtype != b.base->operand(0).dtype) {
     return std::nullopt;
   }

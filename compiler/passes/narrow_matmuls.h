@@ -13,7 +13,8 @@ namespace muricea {
 ///     matmul(cast(a, f32), cast(b, f32))              →  matmul(a, b), with an f32 result
 ///     cast(matmul(cast(a, f32), cast(b, f32)), f16)   →  matmul(a, b)
 ///
-/// Views may lie between the casts and the matmul.
+/// The first rule also holds for i8 or u8 that are cast to i32. Views may lie between the casts and
+/// the matmul.
 std::vector<Expr> narrow_matmuls(std::span<const Expr> roots);
 
 }  // namespace muricea

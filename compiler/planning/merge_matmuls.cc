@@ -4,26 +4,11 @@
 #include <unordered_set>
 #include <utility>
 
+#include "muricea/compiler/planning/extend_epilogue.h"
 #include "muricea/core/base/text.h"
 
 namespace muricea {
 namespace {
-
-bool is_row_major(const IndexMap& map, const Shape& space) {
-  return map.offset == 0 && map.is_contiguous(space);
-}
-
-// If the map reads one of the stage's sections in row-major order, returns the number of that one.
-std::optional<int> section_read(const MatmulStage& stage, const IndexMap& map, const Shape& space) {
-  if (stage.sections == 1) return is_row_major(map, space) ? std::optional(0) : std::nullopt;
-  const Matmul& matmul = stage.matmul;
-  const std::int64_t width = matmul.n / stage.sections;
-  for (int section = 0; section < stage.sections; ++section) {
-    if (merge_axes(space, map) == merge_axes({matmul.m, width}, {section * width, {matmul.n, 1}}))
-      return section;
-  }
-  return std::nullopt;
-}
 
 // Builds a MatmulChain one instruction at a time. Each `add` function returns whether the
 // instruction fits.
@@ -69,7 +54,6 @@ class ChainWriter {
     stage.b = whole_.input_number(part.inputs[1]);
     chain_.stages.push_back(std::move(stage));
     stored_.push_back(part.outputs);
-    has_epilogue_ = false;
     return true;
   }
 
@@ -89,51 +73,27 @@ class ChainWriter {
            layout.batch.offset == 0 && !layout.transposed && layout.leading == matmul.k;
   }
 
-  bool add_epilogue(Fused epilogue, const Instruction& part) {
-    if (chain_.stages.empty() || std::exchange(has_epilogue_, true)) return false;
-    MatmulStage& stage = chain_.stages.back();
-    if (epilogue.reduces() || epilogue.shifts() || epilogue.scatter() != nullptr ||
-        !cut_into_sections(stage, epilogue.space.count())) {
-      return false;
-    }
-    const ValueId result = stored_.back()[0];
-    std::optional<int> result_step;
-    for (int i = 0; i < std::ssize(epilogue.steps); ++i) {
-      Step& step = epilogue.steps[i];
-      int* input = step.input();
+  bool add_epilogue(Fused next, const Instruction& part) {
+    if (chain_.stages.empty()) return false;
+    std::vector<ValueId>& stored = stored_.back();
+    std::vector<EpilogueRead> reads;
+    for (int i = 0; i < std::ssize(next.steps); ++i) {
+      int* input = next.steps[i].input();
       if (input == nullptr) continue;
       const ValueId value = part.inputs[*input];
-      const std::optional<int> section = value == result && step.is<step::Load>()
-                                             ? section_read(stage, step.map, epilogue.space)
-                                             : std::nullopt;
-      if (section) {
-        step = {step::Result{*section}, step.dtype};
-        result_step = i;
+      if (const auto own = std::ranges::find(stored, value); own != stored.end()) {
+        reads.push_back({i, static_cast<int>(own - stored.begin())});
       } else if (made_.contains(value)) {
         return false;
       } else {
         *input = whole_.input_number(value);
       }
     }
-    if (!result_step) return false;
-    epilogue.stores.push_back(
-        {*result_step, static_cast<int>(part.outputs.size()), IndexMap::dense(epilogue.space)});
-    stored_.back() = part.outputs;
-    stored_.back().push_back(result);
-    stage.epilogue = std::move(epilogue);
-    return true;
-  }
-
-  // Cuts the results into sections of `points` each. An epilogue with several sees no whole result,
-  // and so cannot store that.
-  bool cut_into_sections(MatmulStage& stage, std::int64_t points) const {
-    const std::int64_t results = stage.epilogue.space.count();
-    if (points == results) return true;
-    if (points == 0 || results % points != 0 || results / points > kMostSections) return false;
-    stage.sections = static_cast<int>(results / points);
-    return stage.sections > 1 && stage.matmul.n % stage.sections == 0 &&
-           stage.matmul.batch.empty() && chain_.stages.size() == 1 &&
-           !is_needed_(stored_.back()[0]);
+    for (Store& store : next.stores) store.output += static_cast<int>(stored.size());
+    stored.insert(stored.end(), part.outputs.begin(), part.outputs.end());
+    MatmulStage& stage = chain_.stages.back();
+    return extend_epilogue(stage, next, reads) &&
+           (stage.sections == 1 || chain_.stages.size() == 1);
   }
 
   void store_what_is_needed() {
@@ -142,8 +102,10 @@ class ChainWriter {
       std::erase_if(stores,
                     [&](const Store& store) { return !is_needed_(stored_[i][store.output]); });
       for (Store& store : stores) {
-        whole_.outputs.push_back(stored_[i][store.output]);
-        store.output = static_cast<int>(whole_.outputs.size()) - 1;
+        const ValueId value = stored_[i][store.output];
+        store.output =
+            static_cast<int>(std::ranges::find(whole_.outputs, value) - whole_.outputs.begin());
+        if (store.output == std::ssize(whole_.outputs)) whole_.outputs.push_back(value);
       }
     }
   }
@@ -156,7 +118,6 @@ class ChainWriter {
   std::vector<std::vector<ValueId>> stored_;
   std::unordered_set<ValueId> made_;
   std::vector<std::string> labels_;
-  bool has_epilogue_ = false;
 };
 
 }  // namespace

@@ -22,6 +22,7 @@ muricea_library(
         "//tests:__subpackages__",
     ],
     deps = [
+        "//core",
         "//core/base",
         "//core/operations",
     ],

@@ -70,6 +70,35 @@ TEST(MatmulChoice, GivesSectionsOnlyToSlicedTiles) {
   EXPECT_FALSE(gated(f32, 4096, 1024));
 }
 
+TEST(MatmulChoice, TakesTensorTilesWhereCublasIsSlowOrCannotRunTheEpilogue) {
+  EXPECT_EQ(best(square_of(bf16, 4096, 1024)), MatmulMethod::blas);
+  EXPECT_EQ(best(square_of(bf16, 4096, 1025)), MatmulMethod::tensor);
+  EXPECT_EQ(best(square_of(i8, 4096, 1024)), MatmulMethod::tensor);
+  EXPECT_EQ(best(square_of(i8, 4096, 1024), chooser_for(kRtx4090)), MatmulMethod::tensor);
+  EXPECT_EQ(best(square_of(i8, 4096, 1024), chooser_for(kT4)), MatmulMethod::plain);
+  EXPECT_EQ(best(square_of(f16, 4096, 1025), chooser_for(cuda::kH100, {.spare_memory = true})),
+            MatmulMethod::blas);
+
+  const auto takes_gelu = [](std::int64_t rows, std::int64_t width) {
+    const Expr x = input("x", bf16, {rows, width});
+    const Expr w = input("w", bf16, {3072, width});
+    const Expr bias = input("bias", bf16, {3072});
+    return kOnAnH100.choice(chain_of(Graph({x, w, bias}, {nn::gelu(nn::linear(x, w, bias))})))
+        .has_value();
+  };
+  EXPECT_TRUE(takes_gelu(8192, 768));
+  // So few tiles would leave most of the card idle.
+  EXPECT_FALSE(takes_gelu(128, 4096));
+}
+
+TEST(MatmulChoice, ReadsBytesThatAreCastTo32BitsAsTheyAre) {
+  const Expr a = input("a", i8, {600, 700});
+  const Matmul product = first_matmul(Graph({a}, {matmul(cast(a, i32), transpose(cast(a, i32)))}));
+  EXPECT_EQ(product.dtype, i8);
+  EXPECT_EQ(product.result_dtype(), i32);
+  EXPECT_EQ(best(product), MatmulMethod::tensor);
+}
+
 TEST(MatmulChoice, TakesOneLaunchOfItsOwnOverManyShortCallsOfCublas) {
   const auto by_heads = [](std::int64_t side) {
     const Expr x = input("x", f32, {64, side, 12, 200});
@@ -135,8 +164,9 @@ TEST(MatmulChoice, GivesTheLibraryOnlyATailThatIsItsBias) {
   const auto merges = [](DType dtype, const Shape& shape, const Epilogue& tail) {
     const Expr x = input("x", dtype, {1000, 200});
     const Expr bias = input("bias", dtype, shape);
-    return kOnAnH100.choice(chain_of(Graph({x, bias}, tail(matmul(x, transpose(x)), bias))))
-        .has_value();
+    const auto choice =
+        kOnAnH100.choice(chain_of(Graph({x, bias}, tail(matmul(x, transpose(x)), bias))));
+    return choice && cuda::is_library(choice->variant.method);
   };
   const Epilogue add = [](const Expr& y, const Expr& bias) { return std::vector{bias + y}; };
   EXPECT_TRUE(merges(f32, {1000}, add));

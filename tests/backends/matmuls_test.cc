@@ -6,6 +6,7 @@
 #include <random>
 
 #include "muricea/backends/cuda/matmul/choice.h"
+#include "muricea/backends/cuda/matmul/tensor_launches.h"
 #include "muricea/backends/cuda/matmul_kernel.h"
 #include "muricea/tests/support/fixtures.h"
 #include "muricea/tests/support/matmuls.h"
@@ -122,6 +123,36 @@ TEST_F(MatmulTemplates, SlicedOnesAreRightForEachLayout) {
   check_layouts(sliced, f32, {1, 35, 47, 301});
   check_layouts(sliced, f32, {3, 1, 5, 1});
 }
+
+// The parameter is the architecture whose template runs.
+class TensorTiles : public MatmulTemplates, public testing::WithParamInterface<int> {
+ protected:
+  void SetUp() override {
+    MatmulTemplates::SetUp();
+    if (IsSkipped() || HasFailure()) return;
+    const int architecture = gpu().context.architecture();
+    if (GetParam() == cuda::kHopper ? architecture != GetParam() : architecture < GetParam())
+      GTEST_SKIP() << "not for this card";
+  }
+
+  // With so few multiprocessors, each block of the persistent kernel takes several tiles.
+  static cuda::MatmulLaunches tiles(const Matmul& product) {
+    return cuda::tensor_launches(bare_stage(product), GetParam(), 2);
+  }
+};
+
+TEST_P(TensorTiles, AreRightForEachLayout) {
+  check_layouts(tiles, bf16, {2, 136, 264, 456});
+  check_layouts(tiles, bf16, {3, 8, 8, 8});
+}
+
+TEST_P(TensorTiles, RepackWhatTheyCannotReadInPlace) {
+  check_layouts(tiles, f16, {2, 131, 67, 75});
+  check_layouts(tiles, i8, {1, 144, 48, 272});
+}
+
+INSTANTIATE_TEST_SUITE_P(Sm, TensorTiles, testing::Values(80, cuda::kHopper),
+                         testing::PrintToStringParamName());
 
 class SplitMatmuls : public MatmulTemplates {
  protected:

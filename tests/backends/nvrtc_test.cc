@@ -13,6 +13,7 @@
 #include "muricea/backends/cuda/codegen/loop_source.h"
 #include "muricea/backends/cuda/gate_kernel.h"
 #include "muricea/backends/cuda/matmul/choice.h"
+#include "muricea/backends/cuda/matmul/tensor_launches.h"
 #include "muricea/core/base/overloaded.h"
 #include "muricea/tests/support/cards.h"
 #include "muricea/tests/support/cases/op_cases.h"
@@ -220,7 +221,8 @@ TEST(Nvrtc, CompilesProductsWithTheirTails) {
     const Expr y = side > 40 ? cast(layer, f64) : matmul(square(matmul(layer, x)), x);
     const MatmulChain chain = chain_of(Graph({x, bias}, {y}));
     const auto choice = chooser_for(cuda::kH100).choice(chain).value();
-    for (const auto& launch : cuda::launches_by(choice.variant, chain, kMultiprocessors).launches) {
+    for (const auto& launch :
+         cuda::launches_by(choice.variant, chain, kHopper, kMultiprocessors).launches) {
       expect_compiles(launch.source, kHopper);
     }
   }
@@ -233,6 +235,25 @@ TEST(Nvrtc, CompilesATailThatReadsSections) {
   const MatmulChain chain = chain_of(Graph({x, w}, {gates[0] * tanh(gates[1]) + gates[2]}));
   expect_compiles(cuda::sliced_launches(chain.stages[0], kMultiprocessors).launches[0].source,
                   kOldest);
+}
+
+TEST(Nvrtc, CompilesTensorTilesWithTheirEpilogues) {
+  const Expr x = input("x", bf16, {2048, 512});
+  const Expr w = input("w", bf16, {1024, 512});
+  const Expr bias = input("bias", bf16, {1024});
+  const Expr kept = input("kept", bf16, {2048, 1024});
+  const Expr layer = nn::linear(x, w, bias);
+  const std::vector<Expr> halves = split(layer, 2, 1);
+  const Expr slope = vjp({nn::gelu_tanh(kept)}, {kept}, {matmul(x, reshape(w, {512, 1024}))})[0];
+  for (const Exprs& outputs :
+       {Exprs{nn::gelu_tanh(layer), layer}, Exprs{nn::silu(halves[0]) * halves[1]}, Exprs{slope}}) {
+    const MatmulStage stage = chain_of(Graph({x, w, bias, kept}, outputs)).stages[0];
+    for (const int architecture : {80, kHopper}) {
+      expect_compiles(
+          cuda::tensor_launches(stage, architecture, kMultiprocessors).launches[0].source,
+          architecture);
+    }
+  }
 }
 
 TEST(Nvrtc, CompilesACostlyEpilogue) {

@@ -5,6 +5,7 @@
 #include "muricea/api/machine_state.h"
 #include "muricea/tests/support/fake_gpu.h"
 #include "muricea/tests/support/fixtures.h"
+#include "muricea/tests/support/matmuls.h"
 
 namespace muricea::test {
 namespace {
@@ -52,7 +53,26 @@ TEST(MatmulMerging, TakesATailThatReadsWholeSectionsOfTheColumns) {
   EXPECT_MERGES(2, 1, slice(y, 1, 2, 4) - slice(y, 1, 6, 8));
   EXPECT_MERGES(1, 1, slice(y, 1, 0, 4) * slice(y, 1, 2, 6));
   EXPECT_MERGES(1, 1, slice(y, 1, 0, 1) * slice(y, 1, 1, 2));
-  EXPECT_MERGES(1, 1, y, slice(y, 1, 0, 4) * slice(y, 1, 4, 8));
+  EXPECT_MERGES(2, 2, y, slice(y, 1, 0, 4) * slice(y, 1, 4, 8));
+}
+
+// The bias and the rounding of a large 16-bit layer are an instruction of their own.
+TEST(MatmulMerging, JoinsTheInstructionsOfATailAndRepeatsTheFirstForEachSection) {
+  const Expr x = input("x", bf16, {4, 256, 8});
+  const Expr w = input("w", bf16, {1024, 8});
+  const Expr bias = input("bias", bf16, {1024});
+  const Expr layer = nn::linear(x, w, bias);
+  const auto offsets_of_loads = [&](const Outputs& outputs) {
+    std::vector<std::int64_t> offsets;
+    const MatmulChain chain = chain_of(Graph({x, w, bias}, outputs));
+    for (const Step& step : chain.stages[0].epilogue.steps) {
+      if (step.is<step::Load>()) offsets.push_back(step.map.offset);
+    }
+    return offsets;
+  };
+  const Outputs halves = split(layer, 2, -1);
+  EXPECT_EQ(offsets_of_loads({layer, tanh(layer)}), std::vector<std::int64_t>{0});
+  EXPECT_EQ(offsets_of_loads({halves[0] * halves[1]}), (std::vector<std::int64_t>{0, 512}));
 }
 
 TEST(MatmulMerging, FindsATailThatHasToWaitForOtherWork) {
@@ -205,6 +225,38 @@ TEST_F(MergedMatmuls, SectionsOfBriefOnesMeetInTheirTail) {
               state = 2 * state + gate;
             return Outputs{state, state};
           });
+  }
+}
+
+// The bias and the rounding of so large a layer are an instruction of their own.
+TEST_F(MergedMatmuls, TensorTilesTakeALayerAndWhatFollowsIt) {
+  check(bf16, {{3, 700, 200}, {1032, 200}, {1032}, {3, 700, 1032}}, "mma tiles",
+        [](const Outputs& x) {
+          const Expr layer = nn::linear(x[0], x[1], x[2]);
+          return Outputs{layer, relu(layer) * x[3]};
+        });
+  check(f16, {{2050, 200}, {200, 1031}, {2050, 1}}, "mma tiles", [](const Outputs& x) {
+    return Outputs{cast(matmul(x[0], x[1]), f32) * x[2] + arange(1031, f32)};
+  });
+}
+
+TEST_F(MergedMatmuls, TensorTilesTakeAGate) {
+  for (const bool is_turned : {false, true}) {
+    check(bf16, {{2000, 200}, is_turned ? Shape{200, 2032} : Shape{2032, 200}, {2032}}, "mma tiles",
+          [is_turned](const Outputs& x) {
+            const Expr layer = nn::linear(x[0], is_turned ? transpose(x[1]) : x[1], x[2]);
+            const Outputs halves = split(layer, 2, 1);
+            const Expr gated = relu(halves[0]) * halves[1];
+            return is_turned ? Outputs{gated} : Outputs{layer, gated};
+          });
+  }
+}
+
+TEST_F(MergedMatmuls, TensorTilesSumBytesIn32Bits) {
+  for (const DType dtype : {i8, u8}) {
+    check(dtype, {{600, 700}, {700, 660}, {660}}, "mma tiles", [](const Outputs& x) {
+      return Outputs{matmul(cast(x[0] * 50, i32), cast(x[1] * 50, i32)) * x[2]};
+    });
   }
 }
 

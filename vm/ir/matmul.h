@@ -33,10 +33,10 @@ struct Matmul {
   std::int64_t k;
   MatrixLayout a;
   MatrixLayout b;
-  /// Whether 16-bit operands give their f32 sums as the result, without rounding them to `dtype`.
+  /// Whether narrow operands give their sums as the result, in f32 or i32, and not in `dtype`.
   bool wide_result = false;
 
-  DType result_dtype() const { return wide_result ? f32 : dtype; }
+  DType result_dtype() const { return wide_result ? compute_dtype(dtype) : dtype; }
 };
 
 /// Returns an equivalent matmul with as few batch axes as possible. Matrices of `a` that share one

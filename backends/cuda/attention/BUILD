@@ -13,6 +13,7 @@ muricea_library(
     deps = [
         "//backends/cuda/codegen",
         "//core/base",
+        "//kernels/cuda",
         "//vm",
         "//vm/ir",
     ],

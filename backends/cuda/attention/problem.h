@@ -5,15 +5,13 @@
 #include <cstdint>
 
 #include "muricea/backends/cuda/attention/tiles.h"
+#include "muricea/kernels/cuda/tiled_array.h"
 #include "muricea/vm/backend.h"
 
 namespace muricea::cuda {
 
 /// It mirrors `Problem` in kernels/cuda/attention/problem.cuh.
 struct AttentionProblem {
-  struct alignas(128) TensorMap {
-    std::array<std::uint64_t, 16> words;
-  };
   struct Array {
     const std::byte* data;
     std::array<std::int64_t, 5> strides;

@@ -1,6 +1,7 @@
 #include "muricea/backends/cuda/codegen/epilogue.h"
 
 #include "muricea/backends/cuda/codegen/bodies.h"
+#include "muricea/backends/cuda/codegen/traffic.h"
 
 namespace muricea::cuda {
 
@@ -17,7 +18,62 @@ bool is_costly(const Step& step) {
 Epilogue::Epilogue(const MatmulStage& stage, int width)
     : tiled_{stage.epilogue, {.width = width, .wide_indices = needs_wide_indices(stage.epilogue)}},
       arguments_(tiled_),
-      carried_(stage.carried) {}
+      carried_(stage.carried),
+      columns_(stage.matmul.n / stage.sections) {}
+
+Epilogue Epilogue::fetching(const MatmulStage& stage, int width) {
+  // What is fetched waits in registers, beside the values of the call before.
+  constexpr std::size_t kMostBytesPerResult = 8;
+  Epilogue epilogue(stage, width);
+  std::vector<int>& fetched = epilogue.fetched_.emplace();
+  std::size_t bytes = 0;
+  for (int i = 0; i < std::ssize(stage.epilogue.steps); ++i) {
+    const Step& step = stage.epilogue.steps[i];
+    if (!step.is<step::Load>() || !step.map.varies(0)) continue;
+    bytes += size_of(step.dtype);
+    if (bytes <= kMostBytesPerResult) fetched.push_back(i);
+  }
+  return epilogue;
+}
+
+// Whether the index depends only on the column, as a bias's does.
+bool Epilogue::is_same_in_each_pack(const IndexMap& map) const {
+  const Shape& space = tiled_.fused.space;
+  int first = 0;
+  while (first < space.rank() && map.strides[first] == 0) ++first;
+  return tiled_.tiling.width > 1 && columns_ % sub_shape(space, first, space.rank()).count() == 0;
+}
+
+std::string Epilogue::tile_source(std::string_view tile, std::string_view positions,
+                                  std::string_view packs) const {
+  return format("const Results<Space<Index, {0}, {0}>, kWidth, {1}> {2}{{args.geometry, {3}}};",
+                tiled_.fused.space.rank(), packs, tile, positions);
+}
+
+void Epilogue::print_fetch(const StepSource& steps, Code& code) const {
+  const std::vector<Step>& all = tiled_.fused.steps;
+  code.line("template <int Packs>");
+  code.open("struct Loads");
+  for (const int i : *fetched_) {
+    code.line(format("Fetched<{}, kWidth{}> v{};", all[i].dtype,
+                     is_same_in_each_pack(all[i].map) ? "" : " * Packs", i));
+  }
+  code.close(";");
+  code.line("template <int Packs>");
+  code.open(
+      "__device__ __forceinline__ Loads<Packs> fetch(const Fragment<Index, Packs>& positions) "
+      "const");
+  code.line("const Fragment<Index, 1> first = {positions[0]};");
+  code.line(tile_source("tile", "positions", "Packs"));
+  code.line(tile_source("first_pack", "first", "1"));
+  code.line(format("return {{{}}};", join(*fetched_, ", ", [&](int i) {
+                     return format("load_stored<{}, Pattern::{}>({}, {})", all[i].dtype,
+                                   access_pattern(tiled_, all[i].map, all[i].dtype),
+                                   is_same_in_each_pack(all[i].map) ? "first_pack" : "tile",
+                                   steps.access(i));
+                   })));
+  code.close();
+}
 
 std::string Epilogue::source(std::string_view name) const {
   const int rank = tiled_.fused.space.rank();
@@ -31,14 +87,16 @@ std::string Epilogue::source(std::string_view name) const {
                    std::ranges::any_of(tiled_.fused.steps, is_costly)));
   code.line(format("Arguments<{}, {}, {}> args;\n", rank, arguments_.access_count(),
                    arguments_.word_count()));
+  const StepSource steps(tiled_, arguments_,
+                         fetched_ ? std::span(*fetched_) : std::span<const int>());
+  if (fetched_) print_fetch(steps, code);
   code.line("template <int Packs, class Sums>");
-  code.open(
+  code.open(format(
       "__device__ __forceinline__ auto operator()(const Fragment<Index, Packs>& positions, const "
-      "Sums& sums) const");
-  code.line(format(
-      "const Results<Space<Index, {0}, {0}>, kWidth, Packs> tile{{args.geometry, positions}};",
-      rank));
-  print_passes(tiled_, StepSource(tiled_, arguments_), code);
+      "Sums& sums{}) const",
+      fetched_ ? ", const Loads<Packs>& fetched" : ""));
+  code.line(tile_source("tile", "positions", "Packs"));
+  print_passes(tiled_, steps, code);
   code.line(carried_ ? format("return v{};", *carried_) : "return sums;");
   code.close();
   code.close(";");

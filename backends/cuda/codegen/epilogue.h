@@ -5,7 +5,10 @@
 #include <string>
 #include <string_view>
 
+#include <vector>
 #include "muricea/backends/cuda/codegen/arguments.h"
+#include "muricea/backends/cuda/codegen/code.h"
+#include "muricea/backends/cuda/codegen/step_source.h"
 #include "muricea/vm/ir/matmul_chain.h"
 
 namespace muricea::cuda {
@@ -16,6 +19,11 @@ class Epilogue {
   /// row.
   Epilogue(const MatmulStage& stage, int width);
 
+  /// Returns an epilogue whose first few loads are a function of their own, `fetch(positions)`,
+  /// which a kernel can call early. Its result is the epilogue's third argument. With packs of
+  /// several results, those of one call must all be in the same columns.
+  static Epilogue fetching(const MatmulStage& stage, int width);
+
   /// Returns the source of a struct that holds the `arguments`. It is called with the row-major
   /// positions of some packs, or -1 where there is none, and with their sums in each section. It
   /// stores the results, and returns the values that the next stage of a chain takes.
@@ -23,9 +31,17 @@ class Epilogue {
   const Arguments& arguments() const { return arguments_; }
 
  private:
+  std::string tile_source(std::string_view tile, std::string_view positions,
+                          std::string_view packs) const;
+  bool is_same_in_each_pack(const IndexMap& map) const;
+  void print_fetch(const StepSource& steps, Code& code) const;
+
   Tiled tiled_;
   Arguments arguments_;
   std::optional<int> carried_;
+  std::int64_t columns_;
+  /// The steps that `fetch` loads, if there is such a function.
+  std::optional<std::vector<int>> fetched_;
 };
 
 }  // namespace muricea::cuda

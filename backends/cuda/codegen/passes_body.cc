@@ -108,8 +108,16 @@ class PassPrinter {
       return;
     }
     for (const int i : stores) {
-      code_.line(source_.store(i, points, format("v{}", fused_.stores[i].step)));
+      code_.line(source_.store(i, points, format("v{}", unrounded(fused_.stores[i].step))));
     }
+  }
+
+  // A store rounds to 16 bits itself, and two values at a time.
+  int unrounded(int index) const {
+    const Step& step = fused_.steps[index];
+    const bool rounds = step.is<step::Cast>() && is_half(step.dtype) &&
+                        fused_.steps[step.arguments[0]].dtype == f32;
+    return rounds ? step.arguments[0] : index;
   }
 
   const Tiled& tiled_;

@@ -1,5 +1,7 @@
 #include "muricea/backends/cuda/codegen/step_source.h"
 
+#include <algorithm>
+
 #include "muricea/backends/cuda/codegen/traffic.h"
 #include "muricea/backends/cuda/codegen/transpose_tiling.h"
 #include "muricea/core/base/error.h"
@@ -36,6 +38,8 @@ std::string StepSource::value(int index, const Points& points, const std::string
           },
           [&](const step::Index&) { return format("indices({})", at); },
           [&](const step::Load&) {
+            if (std::ranges::count(fetched_, index) > 0)
+              return format("fetched.v{}.widened()", index);
             if (is_transposed(tiled_, step.map)) {
               const bool is_packed = has_whole_packs(tiled_, step.map, /*transposed=*/true);
               return format("tile.load_transposed<{}, Pattern::{}>({})", step.dtype,

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include <span>
 #include "muricea/backends/cuda/codegen/arguments.h"
 #include "muricea/backends/cuda/codegen/tiling.h"
 
@@ -24,8 +25,9 @@ struct Points {
 
 class StepSource {
  public:
-  StepSource(const Tiled& tiled, const Arguments& arguments)
-      : tiled_(tiled), arguments_(arguments) {}
+  /// The loads in `fetched` have been started earlier, and are members of a variable of that name.
+  StepSource(const Tiled& tiled, const Arguments& arguments, std::span<const int> fetched = {})
+      : tiled_(tiled), arguments_(arguments), fetched_(fetched) {}
 
   /// Returns the expression for any step but a reduction, a shift or a scatter. `operands` are
   /// separated by commas.
@@ -49,6 +51,7 @@ class StepSource {
 
   const Tiled& tiled_;
   const Arguments& arguments_;
+  std::span<const int> fetched_;
 };
 
 }  // namespace muricea::cuda

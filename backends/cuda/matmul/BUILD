@@ -15,6 +15,7 @@ muricea_library(
         "//backends/cuda/jit",
         "//core/base",
         "//core/options",
+        "//kernels/cuda",
         "//vm",
         "//vm/ir",
     ],

@@ -3,61 +3,14 @@
 #include <algorithm>
 
 #include "muricea/backends/cuda/matmul/chain_launches.h"
+#include "muricea/backends/cuda/matmul/estimates.h"
+#include "muricea/backends/cuda/matmul/tensor_launches.h"
 #include "muricea/vm/ir/blocking_rules.h"
 
 namespace muricea::cuda {
 namespace {
 
 constexpr std::string_view kTuned = "tuned";
-
-// The three estimates below lean towards cuBLAS. Their fixed costs were fitted on an H100.
-constexpr double kMatmulStartSeconds = 4e-6;
-
-double terms_per_second(const MatmulRates& rates, const Matmul& matmul) {
-  const double flops_per_term = kind_of(matmul.dtype) == Kind::complex ? 8 : 2;
-  return rates.of(matmul.dtype, matmul.precision) / flops_per_term;
-}
-
-// A call of cuBLAS takes one batch axis, so the other axes are a loop of calls.
-double blas_seconds(const Matmul& matmul, const DeviceSpeed& speed) {
-  const std::int64_t calls =
-      sub_shape(matmul.batch, 0, std::max(matmul.batch.rank() - 1, 0)).count();
-  const auto results = static_cast<double>(matmul.batch.count() * matmul.m * matmul.n);
-  return kMatmulStartSeconds * static_cast<double>(calls) +
-         results * static_cast<double>(matmul.k) / terms_per_second(speed.library_matmul, matmul);
-}
-
-// Tiles run in waves of one for each multiprocessor, and a partial wave takes as long as a full
-// one.
-double plain_seconds(const Matmul& matmul, const Blocking& blocking, int multiprocessors,
-                     const DeviceSpeed& speed) {
-  const std::int64_t tiles = matmul.batch.count() *
-                             ceil_divide<std::int64_t>(matmul.m, blocking.rows) *
-                             ceil_divide<std::int64_t>(matmul.n, blocking.columns);
-  const auto results = static_cast<double>(round_up<std::int64_t>(tiles, multiprocessors) *
-                                           blocking.rows * blocking.columns);
-  return kMatmulStartSeconds +
-         results * static_cast<double>(matmul.k) / terms_per_second(speed.plain_matmul, matmul);
-}
-
-double split_seconds(const Matmul& matmul, int multiprocessors, const DeviceSpeed& speed) {
-  constexpr double kStartSeconds = 5e-6;
-  constexpr double kTileSeconds = 5e-6;
-  // Splitting reads the operands twice, and writes the parts once.
-  constexpr double kPassesOverParts = 3;
-  // Each term is three multiply-adds in f16. The main loop, which is priced without the start and
-  // the end of a tile, runs above the rate of a whole matmul.
-  constexpr double kFlopsPerTerm = 6;
-  constexpr double kMainLoopGain = 1.155;
-  const std::int64_t tiles =
-      matmul.batch.count() * ceil_divide(matmul.m, kBand) * ceil_divide(matmul.n, kBand);
-  const auto waves = static_cast<double>(ceil_divide<std::int64_t>(tiles, multiprocessors));
-  const auto wave_terms = static_cast<double>(multiprocessors * kBand * kBand) *
-                          static_cast<double>(round_up(matmul.k, kSplitDepth));
-  const double main_loop = kFlopsPerTerm * wave_terms / (kMainLoopGain * speed.library_matmul.f16);
-  return kStartSeconds + kPassesOverParts * part_bytes(matmul) / speed.memory_bytes_per_second +
-         waves * (kTileSeconds + main_loop);
-}
 
 // Whether tiles would be mostly empty, or too few to share a long sum.
 bool is_thin(const Matmul& matmul) {
@@ -136,9 +89,24 @@ bool is_shallow(const Matmul& matmul) {
          std::min(matmul.m, matmul.n) >= kShallowBlocks.columns;
 }
 
+bool needs_much_scratch(MatmulMethod method, const Matmul& matmul) {
+  return method == MatmulMethod::split ||
+         (method == MatmulMethod::tensor && repacked_bytes(matmul) > 0);
+}
+
+// An epilogue's code is repeated for each of a thread's results, and its loads wait in registers,
+// so a long one is not merged. With sections, a thread of sliced tiles has only one point. Tensor
+// tiles run their epilogue in a loop.
+bool is_too_long(MatmulMethod method, const MatmulStage& stage) {
+  const std::size_t most =
+      method == MatmulMethod::tensor ? 64 : 32 * static_cast<std::size_t>(stage.sections);
+  return stage.epilogue.steps.size() > most;
+}
+
 // The built-in rules. Some of the variants that they list may not be able to run the matmul.
-std::vector<MatmulVariant> from_the_table(const Matmul& matmul, int multiprocessors,
-                                          const DeviceSpeed& speed) {
+std::vector<MatmulVariant> from_the_table(const Matmul& matmul, const MatmulChooser& card) {
+  const int multiprocessors = card.multiprocessors;
+  const DeviceSpeed& speed = card.speed;
   // A lone row would keep one multiprocessor busy, and cuBLAS spreads it over several.
   constexpr std::int64_t kLargestForOneRow = 1 << 14;
   const MatmulVariant plain = {MatmulMethod::plain, usual_blocking(matmul, multiprocessors)};
@@ -153,10 +121,15 @@ std::vector<MatmulVariant> from_the_table(const Matmul& matmul, int multiprocess
   if (is_brief(matmul, multiprocessors)) variants.push_back({MatmulMethod::sliced});
   if (split_seconds(matmul, multiprocessors, speed) < by_blas)
     variants.push_back({MatmulMethod::split});
+  const bool has_tensor_tiles = suits_tensor_cores(matmul, card.architecture);
+  if (has_tensor_tiles &&
+      tensor_seconds(matmul, card.architecture, multiprocessors, speed) < by_blas)
+    variants.push_back({MatmulMethod::tensor});
   if (plain_seconds(matmul, plain.blocking, multiprocessors, speed) < by_blas)
     variants.push_back(plain);
   variants.push_back({MatmulMethod::blas});
   if (is_thin(matmul)) variants.push_back({MatmulMethod::fused});
+  if (has_tensor_tiles && is_half(matmul.dtype)) variants.push_back({MatmulMethod::tensor});
   variants.push_back(plain);
   return variants;
 }
@@ -173,43 +146,51 @@ std::vector<MatmulChoice> MatmulChooser::choices(const Matmul& matmul) const {
   const auto consider = [&](const MatmulVariant& variant, std::string_view origin) {
     if (!can_run(variant, matmul, architecture)) return;
     if (all.empty() && is_library(variant.method) && !has_blas()) return;
-    if (policy.spare_memory && variant.method == MatmulMethod::split) {
+    if (policy.spare_memory && needs_much_scratch(variant.method, matmul)) {
       spared = spared || all.empty();
     } else {
       all.push_back({variant, spared ? "to spare memory" : origin, policy.spare_memory});
     }
   };
   for (const MatmulVariant& winner : tuned(matmul)) consider(winner, kTuned);
-  for (const MatmulVariant& variant : from_the_table(matmul, multiprocessors, speed)) {
+  for (const MatmulVariant& variant : from_the_table(matmul, *this)) {
     consider(variant, {});
   }
   return all;
 }
 
 std::optional<MatmulChoice> MatmulChooser::choice(const MatmulChain& chain) const {
-  // An epilogue's code is repeated for each of a thread's results, and its loads wait in registers,
-  // so a long one is not merged. With sections, a thread has only one point.
-  constexpr std::size_t kLongestEpilogue = 32;
-  const auto is_long = [](const MatmulStage& stage) {
-    return stage.epilogue.steps.size() >
-           kLongestEpilogue * static_cast<std::size_t>(stage.sections);
+  const auto is_short = [](const MatmulStage& stage) {
+    return !is_too_long(MatmulMethod::rows, stage);
   };
-  if (std::ranges::any_of(chain.stages, is_long)) return std::nullopt;
   // The launches that a row chain saves are worth more than any tuning could gain.
-  if (!policy.pinned && suits_row_chain(chain)) return MatmulChoice{{MatmulMethod::rows}};
+  if (!policy.pinned && suits_row_chain(chain) && std::ranges::all_of(chain.stages, is_short))
+    return MatmulChoice{{MatmulMethod::rows}};
   if (chain.stages.size() > 1) return std::nullopt;
-  std::vector<MatmulChoice> all = choices(chain.stages[0].matmul);
+  const MatmulStage& stage = chain.stages[0];
+  const auto finishes = [&](MatmulMethod method) {
+    return !is_too_long(method, stage) && can_finish(method, stage, multiprocessors);
+  };
+  std::vector<MatmulChoice> all = choices(stage.matmul);
   // These beat sliced tiles by less than the launch that those save by taking sections.
-  if (chain.stages[0].sections > 1) {
+  if (stage.sections > 1) {
     std::erase_if(all, [](const MatmulChoice& each) {
       return each.variant.method == MatmulMethod::rows || each.variant.method == MatmulMethod::dots;
     });
   }
   const std::size_t close_enough = all.size() > 1 && all[1].origin == kTuned ? 2 : 1;
   for (const MatmulChoice& each : std::span(all).first(close_enough)) {
-    if (can_finish(each.variant.method, chain.stages[0], multiprocessors)) return each;
+    if (finishes(each.variant.method)) return each;
   }
-  return std::nullopt;
+  // Tensor tiles may lose to cuBLAS by less than they save on the epilogue.
+  const auto tensor =
+      std::ranges::find(all, MatmulVariant{MatmulMethod::tensor}, &MatmulChoice::variant);
+  const bool wins = tensor != all.end() && is_library(all[0].variant.method) &&
+                    all[0].origin != kTuned && finishes(MatmulMethod::tensor) &&
+                    tensor_seconds(stage.matmul, architecture, multiprocessors, speed) -
+                            seconds_saved_by_merging(stage, multiprocessors, speed) <
+                        blas_seconds(stage.matmul, speed);
+  return wins ? std::optional(*tensor) : std::nullopt;
 }
 
 Blocking usual_blocking(const Matmul& matmul, int multiprocessors) {

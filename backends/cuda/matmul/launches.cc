@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "muricea/backends/cuda/codegen/epilogue.h"
-#include "muricea/backends/cuda/codegen/source.h"
 #include "muricea/backends/cuda/codegen/traffic.h"
+#include "muricea/backends/cuda/matmul/template_call.h"
 #include "muricea/core/base/text.h"
 #include "muricea/vm/ir/blocking_rules.h"
 #include "muricea/vm/plan.h"
@@ -15,26 +15,11 @@
 namespace muricea::cuda {
 namespace {
 
-constexpr int kBatchAxes = kMaxRank - 2;
-
 constexpr unsigned kPreparingThreads = 256;
 constexpr unsigned kSplitThreads = 384;
 constexpr std::int64_t kBlockBytes = kBand * kSplitDepth * 4;
 // A split matmul holds three stages, each with a block of both operands and two barriers.
 constexpr unsigned kSplitSharedBytes = 3 * (2 * kBlockBytes + 16);
-
-// The rows of a, or the columns of b.
-struct OperandLines {
-  const MatrixLayout& layout;
-  std::int64_t count;
-  bool contiguous;
-};
-
-// If the columns are cut into sections, b's count is that of one.
-std::array<OperandLines, 2> lines_of(const Matmul& matmul, int sections = 1) {
-  return {{{matmul.a, matmul.m, !matmul.a.transposed},
-           {matmul.b, matmul.n / sections, matmul.b.transposed}}};
-}
 
 // How many elements one aligned load can take.
 int load_width(const Matmul& matmul, const OperandLines& lines) {
@@ -51,25 +36,6 @@ std::string readings(const Matmul& matmul, int sections = 1) {
   return join(lines_of(matmul, sections), ", ", [&](const OperandLines& lines) {
     return format("Reading<{}, {}>", lines.contiguous, load_width(matmul, lines));
   });
-}
-
-// Wraps `body` in a kernel. The body can use `args`, and if there is an epilogue, `all.epilogue`.
-std::string matmul_source(std::string_view header, const Epilogue* epilogue,
-                          std::string_view bounds, std::string_view body) {
-  return format(
-      "#include \"{}\"\nusing namespace mu;\n\n{}"
-      "extern \"C\" __global__ void {} {}(\n"
-      "    const __grid_constant__ {}  await_earlier_kernels();\n{}}}\n",
-      header, epilogue != nullptr ? epilogue->source("Epilogue") : "", bounds, kKernelName,
-      epilogue != nullptr
-          ? "WithEpilogue<Epilogue> all) {\n  const MatmulArguments& args = all.matmul;\n"
-          : "MatmulArguments args) {\n",
-      body);
-}
-
-// These bounds leave enough registers for `resident` blocks on a multiprocessor.
-std::string launch_bounds(unsigned threads, int resident) {
-  return format("__launch_bounds__({}, {})", threads, resident);
 }
 
 // A kernel cannot have both __launch_bounds__ and __maxnreg__, so a cap on registers also has to be
@@ -131,33 +97,11 @@ SlicedTile sliced_tile(const MatmulStage& stage, int multiprocessors) {
   return kSmallest;
 }
 
-// Where in the scratch each field of the two `Parts` lies.
-using PartOffsets = std::array<std::size_t, 8>;
-
-// Returns a function that packs the `WithEpilogue` of common.cuh.
-auto binder(const MatmulStage& stage, const Epilogue& epilogue, const PartOffsets& offsets,
-            std::int64_t stretches) {
-  return [stage, epilogue, offsets, stretches](const Operands& operands) {
-    const Matmul& matmul = stage.matmul;
-    const auto word = [](const std::byte* address) {
-      return reinterpret_cast<std::int64_t>(address);
-    };
-    std::vector<std::int64_t> words;
-    for (const auto& [layout, count, contiguous] : lines_of(matmul, stage.sections)) {
-      const std::byte* data = operands.inputs[words.empty() ? stage.a : stage.b];
-      words.insert(words.end(), {word(data), count, layout.leading, layout.batch.offset});
-      words.insert(words.end(), layout.batch.strides.begin(),
-                   layout.batch.strides.begin() + kBatchAxes);
-    }
-    words.insert(words.end(), {matmul.k, matmul.batch.rank()});
-    words.insert(words.end(), matmul.batch.begin(), matmul.batch.end());
-    words.resize(words.size() + kBatchAxes - matmul.batch.size());
-    words.push_back(matmul.batch.count());
-    for (const std::size_t offset : offsets) words.push_back(word(operands.scratch + offset));
-    words.push_back(stretches);
-    std::vector<std::uint64_t> all(words.begin(), words.end());
-    epilogue.arguments().append_to(all, operands, false);
-    return all;
+// Returns a function that packs the parameter, for operands that are read where they lie.
+auto binder(const MatmulStage& stage, const Epilogue& epilogue, const PartsLayout& parts = {}) {
+  return [stage, epilogue, parts](const Operands& operands) {
+    return pack_arguments(stage, {operands.inputs[stage.a], operands.inputs[stage.b]}, epilogue,
+                          operands, parts);
   };
 }
 
@@ -169,7 +113,7 @@ MatmulLaunches plain_launches(const MatmulStage& stage, const Blocking& blocking
       stage, kPackBytes / static_cast<int>(size_of(compute_dtype(matmul.dtype))));
   return {.method = "tiles of " + describe(blocking),
           .launches = {plain_launch(matmul, epilogue, blocking, false)},
-          .bind = binder(stage, epilogue, {}, 0)};
+          .bind = binder(stage, epilogue)};
 }
 
 bool suits_slices(const Matmul& matmul) {
@@ -195,7 +139,7 @@ MatmulLaunches sliced_launches(const MatmulStage& stage, int multiprocessors) {
                                                 launch_bounds(kThreads, is_packed ? 2 : 1), body),
                         .blocks = tile.count_in(stage),
                         .threads = kThreads}},
-          .bind = binder(stage, epilogue, {}, 0)};
+          .bind = binder(stage, epilogue)};
 }
 
 bool suits_dots(const Matmul& matmul) {
@@ -218,7 +162,7 @@ MatmulLaunches dot_launches(const MatmulStage& stage) {
                         .blocks = matmul.batch.count() * ceil_divide(matmul.m, kBlockRows) *
                                   ceil_divide(matmul.n, kBlockColumns),
                         .threads = kThreads}},
-          .bind = binder(stage, epilogue, {}, 0)};
+          .bind = binder(stage, epilogue)};
 }
 
 double part_bytes(const Matmul& matmul) {
@@ -240,9 +184,9 @@ MatmulLaunches split_launches(const MatmulStage& stage, int multiprocessors) {
       std::min({blocks, kMostStretches,
                 ceil_divide(kRangeBlocksPerMultiprocessor * multiprocessors, all_bands)});
 
-  PartOffsets offsets{};
+  PartsLayout parts = {.stretches = stretches};
   std::size_t scratch_bytes = 0;
-  auto* offset = offsets.begin();
+  auto* offset = parts.offsets.begin();
   for (const std::int64_t count : bands) {
     for (const std::int64_t bytes_of_a_band :
          {stretches * kBand * 8, kBand * 4, std::int64_t{4}, blocks * kBlockBytes}) {
@@ -271,7 +215,7 @@ MatmulLaunches split_launches(const MatmulStage& stage, int multiprocessors) {
           .launches = {preparing(false, stretches), preparing(true, blocks), multiplying, rest},
           .main = 2,
           .scratch_bytes = scratch_bytes,
-          .bind = binder(stage, epilogue, offsets, stretches)};
+          .bind = binder(stage, epilogue, parts)};
 }
 
 }  // namespace muricea::cuda

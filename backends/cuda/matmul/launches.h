@@ -7,9 +7,14 @@
 #include <string>
 #include <vector>
 
+#include <array>
+#include "muricea/kernels/cuda/tiled_array.h"
 #include "muricea/vm/backend.h"
 
 namespace muricea::cuda {
+
+/// The one architecture that has `wgmma`.
+inline constexpr int kHopper = 90;
 
 /// One block of split.cuh has this many lines, and this many elements of each.
 inline constexpr std::int64_t kBand = 128;
@@ -28,13 +33,23 @@ struct MatmulLaunches {
     unsigned shared_bytes = 0;
   };
 
+  /// Copies an input into the scratch before the launches, in a layout that they can read.
+  struct Repacking {
+    Fused copy;
+    int input;
+    std::size_t offset;
+  };
+
   std::string method;
-  std::vector<Launch> launches;
+  std::vector<Repacking> repackings = {};
+  std::vector<Launch> launches = {};
   /// The number of the launch that does most of the work.
   std::size_t main = 0;
   std::size_t scratch_bytes = 0;
   /// Packs the parameter, as 64-bit words.
-  std::function<std::vector<std::uint64_t>(const Operands&)> bind;
+  std::function<std::vector<std::uint64_t>(const Operands&)> bind = {};
+  /// If this is set, the tensor maps of these two arrays are a second parameter.
+  std::function<std::array<TiledArray, 2>(const Operands&)> tiled_arrays = {};
 };
 
 /// The blocking must be valid for the dtype.
@@ -46,7 +61,7 @@ MatmulLaunches dot_launches(const MatmulStage& stage);
 
 /// Whether the matmul is in f32, and small enough for sliced_matmul.cuh to count its elements.
 bool suits_slices(const Matmul& matmul);
-/// This alone takes a stage with several sections.
+/// It takes a stage with several sections.
 MatmulLaunches sliced_launches(const MatmulStage& stage, int multiprocessors);
 
 /// Returns the size of the split operands, which is most of a split matmul's scratch.

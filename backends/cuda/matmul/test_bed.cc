@@ -90,9 +90,10 @@ TestBed::TestBed(const Matmul& like, Accelerator& accelerator, bool may_replay)
     const std::complex<double> sum = std::inner_product(
         row, row + k, columns.begin() + at % columns_ * k, std::complex<double>());
     // An integer sum wraps.
-    expected_.push_back(is_exact(like.dtype)
-                            ? Scalar(std::llround(sum.real())).cast(like.dtype).as<double>()
-                            : sum);
+    expected_.push_back(
+        is_exact(like.dtype)
+            ? Scalar(std::llround(sum.real())).cast(like.result_dtype()).as<double>()
+            : sum);
   }
 }
 

@@ -21,6 +21,7 @@ std::string name_of(const MatmulVariant& variant) {
     case MatmulMethod::dots: return "dot products";
     case MatmulMethod::sliced: return "sliced tiles";
     case MatmulMethod::split: return "split f32";
+    case MatmulMethod::tensor: return "tensor tiles";
     case MatmulMethod::plain: return "tiles of " + describe(variant.blocking);
     case MatmulMethod::fused: return "elementwise";
     case MatmulMethod::blas: return "cuBLAS";

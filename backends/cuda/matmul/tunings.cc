@@ -16,7 +16,7 @@ namespace {
 
 // In the order of MatmulMethod.
 constexpr auto kMethodNames = std::to_array<std::string_view>(
-    {"rows", "dots", "sliced", "split", "plain", "fused", "blas", "blas_lt"});
+    {"rows", "dots", "sliced", "split", "tensor", "plain", "fused", "blas", "blas_lt"});
 
 // Tunings are small, and each cost the user some time, so none is ever deleted.
 DiskCache tunings_on_disk() { return DiskCache(cache_folder(), "tunings", std::nullopt); }
@@ -68,7 +68,8 @@ std::string class_of(const Matmul& matmul) {
                 size_class(matmul.k), matmul.dtype,
                 has_precision ? static_cast<int>(matmul.precision) : 0, matmul.a.transposed,
                 matmul.b.transposed, alignment_of(matmul), can_split(matmul) ? ", may split" : "",
-                matmul.batch.rank() > 1 ? ", nested" : "", matmul.wide_result ? ", to f32" : "");
+                matmul.batch.rank() > 1 ? ", nested" : "",
+                matmul.wide_result ? ", to 32 bits" : "");
 }
 
 Tunings::Tunings(std::string gpu, std::function<std::string()> versions)

@@ -5,12 +5,11 @@
 
 #include "muricea/backends/cuda/codegen/tiling.h"
 #include "muricea/backends/cuda/matmul/chain_launches.h"
+#include "muricea/backends/cuda/matmul/tensor_launches.h"
 #include "muricea/vm/ir/blocking_rules.h"
 
 namespace muricea::cuda {
 namespace {
-
-constexpr int kSplitArchitecture = 90;
 
 constexpr auto kCandidateBlockings = std::to_array<Blocking>({
     kLargeBlocks,
@@ -60,7 +59,8 @@ bool can_run(const MatmulVariant& variant, const Matmul& matmul, int architectur
     case MatmulMethod::rows: return suits_row_chain({{bare_stage(matmul)}});
     case MatmulMethod::dots: return suits_dots(matmul);
     case MatmulMethod::sliced: return suits_slices(matmul);
-    case MatmulMethod::split: return architecture == kSplitArchitecture && can_split(matmul);
+    case MatmulMethod::split: return architecture == kHopper && can_split(matmul);
+    case MatmulMethod::tensor: return suits_tensor_cores(matmul, architecture);
     case MatmulMethod::plain: return !flaw_of(variant.blocking, matmul.dtype);
     case MatmulMethod::fused: return as_fused(matmul).has_value();
     case MatmulMethod::blas: return !is_exact(matmul.dtype);
@@ -70,7 +70,10 @@ bool can_run(const MatmulVariant& variant, const Matmul& matmul, int architectur
 }
 
 bool can_finish(MatmulMethod method, const MatmulStage& stage, int multiprocessors) {
-  if (stage.sections > 1 && method != MatmulMethod::sliced) return false;
+  const bool takes_sections = method == MatmulMethod::tensor
+                                  ? tensor_tiles_take_sections(stage)
+                                  : stage.sections == 1 || method == MatmulMethod::sliced;
+  if (!takes_sections) return false;
   if (is_library(method)) {
     // With fewer results, or in f64, cuBLASLt's kernels with a bias are slower by more than the
     // epilogue saves.
@@ -140,7 +143,7 @@ std::vector<MatmulVariant> candidates_for(const Matmul& matmul, int architecture
   // With more results, the usual tiles fill the card.
   constexpr std::int64_t kMostSlicedResults = 1 << 19;
   std::vector<MatmulVariant> all = {
-      {MatmulMethod::blas}, {MatmulMethod::split}, {MatmulMethod::rows}};
+      {MatmulMethod::blas}, {MatmulMethod::split}, {MatmulMethod::tensor}, {MatmulMethod::rows}};
   if (std::min(matmul.m, matmul.n) <= kLongestThinSide)
     all.insert(all.end(), {{MatmulMethod::dots}, {MatmulMethod::fused}});
   if (matmul.batch.count() * matmul.m * matmul.n <= kMostSlicedResults)
@@ -152,12 +155,14 @@ std::vector<MatmulVariant> candidates_for(const Matmul& matmul, int architecture
   return all;
 }
 
-MatmulLaunches launches_by(const MatmulVariant& variant, const MatmulChain& chain,
+MatmulLaunches launches_by(const MatmulVariant& variant, const MatmulChain& chain, int architecture,
                            int multiprocessors) {
   if (variant.method == MatmulMethod::rows) return chain_launches(chain);
   if (variant.method == MatmulMethod::dots) return dot_launches(chain.stages[0]);
   if (variant.method == MatmulMethod::sliced)
     return sliced_launches(chain.stages[0], multiprocessors);
+  if (variant.method == MatmulMethod::tensor)
+    return tensor_launches(chain.stages[0], architecture, multiprocessors);
   return variant.method == MatmulMethod::split ? split_launches(chain.stages[0], multiprocessors)
                                                : plain_launches(chain.stages[0], variant.blocking);
 }

@@ -15,6 +15,7 @@ enum class MatmulMethod : std::uint8_t {
   dots,     ///< dot_product.cuh
   sliced,   ///< sliced_matmul.cuh
   split,    ///< split_matmul.cuh
+  tensor,   ///< wgmma_matmul.cuh or mma_matmul.cuh
   plain,    ///< plain_matmul.cuh
   fused,    ///< a sum of elementwise products
   blas,     ///< whatever cuBLAS chooses
@@ -48,7 +49,8 @@ inline bool is_library(MatmulMethod method) {
 }
 inline bool takes_any_epilogue(MatmulMethod method) {
   return method == MatmulMethod::dots || method == MatmulMethod::sliced ||
-         method == MatmulMethod::split || method == MatmulMethod::plain;
+         method == MatmulMethod::split || method == MatmulMethod::tensor ||
+         method == MatmulMethod::plain;
 }
 
 /// Whether the matmul may be split into f16 parts, given a GPU that has the instructions.
@@ -72,7 +74,7 @@ std::size_t alignment_of(const Matmul& matmul);
 std::vector<MatmulVariant> candidates_for(const Matmul& matmul, int architecture);
 
 /// Plans the launches of a variant whose method is one of our matmul templates.
-MatmulLaunches launches_by(const MatmulVariant& variant, const MatmulChain& chain,
+MatmulLaunches launches_by(const MatmulVariant& variant, const MatmulChain& chain, int architecture,
                            int multiprocessors);
 
 }  // namespace muricea::cuda

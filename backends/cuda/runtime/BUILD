@@ -17,6 +17,7 @@ muricea_library(
         "//core",
         "//core/base",
         "//core/system",
+        "//kernels/cuda",
         "//vm",
     ] + if_cuda(["@muricea_cuda//:runtime"]),
 )

@@ -17,6 +17,8 @@ class HopperEngine {
   using Step = typename Piece<C>::Step;
   static constexpr int kPanelWidth = 64;
   static constexpr int kGroups = C::kOwnRows / 64;
+  // Tensor cores read a stage for a whole warp, but each thread reads the statistics itself.
+  static constexpr int kReleasingLanes = C::kOwnsKeys ? 32 : 1;
   static_assert(kGroups <= 2);
 
  public:
@@ -36,7 +38,6 @@ class HopperEngine {
       if constexpr (kGroups > 1) hopper::shrink_registers<24>();
       if (threadIdx.x >= (C::kOwnsKeys ? 32 : 1)) return;
       Piece<C>::for_each(problem, [&](const Piece<C>& piece) { engine.load(piece); });
-      ampere::await_copies();
     } else {
       if constexpr (kGroups > 1) hopper::grow_registers<240>();
       if (C::kPass != Pass::forward && engine.group_ == 1) engine.pass_turn();
@@ -49,7 +50,6 @@ class HopperEngine {
   /// The own rows can be used between these two calls.
   __device__ void await_own(const Piece<C>&) { shared().own_full.wait(own_phase_); }
   __device__ void release_own() {
-    __syncwarp();
     if (threadIdx.x % 32 == 0) shared().own_empty.arrive();
     own_phase_ ^= 1;
   }
@@ -61,8 +61,7 @@ class HopperEngine {
     if constexpr (!C::kOwnsKeys) clear_past_length<1>(piece, step);
   }
   __device__ void release_step() {
-    __syncwarp();  // One lane arrives for the warp, so the others must have done their reading.
-    if (threadIdx.x % 32 == 0) shared().empty[stage_].arrive();
+    if (threadIdx.x % 32 < kReleasingLanes) shared().empty[stage_].arrive();
     advance();
   }
   __device__ const StreamedStatistics<C>& statistics() const { return shared().statistics[stage_]; }
@@ -70,10 +69,10 @@ class HopperEngine {
   /// In a backward pass the warpgroups start their scores in turn, which keeps one at its
   /// exponentials while the tensor cores work for the other. The forward pass only loses by it.
   __device__ void await_turn() const {
-    if constexpr (kGroups > 1) asm volatile("bar.sync %0, 256;" : : "r"(1 + group_) : "memory");
+    if constexpr (kGroups > 1) hopper::await_turn(group_);
   }
   __device__ void pass_turn() const {
-    if constexpr (kGroups > 1) asm volatile("bar.arrive %0, 256;" : : "r"(2 - group_) : "memory");
+    if constexpr (kGroups > 1) hopper::pass_turn(group_);
   }
 
   /// Starts own · streamedᵀ.
@@ -165,7 +164,7 @@ class HopperEngine {
     shared().own_full.set_up(1);
     shared().own_empty.set_up(4 * kGroups);
     for (hopper::Barrier& full : shared().full) full.set_up(C::kOwnsKeys ? 1 + 32 : 1);
-    for (hopper::Barrier& empty : shared().empty) empty.set_up(4 * kGroups);
+    for (hopper::Barrier& empty : shared().empty) empty.set_up(4 * kGroups * kReleasingLanes);
   }
 
   __device__ void advance() {
@@ -176,7 +175,8 @@ class HopperEngine {
 
   // A map has the size 1 along an axis that its array is broadcast along.
   __device__ static void load_tile(hopper::Barrier& barrier, char* tile, int rows, int operand,
-                                   const TensorMap& map, const Array& array, Head at, int first) {
+                                   const hopper::TensorMap& map, const Array& array, Head at,
+                                   int first) {
     const auto along = [&](int axis, int place) { return array.strides[axis] != 0 ? place : 0; };
 #pragma unroll
     for (int column = 0; column < columns(operand); column += kPanelWidth) {
@@ -201,19 +201,24 @@ class HopperEngine {
     for (Step step; step.number < piece.steps(); piece.advance(step), advance()) {
       hopper::Barrier& full = shared().full[stage_];
       shared().empty[stage_].wait(phase_ ^ 1);
+      if (threadIdx.x == 0) load_step(piece, step, full);
       if constexpr (C::kOwnsKeys) {
         shared().statistics[stage_].template start_loading<32>(piece, step);
-        full.arrive_after_copies();
+        ampere::await_copies();
+        full.arrive();
       }
-      if (threadIdx.x != 0) continue;
-      const auto width = [&](int i) { return piece.brings(step, i) ? columns(i) : 0; };
-      full.arrive_expecting(C::kTileRows * sizeof(T) * (width(0) + width(1)));
+    }
+  }
+
+  __device__ void load_step(const Piece<C>& piece, Step step, hopper::Barrier& full) const {
+    const Problem& problem = piece.problem;
+    const auto width = [&](int i) { return piece.brings(step, i) ? columns(i) : 0; };
+    full.arrive_expecting(C::kTileRows * sizeof(T) * (width(0) + width(1)));
 #pragma unroll
-      for (int i = 0; i < 2; ++i) {
-        if (!piece.brings(step, i)) continue;
-        load_tile(full, streamed_tile(i), C::kTileRows, i, problem.streamed_maps[i],
-                  problem.streamed[i], piece.streamed_head(step), piece.first_position(step, i));
-      }
+    for (int i = 0; i < 2; ++i) {
+      if (!piece.brings(step, i)) continue;
+      load_tile(full, streamed_tile(i), C::kTileRows, i, problem.streamed_maps[i],
+                problem.streamed[i], piece.streamed_head(step), piece.first_position(step, i));
     }
   }
 

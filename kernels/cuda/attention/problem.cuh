@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/fragment.cuh"
+#include "matmul/hopper.cuh"
 
 namespace mu::attention {
 
@@ -48,19 +49,14 @@ struct Array {
   }
 };
 
-/// A `CUtensorMap`.
-struct alignas(128) TensorMap {
-  u64 words[16];
-};
-
 /// The numbers that a backward pass has for each query.
 enum Statistic { peak, log2_total, delta, kStatistics };
 
 /// backends/cuda/attention/problem.h mirrors this.
 struct Problem {
   /// Only Hopper's engine uses the maps.
-  TensorMap own_maps[2];
-  TensorMap streamed_maps[2];
+  hopper::TensorMap own_maps[2];
+  hopper::TensorMap streamed_maps[2];
   Array own[2];
   Array streamed[2];
   Array results[2];

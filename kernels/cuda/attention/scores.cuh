@@ -29,17 +29,6 @@ using Sums = Fragment<f32, Columns / 2>;
 __device__ constexpr int row_of(int i) { return i / 2 % 2; }
 __device__ inline int column_of(int i) { return i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2; }
 
-/// Rounds two values into the halves of a word.
-template <class T>
-__device__ u32 packed(f32 low, f32 high) {
-  u32 word;
-  if constexpr (kSame<T, f16>)
-    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
-  if constexpr (kSame<T, bf16>)
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
-  return word;
-}
-
 /// A tile of scores as the left operand of a matmul. Its layout in registers is that of the sums,
 /// so nothing moves between threads.
 template <class T, int Columns>
@@ -52,7 +41,7 @@ struct Weights {
 #pragma unroll
     for (int k = 0; k < 4; k += kEach) {
       words[(i + k) / kEach] =
-          kEach == 1 ? __float_as_uint(values[k]) : packed<T>(values[k], values[k + kEach - 1]);
+          kEach == 1 ? __float_as_uint(values[k]) : round_pair<T>(values[k], values[k + kEach - 1]);
     }
   }
   __device__ void set(const Sums<Columns>& sums) {
@@ -183,8 +172,8 @@ class Rows {
       if (column + 8 < count) write(first + column + 8, Fragment<f32, 2>{four[2], four[3]});
     } else {
       const bool is_odd = threadIdx.x % 2 != 0;
-      const u32 low = packed<T>(four[0], four[1]);
-      const u32 high = packed<T>(four[2], four[3]);
+      const u32 low = round_pair<T>(four[0], four[1]);
+      const u32 high = round_pair<T>(four[2], four[3]);
       const u32 other = __shfl_xor_sync(~0U, is_odd ? low : high, 1);
       const int at = is_odd ? column + 6 : column;
       if (at < count)

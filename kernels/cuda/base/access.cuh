@@ -92,7 +92,14 @@ __device__ FragmentOf<Tile, T> load_stored(const Tile& tile, const Access& acces
   for (int u = 0; u < Tile::kPacks; ++u) {
     if constexpr (kWhole) {
       const auto start = pack_start<P>(tile, access, u);
-      if (tile.contains(u, kWidth - 1)) packs[u] = bit_cast<Pack>(read_word<Pack>(data + start));
+      if constexpr (sizeof(T) == 2 && !Tile::kRagged) {
+        // Taking a word apart behind the test would cost two more instructions for each element.
+        typename Word<sizeof(Pack)>::Type word = {};
+        if (tile.contains(u, kWidth - 1)) word = read_word<Pack>(data + start);
+        packs[u] = bit_cast<Pack>(word);
+      } else if (tile.contains(u, kWidth - 1)) {
+        packs[u] = bit_cast<Pack>(read_word<Pack>(data + start));
+      }
     }
     if constexpr (P == Pattern::dense) tile.prefetch(data + pack_start<P>(tile, access, u), u);
     if (kWhole && (!Tile::kRagged || tile.contains(u, kWidth - 1))) continue;
@@ -120,15 +127,30 @@ __device__ auto load(const Tile& tile, const Access& access) {
   }
 }
 
+/// Converts some of a fragment's values to elements for memory.
+template <class T, int Width, class Values>
+__device__ Fragment<T, Width> converted(const Values& values, int first) {
+  if constexpr (OneOf<T, f16, bf16> && kSame<decltype(values[0]), f32> && Width % 2 == 0) {
+    Fragment<u32, Width / 2> pairs;
+#pragma unroll
+    for (int v = 0; v < Width; v += 2)
+      pairs.values[v / 2] = round_pair<T>(values[first + v], values[first + v + 1]);
+    return bit_cast<Fragment<T, Width>>(pairs);
+  } else {
+    Fragment<T, Width> pack;
+#pragma unroll
+    for (int v = 0; v < Width; ++v) pack.values[v] = convert<T>(values[first + v]);
+    return pack;
+  }
+}
+
 template <class T, Pattern P, class Tile, class Access, class Values>
 __device__ void store(const Tile& tile, const Access& access, const Values& values) {
   constexpr int kWidth = Tile::kWidth;
   T* data = static_cast<T*>(access.data);
 #pragma unroll
   for (int u = 0; u < Tile::kPacks; ++u) {
-    Fragment<T, kWidth> pack;
-#pragma unroll
-    for (int v = 0; v < kWidth; ++v) pack.values[v] = convert<T>(values[u * kWidth + v]);
+    const auto pack = converted<T, kWidth>(values, u * kWidth);
     if constexpr (P == Pattern::dense || P == Pattern::packed) {
       if (tile.contains(u, kWidth - 1)) write(data + pack_start<P>(tile, access, u), pack);
       if (!Tile::kRagged || tile.contains(u, kWidth - 1)) continue;

@@ -54,12 +54,6 @@ __device__ inline auto divide(f32 a, f32 b) {
   return FastResult<f32, decltype(exact)>{quotient, sure, exact};
 }
 
-/// This needs no test. The divisor lies between 1 and 2, and is exactly 1 if the dividend is tiny.
-__device__ inline f32 sigmoid(f32 x) {
-  const f32 small = exp(-fabs(x));
-  return divide(x < 0 ? small : 1.0F, 1 + small).value;
-}
-
 __device__ inline f64 square_root(f64 x) { return sqrt(x); }
 
 /// Any operand but a positive normal number leaves a NaN, which fails the test for `sure`.

@@ -2,7 +2,7 @@
 // kernels/cpu/scalar_math.h. Integer arithmetic wraps and never traps.
 #pragma once
 
-#include "base/types.cuh"
+#include "base/fast_divide.cuh"
 
 namespace mu {
 
@@ -148,10 +148,26 @@ __device__ inline u64 magnitude(u64 x) { return x; }
 __device__ inline u64 floor_remainder(u64 a, u64 b) { return b == 0 ? 0 : a % b; }
 __device__ inline u64 floor_divide(u64 a, u64 b) { return b == 0 ? 0 : a / b; }
 
-/// Only e^-|x| is formed, which cannot overflow. fast_divide.cuh has the form for f32.
+/// Only e^-|x| is formed, which cannot overflow.
 __device__ inline f64 sigmoid(f64 x) {
   const f64 small = exp(-fabs(x));
-  return (x < 0 ? small : 1.0) / (1 + small);
+  return (x < 0 ? small : 1) / (1 + small);
+}
+
+/// Where nothing is near the ends of the range, the hardware's 2^x and reciprocal serve as they
+/// are. `lost` makes up for the rounding of the exponent.
+__device__ inline auto sigmoid(f32 x) {
+  const f32 exponent = x * -1.44269504F;
+  const f32 lost = fma(exponent, -0.693147181F, -x);
+  f32 power;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));
+  f32 value;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(value) : "f"(fma(power, lost, 1 + power)));
+  const bool sure = fabs(x) < 40;
+  // Further out, the result is e^x or 1 to f32's precision. One that is sure has to stay as it is,
+  // or it would depend on its neighbours in the fragment.
+  const auto exact = [x, value, sure] { return sure ? value : x > 0 ? 1 : exp(x); };
+  return FastResult<f32, decltype(exact)>{value, sure, exact};
 }
 
 template <Real T>

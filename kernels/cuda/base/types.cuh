@@ -96,20 +96,32 @@ __device__ inline f32 round_to_odd(f64 x) {
   return truncated == x ? truncated : __uint_as_float(__float_as_uint(truncated) | 1);
 }
 
+/// Rounds two numbers to 16 bits, and packs them. From sm_80 on that is one instruction, and four
+/// times as quick as the one for a single bf16.
+template <class To>
+__device__ u32 round_pair(f32 low, f32 high) {
+  u32 pair;
+#if __CUDA_ARCH__ >= 800
+  if constexpr (kSame<To, f16>) {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  }
+#else
+  const auto rounded = [](f32 x) -> u32 {
+    const u32 all = __float_as_uint(x);
+    u16 bits = x != x ? 0x7fff : (all + 0x7fff + (all >> 16 & 1)) >> 16;
+    if constexpr (kSame<To, f16>) asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+    return bits;
+  };
+  pair = rounded(low) | rounded(high) << 16;
+#endif
+  return pair;
+}
+
 template <class To>
 __device__ To round_to_16_bits(f32 x) {
-  To rounded;
-  if constexpr (kSame<To, f16>) {
-    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(rounded.bits) : "f"(x));
-  } else {
-#if __CUDA_ARCH__ >= 800
-    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(rounded.bits) : "f"(x));
-#else
-    const u32 all = __float_as_uint(x);
-    rounded.bits = x != x ? 0x7fff : (all + 0x7fff + (all >> 16 & 1)) >> 16;
-#endif
-  }
-  return rounded;
+  return {u16(round_pair<To>(x, 0))};
 }
 
 /// Converts a value in a compute type, or a u64, to an element for memory.
@@ -141,7 +153,11 @@ __device__ To convert(From x) {
 /// The value that `x` has as a `To`, held in that type's compute type.
 template <class To, class From>
 __device__ Computed<To> cast(From x) {
-  return widen(convert<To>(x));
+  if constexpr (kSame<To, bf16> && kSame<From, f32>) {
+    return __uint_as_float(round_pair<bf16>(0, x));
+  } else {
+    return widen(convert<To>(x));
+  }
 }
 
 }  // namespace mu

@@ -14,6 +14,19 @@ __device__ inline void publish_shared_writes() {
   asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
 }
 
+/// A `CUtensorMap`, which tells the copy engine (TMA) where an array lies.
+struct alignas(128) TensorMap {
+  u64 words[16];
+};
+
+/// Two warpgroups, numbered 0 and 1, take turns by these. They use the named barriers 1 and 2.
+__device__ inline void await_turn(int group) {
+  asm volatile("bar.sync %0, 256;" : : "r"(1 + group) : "memory");
+}
+__device__ inline void pass_turn(int group) {
+  asm volatile("bar.arrive %0, 256;" : : "r"(2 - group) : "memory");
+}
+
 /// An mbarrier, which has to be in shared memory. A phase ends when enough threads have arrived,
 /// and the bytes that they announced have been copied.
 class Barrier {
@@ -25,11 +38,6 @@ class Barrier {
 
   __device__ void arrive() {
     asm volatile("mbarrier.arrive.shared.b64 _, [%0];" : : "r"(address()) : "memory");
-  }
-
-  /// Arrives once the thread's `cp.async` copies are done.
-  __device__ void arrive_after_copies() {
-    asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" : : "r"(address()) : "memory");
   }
 
   __device__ void arrive_expecting(u32 bytes) {
@@ -49,7 +57,7 @@ class Barrier {
   }
 
   /// Does the same for the box of a tensor map that has this corner, with the last axis first.
-  __device__ void copy_box(void* target, const void* map, const int (&corner)[5]) {
+  __device__ void copy_box(void* target, const TensorMap* map, const int (&corner)[5]) {
     asm volatile(
         "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes "
         "[%0], [%1, {%3, %4, %5, %6, %7}], [%2];"
@@ -111,36 +119,44 @@ __device__ void pin(T (&values)[Count]) {
 #pragma unroll
   for (T& value : values) {
     if constexpr (kSame<T, f32>) asm volatile("" : "+f"(value) : : "memory");
-    if constexpr (kSame<T, u32>) asm volatile("" : "+r"(value) : : "memory");
+    if constexpr (OneOf<T, u32, i32>) asm volatile("" : "+r"(value) : : "memory");
   }
 }
 
 // clang-format off
-#define MURICEA_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
-#define MURICEA_16(i) MURICEA_4(i), MURICEA_4(i + 4), MURICEA_4(i + 8), MURICEA_4(i + 12)
-#define MURICEA_SUMS_64 MURICEA_16(0), MURICEA_16(16)
-#define MURICEA_SUMS_128 MURICEA_SUMS_64, MURICEA_16(32), MURICEA_16(48)
+#define MURICEA_4(AS, i) AS(sums[i]), AS(sums[i + 1]), AS(sums[i + 2]), AS(sums[i + 3])
+#define MURICEA_16(AS, i) MURICEA_4(AS, i), MURICEA_4(AS, i + 4), MURICEA_4(AS, i + 8), MURICEA_4(AS, i + 12)
+#define MURICEA_SUMS_64(AS) MURICEA_16(AS, 0), MURICEA_16(AS, 16)
+#define MURICEA_SUMS_128(AS) MURICEA_SUMS_64(AS), MURICEA_16(AS, 32), MURICEA_16(AS, 48)
 #define MURICEA_NAMES_64 \
   "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, " \
   "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
 #define MURICEA_NAMES_128 MURICEA_NAMES_64 ", " \
   "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
   "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define MURICEA_WGMMA_OF(TYPE, N, KEEPS, REST, ...) \
+#define MURICEA_WGMMA_OF(TYPE, FORM, AS, N, KEEPS, REST, ...) \
   if constexpr (kSame<T, TYPE> && Columns == N) \
     asm volatile("{.reg .pred p; setp.ne.u32 p, " KEEPS ", 0;" \
-                 "wgmma.mma_async.sync.aligned.m64n" #N "k16.f32." #TYPE "." #TYPE \
-                 " {" MURICEA_NAMES_##N "}, " REST ";}" : MURICEA_SUMS_##N : __VA_ARGS__)
-#define MURICEA_WGMMA(...) MURICEA_WGMMA_OF(f16, __VA_ARGS__); MURICEA_WGMMA_OF(bf16, __VA_ARGS__)
+                 "wgmma.mma_async.sync.aligned.m64n" #N FORM \
+                 " {" MURICEA_NAMES_##N "}, " REST ";}" : MURICEA_SUMS_##N(AS) : __VA_ARGS__)
+#define MURICEA_WGMMA(...) \
+  MURICEA_WGMMA_OF(f16, "k16.f32.f16.f16", "+f", __VA_ARGS__); \
+  MURICEA_WGMMA_OF(bf16, "k16.f32.bf16.bf16", "+f", __VA_ARGS__)
+#define MURICEA_SHARED_WGMMA(N, A_AND_B, KEEPS, TRANSPOSES) \
+  MURICEA_WGMMA(N, KEEPS, A_AND_B ", p, 1, 1, " TRANSPOSES, "l"(a), "l"(b), "r"(u32(keeps)), \
+                "n"(int(TransposedA)), "n"(int(TransposedB))); \
+  MURICEA_WGMMA_OF(i8, "k32.s32.s8.s8", "+r", N, KEEPS, A_AND_B ", p", "l"(a), "l"(b), "r"(u32(keeps))); \
+  MURICEA_WGMMA_OF(u8, "k32.s32.u8.u8", "+r", N, KEEPS, A_AND_B ", p", "l"(a), "l"(b), "r"(u32(keeps)))
 
-/// Starts a × bᵀ for a warpgroup's 64 rows and 16 terms, without waiting for it. The product is added
-/// to the sums if `keeps` is set, and otherwise replaces them. Sum 4j + 2i + v of a thread is in row
-/// 16 · warp + lane / 4 + 8i, and in column 8j + 2 · (lane % 4) + v.
-template <class T, int Columns>
-  requires(Columns == 64 || Columns == 128)
-__device__ void multiply(f32* sums, u64 a, u64 b, bool keeps) {
-  MURICEA_WGMMA(64, "%34", "%32, %33, p, 1, 1, 0, 0", "l"(a), "l"(b), "r"(u32(keeps)));
-  MURICEA_WGMMA(128, "%66", "%64, %65, p, 1, 1, 0, 0", "l"(a), "l"(b), "r"(u32(keeps)));
+/// Starts a × bᵀ for a warpgroup's 64 rows and 32 bytes' worth of terms, without waiting for it. The
+/// product is added to the sums if `keeps` is set, and otherwise replaces them. Sum 4j + 2i + v of a
+/// thread is in row 16 · warp + lane / 4 + 8i, and in column 8j + 2 · (lane % 4) + v. A transposed
+/// operand has a row of shared memory for each term, which only 16-bit dtypes may.
+template <class T, int Columns, bool TransposedA = false, bool TransposedB = false>
+  requires((Columns == 64 || Columns == 128) && (sizeof(T) == 2 || !(TransposedA || TransposedB)))
+__device__ void multiply(Computed<T>* sums, u64 a, u64 b, bool keeps) {
+  MURICEA_SHARED_WGMMA(64, "%32, %33", "%34", "%35, %36");
+  MURICEA_SHARED_WGMMA(128, "%64, %65", "%66", "%67, %68");
 }
 
 /// Starts adding a × b, where a is in four registers, in the order of the sums.

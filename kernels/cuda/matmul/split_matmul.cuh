@@ -10,7 +10,7 @@
 // others multiply, each for 64 rows.
 #pragma once
 
-#include "matmul/hopper.cuh"
+#include "matmul/ring.cuh"
 #include "matmul/split.cuh"
 
 namespace mu {
@@ -24,27 +24,15 @@ class SplitMatmul {
     uint4 high[kChunksInAPart];
     uint4 low[kChunksInAPart];
   };
-  struct Shared {
-    Block a[kStages];
-    Block b[kStages];
-    hopper::Barrier filled[kStages];
-    hopper::Barrier emptied[kStages];
+  struct Stage {
+    Block a;
+    Block b;
   };
+  using Ring = hopper::Ring<Stage, kStages>;
+  using Turn = Ring::Turn;
   using Order = TileOrder<kBand, kBand>;
   /// A thread's share of a warpgroup's 64 rows.
   using Sums = Fragment<f32, kBand / 2>;
-
-  // A position in the ring of stages, with the parity of its barriers' phase.
-  struct Turn {
-    u32 stage = 0;
-    u32 parity = 0;
-
-    __device__ void advance() {
-      if (++stage < kStages) return;
-      stage = 0;
-      parity ^= 1;
-    }
-  };
 
  public:
   /// Skips the tiles for which the parts are not accurate enough. A later launch of the plain
@@ -52,23 +40,19 @@ class SplitMatmul {
   template <class Epilogue>
   __device__ static void run(const MatmulArguments& args, const Epilogue& epilogue) {
     extern __shared__ __align__(128) char split_memory[];
-    Shared& shared = reinterpret_cast<Shared&>(split_memory);
-    if (threadIdx.x < kStages) {
-      shared.filled[threadIdx.x].set_up(1);
-      shared.emptied[threadIdx.x].set_up(kMultiplyingWarps);
-    }
-    __syncthreads();
+    Ring& ring = reinterpret_cast<Ring&>(split_memory);
+    ring.set_up(kMultiplyingWarps);
 
     Turn turn;
     // The shuffle tells the compiler that all threads of a warp take the same branch.
     if (__shfl_sync(~0U, threadIdx.x / kWarpgroup, 0) == 2) {
       hopper::shrink_registers<40>();
       if (threadIdx.x % kWarpgroup != 0) return;
-      for_each_tile(args, [&](Order::Place tile) { fetch(args, tile, shared, turn); });
+      for_each_tile(args, [&](Order::Place tile) { fetch(args, tile, ring, turn); });
     } else {
       hopper::grow_registers<232>();
       for_each_tile(args, [&](Order::Place tile) {
-        finish(args, tile, multiply(args, tile, shared, turn), epilogue);
+        finish(args, tile, multiply(args, tile, ring, turn), epilogue);
       });
     }
   }
@@ -118,7 +102,7 @@ class SplitMatmul {
     Two of_columns_[kBand / 8];
   };
 
-  __device__ static void fetch(const MatmulArguments& args, Order::Place tile, Shared& shared,
+  __device__ static void fetch(const MatmulArguments& args, Order::Place tile, Ring& ring,
                                Turn& turn) {
     const u32 blocks = blocks_along(args.k);
     const Block* a = reinterpret_cast<const Block*>(args.a_parts.halves) +
@@ -126,11 +110,10 @@ class SplitMatmul {
     const Block* b = reinterpret_cast<const Block*>(args.b_parts.halves) +
                      band_of(args.b, tile.batch, tile.across) * blocks;
     for (u32 block = 0; block < blocks; ++block, turn.advance()) {
-      hopper::Barrier& filled = shared.filled[turn.stage];
-      shared.emptied[turn.stage].wait(turn.parity ^ 1);
-      filled.arrive_expecting(2 * sizeof(Block));
-      filled.copy(&shared.a[turn.stage], a + block, sizeof(Block));
-      filled.copy(&shared.b[turn.stage], b + block, sizeof(Block));
+      ring.fill(turn, [&](Stage& stage, hopper::Barrier& filled) {
+        filled.copy(&stage.a, a + block, sizeof(Block));
+        filled.copy(&stage.b, b + block, sizeof(Block));
+      });
     }
   }
 
@@ -147,18 +130,13 @@ class SplitMatmul {
   }
 
   __device__ __forceinline__ static Sums multiply(const MatmulArguments& args, Order::Place tile,
-                                                  Shared& shared, Turn& turn) {
-    const auto release = [&shared](u32 stage) {
-      if (threadIdx.x % 32 == 0) shared.emptied[stage].arrive();
-    };
+                                                  Ring& ring, Turn& turn) {
     Sums total = {};
     Sums large;
     Sums small;
     u32 last_stage = 0;
     for (u32 block = 0; block < blocks_along(args.k); ++block, turn.advance()) {
-      const Block& a = shared.a[turn.stage];
-      const Block& b = shared.b[turn.stage];
-      shared.filled[turn.stage].wait(turn.parity);
+      const auto& [a, b] = ring.await(turn);
       hopper::pin(large.values);
       hopper::begin_group();
       multiply_block(large, a.high, b.high, false);
@@ -169,7 +147,7 @@ class SplitMatmul {
 
       hopper::await_groups<1>();
       hopper::pin(large.values);
-      if (block > 0) release(last_stage);
+      if (block > 0) ring.release(last_stage);
       last_stage = turn.stage;
 #pragma unroll
       for (int i = 0; i < Sums::kSize; ++i) total.values[i] += large.values[i];
@@ -177,7 +155,7 @@ class SplitMatmul {
     const Exponents exponents(args, tile);
     hopper::await_groups<0>();
     hopper::pin(small.values);
-    release(last_stage);
+    ring.release(last_stage);
 #pragma unroll
     for (int i = 0; i < Sums::kSize; ++i) {
       total.values[i] = scaled(fma(small.values[i], 1 / kLowScale, total.values[i]), exponents[i]);
