@@ -29,8 +29,9 @@ Draft combining(const Shape& rows) {
   return {{Fused{}, {}, {}, "combining tiles"}, {rows, rows.rank()}};
 }
 
+// The totals have the given type, and the last tile converts them to `result_dtype`.
 std::vector<Instruction> with_plain_sum(Instruction part, const TensorType& type,
-                                        const Totalling& totalling) {
+                                        DType result_dtype, const Totalling& totalling) {
   const ValueId total = totalling.new_total(type);
   const ValueId partial = totalling.span.first ? total : totalling.new_partial(type);
   const ValueId result = std::exchange(part.outputs[0], partial);
@@ -38,10 +39,25 @@ std::vector<Instruction> with_plain_sum(Instruction part, const TensorType& type
 
   const IndexMap all = IndexMap::dense(type.shape);
   Draft sum = combining(type.shape);
-  const int both = sum.fused.apply(
+  int both = sum.fused.apply(
       Opcode::add, {sum.load(total, type.dtype, all), sum.load(partial, type.dtype, all)});
+  if (totalling.span.last && result_dtype != type.dtype)
+    both = sum.fused.add({step::Cast{}, result_dtype, {both}});
   sum.store(both, totalling.span.last ? result : total, all);
   return {std::move(part), std::move(sum).finish()};
+}
+
+// A scatter's sum is far more exact than f32 until it is stored. Each tile therefore stores it as
+// f64, and only the total is rounded.
+Instruction scattering_in_f64(Instruction part) {
+  auto& fused = std::get<Fused>(part.operation);
+  Step scatter = std::move(fused.steps.back());
+  fused.steps.pop_back();
+  scatter.dtype = f64;
+  if (scatter.arguments.size() > 1)
+    scatter.arguments[1] = fused.add({step::Cast{}, f64, {scatter.arguments[1]}});
+  fused.add(std::move(scatter));
+  return part;
 }
 
 class RowTotals {
@@ -198,12 +214,14 @@ std::vector<Instruction> with_scattered_totals(Instruction part, const TensorTyp
 std::vector<Instruction> with_totals(Instruction part, const TensorType& result,
                                      const Totalling& totalling) {
   const auto* fused = std::get_if<Fused>(&part.operation);
-  if (fused == nullptr) return with_plain_sum(std::move(part), result, totalling);
+  if (fused == nullptr) return with_plain_sum(std::move(part), result, result.dtype, totalling);
   const step::Scatter* scatter = fused->scatter();
   if (scatter == nullptr) return RowTotals(part, totalling)();
-  return scatter->reducer == Reducer::sum && is_exact(result.dtype)
-             ? with_plain_sum(std::move(part), result, totalling)
-             : with_scattered_totals(std::move(part), result, totalling);
+  if (scatter->reducer != Reducer::sum || result.dtype == f64)
+    return with_scattered_totals(std::move(part), result, totalling);
+  return is_exact(result.dtype) ? with_plain_sum(std::move(part), result, result.dtype, totalling)
+                                : with_plain_sum(scattering_in_f64(std::move(part)),
+                                                 {f64, result.shape}, result.dtype, totalling);
 }
 
 }  // namespace muricea::out_of_core

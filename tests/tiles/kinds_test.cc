@@ -234,5 +234,23 @@ TEST(HostTiles, DoNotDependOnTheThreads) {
   EXPECT_EQ(with(1), with(5));
 }
 
+// Each tile's sum is large, and they nearly cancel.
+TEST(WeightedBincountInTiles, IsRoundedOnlyOnce) {
+  constexpr std::int64_t kCount = 1 << 16;
+  const Expr half = uniform(Random(1), {kCount}) + 1;
+  const Tensor weights =
+      eval(concat({half, 0x1p-20 - flip(half, 0)}), {.placement = Placement::cpu});
+  const Expr x = input("x", f32, weights.shape());
+  const Expr bins = abs(2 * arange(2 * kCount) - (2 * kCount - 1)) % 3;
+  const Graph graph({x}, {bincount(bins, 3, {.weights = x})});
+  const auto gpu = std::make_shared<FakeGpu>();
+  gpu->needs_no_scratch = true;
+  const Machine limited = machine_with(
+      gpu, graph, {.placement = Placement::require_cuda, .device_memory_limit = 128 << 10});
+  EXPECT_NE(limited.explain().find("combining tiles"), std::string::npos) << limited.explain();
+  EXPECT_EQ(limited.run({weights})[0].to_vector<double>(),
+            Machine(graph, {.placement = Placement::cpu}).run({weights})[0].to_vector<double>());
+}
+
 }  // namespace
 }  // namespace muricea::test
