@@ -229,14 +229,21 @@ bool may_be_steep(const Node& node) {
   return has_steep_point(node) || node.is<op::Loop>() || node.op.traits().is_unique;
 }
 
-// Such a node is opaque, so it is assumed to select elements and to take roots.
+// Such a node is assumed to select elements, and to take roots unless it has an expansion that
+// shows otherwise.
 Gradient below_several_results(const Node& node, std::span<const Gradient> received) {
   const bool masks = std::ranges::max(received, {}, &Gradient::masked).masked != Masked::nothing ||
                      node.op->masks(node) ||
                      (node.is<op::Loop>() && masks_rows(*node.as<op::Loop>()->body, true));
+  const auto is_steep = [](const Expr& x) {
+    const Node& inner = Node::of(x);
+    return !inner.operands.empty() && (may_be_steep(inner) || inner.is(Form::composite));
+  };
+  const bool steep = !node.is(Form::composite) || std::ranges::any_of(received, &Gradient::steep) ||
+                     std::ranges::any_of(topological_order(expansion_of(node).results), is_steep);
   return {.value = {},
           .hides = true,
-          .steep = true,
+          .steep = steep,
           .masked = masks ? Masked::anything : Masked::nothing};
 }
 
