@@ -7,6 +7,9 @@
 
 #include "muricea/ops/attention/attend.h"
 #include "muricea/ops/attention/causal_masks.h"
+#include "muricea/ops/creation.h"
+#include "muricea/ops/elementwise.h"
+#include "muricea/ops/reductions.h"
 #include "muricea/ops/support/axes.h"
 #include "muricea/ops/support/float_range.h"
 #include "muricea/ops/support/promotion.h"
@@ -30,6 +33,20 @@ bool reduces_rows(const Node& node, Reducer reducer, const Node& operand) {
 Shape with_last_two(Shape leading, std::int64_t rows, std::int64_t columns) {
   for (const std::int64_t size : {rows, columns}) leading.push_back(size);
   return leading;
+}
+
+// Written out, a hidden value is multiplied by a share of 0, so a NaN or an infinity in it makes
+// that column of the result NaN. A causal kernel skips most hidden values. Adding -0 changes no
+// other number, and passes the gradient on.
+Expr with_nans_of_hidden_values(const Expr& result, const AttentionOperands& x,
+                                const HeadFolding& folding) {
+  const auto positions = [](const Expr& rows) {
+    return expand_dims(arange(rows.shape()[-2], i32), 1);
+  };
+  const Expr v = folding.folded(x).v;
+  const Expr last_bad_key = max(where(isfinite(v), 0, positions(v)), -2, true);
+  return result + where(positions(result) < folding.unfolded(last_bad_key),
+                        full({}, NAN, result.dtype()), full({}, -0.0, result.dtype()));
 }
 
 // An op between the scores and the softmax, and which of its operands holds the scores.
@@ -71,7 +88,8 @@ class AttentionMatcher {
     const ScoreFunction change = [this](const Expr& scores, const Expr& /*query_positions*/) {
       return through_chain(scores);
     };
-    const Expr result = attend(fields, x, folding, chain_.empty() ? nullptr : change);
+    Expr result = attend(fields, x, folding, chain_.empty() ? nullptr : change);
+    if (fields.causal) result = with_nans_of_hidden_values(result, x, folding);
     return StableForm{reshape(result, mixing_.shape), std::move(bypassed_)};
   }
 
