@@ -26,6 +26,7 @@
 #include "muricea/compiler/passes/split_reductions.h"
 #include "muricea/compiler/passes/unroll_short_axes.h"
 #include "muricea/compiler/passes/write_in_place.h"
+#include "muricea/compiler/planning/reuse_operands.h"
 #include "muricea/graph/loop.h"
 #include "muricea/graph/traversal.h"
 #include "muricea/graph/unwrap.h"
@@ -47,8 +48,10 @@ bool suits_a_kernel(const OpCall& attention, const CompileOptions& options,
   for (const auto* types : {&attention.operands, &attention.results}) {
     for (const auto& [dtype, shape] : *types) bytes = add_bytes(bytes, byte_size(dtype, shape));
   }
-  return options.device_memory_limit == 0 ||
-         (backends.device->claims(attention) && bytes <= options.device_memory_limit / 4);
+  if (options.device_memory_limit == 0) return true;
+  if (bytes > options.device_memory_limit / 4) return false;
+  // Until a GPU has been started, its claims are a guess. If it cannot start, the CPU runs it all.
+  return backends.device->start() || backends.device->claims(attention);
 }
 
 // Expands the composites that no backend claims. With `watch` it expands all of them, so that the
@@ -151,7 +154,9 @@ Lowered compile(const Graph& graph, const CompileOptions& options, const Backend
     const bool on_device = options.may_use_device && options.device_memory_limit == 0;
     roots = snapshot_constants(roots, on_device ? backends.device.get() : nullptr);
   }
-  return to_program(graph.inputs(), roots, updated, in_place, {}, options, backends);
+  Lowered lowered = to_program(graph.inputs(), roots, updated, in_place, {}, options, backends);
+  if (options.fuse) allow_reusing_operands(*lowered.program);
+  return lowered;
 }
 
 }  // namespace muricea

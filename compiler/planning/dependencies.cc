@@ -82,6 +82,7 @@ void find_dependencies(const Program& program, Plan& plan) {
       arena.claim(offsets.at(output), program.values[output].bytes(), i, earlier);
     }
     arena.claim(compute.scratch_offset, compute.kernel->scratch_bytes(), i, earlier);
+    earlier.erase(i);  // a result may have the memory of an operand
     compute.after = direct_only(i, earlier, ancestors);
   }
 }

@@ -7,6 +7,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "muricea/compiler/planning/reuse_operands.h"
 #include "muricea/vm/index_faults.h"
 #include "muricea/vm/ir/overwrite.h"
 
@@ -122,6 +123,15 @@ SideMemory plan_side(const Program& program, Plan& plan, Side side) {
     while (const auto range = idle.extract(i)) {
       arena.give_back(range.mapped().first, range.mapped().second);
     }
+    auto* compute = std::get_if<Compute>(&plan.actions[i]);
+    const bool is_here = compute != nullptr && compute->side == side;
+    const auto is_dead = [&](ValueId id) { return living.contains(id) && last_use[id] == i; };
+    if (const auto reuse = is_here ? reusable_operand(program, compute->work_in(program), is_dead)
+                                   : std::nullopt) {
+      placed.insert(reuse->result);
+      living[reuse->result] = living.extract(reuse->operand).mapped();
+      memory.intermediates.emplace_back(reuse->result, living[reuse->result]);
+    }
     const std::vector<ValueId> values = touched(program, plan.actions[i], side);
     for (const ValueId id : values) {
       const Value& value = program.values[id];
@@ -138,15 +148,14 @@ SideMemory plan_side(const Program& program, Plan& plan, Side side) {
       }
     }
     std::size_t free_from = i + 1;
-    if (auto* compute = std::get_if<Compute>(&plan.actions[i]);
-        compute != nullptr && compute->side == side) {
+    if (is_here) {
       const bool small = compute->work_in(program).work.bytes <= kSmallWorkBytes;
       if (plan.replayed && small) free_from += kIdleActions;
       compute->scratch_offset = arena.take(compute->kernel->scratch_bytes());
       idle.insert({free_from, {compute->scratch_offset, compute->kernel->scratch_bytes()}});
     }
     for (const ValueId id : values) {
-      if (last_use[id] != i || !living.contains(id)) continue;
+      if (!is_dead(id)) continue;
       idle.insert({free_from, {living.extract(id).mapped(), program.values[id].bytes()}});
     }
   }

@@ -1,6 +1,7 @@
 // What a training step keeps in memory. Each test also compares with the unfused program.
 // The sizes are just large enough for the rules to apply.
 #include "muricea/api/machine_state.h"
+#include "muricea/tests/support/fake_gpu.h"
 #include "muricea/tests/support/fixtures.h"
 
 namespace muricea::test {
@@ -99,6 +100,31 @@ TEST_P(TrainingTraffic, TheGradientOfSplitHeadsIsOneCopy) {
     gradients.push_back(operand(part.shape(), bf16));
   }
   EXPECT_EQ(large_stores(vjp(parts, {x}, gradients), 0), Stores{{bf16}});
+}
+
+TEST(TrainingMemory, TheGradientOfTheLogitsTakesTheirPlace) {
+  constexpr std::int64_t kClasses = 16 * kSide + 3;
+  const Expr x = input("x", f32, {kSide, 16});
+  const Variable weight(normal(Random(1), {kClasses, 16}));
+  const Expr loss =
+      nn::cross_entropy(nn::linear(cast(tanh(x), bf16), cast(weight, bf16)), arange(kSide));
+  const Graph graph({x}, {loss, grad(loss, x)});
+  const auto gpu = std::make_shared<FakeGpu>();
+  gpu->needs_no_scratch = true;
+  const Machine step = machine_with(gpu, graph, {.placement = Placement::require_cuda});
+  EXPECT_LT(step.stats().peak_device_bytes, byte_size(bf16, {kSide, kClasses}) * 5 / 4)
+      << step.explain();
+
+  const Tensor given = eval(normal(Random(2), x.shape()), {.placement = Placement::cpu});
+  const Expr expected =
+      MachineState::make(graph, {.placement = Placement::cpu}, {.fuse = false}).run({given})[1];
+  // The second run is replayed.
+  for (int run = 0; run < 2; ++run) {
+    const Expr found = copy_to(step.run({given})[1], Device::cpu());
+    EXPECT_LT(eval(max(abs(found - expected)) / max(abs(expected)), {.placement = Placement::cpu})
+                  .item<double>(),
+              1e-2);
+  }
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "muricea/api/machine_state.h"
 #include "muricea/tests/support/fake_gpu.h"
 #include "muricea/tests/support/fixtures.h"
 
@@ -204,7 +205,8 @@ TEST_P(AttentionKernels, GiveABroadcastBiasItsGradient) {
 TEST_P(AttentionKernels, KeepLargeGradientsInF16) {
   const Expr q = eval(zeros({1, 1}, f16));
   const Expr k = eval(cast(tensor<float>({2, 1}, {200, -200}), f16));
-  EXPECT_EQ(values(grad(sum(cast(nn::attention(q, k, k), f32)) / 1000, q)), Doubles{40});
+  EXPECT_EQ(values(grad(sum(cast(nn::attention(q, k, k), f32)) / 1024, q)),
+            Doubles{200.0 * 200 / 1024});
 }
 
 TEST_P(AttentionKernels, KeepGradientsThatAreTooSmallForF16) {
@@ -214,6 +216,27 @@ TEST_P(AttentionKernels, KeepGradientsThatAreTooSmallForF16) {
     return evaluate(grad(1e-9 * sum(sin(cast(nn::attention(narrow, narrow, narrow), f32))), x));
   };
   expect_near({gradient(f16)}, {gradient(f32)}, 1e-2);
+}
+
+TEST_P(AttentionKernels, FindGradientsInF16WhateverTheirSize) {
+  const auto operand = [](std::int64_t heads, int seed) -> Expr {
+    return eval(cast(drawn({2, heads, 300, 16}, seed, f16), f32));
+  };
+  const Exprs own = {operand(4, 1), operand(2, 2), operand(2, 3)};
+  const Expr size = input("size", f32, {});
+  const auto gradients = [&](DType dtype) {
+    const Expr y = nn::attention(cast(own[0], dtype), cast(own[1], dtype), cast(own[2], dtype),
+                                 {.causal = true});
+    return machine(Graph({size}, grad(sum(cast(y, f32) * drawn(y.shape(), 9)) * size, own)));
+  };
+  const Machine narrow = gradients(f16);
+  const Machine wide = gradients(f32);
+  for (const Instruction& each : MachineState::of(narrow).lowered.program->instructions) {
+    const auto* call = std::get_if<OpCall>(&each.operation);
+    EXPECT_TRUE(call == nullptr || call->attention->dtype == f16) << each.label;
+  }
+  for (const double factor : {1e-20, 1e-6, 1.0, 2e3})
+    expect_near(narrow.run({factor}), wide.run({factor}), 2e-3);
 }
 
 Expr written_scores(const Expr& q, const Expr& k) { return matmul(q, swapaxes(k, -2, -1)); }
@@ -229,14 +252,15 @@ TEST_P(AttentionKernels, RunAttentionThatIsWrittenOut) {
   const auto repeated = [](const Expr& x) {
     return reshape(broadcast_to(expand_dims(slice(x, 1, 0, 2), 2), {2, 2, 2, 48, 8}), x.shape());
   };
-  // Each spelling, and how many kernels it takes without its gradient.
+  // Each spelling, and how many kernels it takes without its gradient. A causal one takes three
+  // more for the NaNs of hidden values.
   const std::vector<std::pair<Expr, std::size_t>> spellings = {
       {mix(s * 0.3), 1},
       {mix(written_scores(0.3 * q, k)), 2},
-      {mix(where(j <= i, s / 3, -kEndless)), 1},
+      {mix(where(j <= i, s / 3, -kEndless)), 4},
       {mix(where(j < i + 2, s, -kEndless)), 1},
       {mix(where(j >= i, s, -kEndless)), 1},
-      {mix(where(triu(ones({48, 48}, boolean), 1), -kEndless, s)), 1},
+      {mix(where(triu(ones({48, 48}, boolean), 1), -kEndless, s)), 4},
       {mix(where(tril(ones({48, 48}, boolean)), s, -1e9)), 1},
       {mix(drawn({2, 1, 1, 48}, 4) + 2 * tanh(s / 2)), 1},
       {matmul(softmax(written_scores(q, repeated(k))), repeated(v)), 1},
@@ -278,6 +302,34 @@ TEST_P(AttentionKernels, KeepTheNansAndTheInnerValuesOfWhatIsWrittenOut) {
 
   const Expr loss = sum(sin(matmul(softmax(scores), x)));
   expect_near({evaluate(grad(loss, bias))}, {evaluate(sum(grad(loss, scores), 0))}, 1e-4);
+}
+
+TEST_P(AttentionKernels, KeepTheNansOfValuesThatAWrittenOutCausalMaskHides) {
+  const Expr x = drawn({2, 600, 4}, 1);
+  const Expr key = expand_dims(arange(600), 1);
+  const auto at = [&](int position, int column) {
+    return equal(key, position) & equal(arange(4), column) & reshape(arange(2) > 0, {2, 1, 1});
+  };
+  const Expr v = eval(where(at(599, 0), NAN, where(at(500, 2), kEndless, x)));
+  const Expr y = matmul(softmax(where(arange(600) <= key, written_scores(x, x), -kEndless)), v);
+  const Graph graph({}, {sum(isnan(y), 1), sum(isinf(y), 1)});
+  const Machine fused = machine(graph);
+  EXPECT_EQ(attention_count(fused), 1);
+  const std::vector<Tensor> counts = fused.run({});
+  EXPECT_EQ(counts[0].to_vector<double>(), (Doubles{0, 0, 0, 0, 600, 0, 500, 0}));
+  EXPECT_EQ(counts[1].to_vector<double>(), (Doubles{0, 0, 0, 0, 0, 0, 100, 0}));
+}
+
+TEST(AttentionUnderALimit, IsCutIntoTilesByTheFirstMachineOnACardThatHasNoKernel) {
+  const auto gpu = std::make_shared<FakeGpu>();
+  gpu->card = cuda::kH100;
+  gpu->card->architecture = 75;
+  const Expr x = input("x", f32, {1, 1024, 8});
+  const Machine limited =
+      machine_with(gpu, Graph({x}, {nn::attention(x, x, x)}),
+                   {.placement = Placement::prefer_cuda, .device_memory_limit = 1 << 20});
+  EXPECT_EQ(attention_count(limited), 0);
+  EXPECT_EQ(limited.stats().fallbacks, 0) << limited.explain();
 }
 
 TEST(AttentionUnderALimit, IsCutIntoTiles) {

@@ -120,10 +120,11 @@ TEST(AddressSpace, IdleMemoryIsGivenBackForAVector) {
             }));
 }
 
+// In this test and the next, the flip keeps the update from being written in place.
 TEST(AddressSpace, AVariablesSpareGoesWhenMemoryIsShort) {
   EXPECT_EQ("right", outcome_in_a_child([] {
               const Variable w(tensor(u8, {100 * kMiB}));
-              const Machine step(Graph({}, {}, {{w, w + 1}}),
+              const Machine step(Graph({}, {}, {{w, flip(w, 0) + 1}}),
                                  {.placement = Placement::cpu, .threads = 1});
               for (int run = 0; run < 3; ++run) step.run();
               allow_growth_by(8 * kMiB);
@@ -137,7 +138,7 @@ TEST(AddressSpace, AVariablesSpareGoesWithTheLastMachineThatUpdatesIt) {
   const Variable w(tensor(u8, {8 * kMiB}));
   const std::size_t before = in_use();
   {
-    const Machine step(Graph({}, {}, {{w, w + 1}}), {.placement = Placement::cpu});
+    const Machine step(Graph({}, {}, {{w, flip(w, 0) + 1}}), {.placement = Placement::cpu});
     for (int run = 0; run < 4; ++run) step.run();
     EXPECT_GT(in_use(), before + 4 * kMiB);
   }

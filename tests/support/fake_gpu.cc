@@ -273,6 +273,12 @@ void FakeGpu::copy(const std::byte* source, std::byte* target, std::size_t bytes
   std::memcpy(target, source, bytes);
 }
 
+bool FakeGpu::claims(const OpCall& call) const {
+  constexpr int kOldestForAttention = 80;
+  if (call.attention && started && card && card->architecture < kOldestForAttention) return false;
+  return !(expands_composites && call.expansion) && host_->claims(call);
+}
+
 std::unique_ptr<Recording> FakeGpu::record(std::span<const Launch> list) {
   require_alive();
   if (recordings.blows()) throw DeviceError("the capture failed");

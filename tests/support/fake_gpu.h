@@ -44,7 +44,8 @@ class FakeGpu final : public Accelerator, public std::enable_shared_from_this<Fa
   Fuse compiles;
   Fuse launches;
   Fuse recordings;
-  /// If set, it prices work as the CUDA backend would on this card, once it has started.
+  /// If set, it prices work and claims attention as the CUDA backend would on this card, once it
+  /// has started.
   std::optional<cuda::CardAttributes> card;
   /// If set, it is called to simulate compiling the kernel with this key. As on a real GPU, that
   /// happens once for each key, is deferred if the plan allows, and may throw.
@@ -68,9 +69,7 @@ class FakeGpu final : public Accelerator, public std::enable_shared_from_this<Fa
   Device device() const override { return Device::cuda(99); }
   std::string description() const override { return "fake"; }
   Offer offer(const Instruction& instruction) const override;
-  bool claims(const OpCall& call) const override {
-    return !(expands_composites && call.expansion) && host_->claims(call);
-  }
+  bool claims(const OpCall& call) const override;
   bool takes(const MatmulChain& /*chain*/, const KernelPolicy& /*policy*/) const override {
     return takes_chains;
   }
