@@ -127,7 +127,7 @@ std::string template_arguments(const MatmulStage& stage) {
 MatmulLaunches::Launch mma_launch(const MatmulStage& stage, const Epilogue& epilogue) {
   constexpr unsigned kThreads = 128;
   // Four stages, each with a line of 80 bytes for each row and column of the tile.
-  constexpr unsigned kSharedBytes = 4 * 2 * kTensorTileSide * 80;
+  constexpr unsigned kSharedBytes = 4 * (2 * kTensorTileSide * 80);
   return {.source = matmul_source(
               "matmul/mma_matmul.cuh", &epilogue, launch_bounds(kThreads, 2),
               format("  MmaMatmul<{}>::run(args, all.epilogue);\n", template_arguments(stage))),
