@@ -87,8 +87,7 @@ Lowered to_program(std::span<const Expr> inputs, std::vector<Expr> roots,
     roots = narrow_lookups(roots);
     roots = unroll_short_axes(roots);
   }
-  // Narrowed matmuls may run on tensor cores, which round differently from IEEE multiply-adds.
-  if (options.precision != Precision::ieee) roots = narrow_matmuls(roots);
+  roots = narrow_matmuls(roots, options.precision);
   if (options.watch) roots = add_watch(roots);
   roots = split_reductions(roots);
   roots = close_loops(roots);

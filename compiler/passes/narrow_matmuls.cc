@@ -81,11 +81,12 @@ std::vector<Expr> with_narrow_results(std::span<const Expr> roots) {
 
 }  // namespace
 
-std::vector<Expr> narrow_matmuls(std::span<const Expr> roots) {
+std::vector<Expr> narrow_matmuls(std::span<const Expr> roots, Precision precision) {
   bool found = false;
   const std::vector<Expr> narrowed = rewrite(
       roots,
-      [&found](const Expr& x, const Node&) {
+      [&found, precision](const Expr& x, const Node&) {
+        if (precision == Precision::ieee && x.dtype() == f32) return x;
         const std::optional<Expr> narrow = with_narrow_operands(Node::of(x));
         found = found || narrow;
         return narrow.value_or(x);

@@ -93,7 +93,8 @@ TEST(MatmulChoice, TakesTensorTilesWhereCublasIsSlowOrCannotRunTheEpilogue) {
 
 TEST(MatmulChoice, ReadsBytesThatAreCastTo32BitsAsTheyAre) {
   const Expr a = input("a", i8, {600, 700});
-  const Matmul product = first_matmul(Graph({a}, {matmul(cast(a, i32), transpose(cast(a, i32)))}));
+  const Matmul product =
+      first_matmul(Graph({a}, {matmul(cast(a, i32), transpose(cast(a, i32)))}), Precision::ieee);
   EXPECT_EQ(product.dtype, i8);
   EXPECT_EQ(product.result_dtype(), i32);
   EXPECT_EQ(best(product), MatmulMethod::tensor);

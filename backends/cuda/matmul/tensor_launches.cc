@@ -119,18 +119,19 @@ int pack_width(const MatmulStage& stage) {
 }
 
 // The arguments of both templates.
-std::string template_arguments(const MatmulStage& stage) {
+std::string template_arguments(const MatmulStage& stage, unsigned shared_bytes) {
   const auto [a, b] = lines_of(stage.matmul);
-  return format("{}, {}, {}, {}", stage.matmul.dtype, !a.contiguous, !b.contiguous, stage.sections);
+  return format("{}, {}, {}, {}, {}", stage.matmul.dtype, !a.contiguous, !b.contiguous,
+                stage.sections, shared_bytes);
 }
 
 MatmulLaunches::Launch mma_launch(const MatmulStage& stage, const Epilogue& epilogue) {
   constexpr unsigned kThreads = 128;
   // Four stages, each with a line of 80 bytes for each row and column of the tile.
   constexpr unsigned kSharedBytes = 4 * (2 * kTensorTileSide * 80);
-  return {.source = matmul_source(
-              "matmul/mma_matmul.cuh", &epilogue, launch_bounds(kThreads, 2),
-              format("  MmaMatmul<{}>::run(args, all.epilogue);\n", template_arguments(stage))),
+  return {.source = matmul_source("matmul/mma_matmul.cuh", &epilogue, launch_bounds(kThreads, 2),
+                                  format("  MmaMatmul<{}>::run(args, all.epilogue);\n",
+                                         template_arguments(stage, kSharedBytes))),
           .blocks = tensor_tile_count(stage.matmul),
           .threads = kThreads,
           .shared_bytes = kSharedBytes};
@@ -141,8 +142,8 @@ MatmulLaunches::Launch wgmma_launch(const MatmulStage& stage, const Epilogue& ep
   constexpr unsigned kThreads = 384;
   // The staging of eight warps, the stages, and their barriers.
   constexpr unsigned kSharedBytes = (16 + 192) * 1024 + 256;
-  const std::string body =
-      format("  WgmmaMatmul<{}>::run(args, maps, all.epilogue);\n", template_arguments(stage));
+  const std::string body = format("  WgmmaMatmul<{}>::run(args, maps, all.epilogue);\n",
+                                  template_arguments(stage, kSharedBytes));
   return {.source = matmul_source("matmul/wgmma_matmul.cuh", &epilogue, launch_bounds(kThreads, 1),
                                   body, "OperandMaps maps"),
           .blocks = std::min<std::int64_t>(tensor_tile_count(stage.matmul), multiprocessors),

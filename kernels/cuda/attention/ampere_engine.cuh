@@ -125,26 +125,28 @@ class AmpereEngine {
     return shared().stages[stage] + elements(C::kTileRows, operand);
   }
 
-  // `row_at(i)` gives the address of row i, of which `count` exist. All else is filled with zeros.
-  template <int Operand, int Rows, class RowAt>
-  __device__ static void load_tile(T* tile, const Problem& problem, const Array& array, int count,
-                                   const RowAt& row_at) {
+  // `at(row, down, column)` gives an address in row `row + down`. Only `count` rows exist, and all
+  // else is filled with zeros. A thread usually keeps its row and column, so that only `down` costs
+  // work.
+  template <int Operand, int Rows, class At>
+  __device__ static void load_tile(T* tile, const Problem& problem, int count, const At& at) {
     constexpr int kEach = C::kAligned ? kPack : 1;
     constexpr int kAcross = C::width(Operand) / kEach;
     constexpr int kTurns = (Rows * kAcross + kThreads - 1) / kThreads;
+    constexpr bool kKeepsColumn = kThreads % kAcross == 0;
 #pragma unroll(C::kAligned ? 8 : 4)
     for (int turn = 0; turn < kTurns; ++turn) {
-      const u32 i = threadIdx.x + turn * kThreads;
-      if (Rows * kAcross % kThreads != 0 && i >= Rows * kAcross) break;
-      const int row = kThreads % kAcross == 0 ? threadIdx.x / kAcross + turn * (kThreads / kAcross)
-                                              : i / kAcross;
-      const int column = (kThreads % kAcross == 0 ? threadIdx.x : i) % kAcross * kEach;
-      const bool exists = row < count && column < problem.widths[Operand];
-      T* target = tile + row * pitch(Operand) + column;
+      if (Rows * kAcross % kThreads != 0 && threadIdx.x + turn * kThreads >= Rows * kAcross) break;
+      const u32 i = threadIdx.x + (kKeepsColumn ? 0 : turn * kThreads);
+      const int down = kKeepsColumn ? turn * (kThreads / kAcross) : 0;
+      const int row = i / kAcross;
+      const int column = i % kAcross * kEach;
+      const int rows_left = column < problem.widths[Operand] ? count - row : 0;
+      T* target = tile + (row + down) * pitch(Operand) + column;
       if constexpr (C::kAligned) {
-        ampere::start_copy<16>(target, exists ? row_at(row) + column : array.data, exists ? 16 : 0);
+        ampere::start_copy<16>(target, at(row, down, column), down < rows_left ? 16 : 0);
       } else {
-        *target = exists ? read(row_at(row) + column) : T{};
+        *target = down < rows_left ? read(at(row, down, column)) : T{};
       }
     }
   }
@@ -152,10 +154,10 @@ class AmpereEngine {
   template <int Operand>
   __device__ static void load_own(const Piece<C>& piece) {
     const Array& array = piece.problem.own[Operand];
-    load_tile<Operand, C::kOwnRows>(own_tile(Operand), piece.problem, array, C::kOwnRows,
-                                    [&](int i) {
-                                      const Row row = piece.row(i);
-                                      return array.row<T>(row.at, row.position);
+    load_tile<Operand, C::kOwnRows>(own_tile(Operand), piece.problem, C::kOwnRows,
+                                    [&](int first, int down, int column) {
+                                      const Row row = piece.row(first + down);
+                                      return array.row<T>(row.at, row.position) + column;
                                     });
   }
 
@@ -165,9 +167,11 @@ class AmpereEngine {
     const Array& array = piece.problem.streamed[Operand];
     const int first = piece.first_position(step, Operand);
     const T* top = array.row<T>(piece.streamed_head(step), first);
-    load_tile<Operand, C::kTileRows>(streamed_tile(stage, Operand), piece.problem, array,
-                                     piece.streamed_end() - first,
-                                     [&](int i) { return top + i * array.strides[3]; });
+    load_tile<Operand, C::kTileRows>(
+        streamed_tile(stage, Operand), piece.problem, piece.streamed_end() - first,
+        [&](int row, int down, int column) {
+          return top + (row * array.strides[3] + column) + down * array.strides[3];
+        });
   }
 
   __device__ static void load_step(const Piece<C>& piece, Step step, int stage) {

@@ -1,5 +1,5 @@
 // What the matmul kernels share: their arguments, and the order of their tiles.
-// backends/cuda/matmul/launches.cc packs the arguments, and must agree with the layouts here.
+// backends/cuda/matmul/template_call.cc packs the arguments, and must agree with the layouts here.
 #pragma once
 
 #include "base/access.cuh"

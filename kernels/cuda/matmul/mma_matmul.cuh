@@ -13,7 +13,7 @@ namespace mu {
 
 /// An operand is `Transposed` if its lines are not contiguous along k, which only 16-bit dtypes may
 /// be.
-template <class T, bool TransposedA, bool TransposedB, int Sections>
+template <class T, bool TransposedA, bool TransposedB, int Sections, u32 SharedBytes>
 class MmaMatmul {
   static constexpr int kThreads = 128;
   static constexpr int kStages = 4;
@@ -93,7 +93,6 @@ class MmaMatmul {
     Block<TransposedA> a;
     Block<TransposedB> b;
   };
-  // backends/cuda/matmul/tensor_launches.cc works out its size too.
   union Shared {
     Stage stages[kStages];
     typename Sums::Staging staging[kThreads / 32];
@@ -103,6 +102,7 @@ class MmaMatmul {
   template <class Epilogue>
   __device__ static void run(const MatmulArguments& args, const Epilogue& epilogue) {
     extern __shared__ __align__(256) char mma_memory[];
+    static_assert(sizeof(Shared) <= SharedBytes);
     Shared& shared = reinterpret_cast<Shared&>(mma_memory);
     const auto [batch, down, across] = TileOrder<kSide, kSide / Sections>(args)[blockIdx.x];
     const u32 top = down * kSide;

@@ -18,7 +18,7 @@ struct OperandMaps {
 };
 
 /// An operand is `Transposed` if its lines are not contiguous along k.
-template <class T, bool TransposedA, bool TransposedB, int Sections>
+template <class T, bool TransposedA, bool TransposedB, int Sections, u32 SharedBytes>
 class WgmmaMatmul {
   static constexpr int kSide = 128;
   static constexpr int kPanelLines = 64;
@@ -40,7 +40,6 @@ class WgmmaMatmul {
   using Turn = typename Ring::Turn;
   using Sums = WarpSums<Computed<T>, kPanels, kPanelLines, kSide, Sections>;
 
-  // backends/cuda/matmul/tensor_launches.cc works out its size too.
   struct Shared {
     typename Sums::Staging staging[kWarps];
     Ring ring;
@@ -70,6 +69,7 @@ class WgmmaMatmul {
   __device__ static void run(const MatmulArguments& args, const OperandMaps& maps,
                              const Epilogue& epilogue) {
     extern __shared__ __align__(1024) char wgmma_memory[];
+    static_assert(sizeof(Shared) <= SharedBytes);
     Shared& shared = reinterpret_cast<Shared&>(wgmma_memory);
     shared.ring.set_up(kWarps / 2);
 
