@@ -94,7 +94,7 @@ std::vector<float> resume(const std::filesystem::path& path, const mu::Checkpoin
   const auto tensors = mu::load_safetensors(path);
   const auto history = tensors.find(kHistory);
   try {
-    if (history == tensors.end()) throw mu::Error("it has no losses");
+    if (history == tensors.end()) throw mu::Error("train_gpt did not write it");
     state.assign(tensors);
   } catch (const mu::Error& error) {
     throw mu::FileError(path.string() + " is not from this model: " + error.what());
@@ -179,7 +179,15 @@ std::string printable(std::string text) {
   return text;
 }
 
+// Otherwise a slip in a path would come to light only after the first steps, and lose them.
+void require_folder_of(const std::optional<std::filesystem::path>& path) {
+  if (path && !std::filesystem::is_directory(std::filesystem::absolute(*path).parent_path()))
+    throw std::runtime_error("cannot write " + path->string() + ": there is no such folder");
+}
+
 void run(const Flags& flags) {
+  require_folder_of(flags.checkpoint);
+  require_folder_of(flags.curve);
   cli::require_separate({{"the text", flags.text}},
                         {{"--checkpoint", flags.checkpoint}, {"--curve", flags.curve}});
   const models::GptSizes sizes = flags.gpt2 ? models::GptSizes() : kSmall;
@@ -196,6 +204,7 @@ void run(const Flags& flags) {
   std::vector<float> losses;
   if (flags.checkpoint && std::filesystem::exists(*flags.checkpoint))
     losses = resume(*flags.checkpoint, state);
+  if (std::ssize(losses) >= flags.steps) std::cout << "no steps are left: raise --steps for more\n";
   const mu::Machine step(step_graph(gpt, adamw, rng, text, flags.batch), options);
   if (flags.explain) std::cout << step.explain() << '\n';
   std::optional<mu::Machine> trial;

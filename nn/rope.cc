@@ -11,26 +11,41 @@
 #include "muricea/ops/support/promotion.h"
 
 namespace muricea::nn {
+namespace {
+
+void require_rotatable(const Call& call, const Expr& x, const Expr& positions) {
+  call.require_arithmetic(Domain::real);
+  if (x.shape().empty() || x.shape()[-1] % 2 != 0)
+    call.refuse<ShapeError>("the last axis has to have an even width");
+  const Shape rows = sub_shape(x.shape(), 0, x.shape().rank() - 1);
+  const Shape& given = positions.shape();
+  bool fits = given.rank() <= rows.rank();
+  for (int axis = -1; fits && axis >= -given.rank(); --axis)
+    fits = given[axis] == 1 || given[axis] == rows[axis];
+  if (!fits) {
+    call.refuse<ShapeError>(
+        "the positions do not broadcast to {}, for x as [..., positions, width]", rows);
+  }
+  call.require_rank(x.shape().rank() + 1);
+}
+
+}  // namespace
 
 Expr rope(const Expr& x, const Expr& positions, double base) {
   const std::array operands = {x, positions};
   const Call call("rope", operands);
   if (!std::isfinite(base) || base <= 0) call.refuse<Error>("the base {} is not positive", base);
-  const std::int64_t half = x.shape().empty() ? 0 : x.shape()[-1] / 2;
+  require_rotatable(call, x, positions);
+  const std::int64_t half = x.shape()[-1] / 2;
   return rope(x, positions, pow(base, arange(half, f64) / -std::max<std::int64_t>(half, 1)));
 }
 
 Expr rope(const Expr& x, const Expr& positions, const Expr& frequencies) {
   const std::array operands = {x, positions, frequencies};
   const Call call("rope", operands);
-  call.require_arithmetic(Domain::real);
+  require_rotatable(call, x, positions);
   const Expr wide = widened(call, x);
-  if (x.shape().empty() || x.shape()[-1] % 2 != 0)
-    call.refuse<ShapeError>("the last axis has to have an even width");
   Shape halves = sub_shape(x.shape(), 0, x.shape().rank() - 1);
-  if (call.broadcast(positions.shape(), halves) != halves)
-    call.refuse<ShapeError>("the positions do not broadcast to {}", halves);
-  call.require_rank(x.shape().rank() + 1);
   const std::int64_t half = x.shape()[-1] / 2;
   if (frequencies.shape() != Shape{half})
     call.refuse<ShapeError>("there has to be a frequency for each of the {} pairs", half);

@@ -62,6 +62,7 @@ TEST(TransformerArguments, AreChecked) {
   EXPECT_ERROR(Error, "RMSNorm: eps is -1", nn::RMSNorm(model / "b", 3, {.eps = -1}));
   EXPECT_ERROR(ShapeError, "an even width", nn::rope(ones({2, 3}), arange(2)));
   EXPECT_ERROR(ShapeError, "do not broadcast to [2]", nn::rope(x, ones({3, 2})));
+  EXPECT_ERROR(ShapeError, "[..., positions, width]", nn::rope(ones({5, 3, 4}), arange(5)));
   EXPECT_ERROR(Error, "the base 0 is not", nn::rope(x, arange(2), 0));
   EXPECT_ERROR(Error, "the label smoothing 2",
                nn::cross_entropy(x, arange(2), {.label_smoothing = 2}));

@@ -45,6 +45,7 @@ TEST_F(TrainGpt, SaysWhatIsWrongAndOverwritesNoOtherFile) {
   EXPECT_TRUE(ends_with_status(train("short"), 1, "needs 129 bytes or more, and it has 128"));
   EXPECT_TRUE(ends_with_status(train("text --gpt2"), 1, "needs 1025 bytes"));
   EXPECT_TRUE(ends_with_status(train("text --curve ./text"), 2, "the text"));
+  EXPECT_TRUE(ends_with_status(train("text --checkpoint no/where"), 1, "no such folder"));
   EXPECT_TRUE(ends_with_status(train("text --checkpoint short"), 1, "short"));
   EXPECT_EQ(read_file(folder / "short"), std::string(128, 'a'));
   EXPECT_TRUE(ends_with_status(
