@@ -77,46 +77,96 @@ def gelu_layer_gpt2(pick: Pick, _: Jit) -> Step:
     return gelu_layer(pick(8192, 512, 64), 4 * width, width)
 
 
-def llm_prefill_1b(pick: Pick, jit: Jit) -> Step:
-    """A Llama reads a prompt. It gives the last token's logits, and all keys and values."""
-    width, hidden, length = pick(2048, 512, 64), pick(8192, 2048, 128), pick(1024, 256, 32)
-    heads, kv_heads = pick(32, 8, 4), pick(8, 2, 2)
-    head = width // heads
-    shapes = (
-        [(heads + 2 * kv_heads) * head, width],
-        [width] * 2,
-        [2 * hidden, width],
-        [width, hidden],
-    )
-    layers = [
-        [normal(width), normal(width), *(normal(*shape, scale=0.02) for shape in shapes)]
-        for _ in range(pick(16, 4, 2))
-    ]
-    words, last_norm = normal(pick(128256, 8192, 256), width, scale=0.02), normal(width)
-    tokens = torch.randint(len(words), (length,))
-    rates = torch.exp(torch.arange(head // 2) * (-2 * math.log(1e5) / head))
-    angles = torch.outer(torch.arange(length), rates)[:, None]
-    cos = torch.cat([angles.cos(), angles.cos()], -1).to(BF16)
-    sin = torch.cat([-angles.sin(), angles.sin()], -1).to(BF16)
+class Llama:
+    """The network of models/llama.h, with a billion weights or with 135 million."""
 
-    def normalised(x: Tensor, weight: Tensor) -> Tensor:
-        return F.rms_norm(x, weight.shape, weight, 1e-5)
+    def __init__(self, pick: Pick, large: bool) -> None:
+        def size(of_1b: int, on_cpu: int, of_135m: int, small: int) -> int:
+            return pick(of_1b, on_cpu, small) if large else pick(of_135m, of_135m, small)
 
-    def step() -> Any:
-        x, cache = F.embedding(tokens, words), []
-        for first_norm, second_norm, qkv, out, gate_up, down in layers:
-            projected = F.linear(normalised(x, first_norm), qkv).view(length, -1, head)
-            qk, v = projected.split([heads + kv_heads, kv_heads], 1)
-            q, k = torch.addcmul(qk * cos, qk.roll(head // 2, -1), sin).split([heads, kv_heads], 1)
-            q, k, v = (each.transpose(0, 1)[None] for each in (q, k, v))
-            cache += [k.contiguous(), v.contiguous()]
-            mixed = F.scaled_dot_product_attention(q, *cache[-2:], is_causal=True, enable_gqa=True)
-            x = x + F.linear(mixed.transpose(1, 2).reshape(length, width), out)
+        width, hidden = size(2048, 512, 576, 64), size(8192, 2048, 1536, 128)
+        self.heads, self.kv_heads = size(32, 8, 9, 4), size(8, 2, 3, 2)
+        self.head, self.length = width // self.heads, pick(1024, 256, 32)
+        shapes = (
+            [(self.heads + 2 * self.kv_heads) * self.head, width],
+            [width] * 2,
+            [2 * hidden, width],
+            [width, hidden],
+        )
+        self.layers = [
+            [normal(width), normal(width), *(normal(*shape, scale=0.02) for shape in shapes)]
+            for _ in range(size(16, 4, 30, 2))
+        ]
+        self.words = normal(size(128256, 8192, 49152, 256), width, scale=0.02)
+        self.last_norm = normal(width)
+        rates = torch.exp(torch.arange(self.head // 2) * (-2 * math.log(1e5) / self.head))
+        angles = torch.outer(torch.arange(self.length), rates)[:, None]
+        self.cos = torch.cat([angles.cos(), angles.cos()], -1).to(BF16)
+        self.sin = torch.cat([-angles.sin(), angles.sin()], -1).to(BF16)
+
+    def last_logits(self, tokens: Tensor, positions: Any, attend: Callable[..., Tensor]) -> Tensor:
+        """`attend` takes a layer's number, and its q, k and v of [1, heads, tokens, head]."""
+
+        def normalised(x: Tensor, weight: Tensor) -> Tensor:
+            return F.rms_norm(x, weight.shape, weight, 1e-5)
+
+        x, cos, sin = F.embedding(tokens, self.words), self.cos[positions], self.sin[positions]
+        for number, (first_norm, second_norm, qkv, out, gate_up, down) in enumerate(self.layers):
+            projected = F.linear(normalised(x, first_norm), qkv).view(len(x), -1, self.head)
+            qk, v = projected.split([self.heads + self.kv_heads, self.kv_heads], 1)
+            turned = torch.addcmul(qk * cos, qk.roll(self.head // 2, -1), sin)
+            q, k = turned.split([self.heads, self.kv_heads], 1)
+            mixed = attend(number, *(each.transpose(0, 1)[None] for each in (q, k, v)))
+            x = x + F.linear(mixed.transpose(1, 2).reshape(x.shape), out)
             gate, up = F.linear(normalised(x, second_norm), gate_up).chunk(2, 1)
             x = x + F.linear(F.silu(gate) * up, down)
-        return F.linear(normalised(x[-1:], last_norm), words), cache
+        return F.linear(normalised(x[-1:], self.last_norm), self.words)
+
+
+def llm_prefill_1b(pick: Pick, jit: Jit) -> Step:
+    """A Llama reads a prompt. It gives the last token's logits, and all keys and values."""
+    model = Llama(pick, large=True)
+    tokens = torch.randint(len(model.words), (model.length,))
+
+    def step() -> Any:
+        cache: list[Tensor] = []
+
+        def attend(_: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+            cache.extend([k.contiguous(), v.contiguous()])
+            return F.scaled_dot_product_attention(q, *cache[-2:], is_causal=True, enable_gqa=True)
+
+        return model.last_logits(tokens, slice(None), attend), cache
 
     return jit(step)
+
+
+def decode_step(model: Llama) -> Step:
+    """One token after a full cache. Its position is on the device, so one graph serves them all."""
+    shape = 1, model.kv_heads, model.length, model.head
+    cache = [(normal(*shape), normal(*shape)) for _ in model.layers]
+    token, position = torch.tensor([7]), torch.tensor([model.length - 1])
+    places = torch.arange(model.length).view(1, 1, 1, -1)
+
+    def step() -> Any:
+        mask = torch.zeros(places.shape, dtype=BF16).masked_fill_(places > position, -math.inf)
+
+        def attend(layer: int, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+            keys = cache[layer][0].index_copy_(2, position, k)
+            values = cache[layer][1].index_copy_(2, position, v)
+            groups = q.reshape(1, model.kv_heads, -1, model.head)
+            return F.scaled_dot_product_attention(groups, keys, values, mask).reshape(q.shape)
+
+        return model.last_logits(token, position, attend).argmax(1)
+
+    return step
+
+
+def llm_decode_1b(pick: Pick, jit: Jit) -> Step:
+    return jit(decode_step(Llama(pick, large=True)))
+
+
+def llm_decode_135m(pick: Pick, jit: Jit) -> Step:
+    return jit(decode_step(Llama(pick, large=False)))
 
 
 def make_gpt(tokens: int, positions: int, width: int, layers: int) -> Any:
@@ -175,6 +225,8 @@ WORKLOADS = {
         gelu_layer_4096,
         gelu_layer_gpt2,
         llm_prefill_1b,
+        llm_decode_1b,
+        llm_decode_135m,
         gpt2_step,
     )
 }

@@ -10,7 +10,9 @@
 #include "muricea/compiler/loops/merge_loops.h"
 #include "muricea/compiler/loops/prune_loops.h"
 #include "muricea/compiler/lowering/delay_matmuls.h"
+#include "muricea/compiler/lowering/gather_thin_matmuls.h"
 #include "muricea/compiler/lowering/merge_conversions.h"
+#include "muricea/compiler/lowering/merge_undo_reads.h"
 #include "muricea/compiler/lowering/merge_updates.h"
 #include "muricea/compiler/lowering/op_call.h"
 #include "muricea/compiler/lowering/order_overwrites.h"
@@ -104,7 +106,9 @@ Lowered to_program(std::span<const Expr> inputs, std::vector<Expr> roots,
   if (options.fuse) {
     merge_conversions(lowered);
     merge_updates(lowered, in_place);
+    merge_undo_reads(lowered);
     delay_matmuls(lowered);
+    gather_thin_matmuls(lowered);
   }
   order_overwrites(lowered);
   verify(*lowered.program);

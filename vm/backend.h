@@ -105,6 +105,10 @@ class Backend {
   virtual bool takes(const MatmulChain& /*chain*/, const KernelPolicy& /*policy*/) const {
     return false;
   }
+  /// The same for matmuls of few rows, with the work on their operands and their results.
+  virtual bool takes_thin(const ThinMatmul& /*matmul*/, const KernelPolicy& /*policy*/) const {
+    return false;
+  }
   /// Makes the kernel for an operation, which is a loop only if that is `fused`. Throws a
   /// DeviceError if it turns out that the backend cannot run it after all.
   virtual std::unique_ptr<Kernel> prepare(const Operation& operation, const KernelPolicy& policy,

@@ -55,6 +55,7 @@ class CpuBackend final : public Backend {
             },
             [this](const Matmul& matmul) { return matmul_kernel(matmul, kernels_, threads_); },
             [this](const MatmulChain& chain) { return matmul_kernel(chain, kernels_, threads_); },
+            [](const ThinMatmul&) { return std::unique_ptr<Kernel>(); },  // never taken
             [](const CustomCall& call) { return host_call(call); },
             [](const Inspection& inspection) { return host_call(inspection); },
             [this](const Loop& loop) { return fused_loop_kernel(loop, kernels_, threads_); },

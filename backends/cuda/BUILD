@@ -33,6 +33,7 @@ muricea_library(
         "//backends/cuda/lines",
         "//backends/cuda/matmul",
         "//backends/cuda/runtime",
+        "//backends/cuda/thin_matmul",
         "@muricea_cuda//:runtime",
     ]),
     alwayslink = True,

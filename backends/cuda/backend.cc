@@ -15,6 +15,7 @@
 #include "muricea/backends/cuda/libraries/blas_xt.h"
 #include "muricea/backends/cuda/libraries/library_call.h"
 #include "muricea/backends/cuda/line_kernel.h"
+#include "muricea/backends/cuda/matmul_kernel.h"
 #include "muricea/backends/cuda/matmuls.h"
 #include "muricea/backends/cuda/runtime/events.h"
 #include "muricea/backends/cuda/runtime/graph.h"
@@ -22,6 +23,7 @@
 #include "muricea/backends/cuda/runtime/pinning.h"
 #include "muricea/backends/cuda/speed/card_speed.h"
 #include "muricea/backends/cuda/speed/costs.h"
+#include "muricea/backends/cuda/thin_matmul/launch.h"
 #include "muricea/core/base/log.h"
 #include "muricea/core/base/overloaded.h"
 #include "muricea/core/base/process_mutex.h"
@@ -42,6 +44,13 @@ std::unique_ptr<Kernel> op_kernel(const OpCall& call, const ModuleLoader& loader
   if (const auto* own = entry_for<OpTemplate>(call))
     return line_kernel(own->launches(call, context.multiprocessors()), loader);
   return entry_for<LibraryCall>(call)->prepare(call, context);
+}
+
+std::unique_ptr<Kernel> thin_kernel(const ThinMatmul& matmul, const ModuleLoader& loader) {
+  const Context& context = loader.context();
+  const auto layout = thin_layout(matmul, context.architecture(), context.multiprocessors());
+  if (!layout) throw DeviceError("the matmul does not suit the kernel for few rows");
+  return matmul_kernel(thin_launch(matmul, *layout), loader);
 }
 
 // Returns why an operation can never run on a GPU, if it cannot.
@@ -92,6 +101,12 @@ class CudaBackend final : public Accelerator {
     return gpu != nullptr && gpu->matmuls.takes(chain, policy);
   }
 
+  bool takes_thin(const ThinMatmul& matmul, const KernelPolicy& policy) const override {
+    const Started* gpu = started_;
+    return gpu != nullptr && !policy.pinned &&
+           thin_layout(matmul, architecture(), gpu->context.multiprocessors());
+  }
+
   DeviceSpeed speed() const override {
     const Started* gpu = started_;
     return gpu != nullptr ? gpu->context.speed() : guessed_speed_;
@@ -119,6 +134,7 @@ class CudaBackend final : public Accelerator {
             [&](const OpCall& call) { return op_kernel(call, loader); },
             [&](const Matmul& matmul) { return gpu.matmuls.kernel(matmul, policy, counters); },
             [&](const MatmulChain& chain) { return gpu.matmuls.kernel(chain, policy, counters); },
+            [&](const ThinMatmul& matmul) { return thin_kernel(matmul, loader); },
             [&](const CustomCall& call) { return custom_kernel(call, loader); },
             [](const Inspection&) { return std::unique_ptr<Kernel>(); },  // refused above
             [&](const Loop& loop) { return fused_loop_kernel(loop, loader); },

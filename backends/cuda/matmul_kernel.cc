@@ -45,10 +45,12 @@ class GeneratedMatmul final : public QueuedKernel {
                     .block = {launch.threads, 1, 1},
                     .shared_bytes = launch.shared_bytes,
                     .parameters = parameters.data(),
-                    .early = true});
+                    .early = true,
+                    .prefetches = plan_.prefetches});
     }
   }
 
+  bool prefetches() const override { return plan_.prefetches; }
   std::string method() const override { return plan_.method; }
   std::size_t scratch_bytes() const override { return plan_.scratch_bytes; }
   Registers registers() const override { return modules_[plan_.main]->registers(); }

@@ -28,15 +28,26 @@ LlamaConfig config_1b(int shrink) {
   return config;
 }
 
+LlamaConfig config_135m(int shrink) {
+  if (shrink == kShrinkWhenSmall) return config_1b(shrink);
+  LlamaConfig config = {30, 576, 9, 3, 64, 1536, 49152};
+  config.rope_base = kRopeBase;
+  return config;
+}
+
 std::int64_t context_length(int shrink) {
   if (shrink == kShrinkWhenSmall) return 32;
   return shrink == kShrinkOnCpu ? 256 : 1024;
 }
 
-Llama random_llama(const LlamaConfig& config) {
+// The weights are in bf16, or are quantised from that to fewer bits.
+Llama random_llama(const LlamaConfig& config, int bits = 16) {
   const nn::Module module(mu::Random(0), mu::bf16);
-  return {config, module, [&module](const std::string& name, const mu::Shape& shape) -> mu::Expr {
-            return module.parameter(name, 0.02 * mu::normal(module.rng(), shape, mu::bf16));
+  return {config, module, [&](const std::string& name, const mu::Shape& shape) -> mu::Expr {
+            const mu::Variable weight =
+                module.parameter(name, 0.02 * mu::normal(module.rng(), shape, mu::bf16));
+            if (bits == 16) return weight;
+            return nn::quantize(weight.value(), {.bits = bits});
           }};
 }
 
@@ -83,9 +94,10 @@ Row rotated(Row x, std::int64_t position) {
   return x;
 }
 
-// Takes the last token through the model. The other tokens' keys and values come from the results,
-// and its own have to agree with those.
-void check_prefill(const Llama& model, std::int64_t token, const std::vector<mu::Tensor>& results) {
+// Takes the first sequence's last token through the model. `results` are as `prefill` gives them.
+// The other tokens' keys and values come from there, and its own have to agree with those.
+void check_last_token(const Llama& model, std::int64_t token,
+                      const std::vector<mu::Tensor>& results) {
   // The roundings to bf16 add up over the layers.
   constexpr double kTolerance = 0.06;
   const std::int64_t heads = model.config.heads;
@@ -122,7 +134,7 @@ void check_prefill(const Llama& model, std::int64_t token, const std::vector<mu:
       gated[i] = gate_up[i] / (1 + std::exp(-gate_up[i])) * gate_up[hidden + i];
     reference::add_to(x, times(layer.down, gated));
   }
-  reference::require_close("the logits", results[0].to_vector<double>(),
+  reference::require_close("the logits", reference::Table(results[0])[0],
                            times(words, normalised_by(model.last_norm, x)), kTolerance);
 }
 
@@ -131,12 +143,51 @@ Job prefill_job(int shrink) {
   const mu::Tensor tokens = hashed_indices(context_length(shrink), 1, model.config.tokens);
   const mu::Expr x = mu::input("tokens", tokens.dtype(), tokens.shape());
   return {mu::Graph({x}, prefill(model, x)), {tokens}, [=](const std::vector<mu::Tensor>& results) {
-            check_prefill(model, tokens.to_vector<std::int64_t>().back(), results);
+            check_last_token(model, tokens.to_vector<std::int64_t>().back(), results);
+          }};
+}
+
+// Each sequence's token stands at the last position of a full cache. The position is an input, so
+// the same Machine would serve any other.
+Job decode_job(const Llama& model, std::int64_t batch, std::int64_t length) {
+  const models::KeyValueCache cache(model.config, mu::bf16, batch, length);
+  std::vector<mu::Variable> stored;
+  for (std::int64_t layer = 0; layer < model.config.layers; ++layer)
+    stored.insert(stored.end(), {cache.keys[layer], cache.values[layer]});
+  const mu::Machine noise(mu::Graph({}, {mu::normal(mu::Random(1), stored[0].shape(), mu::bf16)}));
+  for (const mu::Variable& each : stored) each.assign(noise.run({})[0]);
+
+  const mu::Tensor tokens = hashed_indices(batch, 1, model.config.tokens);
+  const mu::Expr x = mu::input("tokens", tokens.dtype(), tokens.shape());
+  const mu::Expr position = mu::input("position", mu::i64, {});
+  const mu::Expr logits = model.logits(model.states(mu::expand_dims(x, 1), position, cache));
+  const auto check = [=](const std::vector<mu::Tensor>& results) {
+    std::vector<mu::Tensor> all(1 + stored.size(), results[1]);
+    std::ranges::transform(stored, all.begin() + 1, [](const auto& each) { return each.value(); });
+    check_last_token(model, tokens.to_vector<std::int64_t>()[0], all);
+  };
+  return {mu::Graph({x, position}, {mu::argmax(logits, -1), logits}),
+          {tokens, mu::tensor<std::int64_t>({}, std::vector{length - 1})},
+          check};
+}
+
+Workload decode_workload(std::string name, LlamaConfig (*config)(int shrink), int bits,
+                         std::int64_t batch) {
+  return {std::move(name), [=](int shrink) {
+            return decode_job(random_llama(config(shrink), bits), batch, context_length(shrink));
           }};
 }
 
 }  // namespace
 
 Workload llm_prefill_1b() { return {"llm_prefill_1b", prefill_job}; }
+
+std::vector<Workload> llm_decodes() {
+  return {decode_workload("llm_decode_1b", config_1b, 16, 1),
+          decode_workload("llm_decode_1b_8bit", config_1b, 8, 1),
+          decode_workload("llm_decode_1b_4bit", config_1b, 4, 1),
+          decode_workload("llm_decode_1b_batch8", config_1b, 16, 8),
+          decode_workload("llm_decode_135m", config_135m, 16, 1)};
+}
 
 }  // namespace bench

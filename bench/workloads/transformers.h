@@ -16,6 +16,10 @@ Workload gelu_layer_gpt2();
 /// A Llama with a billion parameters reads 1,024 tokens, and fills its cache of keys and values.
 Workload llm_prefill_1b();
 
+/// The same model, and one of 135 million parameters, generate a token after 1,023 others. The
+/// variants with quantised weights and with a batch of 8 have no peer.
+std::vector<Workload> llm_decodes();
+
 /// A step of AdamW for GPT-2 on 8 × 1,024 tokens, with f32 parameters.
 Workload gpt2_step();
 

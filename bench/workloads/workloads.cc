@@ -277,6 +277,7 @@ std::vector<Workload> workloads() {
   }
   list.insert(list.end(), {mlp_step(), convnet_step(), attention_fwd(), attention_bwd(),
                            gelu_layer_4096(), gelu_layer_gpt2(), llm_prefill_1b(), gpt2_step()});
+  std::ranges::copy(llm_decodes(), std::back_inserter(list));
   std::ranges::copy(science_programs(), std::back_inserter(list));
   std::ranges::copy(transformed_programs(), std::back_inserter(list));
   std::ranges::copy(stepping_programs(), std::back_inserter(list));

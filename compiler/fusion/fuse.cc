@@ -10,6 +10,7 @@
 #include "muricea/compiler/fusion/recompute.h"
 #include "muricea/compiler/fusion/rows.h"
 #include "muricea/compiler/fusion/scatter_space.h"
+#include "muricea/compiler/fusion/thin_weights.h"
 #include "muricea/compiler/fusion/update_families.h"
 #include "muricea/core/base/error.h"
 #include "muricea/graph/node_map.h"
@@ -78,6 +79,8 @@ struct Demand {
   const Node* reduction = nullptr;
   /// Whether it is a shift, or an elementwise function of one.
   bool follows_shift = false;
+  /// Whether a matmul of few rows reads it as its weights.
+  bool is_thin_weights = false;
 };
 
 bool widens(const Node& node) {
@@ -206,7 +209,7 @@ class Fuser {
       add_scatter(node);
     } else if (node.is<op::Result>()) {
       need_in_memory(node.operand(0), now_);
-    } else if (rounds_a_layer(node)) {
+    } else if (rounds_a_layer(node) || demand.is_thin_weights) {
       open_group(node);
     } else if (is_fusable(node) || is_generated(node) || node.is_view()) {
       const bool joined = enabled_ && (join_every_user(node, demand) || join_user(node, demand) ||
@@ -223,6 +226,8 @@ class Fuser {
     for (const Expr& x : node.operands) {
       need_in_memory(node.is<op::Matmul>() ? *matrix_access(Node::of(x)).node : Node::of(x), now_);
     }
+    if (const Node* weights = node.is<op::Matmul>() ? thin_weights_of(node) : nullptr)
+      demands_[*weights].is_thin_weights = true;
   }
 
   // A few parts of one shape share a kernel, and with it their loads and their common values.
@@ -261,8 +266,9 @@ class Fuser {
   }
 
   OpenGroup& open_group(const Node& node) {
-    const Shape space = without_unit_axes(node.shape);
     const Demand& demand = demands_[node];
+    const Shape space =
+        demand.is_thin_weights ? space_for_weights(node) : without_unit_axes(node.shape);
     const std::size_t family = family_of(node);
     // An update in place runs after all other work, so that may store its operands at any time.
     const bool is_last = family != 0 && demand.uses.empty() && demand.in_memory == kAtTheEnd;

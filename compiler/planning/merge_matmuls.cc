@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "muricea/compiler/planning/extend_epilogue.h"
+#include "muricea/compiler/planning/merge_thin_matmuls.h"
 #include "muricea/core/base/text.h"
 
 namespace muricea {
@@ -141,6 +142,19 @@ std::optional<MatmulMerger::Merged> MatmulMerger::merge(
     longest = {std::move(*instruction), count};
   }
   return longest;
+}
+
+std::optional<MatmulMerger::Merged> MatmulMerger::merge_thin(
+    std::size_t first, std::size_t end, const std::function<bool(const ThinMatmul&)>& takes) const {
+  const auto rest = std::span(program_.instructions).subspan(first, end - first);
+  for (std::size_t count = most_thin_merged(rest); count > 0; --count) {
+    std::optional<Instruction> instruction =
+        merge_thin_matmuls(program_, rest.first(count),
+                           [&](ValueId value) { return last_reader_[value] >= first + count; });
+    if (instruction && takes(std::get<ThinMatmul>(instruction->operation)))
+      return Merged{std::move(*instruction), count};
+  }
+  return std::nullopt;
 }
 
 std::optional<Instruction> MatmulMerger::merged(std::size_t first, std::size_t end) const {

@@ -28,6 +28,9 @@ class MatmulMerger {
   /// nothing if no two can be merged.
   std::optional<Merged> merge(std::size_t first, std::size_t end,
                               const std::function<bool(const MatmulChain&)>& takes) const;
+  /// The same for a ThinMatmul (merge_thin_matmuls.h), which may also stand for a single matmul.
+  std::optional<Merged> merge_thin(std::size_t first, std::size_t end,
+                                   const std::function<bool(const ThinMatmul&)>& takes) const;
 
  private:
   std::optional<Instruction> merged(std::size_t first, std::size_t end) const;

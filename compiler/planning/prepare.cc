@@ -51,9 +51,10 @@ void Preparer::prepare(Compute& compute, std::size_t end) const {
 
 bool Preparer::prepare_merged(Compute& compute, std::size_t end) const {
   Backend& backend = backends_[compute.side];
-  std::optional<MatmulMerger::Merged> merged =
-      merger_.merge(compute.instruction, end,
-                    [&](const MatmulChain& chain) { return backend.takes(chain, policy_); });
+  const auto takes_thin = [&](const ThinMatmul& thin) { return backend.takes_thin(thin, policy_); };
+  const auto takes = [&](const MatmulChain& chain) { return backend.takes(chain, policy_); };
+  auto merged = merger_.merge_thin(compute.instruction, end, takes_thin);
+  if (!merged) merged = merger_.merge(compute.instruction, end, takes);
   if (!merged) return false;
   try {
     compute.kernel = backend.prepare(merged->instruction.operation, policy_, counters_);

@@ -9,6 +9,7 @@ embed(
         "//kernels/cuda/lines",
         "//kernels/cuda/matmul",
         "//kernels/cuda/scatter",
+        "//kernels/cuda/thin_matmul",
     ],
     out = "embedded.inc",
 )

@@ -45,9 +45,10 @@ class ReductionTile {
     Running<R> rows[kRowWidth];
   };
 
-  __device__ explicit ReductionTile(const typename Space::Geometry& geometry)
+  __device__ explicit ReductionTile(const typename Space::Geometry& geometry,
+                                    u32 block = blockIdx.x)
       : geometry_(geometry),
-        row_((Index(blockIdx.x) * Layout::kLanes + Layout::lane()) * kRowWidth),
+        row_((Index(block) * Layout::kLanes + Layout::lane()) * kRowWidth),
         begin_(InParts ? Index(blockIdx.y) * Index(geometry.part_length) : 0),
         end_(Index(geometry.row_length)) {
     if (InParts) end_ = min(end_, begin_ + Index(geometry.part_length));

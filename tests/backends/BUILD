@@ -4,6 +4,7 @@ NEED_THE_TOOLKIT = [
     "library_call_test.cc",
     "nvrtc_test.cc",
     "matmuls_test.cc",
+    "thin_matmul_test.cc",
 ]
 
 muricea_test(
@@ -19,5 +20,6 @@ muricea_test(
         "//backends/cuda/codegen",
         "//backends/cuda/jit",
         "//backends/cuda/matmul",
+        "//backends/cuda/thin_matmul",
     ],
 )

@@ -147,9 +147,10 @@ TEST(Bench, ChecksAndPrintsAJsonLineForEachWorkload) {
 TEST(Bench, TheTransformersAgreeWithTheirReferences) {
   const Outcome outcome = shell(
       "bench/bench --device cpu --small --only "
-      "attention_fwd,attention_bwd,gelu_layer_gpt2,llm_prefill_1b,gpt2_step");
+      "attention_fwd,attention_bwd,gelu_layer_gpt2,llm_prefill_1b,"
+      "llm_decode_1b_4bit,llm_decode_1b_batch8,gpt2_step");
   EXPECT_TRUE(ends_with_status(outcome, 0, R"({"workload": "gpt2_step", "peer": "muricea", "ms")"));
-  EXPECT_EQ(std::ranges::count(outcome.output, '\n'), 4);
+  EXPECT_EQ(std::ranges::count(outcome.output, '\n'), 7);
 }
 
 TEST(Bench, TheScientificProgramsAgreeWithTheirReferencesAndWithJax) {

@@ -40,6 +40,9 @@ class Metered final : public Accelerator, public std::enable_shared_from_this<Me
   bool takes(const MatmulChain& chain, const KernelPolicy& policy) const override {
     return inner_->takes(chain, policy);
   }
+  bool takes_thin(const ThinMatmul& matmul, const KernelPolicy& policy) const override {
+    return inner_->takes_thin(matmul, policy);
+  }
   std::unique_ptr<Kernel> prepare(const Operation& operation, const KernelPolicy& policy,
                                   Counters& counters) override {
     return inner_->prepare(operation, policy, counters);

@@ -152,6 +152,12 @@ const Loop* loop_in(const Operation& operation) {
   return call != nullptr && call->expansion ? &*call->expansion : std::get_if<Loop>(&operation);
 }
 
+const Fused* only_kernel_of(const Operation& operation) {
+  const auto* all = std::get_if<Pieces>(&operation);
+  return all != nullptr && all->pieces.size() == 1 ? all->pieces.data()
+                                                   : std::get_if<Fused>(&operation);
+}
+
 Work measure(const Program& program, const Instruction& instruction) {
   const auto* loop = std::get_if<Loop>(&instruction.operation);
   if (loop != nullptr && !loop->fused) return measure_loop(*loop);

@@ -20,6 +20,7 @@
 #include "muricea/vm/ir/fused.h"
 #include "muricea/vm/ir/fused_loop.h"
 #include "muricea/vm/ir/matmul_chain.h"
+#include "muricea/vm/ir/thin_matmul.h"
 
 namespace muricea {
 
@@ -130,9 +131,10 @@ struct OpCall {
   }
 };
 
-/// What an instruction does. A `MatmulChain` appears only in plans, never in a Program.
-using Operation =
-    std::variant<Fused, Pieces, Matmul, MatmulChain, OpCall, CustomCall, Inspection, Loop>;
+/// What an instruction does. A `MatmulChain` or a `ThinMatmul` appears only in plans, never in a
+/// Program.
+using Operation = std::variant<Fused, Pieces, Matmul, MatmulChain, ThinMatmul, OpCall, CustomCall,
+                               Inspection, Loop>;
 
 /// What an instruction costs, in units that each backend prices for itself.
 struct Work {
@@ -227,6 +229,9 @@ bool has_effects(const Instruction& instruction);
 
 /// The loop that it is, or the expansion that it has. Null for any other operation.
 const Loop* loop_in(const Operation& operation);
+
+/// The fused kernel that it is, or its only piece. Null for any other operation.
+const Fused* only_kernel_of(const Operation& operation);
 
 /// Estimates the instruction's work. Each byte that it reads or writes counts once.
 Work measure(const Program& program, const Instruction& instruction);

@@ -18,10 +18,6 @@ constexpr int kMostColumns = 256;
 constexpr std::int64_t kFewQueries = 32;
 constexpr int kStatisticBytes = 12;
 
-int most_shared_bytes(int architecture) {
-  return (architecture == kHopper ? 227 : architecture == kAmpere ? 163 : 99) << 10;
-}
-
 // Whether every row of every array can move in packs of 16 bytes.
 bool is_aligned(const Attention& attention) {
   const auto whole = [&](std::int64_t elements) {

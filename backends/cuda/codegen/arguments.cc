@@ -45,7 +45,7 @@ Arguments::Arguments(const Tiled& tiled) {
   }
   first_store_access_ = access_count_;
   for (const Store& store : fused.stores) {
-    outputs_.push_back({words_.size(), store.output});
+    if (store.output != ThinMatmul::kOperand) outputs_.push_back({words_.size(), store.output});
     add_array(tiled, store.map, fused.steps[store.step].dtype);
   }
 

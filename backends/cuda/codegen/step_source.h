@@ -28,12 +28,13 @@ class StepSource {
   /// The loads in `fetched` have been started earlier, and are members of a variable of that name.
   StepSource(const Tiled& tiled, const Arguments& arguments, std::span<const int> fetched = {})
       : tiled_(tiled), arguments_(arguments), fetched_(fetched) {}
+  virtual ~StepSource() = default;
 
   /// Returns the expression for any step but a reduction, a shift or a scatter. `operands` are
   /// separated by commas.
   std::string value(int index, const Points& points, const std::string& operands) const;
   /// Returns the statement for a store.
-  std::string store(int index, const Points& points, const std::string& value) const;
+  virtual std::string store(int index, const Points& points, const std::string& value) const;
   /// One statement for all the stores of a kernel that `has_interleaved_stores`.
   std::string interleaved_store(const std::string& values) const;
 

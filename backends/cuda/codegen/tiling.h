@@ -130,6 +130,11 @@ struct Tiled {
   Tiling tiling;
 };
 
+/// The most shared memory that a block can have, on sm_75 and later.
+inline int most_shared_bytes(int architecture) {
+  return (architecture == 90 ? 227 : architecture == 80 ? 163 : architecture > 80 ? 99 : 64) << 10;
+}
+
 /// Whether some index or position may not fit in 32 bits.
 bool needs_wide_indices(const Fused& fused);
 

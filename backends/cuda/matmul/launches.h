@@ -50,6 +50,8 @@ struct MatmulLaunches {
   std::function<std::vector<std::uint64_t>(const Operands&)> bind = {};
   /// If this is set, the tensor maps of these two arrays are a second parameter.
   std::function<std::array<TiledArray, 2>(const Operands&)> tiled_arrays = {};
+  /// See `KernelCall::prefetches`.
+  bool prefetches = false;
 };
 
 /// The blocking must be valid for the dtype.

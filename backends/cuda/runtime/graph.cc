@@ -51,6 +51,16 @@ bool is_one_line(std::span<const Launch> launches) {
   return true;
 }
 
+// Whether the launches that prefetch are many enough to be what the graph's time goes on.
+bool prefetches_often(std::span<const Launch> launches) {
+  constexpr std::ptrdiff_t kMostLaunchesPerPrefetch = 6;
+  const auto prefetches = [](const Launch& launch) {
+    return static_cast<const QueuedKernel*>(launch.kernel)->prefetches();
+  };
+  return std::ranges::count_if(launches, prefetches) * kMostLaunchesPerPrefetch >=
+         std::ssize(launches);
+}
+
 bool ends_a_body(const Kernel& kernel) {
   return kernel.gate() != nullptr && !kernel.gate()->begins();
 }
@@ -86,8 +96,8 @@ class GraphRecording final : public Recording {
     const Context::Scope scope(context_);
     context_.check(cudaGraphCreate(&graph_, 0), "building a CUDA Graph");
     GraphBuilder builder(context_, graph_);
-    // Programmatic dependent launch makes a graph with parallel branches slower.
-    const bool early = is_one_line(launches);
+    // Programmatic dependent launch makes a graph with parallel branches slower, as a rule.
+    const bool early = is_one_line(launches) || prefetches_often(launches);
     std::vector<GraphNodes> ends(launches.size());
     while (parts_.size() < launches.size()) {
       GraphNodes earlier;
@@ -98,7 +108,7 @@ class GraphRecording final : public Recording {
         });
       }
       builder.continue_from(std::move(earlier));
-      add_next(launches, builder, early);
+      add_next(launches, builder, {.early = early, .overlaps = true});
       ends[parts_.size() - 1] = builder.last_nodes();
     }
     context_.check(cudaGraphInstantiate(&executable_, graph_, 0), "preparing a CUDA Graph");
@@ -119,10 +129,12 @@ class GraphRecording final : public Recording {
   // Adds the next launch. If that is a gate that begins a loop or a branch, it adds all of that, up
   // to the gate that ends it.
   // NOLINTNEXTLINE(misc-no-recursion): once for each level of nested loops
-  void add_next(std::span<const Launch> launches, GraphBuilder& builder, bool early) {
+  void add_next(std::span<const Launch> launches, GraphBuilder& builder,
+                GraphBuilder::Settings settings) {
     const Gate* gate = launches[parts_.size()].kernel->gate();
     const cudaGraphConditionalHandle handle = gate != nullptr ? builder.make_handle() : 0;
-    add_one(launches, builder, {early, handle});
+    settings.conditional = handle;
+    add_one(launches, builder, settings);
     if (gate == nullptr) return;
 
     const bool repeats = gate->role == Gate::Role::begin_while;
@@ -131,7 +143,7 @@ class GraphRecording final : public Recording {
                                  has_else(launches.subspan(parts_.size())) ? 2 : 1)) {
       GraphBuilder body(context_, graph);
       while (!ends_a_body(*launches[parts_.size()].kernel))
-        add_next(launches, body, /*early=*/true);
+        add_next(launches, body, {.early = true});
       add_one(launches, body, {.early = true, .conditional = handle});
     }
   }

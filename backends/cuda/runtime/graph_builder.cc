@@ -41,7 +41,9 @@ void GraphBuilder::launch(const KernelCall& call) {
   end_capture();
   CUgraphEdgeData edge{};
   if (settings_.early && begins_early(call, context_) && follows_only_kernels()) {
-    edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+    // The first port opens when all blocks have begun, and the second when they have ended.
+    edge.from_port = settings_.overlaps && call.prefetches ? CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER
+                                                           : CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
     edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
   }
   const std::vector edges(last_.size(), edge);

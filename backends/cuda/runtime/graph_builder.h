@@ -44,8 +44,10 @@ class GraphBuilder final : private Queue {
   struct Settings {
     /// Whether the launches may begin early: see dependent_launch.cuh.
     bool early;
+    /// Whether one that prefetches may then even run beside all of the kernel before it.
+    bool overlaps = false;
     /// The handle that the kernel sets, if it is a gate.
-    cudaGraphConditionalHandle conditional;
+    cudaGraphConditionalHandle conditional = 0;
   };
   /// Appends a kernel's launches. Returns their nodes, except for those of a library.
   GraphNodes add(const QueuedKernel& kernel, const Operands& operands, const Settings& settings);

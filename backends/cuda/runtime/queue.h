@@ -19,6 +19,8 @@ struct KernelCall {
   /// Whether the kernel waits for earlier kernels itself, and so may be launched early: see
   /// dependent_launch.cuh.
   bool early = false;
+  /// Whether it has work to do before that wait, and may run beside all of the kernel before it.
+  bool prefetches = false;
 };
 
 /// Whether the call may be launched early, and the GPU can do that.
@@ -59,6 +61,8 @@ class QueuedKernel : public Kernel {
   /// It must launch the same functions in the same order, whatever the operands' addresses are.
   virtual void enqueue(const Operands& operands, Queue& queue) const = 0;
   void run(const Operands& operands) const final;
+  /// Whether it has a launch that `KernelCall::prefetches`.
+  virtual bool prefetches() const { return false; }
 
  private:
   const Context& context_;

@@ -38,7 +38,8 @@ template <> struct Word<16> { using Type = uint4; };
 // clang-format on
 
 /// Inputs are loaded through the read-only cache. A kernel that may write over them defines
-/// MU_MAY_ALIAS instead, since the compiler may move a read-only load past a store.
+/// MU_MAY_ALIAS instead, since the compiler may move a read-only load past a store. So does one
+/// that starts while they are still being written (dependent_launch.cuh).
 template <class T>
 __device__ auto read_word(const void* address) {
   const auto* word = static_cast<const typename Word<sizeof(T)>::Type*>(address);

@@ -4,7 +4,8 @@
 
 namespace mu {
 
-/// Returns when the kernels before this one have ended. Every generated kernel calls it first.
+/// Returns when the kernels before this one have ended. Every generated kernel calls it before
+/// it loads or stores anything.
 __device__ inline void await_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" : : : "memory");

@@ -1,0 +1,60 @@
+#include "muricea/compiler/fusion/thin_weights.h"
+
+#include <algorithm>
+#include <functional>
+#include <set>
+#include <vector>
+
+#include "muricea/compiler/fusion/fusable.h"
+#include "muricea/compiler/fusion/views.h"
+#include "muricea/vm/ir/thin_matmul.h"
+
+namespace muricea {
+namespace {
+
+// A shape is known by the sizes of its blocks: the products of its last axes, for each number of
+// those.
+using BlockSizes = std::set<std::int64_t, std::greater<>>;
+
+BlockSizes with_blocks_of(BlockSizes sizes, const Shape& shape) {
+  for (int axis = 0; axis <= shape.rank(); ++axis)
+    sizes.insert(sub_shape(shape, axis, shape.rank()).count());
+  return sizes;
+}
+
+bool is_one_shape(const BlockSizes& sizes) {
+  const auto is_ragged = [](std::int64_t outer, std::int64_t inner) { return outer % inner != 0; };
+  return std::ssize(sizes) < kMaxRank &&
+         std::ranges::adjacent_find(sizes, is_ragged) == sizes.end();
+}
+
+}  // namespace
+
+const Node* thin_weights_of(const Node& matmul) {
+  constexpr std::int64_t kFewestWeights = 1 << 12;
+  const bool has_few_rows = matmul.shape.count() <= kMostThinRows * matmul.shape[-1];
+  if (!has_few_rows && matmul.shape[-1] > 1) return nullptr;
+  const Node& weights = through_reshapes(*matrix_access(matmul.operand(has_few_rows ? 1 : 0)).node);
+  return is_pointwise(weights) && weights.shape.count() >= kFewestWeights ? &weights : nullptr;
+}
+
+Shape space_for_weights(const Node& weights) {
+  constexpr std::size_t kMostVisited = 64;
+  BlockSizes sizes = with_blocks_of({}, weights.shape);
+  std::vector<const Node*> found = {&weights};
+  for (std::size_t i = 0; i < std::min(found.size(), kMostVisited); ++i) {
+    const Node& node = *found[i];
+    if (node.is<op::Broadcast>()) {
+      if (BlockSizes finer = with_blocks_of(sizes, node.shape); is_one_shape(finer)) sizes = finer;
+    }
+    if (!is_pointwise(node) && !node.is<op::Reshape>() && !node.is<op::Gather>()) continue;
+    for (const Expr& x : node.operands) {
+      if (x.shape().count() == weights.shape.count()) found.push_back(&Node::of(x));
+    }
+  }
+  Shape space;
+  for (auto outer = sizes.begin(); *outer > 1; ++outer) space.push_back(*outer / *std::next(outer));
+  return space;
+}
+
+}  // namespace muricea
