@@ -226,7 +226,15 @@ void VariableGroup::commit(VariableValues& values) const {
     if (values[i] == variables_[i]->value_) values[i].reset();
   }
   admit_readers();
-  for (std::size_t i = 0; i < values.size(); ++i) variables_[i]->previous_ = std::move(values[i]);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    VariableState& variable = *variables_[i];
+    // Writes in place have no use for the second buffer, which an earlier run needed for a reader.
+    if (!values[i] && variable.previous_) {
+      const std::scoped_lock lock(variable.pools_mutex_);
+      variable.pools_.clear();
+    }
+    variable.previous_ = std::move(values[i]);
+  }
   values.clear();
 }
 

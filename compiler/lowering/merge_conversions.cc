@@ -4,11 +4,12 @@
 #include <vector>
 
 #include "muricea/compiler/lowering/pieces.h"
+#include "muricea/vm/ir/lifetimes.h"
 
 namespace muricea {
 namespace {
 
-constexpr std::size_t kMostBytesHeldLonger = 64 << 10;
+constexpr double kMostBytesHeldLonger = 64 << 10;
 
 bool converts_variables(const Program& program, const Instruction& instruction) {
   const auto* fused = std::get_if<Fused>(&instruction.operation);
@@ -22,30 +23,26 @@ bool converts_variables(const Program& program, const Instruction& instruction) 
 
 void merge_conversions(Lowered& lowered) {
   const Program& program = *lowered.program;
-  // For each value, the number of its last reader, or 0 if it has none.
-  std::vector<std::size_t> last_readers(program.values.size());
-  for (std::size_t i = 0; i < program.instructions.size(); ++i) {
-    for (const ValueId input : program.instructions[i].inputs) last_readers[input] = i;
+  const std::vector<Lifetime> lifetimes = lifetimes_in(program);
+  const std::vector<double> live = live_bytes(program, lifetimes);
+  if (live.empty()) return;
+  const double peak = std::ranges::max(live);
+  // The most that is in memory before the current instruction, with what has been moved there.
+  double most_before = 0;
+  InstructionSet movable;
+  for (std::size_t i = 0; i < live.size(); ++i) {
+    const Instruction& instruction = program.instructions[i];
+    if (converts_variables(program, instruction) &&
+        lifetimes[instruction.outputs[0]].is_intermediate) {
+      const auto bytes = static_cast<double>(program.values[instruction.outputs[0]].bytes());
+      if (bytes <= kMostBytesHeldLonger || most_before + bytes <= peak) {
+        movable.push_back(i);
+        most_before += bytes;
+      }
+    }
+    most_before = std::max(most_before, live[i]);
   }
-  const auto result_of = [&program](std::size_t i) { return program.instructions[i].outputs[0]; };
-  InstructionSet conversions;
-  for (std::size_t i = 0; i < program.instructions.size(); ++i) {
-    if (converts_variables(program, program.instructions[i]) && last_readers[result_of(i)] > 0)
-      conversions.push_back(i);
-  }
-  std::vector<InstructionSet> sets = sets_of_the_same_work(program, conversions);
-  for (InstructionSet& set : sets) {
-    const auto is_large = [&](std::size_t i) {
-      return program.values[result_of(i)].bytes() > kMostBytesHeldLonger;
-    };
-    const auto dies_early = [&, last = set.back()](std::size_t i) {
-      return is_large(i) && last_readers[result_of(i)] < last;
-    };
-    std::erase_if(set, dies_early);
-    if (std::ranges::count_if(set, is_large) == 1) std::erase_if(set, is_large);
-  }
-  std::erase_if(sets, [](const InstructionSet& set) { return set.size() < 2; });
-  merge_into_pieces(lowered, sets, ProgramEnd::first);
+  merge_into_pieces(lowered, sets_of_the_same_work(program, movable), ProgramEnd::first);
 }
 
 }  // namespace muricea

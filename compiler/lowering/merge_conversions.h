@@ -9,8 +9,8 @@ namespace muricea {
 ///
 ///     { cast w1 }; matmul; { cast w2 }; matmul   →   { cast w1 | cast w2 }; matmul; matmul
 ///
-/// Large results are gathered only if they would all be in memory at once anyway, as they are when
-/// a backward pass reads them again.
+/// A large result is moved only if that does not raise the peak memory. It does not in training,
+/// where the backward pass keeps all of them in memory anyway.
 void merge_conversions(Lowered& lowered);
 
 }  // namespace muricea

@@ -102,6 +102,17 @@ TEST_P(TrainingTraffic, TheGradientOfSplitHeadsIsOneCopy) {
   EXPECT_EQ(large_stores(vjp(parts, {x}, gradients), 0), Stores{{bf16}});
 }
 
+TEST(TrainingMemory, WeightsAreNotCastAheadOfAnEarlierPeak) {
+  const Expr x = input("x", bf16, {4 * kSide, 8});
+  const Expr early = matmul(matmul(x, transpose(x)), x);
+  const auto weight = [] { return cast(Variable(tensor(f32, {kSide, kSide})), bf16); };
+  const auto arena_bytes = [&x](const std::vector<Expr>& outputs) {
+    const Machine machine(Graph({x}, outputs), {.placement = Placement::cpu});
+    return MachineState::of(machine).executor.plan()->memory.host.arena_bytes;
+  };
+  EXPECT_EQ(arena_bytes({early, matmul(weight(), weight())}), arena_bytes({early}));
+}
+
 TEST(TrainingMemory, TheGradientOfTheLogitsTakesTheirPlace) {
   constexpr std::int64_t kClasses = 16 * kSide + 3;
   const Expr x = input("x", f32, {kSide, 16});

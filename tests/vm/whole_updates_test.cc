@@ -158,6 +158,23 @@ TEST(WholeUpdatesOnAFakeGpu, TakeTheVariablesSizeOnce) {
   }
 }
 
+TEST(WholeUpdatesOnAFakeGpu, GiveBackTheMemoryThatAReaderMadeThemTake) {
+  const auto gpu = std::make_shared<FakeGpu>();
+  const Variable a(table(7));
+  const Variable b(table(5));
+  const Machine step = machine_with(gpu, Graph({}, {}, {{a, a + 1}, {b, b + 1}}),
+                                    {.placement = Placement::require_cuda});
+  step.run();
+  {
+    const VariableValues reading = snapshot({state_of(a)});
+    step.run();
+    EXPECT_GE(gpu->bytes_in_use(), 4 * kBytes);
+  }
+  step.run();
+  EXPECT_LT(gpu->bytes_in_use(), 3 * kBytes);
+  EXPECT_EQ(first_of(a), 3);
+}
+
 TEST(WholeUpdatesOnAFakeGpu, AreMadeOnceOrNotAtAllWhateverFails) {
   const Tensor start = table(7);
   for (const Placement placement : {Placement::prefer_cuda, Placement::require_cuda}) {

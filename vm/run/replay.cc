@@ -74,9 +74,11 @@ bool Replay::run(const Frame& frame, IndexFault* fault) {
     if (accelerator_.lost()) throw;
     recordings_.clear();
     const bool for_good = ++failures_ == kMostFailures;
+    const char* how = part_ == Part::last_action ? "writing updates into new memory, not in place"
+                                                 : "launched kernel by kernel";
     log_message(for_good ? LogLevel::warn : LogLevel::info,
-                format("{} launched kernel by kernel: {}",
-                       for_good ? "a Machine's runs are from now on" : "a run is", error.what()));
+                format("{} {}: {}", for_good ? "a Machine's runs are from now on" : "a run is", how,
+                       error.what()));
     return false;
   }
   failures_ = 0;

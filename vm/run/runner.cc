@@ -370,8 +370,9 @@ class Runner::Run {
     const NamedRange range(accelerator_, instruction.label.c_str());
     const bool overwrites = plan_.ends_in_place && excludes_readers_;
     const auto work = [&] {
-      // A launch on the accelerator may fail after others have succeeded. A recording cannot, and
-      // nor can the host's elementwise kernels.
+      // A failure between two launches would leave some Variables overwritten. So the accelerator
+      // gets them as one recording, of which it launches all or nothing. The host's elementwise
+      // kernels never fail.
       if (overwrites && compute.side == Side::device) {
         has_overwritten_ = workspace_.last_action->run(frame(Side::device), fault_address());
         return;
