@@ -211,6 +211,22 @@ TEST(InPlaceUpdates, AreMadeToManySmallVariables) {
   EXPECT_EQ(eval(sum(updates[5].variable)).item<int>(), 5 * kWidth);
 }
 
+TEST(InPlaceUpdates, SaveTheRowsAtOnePositionTogether) {
+  const Expr i = input("i", i64, {});
+  const Expr row = input("row", f32, {1, kWidth});
+  std::vector<Update> updates;
+  for (int number = 0; number < 16; ++number) {
+    const Variable cache(zeros({128, kWidth}));
+    updates.push_back({cache, dynamic_update_slice(cache, 0, i, row)});
+  }
+  const Machine step(Graph({i, row}, {}, updates), {.placement = Placement::cpu});
+  // The others are the position, and an overwrite for each Variable.
+  EXPECT_EQ(instructions(step).size(), 18) << step.explain();
+  step.run({3, eval(ones({1, kWidth}))});
+  EXPECT_ERROR(IndexError, "128", step.run({128, eval(zeros({1, kWidth}))}));
+  for (const Update& each : updates) EXPECT_EQ(eval(sum(each.variable)).item<int>(), kWidth);
+}
+
 TEST(InPlaceUpdates, LetATraceReadTheVariable) {
   const Variable variable(zeros({kRows, kWidth}));
   const Expr next = scatter_add(variable, 0, ones({kWidth}));
