@@ -26,9 +26,9 @@ std::size_t overwritten(const Machine& machine) {
   return state.executor.plan()->ends_in_place ? state.lowered.program->overwritable.size() : 0;
 }
 
-std::vector<float> held_by(const Variable& variable) { return variable.value().to_vector<float>(); }
+std::vector<float> floats_in(const Variable& variable) { return variable.value().to_vector<float>(); }
 
-double first_of(const Variable& variable) { return held_by(variable)[0]; }
+double first_of(const Variable& variable) { return floats_in(variable)[0]; }
 
 struct Rule {
   const char* name;
@@ -61,8 +61,8 @@ TEST_P(WholeUpdates, ReadOnlyTheOldValues) {
       step.run();
       expected = eval(next(expected[0], expected[1]), {.placement = Placement::cpu});
     }
-    EXPECT_TRUE(held_by(a) == expected[0].to_vector<float>());
-    EXPECT_TRUE(held_by(b) == expected[1].to_vector<float>());
+    EXPECT_TRUE(floats_in(a) == expected[0].to_vector<float>());
+    EXPECT_TRUE(floats_in(b) == expected[1].to_vector<float>());
   }
 }
 
