@@ -58,8 +58,10 @@ struct ThinCase {
   Exprs (*build)(ThinOperands& make);
 };
 
-const std::map<std::string, ThinCase>& thin_cases() {
-  static const std::map<std::string, ThinCase> kCases = {
+using ThinCases = std::map<std::string, ThinCase>;
+
+ThinCases cases_of_layers() {
+  return {
       {"ColumnsThatFillNoTile",
        {1,
         [](ThinOperands& make) -> Exprs {
@@ -112,6 +114,11 @@ const std::map<std::string, ThinCase>& thin_cases() {
               turned(slice(all, 1, 32, 96), make.floats(bf16, {16}), make.floats(bf16, {2, 16})),
               all};
         }}},
+  };
+}
+
+ThinCases cases_of_formats_and_layouts() {
+  return {
       {"HalfWeightsForF32Rows",
        {1,
         [](ThinOperands& make) -> Exprs {
@@ -169,6 +176,14 @@ const std::map<std::string, ThinCase>& thin_cases() {
           return {nn::linear(x, make.quantized(bf16, {64, 2048}, 8))};
         }}},
   };
+}
+
+const ThinCases& thin_cases() {
+  static const ThinCases kCases = [] {
+    ThinCases all = cases_of_layers();
+    all.merge(cases_of_formats_and_layouts());
+    return all;
+  }();
   return kCases;
 }
 
