@@ -6,7 +6,6 @@
 
 #include "muricea/graph/loop.h"
 #include "muricea/ops/attention/expansion.h"
-#include "muricea/ops/attention/gradient_scale.h"
 #include "muricea/ops/attention/score_change.h"
 #include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
@@ -163,29 +162,23 @@ Exprs op::Attention::vjp(const Pullback& pullback) const {
   AttentionOperands x = AttentionOperands::from(*this, pullback.node().operands);
   const Exprs results = results_of(pullback.result);
   const DType wide = compute_dtype(x.q.dtype());
-  const bool may_ignore_results = pullback.gradients[0].masked != Masked::nothing;
-  const Expr& of_total = pullback.gradients[2].value;
-  // The range of f16 suffices if g is scaled to suit the operands. That fails if some of them may
-  // be hidden, or if anything else adds to the scores' gradients or multiplies them.
-  const bool needs_f32 = may_ignore_results || masks(pullback.node()) ||
-                         !Node::is_absent(of_total) ||
-                         !ScoreChange(change).has_unit_slope(x.of_change);
-  const DType dtype = x.q.dtype() == f16 && needs_f32 ? f32 : x.q.dtype();
+  // The range of f16 is too small for the gradients of the scores, whatever they are scaled by.
+  const DType dtype = x.q.dtype() == f16 ? f32 : x.q.dtype();
   for (Expr* each : {&x.q, &x.k, &x.v}) *each = convert(*each, dtype);
   Expr g = pullback.gradient();
-  if (Node::is_absent(g)) g = zeros(results[0].shape(), dtype);
-  const Expr factor = dtype == f16 ? gradient_scale(x, scale, g) : Expr();
-  g = convert(dtype == f16 ? convert(g, f32) * factor : g, dtype);
+  g = Node::is_absent(g) ? zeros(results[0].shape(), dtype) : convert(g, dtype);
 
   Expr peak = stop_gradient(results[1]);
   Expr log2_total = results[2];
   Expr delta = sum(convert(g, wide) * convert(results[0], wide), -1, true);
   // Only a second derivative reaches the total. Its slope along each score is that score's share.
-  if (!Node::is_absent(of_total)) delta = delta - of_total * std::numbers::log2e;
+  if (const Expr& of_total = pullback.gradients[2].value; !Node::is_absent(of_total))
+    delta = delta - of_total * std::numbers::log2e;
 
   // What is hidden, or reaches only results that the loss ignores, is multiplied by zeros, which a
   // NaN or an infinity would survive. One that does count still reaches the gradient, through the
   // statistics.
+  const bool may_ignore_results = pullback.gradients[0].masked != Masked::nothing;
   if (may_ignore_results || hides_rows(*this, x)) {
     constexpr double kSaturated = 0x1p60;
     const Expr has_infinity = logical_or(any(isinf(x.q)), any(isinf(x.k)));
@@ -205,9 +198,6 @@ Exprs op::Attention::vjp(const Pullback& pullback) const {
   Exprs operands = x.list();
   operands.insert(operands.end(), {g, peak, log2_total, delta});
   Exprs gradients = results_of(apply_op(AttentionGradient{*this}, operands));
-  if (dtype == f16) {
-    for (Expr& each : gradients) each = convert(each, f32) * reciprocal(factor);
-  }
   gradients.resize(pullback.node().operands.size());
   return gradients;
 }

@@ -66,7 +66,7 @@ TEST_F(Calls, AreCounted) {
   text << machine.stats();
   EXPECT_EQ(text.str(),
             "runs 2, kernels 2, transfers 0 (0 B), compiles 0, fallbacks 0, device allocations 0, "
-            "graph captures 0, graph launches 0");
+            "graph captures 0, graph launches 0, peak device memory 0 B");
 }
 
 TEST(Explain, IsATableWithThePeakMemory) {

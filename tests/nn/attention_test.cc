@@ -205,8 +205,10 @@ TEST_P(AttentionKernels, GiveABroadcastBiasItsGradient) {
 TEST_P(AttentionKernels, KeepLargeGradientsInF16) {
   const Expr q = eval(zeros({1, 1}, f16));
   const Expr k = eval(cast(tensor<float>({2, 1}, {200, -200}), f16));
-  EXPECT_EQ(values(grad(sum(cast(nn::attention(q, k, k), f32)) / 1024, q)),
-            Doubles{200.0 * 200 / 1024});
+  EXPECT_EQ(values(grad(sum(cast(nn::attention(q, k, k), f32)) / 1000, q)), Doubles{40});
+  const Expr v = eval(ones({1, 1}, f16));
+  const Expr many = nn::attention(zeros({4096, 1}, f16), ones({1, 1}, f16), v);
+  EXPECT_EQ(values(grad(32 * sum(cast(many, f32)), v)), Doubles{32 * 4096});
 }
 
 TEST_P(AttentionKernels, KeepGradientsThatAreTooSmallForF16) {

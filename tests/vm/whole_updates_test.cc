@@ -26,7 +26,9 @@ std::size_t overwritten(const Machine& machine) {
   return state.executor.plan()->ends_in_place ? state.lowered.program->overwritable.size() : 0;
 }
 
-std::vector<float> floats_in(const Variable& variable) { return variable.value().to_vector<float>(); }
+std::vector<float> floats_in(const Variable& variable) {
+  return variable.value().to_vector<float>();
+}
 
 double first_of(const Variable& variable) { return floats_in(variable)[0]; }
 
