@@ -79,7 +79,7 @@ struct Demand {
   const Node* reduction = nullptr;
   /// Whether it is a shift, or an elementwise function of one.
   bool follows_shift = false;
-  /// Whether a matmul of few rows reads it as its weights.
+  /// Whether a matmul of few rows reads it as its weights, and no group reads it.
   bool is_thin_weights = false;
 };
 
@@ -202,6 +202,8 @@ class Fuser {
     if (demand.uses.empty() && demand.in_memory == kNever) return;
     if (node.is_given()) return;
     if (node.shape.count() == 0 && !node.is<op::Probe>()) return;
+    // Weights that a group also reads are stored anyway, so they gain nothing from being apart.
+    if (!demand.uses.empty()) demand.is_thin_weights = false;
 
     if (node.is<op::Concat>()) {
       add_concatenation(node);

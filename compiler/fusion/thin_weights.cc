@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -31,11 +32,10 @@ bool is_one_shape(const BlockSizes& sizes) {
 }  // namespace
 
 const Node* thin_weights_of(const Node& matmul) {
-  constexpr std::int64_t kFewestWeights = 1 << 12;
-  const bool has_few_rows = matmul.shape.count() <= kMostThinRows * matmul.shape[-1];
-  if (!has_few_rows && matmul.shape[-1] > 1) return nullptr;
-  const Node& weights = through_reshapes(*matrix_access(matmul.operand(has_few_rows ? 1 : 0)).node);
-  return is_pointwise(weights) && weights.shape.count() >= kFewestWeights ? &weights : nullptr;
+  const std::optional<ThinView> view = as_thin(matmul_of(matmul, Precision::full));
+  if (!view) return nullptr;
+  const Node& weights = through_reshapes(*matrix_access(matmul.operand(view->weights)).node);
+  return is_pointwise(weights) && weights.shape.count() >= kFewestThinWeights ? &weights : nullptr;
 }
 
 Shape space_for_weights(const Node& weights) {

@@ -7,7 +7,7 @@
 namespace muricea {
 
 /// The node that computes the weights of a thin matmul point by point, or null. Small weights do
-/// not count, since a launch costs more than storing them.
+/// not count.
 const Node* thin_weights_of(const Node& matmul);
 
 /// The space for the weights' kernel. It also has the axes that reshapes on the way to them have

@@ -84,6 +84,18 @@ MatrixAccess matrix_access(const Node& operand) {
   return deepest;
 }
 
+Matmul matmul_of(const Node& node, Precision precision) {
+  return simplified(Matmul{.dtype = node.operand(0).dtype,
+                           .precision = precision,
+                           .batch = sub_shape(node.shape, 0, node.shape.rank() - 2),
+                           .m = node.shape[-2],
+                           .n = node.shape[-1],
+                           .k = node.operand(0).shape[-1],
+                           .a = matrix_access(node.operand(0)).layout,
+                           .b = matrix_access(node.operand(1)).layout,
+                           .wide_result = node.dtype != node.operand(0).dtype});
+}
+
 Access row_access(const Node& operand) {
   const int last = operand.shape.rank() - 1;
   Access deepest = {&operand, IndexMap::dense(operand.shape)};

@@ -29,6 +29,9 @@ struct MatrixAccess {
 };
 MatrixAccess matrix_access(const Node& operand);
 
+/// The operation of a matmul's node, which reads each operand by its `matrix_access`.
+Matmul matmul_of(const Node& node, Precision precision);
+
 /// An access from the operand's shape, as far beneath any views as its rows stay contiguous and no
 /// axis runs backwards.
 Access row_access(const Node& operand);

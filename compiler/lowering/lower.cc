@@ -43,18 +43,9 @@ std::string label_for(std::span<const Node* const> nodes) {
 }
 
 Instruction lower_matmul(Values& values, const Node& node, Precision precision) {
-  const MatrixAccess a = matrix_access(node.operand(0));
-  const MatrixAccess b = matrix_access(node.operand(1));
-  const Matmul matmul{.dtype = node.operand(0).dtype,
-                      .precision = precision,
-                      .batch = sub_shape(node.shape, 0, node.shape.rank() - 2),
-                      .m = node.shape[-2],
-                      .n = node.shape[-1],
-                      .k = node.operand(0).shape[-1],
-                      .a = a.layout,
-                      .b = b.layout,
-                      .wide_result = node.dtype != node.operand(0).dtype};
-  return {simplified(matmul), {values.of(*a.node), values.of(*b.node)}, {values.define(node)}, {}};
+  const Node& a = *matrix_access(node.operand(0)).node;
+  const Node& b = *matrix_access(node.operand(1)).node;
+  return {matmul_of(node, precision), {values.of(a), values.of(b)}, {values.define(node)}, {}};
 }
 
 // Copies those states that the body writes in place, or else the others.

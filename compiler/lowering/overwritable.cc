@@ -13,27 +13,6 @@ bool can_run_after_the_checks(const Fused& fused) {
          std::ranges::none_of(fused.steps, &Step::is<step::Position>);
 }
 
-// Returns the Variable that the step reads, or null.
-const VariableState* variable_read(const Program& program, const Instruction& instruction,
-                                   const Step& step) {
-  if (step.input() == nullptr) return nullptr;
-  const auto number = program.values[instruction.inputs[*step.input()]].variable;
-  return number ? program.variables[*number].get() : nullptr;
-}
-
-// Whether the instruction reads the Variable, and only at the points where the store writes it.
-bool loads_where_it_stores(const Program& program, const Instruction& instruction,
-                           const Store& store, const VariableState& variable) {
-  const auto& fused = std::get<Fused>(instruction.operation);
-  bool loads = false;
-  for (const Step& step : fused.steps) {
-    if (variable_read(program, instruction, step) != &variable) continue;
-    if (!step.is<step::Load>() || step.map != store.map) return false;
-    loads = true;
-  }
-  return loads && fused.space.count() == variable.type().shape.count();
-}
-
 }  // namespace
 
 std::vector<std::size_t> allow_overwriting(Program& program, std::span<const std::size_t> updates) {
@@ -50,7 +29,11 @@ std::vector<std::size_t> allow_overwriting(Program& program, std::span<const std
     if (!can_run_after_the_checks(fused)) continue;
     for (const Store& store : fused.stores) {
       const std::size_t update = numbers.at(instruction.outputs[store.output]);
-      if (!loads_where_it_stores(program, instruction, store, *program.updated[update])) continue;
+      const auto is_updated = [&](ValueId id) {
+        const auto number = program.values[id].variable;
+        return number && program.variables[*number] == program.updated[update];
+      };
+      if (!loads_where_it_stores(program, instruction, store, is_updated)) continue;
       program.overwritable.push_back(update);
       fused.may_alias = true;
     }

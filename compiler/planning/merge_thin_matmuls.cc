@@ -16,7 +16,8 @@ std::optional<ThinView> thin_view_of(const Instruction& instruction) {
   return matmul != nullptr ? as_thin(*matmul) : std::nullopt;
 }
 
-// The instruction's kernel, if each point needs only its own row. Updates in place stay apart.
+// The instruction's kernel, if each point needs only its own row. A kernel that may write over
+// one of its inputs, be that a Variable or a reused operand, stays apart.
 const Fused* row_kernel_of(const Instruction& instruction) {
   const Fused* fused = only_kernel_of(instruction.operation);
   const bool fits =

@@ -11,21 +11,6 @@ namespace {
 
 constexpr std::size_t kLeastSavedBytes = std::size_t{32} << 20;
 
-// Whether each element of the operand is read only by the point that overwrites it.
-bool lines_up(const Program& program, const Instruction& instruction, const Store& store,
-              ValueId operand) {
-  const auto& fused = std::get<Fused>(instruction.operation);
-  const Value& result = program.values[instruction.outputs[store.output]];
-  const auto is_elsewhere = [&](const Step& step) {
-    return step.input() != nullptr && instruction.inputs[*step.input()] == operand &&
-           (!step.is<step::Load>() || step.map != store.map);
-  };
-  return program.values[operand].bytes() == result.bytes() &&
-         program.values[operand].type.shape.count() == fused.space.count() &&
-         result.type.shape.count() == fused.space.count() &&
-         std::ranges::none_of(fused.steps, is_elsewhere);
-}
-
 std::optional<Reuse> find_reuse(const Program& program, const Instruction& instruction,
                                 const std::function<bool(ValueId)>& is_dead) {
   const auto* fused = std::get_if<Fused>(&instruction.operation);
@@ -33,9 +18,13 @@ std::optional<Reuse> find_reuse(const Program& program, const Instruction& instr
   for (const Store& store : fused->stores) {
     const ValueId result = instruction.outputs[store.output];
     if (std::ranges::count(program.outputs, result) > 0) continue;
+    if (program.values[result].type.shape.count() != fused->space.count()) continue;
     for (const ValueId operand : instruction.inputs) {
-      if (is_dead(operand) && lines_up(program, instruction, store, operand))
+      const auto is_operand = [operand](ValueId id) { return id == operand; };
+      if (is_dead(operand) && program.values[operand].bytes() == program.values[result].bytes() &&
+          loads_where_it_stores(program, instruction, store, is_operand)) {
         return Reuse{operand, result};
+      }
     }
   }
   return std::nullopt;

@@ -259,6 +259,27 @@ TEST(ThinMatmul, TakesNoEpilogueThatReadsAResultTwice) {
   EXPECT_EQ(sources[1], "");
 }
 
+TEST(ThinMatmul, LetsAKernelThatReadsTheWeightsStoreThem) {
+  for (const DType dtype : {f32, f64}) {
+    ThinOperands make;
+    const Expr weights = exp(-make.floats(dtype, {256, 256}));
+    const Expr y = matmul(weights, make.floats(dtype, {256, 1}) / sum(weights, 1, true));
+    const Machine machine(Graph(make.inputs, {y}), {.placement = Placement::cpu});
+    EXPECT_EQ(instructions(machine).size(), 2) << machine.explain();
+  }
+}
+
+// The left operand leaves room for the sums of one section, but not for those of three.
+TEST(ThinMatmul, TakesNoEpilogueThatSharedMemoryCannotHold) {
+  const Expr x = input("x", bf16, {8, 12288});
+  const Expr weights = input("weights", bf16, {12288, 4224});
+  const Exprs thirds = split(matmul(x, weights), 3, -1);
+  const Strings sources =
+      thin_sources(Graph({x, weights}, {thirds[0] * thirds[1] + thirds[2]}), 90);
+  ASSERT_EQ(sources.size(), 2);
+  EXPECT_EQ(sources[1], "");
+}
+
 using ThinMatmuls = OnTargetsByName;
 
 // On the CPU the instructions run one by one. The sums' order differs, so a 16-bit result may

@@ -158,6 +158,23 @@ const Fused* only_kernel_of(const Operation& operation) {
                                                    : std::get_if<Fused>(&operation);
 }
 
+bool loads_where_it_stores(const Program& program, const Instruction& instruction,
+                           const Store& store, const std::function<bool(ValueId)>& is_old) {
+  const auto& fused = std::get<Fused>(instruction.operation);
+  bool loads = false;
+  for (const Step& step : fused.steps) {
+    if (step.input() == nullptr) continue;
+    const ValueId value = instruction.inputs[*step.input()];
+    if (!is_old(value)) continue;
+    if (!step.is<step::Load>() || step.map != store.map ||
+        program.values[value].type.shape.count() != fused.space.count()) {
+      return false;
+    }
+    loads = true;
+  }
+  return loads;
+}
+
 Work measure(const Program& program, const Instruction& instruction) {
   const auto* loop = std::get_if<Loop>(&instruction.operation);
   if (loop != nullptr && !loop->fused) return measure_loop(*loop);

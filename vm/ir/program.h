@@ -233,6 +233,11 @@ const Loop* loop_in(const Operation& operation);
 /// The fused kernel that it is, or its only piece. Null for any other operation.
 const Fused* only_kernel_of(const Operation& operation);
 
+/// Whether a fused instruction loads all of the value that `is_old` picks out, and each element
+/// only at the point where `store` writes its position. The store may then write over that value.
+bool loads_where_it_stores(const Program& program, const Instruction& instruction,
+                           const Store& store, const std::function<bool(ValueId)>& is_old);
+
 /// Estimates the instruction's work. Each byte that it reads or writes counts once.
 Work measure(const Program& program, const Instruction& instruction);
 

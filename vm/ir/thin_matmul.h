@@ -13,6 +13,8 @@
 namespace muricea {
 
 inline constexpr std::int64_t kMostThinRows = 16;
+/// With fewer weights than this, a launch costs more than storing them.
+inline constexpr std::int64_t kFewestThinWeights = 1 << 12;
 
 /// Multiplies one left operand, [m, k], by one or more matrices of weights, [k, n] each. The fused
 /// kernels in it all number their inputs and outputs as the instruction does.

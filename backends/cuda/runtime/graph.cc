@@ -51,7 +51,7 @@ bool is_one_line(std::span<const Launch> launches) {
   return true;
 }
 
-// Whether the launches that prefetch are many enough to be what the graph's time goes on.
+// Whether a large share of the launches prefetch, as in a model's step at a small batch.
 bool prefetches_often(std::span<const Launch> launches) {
   constexpr std::ptrdiff_t kMostLaunchesPerPrefetch = 6;
   const auto prefetches = [](const Launch& launch) {

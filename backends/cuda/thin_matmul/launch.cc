@@ -108,7 +108,7 @@ MatmulLaunches thin_launch(const ThinMatmul& matmul, const ThinLayout& layout) {
                         .threads = static_cast<unsigned>(layout.threads),
                         .shared_bytes = static_cast<unsigned>(layout.shared_bytes)}},
           .bind = bind,
-          .prefetches = true};
+          .prefetches = layout.engine != ThinEngine::rows};
 }
 
 }  // namespace muricea::cuda

@@ -53,12 +53,11 @@ bool is_within_limits(const ThinMatmul& matmul) {
 // A few columns of a long sum would leave most of the card idle. Plain f32 weights that are small
 // stay in the L2 cache, where the methods of backends/cuda/matmul do well.
 bool is_worth_streaming(const ThinMatmul& matmul) {
-  constexpr std::int64_t kFewestWeights = 1 << 12;
   constexpr std::int64_t kMostTermsPerColumn = 32;
   constexpr std::int64_t kFewestPlainF32 = 1 << 18;
   const std::int64_t columns = columns_of(matmul);
   const bool is_plain_f32 = matmul.dtype == f32 && has_plain_weights(matmul);
-  return columns * matmul.k >= (is_plain_f32 ? kFewestPlainF32 : kFewestWeights) &&
+  return columns * matmul.k >= (is_plain_f32 ? kFewestPlainF32 : kFewestThinWeights) &&
          matmul.k <= kMostTermsPerColumn * columns && matmul.k >= std::int64_t{2} * kWarp;
 }
 
@@ -72,6 +71,8 @@ class ThinPlanner {
   std::optional<ThinLayout> run() && {
     if (!choose_engine() || !choose_run() || !place_left()) return std::nullopt;
     share_out();
+    // The sums of a single tile with several sections can exceed `kMostSumBytes`.
+    if (layout_.shared_bytes > most_shared_bytes(architecture_)) return std::nullopt;
     return std::move(layout_);
   }
 

@@ -172,8 +172,8 @@ __device__ Halves<T, Points> map_pairs(Halves<T, Points> a, const Halves<T, Poin
 template <class T, int Points>
 __device__ Halves<T, Points> tiny_to_pairs(const Halves<u8, Points>& integers) {
   constexpr u32 kPowers = kSame<T, f16> ? 0x64006400 : 0x43004300;
-  // An instruction has room for one constant. Blocks have one dimension, so this only keeps the
-  // powers in a register, and the mask that made the integers can share their instruction.
+  // threadIdx.y is always 0. Adding it keeps `powers` in a register, so that the AND that made the
+  // integers and the OR below become one instruction, which has room for only one constant.
   const u32 powers = kPowers + threadIdx.y;
   Halves<T, Points> result;
 #pragma unroll
