@@ -89,7 +89,7 @@ TEST_P(Quantize, IsATableOfWhichOnlyTheTakenRowsAreRead) {
     EXPECT_EQ(lookup.run({given}, {.profile = &profile})[0].to_vector<double>(),
               values(take(eval(table), given, 0)));
     for (const auto& entry : profile.entries) {
-      if (entry.flops > 0) EXPECT_LT(entry.bytes, 10 * kRows) << entry.name;
+      EXPECT_TRUE(entry.flops == 0 || entry.bytes < 10 * kRows) << entry.name;
     }
     EXPECT_ERROR(IndexError, "1000", lookup.run({tensor<int>({2, 2}, {0, kRows, 0, 0})})[0].wait());
   }
