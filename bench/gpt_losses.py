@@ -10,6 +10,7 @@ import argparse
 
 import numpy as np
 import torch
+
 from models import gpt_loss, make_gpt
 
 STEPS, BATCH, HEAD_WIDTH, RATE = 50, 8, 64, 1e-4
