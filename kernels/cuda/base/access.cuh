@@ -151,7 +151,13 @@ __device__ void store(const Tile& tile, const Access& access, const Values& valu
   T* data = static_cast<T*>(access.data);
 #pragma unroll
   for (int u = 0; u < Tile::kPacks; ++u) {
-    const auto pack = converted<T, kWidth>(values, u * kWidth);
+    Fragment<T, kWidth> pack;
+    if constexpr (OneOf<T, f16, bf16>) {
+      pack = converted<T, kWidth>(values, u * kWidth);
+    } else {
+#pragma unroll
+      for (int v = 0; v < kWidth; ++v) pack.values[v] = convert<T>(values[u * kWidth + v]);
+    }
     if constexpr (P == Pattern::dense || P == Pattern::packed) {
       if (tile.contains(u, kWidth - 1)) write(data + pack_start<P>(tile, access, u), pack);
       if (!Tile::kRagged || tile.contains(u, kWidth - 1)) continue;
