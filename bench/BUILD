@@ -42,6 +42,12 @@ muricea_program(
 )
 
 muricea_program(
+    name = "attention_errors",
+    srcs = ["attention_errors.cc"],
+    deps = ["//tools/cli:command_line"],
+)
+
+muricea_program(
     name = "gpt_losses",
     srcs = ["gpt_losses.cc"],
     deps = [
