@@ -24,6 +24,7 @@ filegroup(
         "//io/numpy:public_headers",
         "//nn:public_headers",
         "//nn/optimizers:public_headers",
+        "//nn/spatial:public_headers",
         "//ops:public_headers",
         "//ops/batching:public_headers",
         "//ops/order:public_headers",

@@ -65,6 +65,7 @@ muricea_library(
         "//io",
         "//nn",
         "//nn/optimizers",
+        "//nn/spatial",
         "//ops",
         "//vm",
         "//vm/ir",

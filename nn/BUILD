@@ -15,7 +15,7 @@ muricea_library(
     hdrs = glob(["*.h"]),
     visibility = [
         "//api:__pkg__",
-        "//nn/optimizers:__pkg__",
+        "//nn:__subpackages__",
     ],
     deps = [
         "//core/base",

@@ -36,6 +36,11 @@ Shape window_size(std::string_view layer, const Shape& given, int axes) {
   return size;
 }
 
+int spatial_axes(const Call& call, const Expr& x) {
+  if (x.shape().rank() < 3) call.refuse<ShapeError>("it is not [batch, channels, spatial axes]");
+  return x.shape().rank() - 2;
+}
+
 void require_floats(const Call& call, const Expr& x) {
   if (kind_of(x.dtype()) != Kind::floating) {
     call.refuse<TypeError>("it takes floats, not {}", x.dtype());

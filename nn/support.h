@@ -22,6 +22,9 @@ double not_negative(std::string_view caller, std::string_view setting, double va
 /// A window's size along each of `axes` axes, from that many numbers or from one for all.
 Shape window_size(std::string_view layer, const Shape& given, int axes);
 
+/// The number of spatial axes of [batch, channels, spatial…], of which it needs at least one.
+int spatial_axes(const Call& call, const Expr& x);
+
 void require_floats(const Call& call, const Expr& x);
 
 void require_bias(const Call& call, const std::optional<Expr>& bias, std::int64_t outputs);

@@ -27,6 +27,7 @@ muricea_library(
     deps = [
         "//ops/arrays",
         "//ops/attention",
+        "//ops/convolution",
         "//ops/einsum",
         "//ops/order",
         "//ops/primitives",

@@ -3,10 +3,14 @@
 #include <utility>
 
 #include "muricea/graph/precise.h"
+#include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/shifts.h"
+#include "muricea/ops/formulas/window_adjoints.h"
+#include "muricea/ops/indexing.h"
 #include "muricea/ops/shapes.h"
 #include "muricea/ops/support/promotion.h"
+#include "muricea/ops/windows.h"
 
 namespace muricea {
 
@@ -106,7 +110,62 @@ Expr weighted_neighbours(const Call& call, const Expr& x, const Expr& weights, D
   return cast(terms[0], dtype);
 }
 
+// The `count` elements from `start` on, of an axis that is wrapped or mirrored without end.
+Expr periodic_slice(const Expr& x, int axis, Edge edge, std::int64_t start, std::int64_t count) {
+  const std::int64_t size = x.shape()[axis];
+  const std::int64_t period = edge == Edge::wrap ? size : 2 * size - 2;
+  start = wrapped(start, period);
+  if (start + count <= size) return slice(x, axis, start, start + count);
+  if (start >= size - 1 && start + count <= period + 1 && edge == Edge::mirror)
+    return flip(slice(x, axis, period - start - count + 1, period - start + 1), axis);
+  const Expr phases = mod(arange(start, start + count), period);
+  return take(x, where(phases < size, phases, period - phases), axis);
+}
+
+// The `count` elements from `start` on, which all lie past one end of the axis.
+Expr beyond_an_edge(const Expr& x, int axis, Edge edge, std::int64_t start, std::int64_t count) {
+  Shape shape = x.shape();
+  const std::int64_t size = std::exchange(shape[axis], count);
+  if (edge != Edge::clamp && size > 1) return periodic_slice(x, axis, edge, start, count);
+  const std::int64_t nearest = start < 0 ? 0 : size - 1;
+  return broadcast_to(slice(x, axis, nearest, nearest + 1), shape);
+}
+
+Expr padded_along_each(const Call& call, Expr x,
+                       const std::vector<std::pair<std::int64_t, std::int64_t>>& widths,
+                       const Border& border) {
+  for (const auto& [axis, offset, edge, fill] :
+       BorderRules::of(border, call, x, x.dtype(), "widths", x.shape().rank())) {
+    const auto [before, after] = widths[widths.size() == 1 ? 0 : axis];
+    const std::int64_t size = x.shape()[axis];
+    if (before + after == 0) continue;
+    if (edge == Edge::constant) {
+      Shape shape = x.shape();
+      AxisList corner = std::vector<int>(shape.size());
+      shape[axis] += before + after;
+      corner[axis] = before;
+      x = embed(x, shape, corner, fill);
+      continue;
+    }
+    if (size == 0) call.refuse<ShapeError>("axis {} is empty, so it has no edge to extend", axis);
+    x = concat({beyond_an_edge(x, axis, edge, -before, before), x,
+                beyond_an_edge(x, axis, edge, size, after)},
+               axis);
+  }
+  return x;
+}
+
 }  // namespace
+
+Expr pad(const Expr& x, const std::vector<std::pair<std::int64_t, std::int64_t>>& widths,
+         const Border& border) {
+  const Call call("pad", x);
+  // This checks the widths, and is the result if they are all 0.
+  Expr with_zeros = pad(x, widths);
+  const Expr padded = in_both_precisions(
+      x, [&](const Expr& each) { return padded_along_each(call, each, widths, border); });
+  return padded.shape() == x.shape() ? with_zeros : padded;
+}
 
 Expr shift(const Expr& x, const AxisList& offsets, const Border& border) {
   const Call call("shift", x);

@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <vector>
 
+#include <utility>
 #include "muricea/graph/expr.h"
 
 namespace muricea::detail {
@@ -47,6 +48,11 @@ class Border {
 
 /// Element i of the result is element i + offsets of x. The offsets line up with the last axes.
 Expr shift(const Expr& x, const AxisList& offsets, const Border& border = Border::constant);
+
+/// Extends x by what the border says lies past its edges. A width is how many elements go before
+/// and after one axis. Give a width and a border for each axis, or one for all.
+Expr pad(const Expr& x, const std::vector<std::pair<std::int64_t, std::int64_t>>& widths,
+         const Border& border);
 
 /// The centred correlation: Σ weights[k] · x[i + k - size / 2]. The weights' axes line up with the
 /// last axes of x.

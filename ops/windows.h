@@ -12,7 +12,7 @@
 namespace muricea {
 
 /// Pads x with `value`. A width is how many elements go before and after one axis: give one for
-/// each axis, or one for all.
+/// each axis, or one for all. neighbours.h has the other borders.
 Expr pad(const Expr& x, const std::vector<std::pair<std::int64_t, std::int64_t>>& widths,
          Number value = 0);
 
@@ -30,7 +30,7 @@ struct Sliding {
   Number fill = 0;
 };
 
-/// The windows of shape `size` along the last one or two axes: […, h, w] gives
+/// The windows of shape `size` along the last one to three axes: […, h, w] gives
 /// […, rows, columns, size[0], size[1]].
 Expr windows(const Expr& x, const Shape& size, const Sliding& sliding = {});
 

@@ -11,6 +11,7 @@ SUITES = [
     "nn",
     "ops",
     "random",
+    "spatial",
     "tiles",
     "transforms",
     "vm",

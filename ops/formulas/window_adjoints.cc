@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <tuple>
 #include "muricea/ops/creation.h"
 #include "muricea/ops/reductions.h"
 #include "muricea/ops/shapes.h"
@@ -32,13 +33,6 @@ class Coordinates {
   Expr x_;
   std::vector<IndexMap> maps_;
 };
-
-// It errs towards false for windows that are dilated and have a stride too.
-bool reads_every_element(const WindowAxis& axis) {
-  const bool has_no_gaps = axis.dilation == 1 ? axis.stride <= axis.size
-                                              : axis.stride == 1 && axis.count >= axis.dilation;
-  return has_no_gaps && (axis.count - 1) * axis.stride + axis.span() >= axis.before + axis.length;
-}
 
 Scalar zero_of(const Expr& x) { return Scalar(0).cast(x.dtype()); }
 
@@ -74,6 +68,35 @@ Expr fold_undilated_or_unstrided(const Expr& x, const std::vector<WindowAxis>& a
     sums = slice(sums, 1 + i, start, start + axes[i].length);
   }
   return sums;
+}
+
+// These two take one leading axis.
+Expr fold_lines_or_planes(const Expr& x, const std::vector<WindowAxis>& axes) {
+  const int count = static_cast<int>(axes.size());
+  Expr spaced = x;
+  std::vector<WindowAxis> simple = axes;
+  for (int i = 0; i < count; ++i) {
+    WindowAxis& axis = simple[i];
+    if (axis.stride == 1 || axis.dilation == 1) continue;
+    axis.size = axis.span();
+    spaced = unslice(spaced, 1 + count + i, 0, std::exchange(axis.dilation, 1), axis.size);
+  }
+  return fold_undilated_or_unstrided(spaced, simple);
+}
+
+// One fold would need too many axes, so this folds the planes, and then the lines through them.
+Expr fold_volumes(const Expr& x, const std::vector<WindowAxis>& axes) {
+  const std::int64_t leading = x.shape()[0];
+  const auto& [deep, high, wide] = std::tie(axes[0], axes[1], axes[2]);
+  const std::int64_t area = high.length * wide.length;
+  const Expr planes = fold_lines_or_planes(
+      reshape(transpose(x, {0, 1, 4, 2, 3, 5, 6}),
+              {leading * deep.count * deep.size, high.count, wide.count, high.size, wide.size}),
+      {high, wide});
+  const WindowAxis whole_plane = {area, area, 1, 1, 1, 0};
+  return fold_lines_or_planes(
+      transpose(reshape(planes, {leading, deep.count, deep.size, area, 1}), {0, 1, 3, 2, 4}),
+      {deep, whole_plane});
 }
 
 // The VJP of padding, which slices the gradient starting at `corner`.
@@ -162,13 +185,9 @@ struct WindowsVjp {
         sub_shape(windows, 0, leading) != sub_shape(whole, 0, leading)) {
       in.refuse<ShapeError>("the settings do not fit the ranks");
     }
-    for (const WindowAxis& axis : axes(Node::of(in[0]), Node::of(in[1]))) {
-      const std::initializer_list<std::int64_t> settings = {axis.size, axis.stride, axis.dilation};
-      if (std::min(settings) < 1 || std::max(settings) > kLargestWindowSetting || axis.before < 0 ||
-          axis.before > kLargestWindowSetting || axis.room() < axis.span() || axis.count < 1 ||
-          axis.count > axis.most_windows()) {
-        in.refuse<ShapeError>("the settings do not give these windows");
-      }
+    if (stride.rank() > kMostWindowAxes ||
+        !std::ranges::all_of(axes(Node::of(in[0]), Node::of(in[1])), &WindowAxis::is_valid)) {
+      in.refuse<ShapeError>("the settings do not give these windows");
     }
     return in.type(0);
   }
@@ -186,7 +205,8 @@ struct WindowsVjp {
   }
 
   bool masks(const Node& node) const {
-    return !is_folded && !std::ranges::all_of(axes(node, node.operand(1)), reads_every_element);
+    return !is_folded &&
+           !std::ranges::all_of(axes(node, node.operand(1)), &WindowAxis::reads_every_element);
   }
 };
 
@@ -261,18 +281,9 @@ Expr fold(const Expr& x, const std::vector<WindowAxis>& axes) {
   Shape shape = sub_shape(x.shape(), 0, x.shape().rank() - 2 * count);
   Shape flat = {shape.count()};
   for (int axis = shape.rank(); axis < x.shape().rank(); ++axis) flat.push_back(x.shape()[axis]);
-
-  Expr spaced = reshape(x, flat);
-  std::vector<WindowAxis> simple = axes;
-  for (int i = 0; i < count; ++i) {
-    WindowAxis& axis = simple[i];
-    shape.push_back(axis.length);
-    if (axis.stride == 1 || axis.dilation == 1) continue;
-    axis.size = (axis.size - 1) * axis.dilation + 1;
-    spaced = unslice(spaced, 1 + count + i, 0, std::exchange(axis.dilation, 1), axis.size);
-  }
-  return apply_op(WindowsVjp::along(axes, true),
-                  {reshape(fold_undilated_or_unstrided(spaced, simple), shape), x});
+  for (const WindowAxis& axis : axes) shape.push_back(axis.length);
+  const Expr sums = (count == 3 ? fold_volumes : fold_lines_or_planes)(reshape(x, flat), axes);
+  return apply_op(WindowsVjp::along(axes, true), {reshape(sums, shape), x});
 }
 
 }  // namespace muricea

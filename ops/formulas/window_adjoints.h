@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "muricea/graph/node.h"
+#include "muricea/ops/formulas/window_axes.h"
 
 namespace muricea {
 
@@ -22,24 +23,6 @@ Expr without_padding(const Expr& x, int axis, std::int64_t length);
 
 /// The adjoint of a slice with a positive step: `size` zeros along the axis, with x at the slice.
 Expr unslice(const Expr& x, int axis, std::int64_t start, std::int64_t step, std::int64_t size);
-
-/// The largest window size, stride or padding. Sums and products of a few still fit in 64 bits.
-inline constexpr std::int64_t kLargestWindowSetting = INT32_MAX;
-
-/// Element j of window i is at i · stride + j · dilation - before.
-struct WindowAxis {
-  std::int64_t length;  ///< of the axis that it slides along
-  std::int64_t count;   ///< of windows
-  std::int64_t size;    ///< of each
-  std::int64_t stride;
-  std::int64_t dilation;
-  std::int64_t before;
-
-  std::int64_t span() const { return (size - 1) * dilation + 1; }
-  /// The length with its padding at both ends.
-  std::int64_t room() const { return length + 2 * before; }
-  std::int64_t most_windows() const { return (room() - span()) / stride + 1; }
-};
 
 /// Extracts sliding windows, mapping […, lengths] to […, counts, sizes].
 Expr unfold(const Expr& x, const std::vector<WindowAxis>& axes, const Scalar& fill);

@@ -6,6 +6,9 @@ muricea_library(
     name = "primitives",
     srcs = glob(["*.cc"]),
     visibility = ["//ops:__pkg__"],
-    deps = ["//ops/batching"],
+    deps = [
+        "//ops/batching",
+        "//ops/convolution",
+    ],
     alwayslink = True,
 )

@@ -4,9 +4,10 @@
 #include <optional>
 #include <utility>
 
+#include "muricea/ops/convolution/record.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/annotations.h"
-#include "muricea/ops/gradients.h"
+#include "muricea/ops/formulas/product_gradients.h"
 #include "muricea/ops/products.h"
 #include "muricea/ops/reductions.h"
 #include "muricea/ops/support/axes.h"
@@ -19,19 +20,9 @@
 namespace muricea {
 namespace {
 
-const Node& beneath_views(const Expr& x) {
-  const Node* node = &Node::of(x);
-  while (node->is_view()) node = &node->operand(0);
-  return *node;
+bool is_view_of_matmul(const Expr& x) {
+  return beneath_views(x).is<op::Matmul>() || beneath_views(x).is<op::Convolution>();
 }
-
-// The 16-bit dtype that x was widened from, or else its own.
-DType unwidened_dtype(const Expr& x) {
-  const Node& base = beneath_views(x);
-  return widens_half(base) ? base.operand(0).dtype : x.dtype();
-}
-
-bool is_view_of_matmul(const Expr& x) { return beneath_views(x).is<op::Matmul>(); }
 
 // Computes left · right in the memory layout of `operand`. A weight that is used transposed then
 // gets a gradient that its update can read contiguously.
@@ -42,46 +33,12 @@ Expr matmul_laid_out_as(const Expr& operand, const Expr& left, const Expr& right
   return swapaxes(matmul(swapaxes(right, -2, -1), swapaxes(left, -2, -1)), -2, -1);
 }
 
-const Node& beneath_views_and_casts(const Expr& x) {
-  const Node* node = &beneath_views(x);
-  while (node->is<op::Cast>()) node = &beneath_views(node->operands[0]);
-  return *node;
-}
-
-// Whether `other` may be data, which can hold NaNs that the loss masks out. A Variable that is
-// being trained, is taken for a weight, unless the operand is a Variable too.
-bool may_be_data(const Expr& other, const Expr& own, const Pullback& pullback) {
-  const Node& source = beneath_views_and_casts(other);
-  const bool is_weight = source.is<op::Variable>() && pullback.varies(source) &&
-                         !beneath_views_and_casts(own).is<op::Variable>();
-  return !is_exact(source.dtype) && !is_weight;
-}
-
-// Zeroes the non-finite elements of x outside `is_used`. If x was widened from 16 bits, the result
-// is again such a cast, so that its matmul can still read 16-bit operands.
-Expr finite_where_unused(const Expr& x, const Expr& is_used) {
-  const Expr narrow = convert(x, unwidened_dtype(x));
-  return convert(where(logical_or(is_used, isfinite(narrow)), narrow, 0), x.dtype());
-}
-
-// Whether `other` may hold an infinity that came from the data. A stored value that multiplies a
-// computed one is taken for a weight, unless it is an input that is not being differentiated.
-bool may_be_infinite(const Expr& other, const Expr& own, const Pullback& pullback) {
-  const Node& source = beneath_views_and_casts(other);
-  if (!source.is_given()) return !pullback.is_bounded(source);
-  return beneath_views_and_casts(own).is_given() ||
-         (!source.is<op::Variable>() && !pullback.varies(source));
-}
-
-// The backward matmuls of an f16 layer need an f16 gradient to run on tensor cores, but f16 cannot
-// hold small ones. This returns the power of two that brings the largest to the top of its range.
-// It is loss scaling, done afresh for each matmul.
+// The scale of the gradient, if the matmul is that of an f16 layer.
 std::optional<Expr> scale_for_f16(const Pullback& pullback, const Expr& g) {
   const bool is_f16 = pullback.result.dtype() == f16 || pullback.gradients[0].is_of_f16;
   if (!is_f16 || std::ranges::count(pullback.node().operands, f16, unwidened_dtype) != 2)
     return std::nullopt;
-  const Expr largest = cast(max(where(isfinite(g), abs(g), 0)), f64);
-  return stop_gradient(cast(pow(2, minimum(15 - ceil(log2(largest)), 126)), f32));
+  return f16_gradient_scale(g);
 }
 
 // Multiplies two operands of which at least one is mapped, and so has a higher rank than `rank`.

@@ -4,7 +4,6 @@
 #include <string>
 
 #include "muricea/ops/support/checks.h"
-#include "muricea/ops/windows.h"
 
 namespace muricea {
 
@@ -14,11 +13,6 @@ Expr rows_at(const Call& call, const Expr& table, const Expr& indices, std::stri
 
 /// `one_hot` in booleans.
 Expr class_masks(const Call& call, const Expr& indices, std::int64_t classes);
-
-Expr windows(const Call& call, const Expr& x, const Shape& size, const Sliding& sliding);
-
-/// The shape of that result. It checks the arguments in the same way.
-Shape windows_shape(const Call& call, const Shape& x, const Shape& size, const Sliding& sliding);
 
 /// `grad`, but it gives an absent Expr for what the loss does not depend on, and leaves the
 /// gradient of an f16 in f32.

@@ -4,6 +4,7 @@ A tensor's name is CASE/GROUP/NAME. The groups are `before` and `after` (the sta
 `result` (y, and the weights w of the loss sum(w * y)) and `gradients`. Floats are float64.
 """
 
+from functools import partial
 from pathlib import Path
 
 import safetensors.torch
@@ -204,9 +205,34 @@ def transformers():
     layer("cross_entropy_soft_smoothed", soft, (3, 4), torch.randn(3, 4).softmax(1))
 
 
+def every_spatial_kind():
+    layer("conv1d_same", nn.Conv1d(4, 6, 4, padding="same", dilation=3, groups=2), (2, 4, 7))
+    layer("conv2d_depthwise", nn.Conv2d(3, 6, 3, 2, 1, groups=3), (2, 3, 5, 6))
+    layer(
+        "conv2d_reflected", nn.Conv2d(2, 2, 3, padding=(2, 1), padding_mode="reflect"), (1, 2, 4, 3)
+    )
+    layer("conv3d", nn.Conv3d(2, 3, (2, 3, 2), (1, 2, 1), 1), (2, 2, 3, 4, 3))
+    layer("conv_transpose1d", nn.ConvTranspose1d(2, 3, 3, 3, 1, 2, dilation=2), (2, 2, 4))
+    layer("conv_transpose2d", nn.ConvTranspose2d(4, 2, 3, 2, 1, (1, 0), 2), (2, 4, 3, 2))
+    layer("conv_transpose3d", nn.ConvTranspose3d(2, 2, 2, 2), (1, 2, 2, 3, 2))
+    ties = torch.randint(3, (1, 2, 5, 7)).double()
+    layer("max_pool2d_ceil", nn.MaxPool2d(2, 2, 1, (1, 2), ceil_mode=True), ties)
+    layer("avg_pool3d_ceil", nn.AvgPool3d(3, 2, 1, ceil_mode=True), (1, 2, 4, 5, 6))
+    layer("adaptive_max_pool2d", nn.AdaptiveMaxPool2d((3, 4)), ties)
+    layer("bicubic", nn.Upsample((7, 3), mode="bicubic", align_corners=True), (1, 2, 4, 5))
+    shrunk = partial(F.interpolate, size=(3, 4), mode="bicubic", antialias=True)
+    layer("bicubic_antialiased", shrunk, (1, 2, 10, 7))
+    reflected = partial(
+        F.grid_sample, mode="bicubic", padding_mode="reflection", align_corners=False
+    )
+    layer("grid_sample_cubic", reflected, (2, 2, 4, 3), (2, 3, 2, 2))
+    bordered = partial(F.grid_sample, padding_mode="border", align_corners=True)
+    layer("grid_sample_volume", bordered, (1, 2, 3, 4, 2), (1, 2, 2, 3, 3))
+
+
 if __name__ == "__main__":
     layers = dense_layers, spatial_layers, normalising_layers, attention
-    for part in *layers, functions, optimisers, sequences, transformers:
+    for part in *layers, functions, optimisers, sequences, transformers, every_spatial_kind:
         part()
     path = Path(__file__).with_suffix(".safetensors")
     safetensors.torch.save_file(values, path, {"pytorch": torch.__version__})

@@ -8,6 +8,7 @@ muricea_library(
         "//tests/control:__pkg__",
         "//tests/ops:__pkg__",
         "//tests/random:__pkg__",
+        "//tests/spatial:__pkg__",
         "//tests/transforms:__pkg__",
     ],
 )

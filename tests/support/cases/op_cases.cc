@@ -18,6 +18,7 @@ const std::vector<OpCase>& op_cases() {
     add_count_cases(cases);
     add_draw_cases(cases);
     add_attention_cases(cases);
+    add_spatial_cases(cases);
     return cases;
   }();
   return kAll;

@@ -53,6 +53,7 @@ void add_attention_cases(std::vector<OpCase>& cases);
 void add_line_cases(std::vector<OpCase>& cases);
 void add_order_cases(std::vector<OpCase>& cases);
 void add_window_cases(std::vector<OpCase>& cases);
+void add_spatial_cases(std::vector<OpCase>& cases);
 void add_neighbour_cases(std::vector<OpCase>& cases);
 void add_scatter_cases(std::vector<OpCase>& cases);
 void add_count_cases(std::vector<OpCase>& cases);
