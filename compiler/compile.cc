@@ -39,21 +39,26 @@ namespace {
 Lowered compile_body(const LoopBody& body, std::vector<IndexCheck> earlier_checks,
                      const CompileOptions& options, const Backends& backends);
 
-// Attention's kernels are a fusion, and a GPU's use tensor cores. Only its expansion can be cut
-// into tiles, so under a limit the kernel needs room for all of its operands.
-bool suits_a_kernel(const OpCall& attention, const CompileOptions& options,
-                    const Backends& backends) {
+// The kernels of attention and of convolution are a fusion, and a GPU's use tensor cores. Only an
+// expansion can be cut into tiles, so under a limit the kernel needs room for all of its operands.
+bool suits_a_kernel(const OpCall& call, const CompileOptions& options, const Backends& backends) {
   if (!options.fuse) return false;
   if (!options.may_use_device) return true;
+  if (convolution_in(call)) {
+    if (!backends.device->may_start()) return true;
+    // On a GPU with no kernel for it, the expansion has to fuse with its neighbours, and to share
+    // its patches with the gradient.
+    if (!backends.device->claims(call)) return false;
+  }
   if (options.precision == Precision::ieee) return false;
   std::size_t bytes = 0;
-  for (const auto* types : {&attention.operands, &attention.results}) {
+  for (const auto* types : {&call.operands, &call.results}) {
     for (const auto& [dtype, shape] : *types) bytes = add_bytes(bytes, byte_size(dtype, shape));
   }
   if (options.device_memory_limit == 0) return true;
   if (bytes > options.device_memory_limit / 4) return false;
   // Until a GPU has been started, its claims are a guess. If it cannot start, the CPU runs it all.
-  return backends.device->start() || backends.device->claims(attention);
+  return backends.device->start() || backends.device->claims(call);
 }
 
 // Expands the composites that no backend claims. With `watch` it expands all of them, so that the
@@ -62,7 +67,8 @@ std::vector<Expr> expand_unclaimed(std::span<const Expr> roots, const CompileOpt
                                    const Backends& backends) {
   return expand_composites(roots, [&](const Node& composite) {
     const OpCall call = op_call(composite);
-    if (call.attention && !suits_a_kernel(call, options, backends)) return false;
+    if ((call.attention || convolution_in(call)) && !suits_a_kernel(call, options, backends))
+      return false;
     return !options.watch && (backends.host->claims(call) ||
                               (options.may_use_device && backends.device->claims(call)));
   });

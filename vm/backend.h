@@ -141,6 +141,8 @@ class Accelerator : public Backend {
  public:
   /// Initialises the device if that has not been done yet. Returns the reason if it cannot be used.
   virtual std::optional<std::string> start() = 0;
+  /// False if it is plain, without starting anything, that `start` would fail.
+  virtual bool may_start() { return true; }
   /// Whether the device was started and has since lost its memory permanently.
   virtual bool lost() const = 0;
 

@@ -15,6 +15,7 @@ muricea_library(
     ],
     deps = [
         "//backends/cpu/attention",
+        "//backends/cpu/convolution",
         "//backends/cpu/interpreter",
         "//backends/cpu/matmul",
         "//core",

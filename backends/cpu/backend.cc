@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "muricea/backends/cpu/attention/kernels.h"
+#include "muricea/backends/cpu/convolution/kernels.h"
 #include "muricea/backends/cpu/costs.h"
 #include "muricea/backends/cpu/fused_kernel.h"
 #include "muricea/backends/cpu/fused_loop_kernel.h"
@@ -35,11 +36,12 @@ class CpuBackend final : public Backend {
   }
 
   bool claims(const OpCall& call) const override {
+    if (const auto convolution = convolution_in(call)) return has_kernel(*convolution);
     return call.attention || entry_for<OpKernel>(call) != nullptr;
   }
 
   bool takes(const MatmulChain& chain, const KernelPolicy& /*policy*/) const override {
-    return MatmulEpilogue::suits(chain);
+    return chain.stages[0].convolution ? takes_epilogue(chain) : MatmulEpilogue::suits(chain);
   }
 
   std::unique_ptr<Kernel> prepare(const Operation& operation, const KernelPolicy& /*policy*/,
@@ -51,10 +53,16 @@ class CpuBackend final : public Backend {
             [this](const OpCall& call) {
               if (call.attention) return attention_kernel(*call.attention, kernels_, threads_);
               if (!claims(call)) fail<InternalError>("the CPU has no kernel for {}", call.name);
+              if (const auto convolution = convolution_in(call))
+                return convolution_kernel({*convolution, kernels_, threads_});
               return Registered<OpKernel>::find(call.name)->prepare(call, threads_);
             },
             [this](const Matmul& matmul) { return matmul_kernel(matmul, kernels_, threads_); },
-            [this](const MatmulChain& chain) { return matmul_kernel(chain, kernels_, threads_); },
+            [this](const MatmulChain& chain) {
+              const MatmulStage& stage = chain.stages[0];
+              if (!stage.convolution) return matmul_kernel(chain, kernels_, threads_);
+              return convolution_kernel({*stage.convolution, kernels_, threads_, &stage});
+            },
             [](const ThinMatmul&) { return std::unique_ptr<Kernel>(); },  // never taken
             [](const CustomCall& call) { return host_call(call); },
             [](const Inspection& inspection) { return host_call(inspection); },

@@ -21,6 +21,7 @@ class Absent final : public Accelerator {
   Device device() const override { return Device::cuda(index_); }
   std::string description() const override { return kReason; }
   std::optional<std::string> start() override { return kReason; }
+  bool may_start() override { return false; }
   bool lost() const override { return false; }
 
   // It prices work as an H100 would, so that `explain()` tells which work would be worth a build

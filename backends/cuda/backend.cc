@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 
+#include <dlfcn.h>
 #include "muricea/backends/cuda/attention/tiles.h"
 #include "muricea/backends/cuda/attention_kernel.h"
 #include "muricea/backends/cuda/custom_kernel.h"
@@ -83,6 +84,13 @@ class CudaBackend final : public Accelerator {
       if (start_failure_) return start_failure_;
     }
     return started_.load()->context.refusal();
+  }
+
+  // Loading the driver's library, unlike starting it, takes little time and no threads.
+  bool may_start() override {
+    static const bool has_driver = dlopen("libcuda.so.1", RTLD_LAZY) != nullptr;
+    const std::scoped_lock lock(mutex_);
+    return has_driver && (!start_failure_ || next_attempt_ != Clock::time_point::max());
   }
 
   bool lost() const override {

@@ -4,8 +4,8 @@
 
 namespace muricea {
 
-/// Moves a matmul down past the few instructions between it and its elementwise reader, so that a
-/// backend can run the two as one kernel.
+/// Moves a matmul or a convolution down past the few instructions between it and its elementwise
+/// reader, so that a backend can run the two as one kernel.
 ///
 ///     matmul; cast of the bias; add   →   cast of the bias; matmul; add
 void delay_matmuls(Lowered& lowered);

@@ -22,10 +22,11 @@ class ChainWriter {
   bool add(const Instruction& part) {
     const auto* matmul = std::get_if<Matmul>(&part.operation);
     const auto* fused = std::get_if<Fused>(&part.operation);
-    if (matmul != nullptr ? !add_matmul(*matmul, part)
-                          : fused == nullptr || !add_epilogue(*fused, part)) {
-      return false;
-    }
+    const std::optional<Convolution> convolution = convolution_with_images(part.operation);
+    const bool fits = matmul != nullptr ? add_matmul(*matmul, part)
+                      : convolution     ? add_convolution(*convolution, part)
+                                        : fused != nullptr && add_epilogue(*fused, part);
+    if (!fits) return false;
     made_.insert(part.outputs.begin(), part.outputs.end());
     labels_.push_back(part.label);
     whole_.checks_indices = whole_.checks_indices || part.checks_indices;
@@ -55,6 +56,12 @@ class ChainWriter {
     stage.b = whole_.input_number(part.inputs[1]);
     chain_.stages.push_back(std::move(stage));
     stored_.push_back(part.outputs);
+    return true;
+  }
+
+  bool add_convolution(const Convolution& convolution, const Instruction& part) {
+    if (!chain_.stages.empty() || !add_matmul(results_as_matmul(convolution), part)) return false;
+    chain_.stages[0].convolution = convolution;
     return true;
   }
 

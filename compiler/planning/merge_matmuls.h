@@ -15,6 +15,7 @@ namespace muricea {
 ///     matmul; add, relu; matmul; tanh   →   { matmul, add, relu; matmul, tanh }
 ///
 /// The elementwise work may read a few sections of the columns side by side, as in a gated unit.
+/// A convolution takes elementwise work in the same way.
 class MatmulMerger {
  public:
   explicit MatmulMerger(const Program& program);

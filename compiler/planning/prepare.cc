@@ -51,6 +51,8 @@ void Preparer::prepare(Compute& compute, std::size_t end) const {
 
 bool Preparer::prepare_merged(Compute& compute, std::size_t end) const {
   Backend& backend = backends_[compute.side];
+  if (loop_for(backend, program_.instructions[compute.instruction].operation) != nullptr)
+    return false;
   const auto takes_thin = [&](const ThinMatmul& thin) { return backend.takes_thin(thin, policy_); };
   const auto takes = [&](const MatmulChain& chain) { return backend.takes(chain, policy_); };
   auto merged = merger_.merge_thin(compute.instruction, end, takes_thin);

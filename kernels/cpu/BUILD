@@ -1,5 +1,5 @@
 load("//bazel:rules.bzl", "muricea_library")
-load(":instruction_set.bzl", "instruction_set")
+load(":instruction_set.bzl", "for_each_instruction_set")
 
 muricea_library(
     name = "kernel_set",
@@ -36,6 +36,7 @@ muricea_library(
         "scalar_math.h",
         "transposes.h",
     ],
+    visibility = ["//kernels/cpu/convolution:__pkg__"],
     deps = [
         ":kernel_set",
         ":vector_math",
@@ -43,45 +44,26 @@ muricea_library(
     ],
 )
 
-instruction_set(name = "baseline")
-
-instruction_set(
-    name = "avx2",
-    copts = [
-        "-mavx2",
-        "-mf16c",
-        "-mfma",
-    ],
-    target_compatible_with = ["@platforms//cpu:x86_64"],
-)
-
-instruction_set(
-    name = "avx512",
-    copts = [
-        "-mavx512bw",
-        "-mavx512dq",
-        "-mavx512f",
-        "-mavx512vl",
-        "-mf16c",
-        "-mfma",
-        "-mprefer-vector-width=512",
-        # GCC 12 takes its own intrinsics' undefined operands for ours.
-        "-Wno-maybe-uninitialized",
-        "-Wno-uninitialized",
-    ],
-    target_compatible_with = ["@platforms//cpu:x86_64"],
-)
-
-cc_library(
+for_each_instruction_set(
     name = "instruction_sets",
-    srcs = [":baseline"] + select({
-        "//bazel:x86_64": [
-            ":avx2",
-            ":avx512",
-        ],
-        "//conditions:default": [],
-    }),
-    linkstatic = True,
+    srcs = [
+        "bins.cc",
+        "elementwise.cc",
+        "entry.cc",
+        "gemm.cc",
+        "moves.cc",
+        "networks.cc",
+        "pairs.cc",
+        "patterns.cc",
+        "random.cc",
+        "real_gemm.cc",
+        "reductions.cc",
+        "scans.cc",
+        "scatters.cc",
+        "softmax.cc",
+    ],
+    table = "kernels",
+    deps = [":loops"],
 )
 
 muricea_library(

@@ -42,9 +42,10 @@ TEST(Manual, TheTutorialPrintsWhatItShows) {
 }
 
 TEST(Manual, CodeThatNeedsNoGpuRuns) {
-  for (const char* page : {"api", "architecture", "cpu", "custom-ops", "debugging", "files", "gemm",
-                           "gradients", "histograms", "generation", "loops", "out-of-core",
-                           "random", "stencils", "training", "transforms", "variables"}) {
+  for (const char* page :
+       {"api", "architecture", "convolutions", "cpu", "custom-ops", "debugging", "files", "gemm",
+        "gradients", "histograms", "generation", "loops", "out-of-core", "random", "stencils",
+        "training", "transforms", "variables"}) {
     EXPECT_TRUE(ends_with_status(run_page(page), 0, "")) << page;
   }
 }

@@ -59,10 +59,10 @@ TEST(SpatialLayers, SayWhatTheyRefuse) {
 MURICEA_TEST_ON(SpatialOnTargets, Target::cpu, Target::cuda);
 
 TEST_P(SpatialOnTargets, ANanThatTheLossMasksSpoilsNoWeight) {
-  const Expr clean = wavy({2, 2, 9}, f32);
+  const Expr clean = wavy({2, 4, 9}, f32);
   const Expr spoilt = eval(where(arange(9) < 7, clean, NAN));
-  for (const std::int64_t groups : {1, 2}) {
-    const Expr w = wavy({2, 2 / groups, 3}, f32);
+  for (const std::int64_t groups : {1, 4}) {
+    const Expr w = wavy({4, 4 / groups, 3}, f32);
     const auto gradient = [&](const Expr& x) {
       return values(
           grad(sum(where(arange(7) < 5, nn::conv1d(x, w, {}, {.groups = groups}), 0)), w));
@@ -119,6 +119,37 @@ TEST(ConvolutionExpansions, HoldNoPatchesIfDepthwiseOrPointwise) {
         machine_with(gpu, with_both_gradients(c), {.placement = Placement::require_cuda});
     EXPECT_EQ(most_elements_in(expanded), reference::count(c.input_shape())) << describe(c) << '\n'
                                                                              << expanded.explain();
+  }
+}
+
+TEST(ConvolutionsOnTheCpu, HoldNoPatches) {
+  for (const reference::Convolution& c : std::vector<reference::Convolution>{
+           {64, 32, 32, 1, {40, 40}, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}},
+           {64, 32, 32, 2, {12, 12, 12}, {3, 3, 3}, {2, 1, 2}, {1, 1, 1}, {1, 1, 1}, {1, 1, 1}},
+           {64, 32, 32, 32, {40, 40}, {7, 7}, {2, 2}, {1, 1}, {3, 3}, {3, 3}}}) {
+    const Machine whole(with_both_gradients(c), {.placement = Placement::cpu, .threads = 2});
+    EXPECT_LE(plan_of(whole)->memory.host.arena_bytes, 2 * byte_size(f32, c.input_shape()))
+        << describe(c) << '\n'
+        << whole.explain();
+  }
+}
+
+TEST(ConvolutionsOnTheCpu, TakeABatchNormAndAResidualAsTheirEpilogue) {
+  const nn::Module m(Random(1));
+  const Expr x = input("x", f32, {5, 8, 5, 5});
+  nn::Context context;
+  for (const std::int64_t groups : {1, 8}) {
+    const nn::Module part = m / std::to_string(groups);
+    const nn::Conv2d conv(part / "conv", 8, 8, 3, {.padding = 1, .groups = groups});
+    const Expr sums = conv(x);
+    const Expr y = relu(nn::BatchNorm(part / "norm", 8)(sums, context) + x);
+    const Machine merged(Graph({x}, {y}), {.placement = Placement::cpu});
+    EXPECT_TRUE(contains(merged.explain(), "conv2d; add, subtract"));
+
+    const Tensor given = wavy(x.shape(), f32);
+    const Expr stored = Machine(Graph({x}, {sums}), {.placement = Placement::cpu}).run({given})[0];
+    const Expr apart = relu(nn::BatchNorm(part / "again", 8)(stored, context) + given);
+    EXPECT_EQ(merged.run({given})[0].to_vector<float>(), eval(apart).to_vector<float>());
   }
 }
 

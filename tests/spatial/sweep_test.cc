@@ -23,7 +23,7 @@ reference::Convolution drawn_convolution(int seed) {
   const int spatial = std::array{2, 1, 3, 2, 2}[seed % 5];
   reference::Convolution c = {};
   c.batch = from(1, 3);
-  c.groups = seed % 4 == 1 || is_depthwise ? from(2, 5) : 1;
+  c.groups = is_depthwise ? from(2, 11) : seed % 4 == 1 ? from(2, 5) : 1;
   c.channels = c.groups * (is_depthwise ? 1 : from(1, 19 / c.groups));
   c.outputs =
       c.groups * (is_depthwise ? std::max<std::int64_t>(from(0, 2), 1) : from(1, 27 / c.groups));
@@ -41,9 +41,9 @@ reference::Convolution drawn_convolution(int seed) {
   return c;
 }
 
-using MachineMaker = std::function<Machine(const Graph&)>;
+using GraphRunner = std::function<std::vector<Tensor>(const Graph&, const std::vector<Tensor>&)>;
 
-void check_convolution(const reference::Convolution& c, DType dtype, const MachineMaker& make) {
+void check_convolution(const reference::Convolution& c, DType dtype, const GraphRunner& run) {
   SCOPED_TRACE(to_string(dtype) + " " + describe(c));
   std::mt19937_64 random(reference::count(c.input_shape()));
   const Array x = random_array(dtype, c.input_shape(), Fill::moderate, random);
@@ -54,8 +54,8 @@ void check_convolution(const reference::Convolution& c, DType dtype, const Machi
   const Expr y = convolved(c, in[0], in[1]);
   const std::vector<Expr> gradients = vjp({y}, {in[0], in[1]}, {in[2]});
   const std::vector<Tensor> found =
-      make(Graph(in, {y, gradients[0], gradients[1], convolved_back(c, in[2], in[1])}))
-          .run({to_tensor(x), to_tensor(w), to_tensor(g)});
+      run(Graph(in, {y, gradients[0], gradients[1], convolved_back(c, in[2], in[1])}),
+          {to_tensor(x), to_tensor(w), to_tensor(g)});
 
   // A sum of n terms is about √n in size, and 16 bits round it only once.
   const auto of_sums = [dtype](std::int64_t terms) {
@@ -71,10 +71,10 @@ void check_convolution(const reference::Convolution& c, DType dtype, const Machi
   EXPECT_TRUE(matches(found[3], of_input, of_sums(c.outputs / c.groups * taps)));
 }
 
-void sweep_convolutions(int count, const MachineMaker& make) {
+void sweep_convolutions(int count, const GraphRunner& run) {
   for (int seed = 0; seed < count; ++seed) {
     check_convolution(drawn_convolution(seed),
-                      std::array{f32, f32, bf16, f32, f16, f32, f64}[seed % 7], make);
+                      std::array{f32, f32, bf16, f32, f16, f32, f64}[seed % 7], run);
   }
 }
 
@@ -85,14 +85,42 @@ MURICEA_TEST_ON(ConvolutionSweep, Target::cpu, Target::cpu_baseline, Target::cpu
 // kind.
 TEST_P(ConvolutionSweep, AgreesWithTheReference) {
   const int count = GetParam() == Target::cuda ? 8 : GetParam() == Target::cpu ? 140 : 40;
-  sweep_convolutions(count, [this](const Graph& graph) { return machine(graph); });
+  sweep_convolutions(count, [this](const Graph& graph, const std::vector<Tensor>& inputs) {
+    return machine(graph).run(inputs);
+  });
+}
+
+// These are large enough for several blocks of channels, of places and of filters, and for several
+// bands.
+TEST(ConvolutionSweeps, InManyTilesHaveTheSameBitsOnAnyThreads) {
+  for (const reference::Convolution& c : std::vector<reference::Convolution>{
+           {1, 47, 53, 1, {21, 19}, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}},
+           {7, 401, 403, 1, {3, 2}, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}},
+           {2, 3, 7, 1, {90, 70}, {3, 5}, {2, 1}, {1, 2}, {1, 0}, {0, 3}},
+           {2, 19, 19, 19, {70, 64}, {3, 3}, {1, 2}, {1, 1}, {1, 1}, {1, 1}}}) {
+    std::vector<Doubles> first;
+    const auto on = [&first](int threads, const Graph& graph, const std::vector<Tensor>& inputs) {
+      std::vector<Tensor> results =
+          Machine(graph, {.placement = Placement::cpu, .threads = threads}).run(inputs);
+      first.resize(results.size());
+      for (std::size_t i = 0; i < results.size(); ++i) {
+        if (threads == 1) first[i] = results[i].to_vector<double>();
+        EXPECT_EQ(results[i].to_vector<double>(), first[i]) << threads << " threads";
+      }
+      return results;
+    };
+    check_convolution(c, f32, [&](const Graph& graph, const std::vector<Tensor>& inputs) {
+      for (const int threads : {1, 2, 7}) on(threads, graph, inputs);
+      return on(16, graph, inputs);
+    });
+  }
 }
 
 TEST(ConvolutionExpansions, AgreeWithTheReference) {
   const auto gpu = std::make_shared<FakeGpu>();
   gpu->expands_composites = true;
-  sweep_convolutions(140, [&gpu](const Graph& graph) {
-    return machine_with(gpu, graph, {.placement = Placement::require_cuda});
+  sweep_convolutions(140, [&gpu](const Graph& graph, const std::vector<Tensor>& inputs) {
+    return machine_with(gpu, graph, {.placement = Placement::require_cuda}).run(inputs);
   });
 }
 

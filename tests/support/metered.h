@@ -55,6 +55,7 @@ class Metered final : public Accelerator, public std::enable_shared_from_this<Me
   std::unique_ptr<Event> mark() override { return inner_->mark(); }
   void wait() override { inner_->wait(); }
   std::optional<std::string> start() override { return inner_->start(); }
+  bool may_start() override { return inner_->may_start(); }
   bool lost() const override { return inner_->lost(); }
   CardMemory memory() override {
     const CardMemory real = inner_->memory();

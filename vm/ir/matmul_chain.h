@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "muricea/vm/ir/convolution.h"
 #include "muricea/vm/ir/matmul.h"
 
 namespace muricea {
@@ -27,6 +28,9 @@ struct MatmulStage {
   /// side, as an LSTM does its four gates. With more than one, there are no batch axes and no other
   /// stages.
   int sections = 1;
+  /// If set, the stage is this convolution of `a` and `b`, and the chain's only one. `matmul` then
+  /// describes just its results.
+  std::optional<Convolution> convolution = {};
 };
 
 /// If there are several stages, they have no batch axes and the same number of rows, and no row

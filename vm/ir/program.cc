@@ -152,6 +152,12 @@ const Loop* loop_in(const Operation& operation) {
   return call != nullptr && call->expansion ? &*call->expansion : std::get_if<Loop>(&operation);
 }
 
+std::optional<Convolution> convolution_with_images(const Operation& operation) {
+  const auto* call = std::get_if<OpCall>(&operation);
+  const auto found = call != nullptr ? convolution_in(*call) : std::nullopt;
+  return found && found->pass != Convolution::Pass::weight_gradient ? found : std::nullopt;
+}
+
 const Fused* only_kernel_of(const Operation& operation) {
   const auto* all = std::get_if<Pieces>(&operation);
   return all != nullptr && all->pieces.size() == 1 ? all->pieces.data()

@@ -230,6 +230,9 @@ bool has_effects(const Instruction& instruction);
 /// The loop that it is, or the expansion that it has. Null for any other operation.
 const Loop* loop_in(const Operation& operation);
 
+/// The convolution that it is, if that gives x or y. Like a matmul, it may then have an epilogue.
+std::optional<Convolution> convolution_with_images(const Operation& operation);
+
 /// The fused kernel that it is, or its only piece. Null for any other operation.
 const Fused* only_kernel_of(const Operation& operation);
 

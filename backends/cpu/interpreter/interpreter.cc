@@ -17,6 +17,13 @@ bool is_within(std::int64_t position, std::int64_t size) {
   return static_cast<std::uint64_t>(position) < static_cast<std::uint64_t>(size);
 }
 
+// This file is compiled with no vectoriser, so it sets four at a time by hand.
+void fill_with_ones(std::int32_t* block, std::int64_t count) {
+  constexpr std::array<std::int32_t, 4> kOnes = {1, 1, 1, 1};
+  for (; count >= 4; count -= 4, block += 4) std::memcpy(block, kOnes.data(), sizeof(kOnes));
+  std::fill_n(block, count, 1);
+}
+
 // An index that is out of range is recorded, and gives 0.
 [[gnu::noinline]] std::int64_t position_of_outsider(std::int64_t index, const step::Gather& axis,
                                                     IndexFault& fault) {
@@ -233,12 +240,15 @@ void Interpreter::perform(const call::LoadIf& guarded, const BlockCall& call) {
 
 void Interpreter::perform(const call::Within& within, const BlockCall& call) {
   auto* block = reinterpret_cast<std::int32_t*>(fill(call));
-  const auto size = static_cast<std::uint64_t>(within.size);
   visit_runs(within.walk, call,
              [&](std::int64_t done, std::int64_t first, std::int64_t stride, std::int64_t count) {
-               for (std::int64_t i = 0; i < count; ++i) {
-                 block[done + i] = static_cast<std::uint64_t>(first + i * stride) < size ? 1 : 0;
-               }
+               // The points inside are consecutive, and mostly all but a few at the ends.
+               const auto is_inside = [&](std::int64_t i) {
+                 return is_within(first + i * stride, within.size);
+               };
+               fill_with_ones(block + done, count);
+               for (; count > 0 && !is_inside(count - 1); --count) block[done + count - 1] = 0;
+               for (std::int64_t i = 0; i < count && !is_inside(i); ++i) block[done + i] = 0;
              });
 }
 

@@ -6,7 +6,7 @@ muricea_library(
     name = "matmul",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//backends/cpu:__pkg__"],
+    visibility = ["//backends/cpu:__subpackages__"],
     deps = [
         "//backends/cpu/interpreter",
         "//core",

@@ -8,18 +8,22 @@
 namespace muricea::cpu {
 
 bool MatmulEpilogue::suits(const MatmulChain& chain) {
+  const Matmul& matmul = chain.stages[0].matmul;
+  return chain.stages.size() == 1 && chain.stages[0].sections == 1 &&
+         (matmul.dtype == f32 || matmul.dtype == f64) && matmul.m > 1 &&
+         MatmulTiling::parts_of(matmul) == 1 && runs_along_rows(chain.stages[0]);
+}
+
+bool MatmulEpilogue::runs_along_rows(const MatmulStage& stage) {
   // With shorter rows than this, the calls cost more than the cache saves.
   constexpr std::int64_t kShortestRun = 16;
-  const Matmul& matmul = chain.stages[0].matmul;
-  const Fused& epilogue = chain.stages[0].epilogue;
+  const Fused& epilogue = stage.epilogue;
   const int last = epilogue.space.rank() - 1;
   const auto runs_along = [last](const auto& each) {
     return each.map.strides[last] == 0 || each.map.strides[last] == 1;
   };
-  return chain.stages.size() == 1 && chain.stages[0].sections == 1 &&
-         (matmul.dtype == f32 || matmul.dtype == f64) && matmul.m > 1 &&
-         std::min(matmul.n, epilogue.space[last]) >= kShortestRun &&
-         MatmulTiling::parts_of(matmul) == 1 && std::ranges::all_of(epilogue.steps, runs_along) &&
+  return std::min(stage.matmul.n, epilogue.space[last]) >= kShortestRun &&
+         std::ranges::all_of(epilogue.steps, runs_along) &&
          std::ranges::all_of(epilogue.stores, runs_along);
 }
 

@@ -11,6 +11,8 @@ class MatmulEpilogue {
  public:
   /// Whether the CPU can run the chain this way, and gains by it.
   static bool suits(const MatmulChain& chain);
+  /// The part of that test that concerns only the epilogue, and the length of a row of results.
+  static bool runs_along_rows(const MatmulStage& stage);
 
   MatmulEpilogue(const Fused& epilogue, const KernelSet& kernels);
 

@@ -1,0 +1,59 @@
+#include "muricea/backends/cpu/convolution/kernels.h"
+
+#include <algorithm>
+
+#include <functional>
+#include <numeric>
+#include "muricea/backends/cpu/convolution/geometry.h"
+#include "muricea/backends/cpu/matmul/epilogue.h"
+
+namespace muricea::cpu {
+namespace {
+
+// The input's gradient is a convolution for each remainder of a position by the strides.
+std::int64_t phase_count(const Convolution& c) {
+  if (c.pass != Convolution::Pass::input_gradient) return 1;
+  return std::reduce(c.stride.begin(), c.stride.end(), std::int64_t{1}, std::multiplies());
+}
+
+// Whether every position within a padded plane fits in 32 bits, with room to add an image's.
+bool has_small_planes(const Convolution& c) {
+  double volume = 1;
+  for (const SlidingAxis& axis : sliding_axes(c)) {
+    volume *= static_cast<double>(axis.length + axis.before + axis.places * axis.stride +
+                                  axis.taps * axis.dilation - (axis.stride + axis.dilation));
+  }
+  return volume < kFarthestOffset;
+}
+
+}  // namespace
+
+bool has_kernel(const Convolution& c) {
+  // Larger strides mostly come with windows that do not overlap, whose patches are no copies.
+  constexpr std::int64_t kMostPhases = 64;
+  // A single plane would leave all lanes but one idle, while a stencil has them along the rows.
+  constexpr std::int64_t kFewestPlanes = 2;
+  if (kind_of(c.dtype) != Kind::floating ||
+      std::min({c.batch, c.channels, c.outputs, c.lengths.count()}) == 0 || !has_small_planes(c)) {
+    return false;
+  }
+  // The input's gradient expands to a depthwise convolution of the output's.
+  if (c.is_depthwise())
+    return c.pass != Convolution::Pass::input_gradient && c.outputs >= kFewestPlanes;
+  return c.pass != Convolution::Pass::input_gradient ||
+         (std::ranges::max(c.stride) <= kMostPhases && phase_count(c) <= kMostPhases);
+}
+
+bool takes_epilogue(const MatmulChain& chain) {
+  const MatmulStage& stage = chain.stages[0];
+  return phase_count(stage.convolution.value()) == 1 && MatmulEpilogue::runs_along_rows(stage);
+}
+
+std::unique_ptr<Kernel> convolution_kernel(const ConvolutionJob& job) {
+  if (job.convolution.is_depthwise()) return depthwise_kernel(job);
+  if (job.convolution.pass == Convolution::Pass::weight_gradient)
+    return weight_gradient_kernel(job);
+  return patch_matmul_kernel(job);
+}
+
+}  // namespace muricea::cpu

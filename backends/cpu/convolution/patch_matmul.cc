@@ -1,0 +1,360 @@
+// A convolution, or its input's gradient, as the GEMM  filters · patches.
+//
+// A GEMM broadcasts the elements of its left operand, and so can read that where it lies. It needs
+// only its right operand packed into panels. So the weights are never packed, and computing a block
+// of patches takes the place of packing it. The vectors then run along the places, which is how
+// the input and the result lie.
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "muricea/backends/cpu/convolution/convolution_kernel.h"
+#include "muricea/backends/cpu/convolution/phases.h"
+#include "muricea/core/base/text.h"
+#include "muricea/core/system/thread_pool.h"
+
+namespace muricea::cpu {
+namespace {
+
+// A block of patches stays in the second-level cache, and serves all the filters.
+constexpr std::int64_t kPatchBytes = 256 << 10;
+constexpr std::int64_t kUsualDepth = 384;
+// A shallower block gets no wider, so that its origins and its sums stay small.
+constexpr std::int64_t kLeastDepth = 64;
+// The sums that a tile keeps from one block to the next.
+constexpr std::int64_t kMostSumsBytes = 512 << 10;
+// The filters are taken a few at a time, so that the epilogue finds their sums in the nearest
+// cache.
+constexpr std::int64_t kSumsBytesAtATime = 24 << 10;
+constexpr std::int64_t kTasksPerThread = 8;
+constexpr std::int64_t kRowStep = FilterStrip::kMostRows;
+
+// One convolution with its tiles. An input's gradient has one for each phase.
+struct PhaseWork : Phase {
+  /// The channels whose patches make one block.
+  std::int64_t block_channels = 0;
+  ColumnBlocks blocks = {};
+  /// The filters of a group are shared out in this many parts, if the blocks are too few.
+  std::int64_t row_parts = 1;
+};
+
+class PatchMatmulKernel final : public ConvolutionKernel {
+ public:
+  explicit PatchMatmulKernel(const ConvolutionJob& job)
+      : ConvolutionKernel(job),
+        is_backward_(convolution_.pass == Convolution::Pass::input_gradient),
+        axes_(sliding_axes(convolution_)),
+        inputs_((is_backward_ ? convolution_.outputs : convolution_.channels) / groups()),
+        filters_((is_backward_ ? convolution_.channels : convolution_.outputs) / groups()),
+        input_plane_((is_backward_ ? convolution_.places : convolution_.lengths).count()),
+        result_plane_((is_backward_ ? convolution_.lengths : convolution_.places).count()),
+        is_interleaved_(is_backward_ && product(axes_, &SlidingAxis::stride) > 1),
+        panel_width_(loops_.panel_width) {
+    limit_threads(INT64_MAX);
+    for (const Phase& phase : is_backward_ ? phases_of(axes_) : std::vector<Phase>{{axes_}})
+      phases_.push_back(tiled(phase));
+    reserve_buffers();
+  }
+
+  void run(const Operands& operands) const override {
+    const auto [first, second] = wide_operands(operands);
+    const std::byte* input = is_backward_ ? second : first;
+    const std::byte* weights = is_backward_ ? first : second;
+    if (leaves_gaps_)
+      std::memset(operands.outputs[0], 0,
+                  bytes(convolution_.batch * convolution_.channels * result_plane_));
+    for (const PhaseWork& phase : phases_) {
+      if (copies_filters()) flip_filters(phase, weights, operands.scratch + flipped_);
+      const std::byte* filters = copies_filters() ? operands.scratch + flipped_ : weights;
+      parallel_for(task_count(phase), threads_, [&](std::int64_t task, int worker) {
+        run_tile({phase, task / phase.row_parts % groups(),
+                  phase.blocks[task / phase.row_parts / groups()], operands,
+                  scratch_of(worker, operands)},
+                 task % phase.row_parts, input, filters);
+      });
+    }
+  }
+
+  std::string method() const override {
+    return phases_.size() > 1 ? format("implicit GEMM, {} phases", phases_.size())
+                              : "implicit GEMM";
+  }
+
+ private:
+  struct Tile {
+    const PhaseWork& phase;
+    std::int64_t group;
+    Columns columns;
+    const Operands& operands;
+    std::byte* scratch;
+  };
+
+  std::int64_t groups() const { return convolution_.groups; }
+  std::int64_t image_pitch() const { return groups() * inputs_ * input_plane_; }
+  /// The transpose of a 1 × 1 kernel is read in place.
+  bool copies_filters() const { return is_backward_ && convolution_.kernel.count() > 1; }
+  std::int64_t task_count(const PhaseWork& phase) const {
+    return phase.blocks.count() * groups() * phase.row_parts;
+  }
+  std::int64_t first_row(const PhaseWork& phase, std::int64_t part) const {
+    return std::min(filters_, ceil_divide(filters_, kRowStep) * part / phase.row_parts * kRowStep);
+  }
+  std::int64_t most_rows(const PhaseWork& phase) const {
+    return ceil_divide(ceil_divide(filters_, kRowStep), phase.row_parts) * kRowStep;
+  }
+  std::int64_t rows_at_a_time(std::int64_t columns) const {
+    return round_up(ceil_divide(kSumsBytesAtATime, columns * element_size_), kRowStep);
+  }
+
+  // The depth of a block, and whether it joins images, depend on the shapes alone. Nothing else
+  // changes a result's bits.
+  PhaseWork tiled(const Phase& phase) const {
+    const std::int64_t taps = product(phase.axes, &SlidingAxis::taps);
+    const std::int64_t places = product(phase.axes, &SlidingAxis::places);
+    PhaseWork work = {phase};
+    work.block_channels =
+        ceil_divide(inputs_, ceil_divide(inputs_, std::max<std::int64_t>(kUsualDepth / taps, 1)));
+    std::int64_t most =
+        kPatchBytes / (std::max(work.block_channels * taps, kLeastDepth) * element_size_);
+    most = std::max(most, panel_width_);
+    const auto cut = [&] {
+      work.blocks = ColumnBlocks(convolution_.batch, places, image_pitch(), most, panel_width_);
+    };
+    cut();
+    if (work.block_channels < inputs_) {
+      work.row_parts =
+          std::min(ceil_divide(filters_ * work.blocks.widest() * element_size_, kMostSumsBytes),
+                   ceil_divide(filters_, kRowStep));
+    }
+    // Split further until the threads are evenly loaded. More blocks read the filters again, and
+    // more parts load the patches again.
+    while (task_count(work) < kTasksPerThread * threads_ && task_count(work) % threads_ != 0) {
+      const std::int64_t widest = work.blocks.widest();
+      if (std::min(most, widest) > panel_width_ && 2 * widest > most_rows(work) &&
+          !work.blocks.joins_images()) {
+        most = std::max(std::min(most, widest) - panel_width_, panel_width_);
+        cut();
+      } else if (most_rows(work) > kRowStep) {
+        ++work.row_parts;
+      } else {
+        break;
+      }
+    }
+    return work;
+  }
+
+  void reserve_buffers() {
+    std::int64_t columns = 0;
+    std::int64_t patches = 0;
+    std::int64_t sums = 0;
+    std::int64_t chunk = 0;
+    std::int64_t most_taps = 0;
+    std::int64_t covered = 0;
+    for (const PhaseWork& phase : phases_) {
+      const std::int64_t taps = product(phase.axes, &SlidingAxis::taps);
+      const std::int64_t widest = round_up(phase.blocks.widest(), lanes_);
+      columns = std::max(columns, widest);
+      patches = std::max(patches, (widest + lanes_) * phase.block_channels * taps);
+      chunk = std::max(chunk, rows_at_a_time(widest) * widest);
+      sums =
+          std::max({sums, chunk, phase.block_channels < inputs_ ? most_rows(phase) * widest : 0});
+      most_taps = std::max(most_taps, taps);
+      covered += product(phase.axes, &SlidingAxis::places);
+    }
+    leaves_gaps_ = covered < result_plane_;
+    reserve_wide_operands();
+    flipped_ =
+        reserve_shared(copies_filters() ? bytes(groups() * filters_ * inputs_ * most_taps) : 0);
+    origins_ = reserve_for_each_thread(origins_bytes(columns));
+    patches_ = reserve_for_each_thread(bytes(patches));
+    sums_ = reserve_for_each_thread(bytes(sums + lanes_));
+    one_image_ = reserve_for_each_thread(bytes(chunk));
+    positions_ = reserve_for_each_thread(is_interleaved_ ? columns * sizeof(std::int32_t) : 0);
+  }
+
+  // Writes [groups, channels of each, outputs of each, the phase's taps].
+  void flip_filters(const PhaseWork& phase, const std::byte* weights, std::byte* target) const {
+    constexpr std::int64_t kRows = 8;
+    const std::int64_t all_taps = convolution_.kernel.count();
+    const std::int64_t taps = std::ssize(phase.taps);
+    const std::int64_t parts = ceil_divide(filters_, kRows);
+    const auto flip = [&]<class T>(const T* from, T* to, std::int64_t begin) {
+      for (std::int64_t input = 0; input < inputs_; ++input) {
+        for (std::int64_t row = begin; row < std::min(begin + kRows, filters_); ++row) {
+          for (std::int64_t k = 0; k < taps; ++k) {
+            to[(row * inputs_ + input) * taps + k] =
+                from[(input * filters_ + row) * all_taps + phase.taps[k]];
+          }
+        }
+      }
+    };
+    parallel_for(groups() * parts, threads_, [&](std::int64_t task, int) {
+      const std::int64_t pairs = task / parts * inputs_ * filters_;
+      const void* from = weights + bytes(pairs * all_taps);
+      void* to = target + bytes(pairs * taps);
+      const std::int64_t begin = task % parts * kRows;
+      element_size_ == 4 ? flip(static_cast<const float*>(from), static_cast<float*>(to), begin)
+                         : flip(static_cast<const double*>(from), static_cast<double*>(to), begin);
+    });
+  }
+
+  void run_tile(const Tile& tile, std::int64_t part, const std::byte* input,
+                const std::byte* filters) const {
+    const auto& [phase, group, columns, operands, scratch] = tile;
+    const std::int64_t taps = product(phase.axes, &SlidingAxis::taps);
+    const std::int64_t padded = round_up(columns.count(), lanes_);
+    const WindowOrigins origins =
+        find_origins(phase.axes, columns, padded, image_pitch(), scratch + origins_);
+    if (is_interleaved_) find_positions(tile);
+    const bool is_transposed = is_backward_ && !copies_filters();
+    const std::int64_t across = is_transposed ? filters_ : 1;
+
+    for (std::int64_t channel = 0; channel < inputs_; channel += phase.block_channels) {
+      const std::int64_t channels = std::min(phase.block_channels, inputs_ - channel);
+      const std::int64_t first =
+          columns.image * image_pitch() + (group * inputs_ + channel) * input_plane_;
+      loops_.load_patches({phase.axes, origins, input, operand_count(is_backward_ ? 1 : 0), first,
+                           channels, padded, panel_width_, scratch + patches_});
+      const FilterStrip all = {
+          .filters = filters + bytes((group * filters_ * inputs_ + channel * across) * taps),
+          .down = is_transposed ? 1 : inputs_ * taps,
+          .across = across,
+          .rows = filters_,
+          .depth = channels * taps,
+          .patches = scratch + patches_,
+          .columns = columns.count(),
+          .tail = is_transposed ? nullptr : copy_tail(tile, channels * taps),
+          .sums = scratch + sums_,
+          .adds = channel > 0};
+      multiply_block(tile, part, all, channel + channels == inputs_);
+    }
+  }
+
+  // A vector for just a few last columns would be mostly wasted, as for a plane of 7 × 7. This
+  // copies them to runs after the panels. It returns null if there are no such columns.
+  const std::byte* copy_tail(const Tile& tile, std::int64_t depth) const {
+    const std::int64_t count = tile.columns.count();
+    const std::int64_t few = count % lanes_;
+    if (few == 0 || 2 * few > lanes_ || tile.phase.blocks.joins_images()) return nullptr;
+    const std::int64_t padded = round_up(count, lanes_);
+    const std::int64_t panel = count / panel_width_ * panel_width_;
+    std::byte* patches = tile.scratch + patches_;
+    for (std::int64_t i = 0; i < few; ++i) {
+      kernels_.load(convolution_.result_dtype())(
+          patches + bytes((padded + i) * depth),
+          patches + bytes(panel * depth + count - few + i - panel), padded - panel, depth);
+    }
+    return patches + bytes(padded * depth);
+  }
+
+  // Multiplies one part of `all` the group's filters by a block, strip by strip. Meanwhile it
+  // fetches the next strip, and in the last block the memory of the results.
+  void multiply_block(const Tile& tile, std::int64_t part, const FilterStrip& all,
+                      bool is_last) const {
+    const auto& [phase, group, columns, operands, scratch] = tile;
+    const std::int64_t begin = first_row(phase, part);
+    const std::int64_t end = first_row(phase, part + 1);
+    const std::int64_t at_a_time = rows_at_a_time(round_up(phase.blocks.widest(), lanes_));
+    const bool has_one_block = phase.block_channels == inputs_;
+    const bool is_one_run = columns.images == 1 && !is_interleaved_;
+    const auto filter = [&](std::int64_t row) {
+      return static_cast<const std::byte*>(all.filters) + bytes(row * all.down);
+    };
+
+    PrefetchList ahead;  // NOLINT(*-member-init): only the first `count` are read
+    FilterStrip strip = all;
+    for (std::int64_t first = begin; first < end; first += at_a_time) {
+      const std::int64_t last = std::min(first + at_a_time, end);
+      std::byte* sums = scratch + sums_ + bytes((has_one_block ? 0 : first - begin) * all.columns);
+      for (std::int64_t row = first; row < last; row += kRowStep) {
+        strip.filters = filter(row);
+        strip.rows = std::min(kRowStep, last - row);
+        strip.sums = sums + bytes((row - first) * all.columns);
+        ahead.count = 0;
+        if (all.across == 1 && row + kRowStep < end) {
+          add_runs(ahead, filter(row + kRowStep), bytes(all.down),
+                   std::min(kRowStep, end - row - kRowStep), bytes(all.depth));
+        }
+        if (is_last && is_one_run) {
+          list_results(ahead, result_at(tile, 0, row) + columns.place, result_plane_, strip.rows,
+                       columns.places, operands);
+        }
+        loops_.multiply(strip, ahead);
+      }
+      if (is_last) pass_on(tile, sums, first, last - first);
+    }
+  }
+
+  // Where the result's plane for a row of the filters starts, in one of the tile's images.
+  std::int64_t result_at(const Tile& tile, std::int64_t image, std::int64_t row) const {
+    return (((tile.columns.image + image) * groups() + tile.group) * filters_ + row) *
+           result_plane_;
+  }
+
+  // The positions of a phase's places within a plane of the result.
+  void find_positions(const Tile& tile) const {
+    auto* positions = reinterpret_cast<std::int32_t*>(tile.scratch + positions_);
+    PlaceWalk walk(tile.phase.axes, tile.columns.place);
+    for (std::int64_t i = 0; i < tile.columns.places; ++i, walk.advance()) {
+      std::int64_t position = 0;
+      for (int axis = 0; axis < 3; ++axis) {
+        position = position * axes_[axis].length + tile.phase.first[axis] +
+                   walk[axis] * axes_[axis].stride;
+      }
+      positions[i] = static_cast<std::int32_t>(position);
+    }
+  }
+
+  // Sends finished sums on their way, image by image.
+  void pass_on(const Tile& tile, const std::byte* sums, std::int64_t row, std::int64_t rows) const {
+    const auto& [phase, group, columns, operands, scratch] = tile;
+    const auto* positions = reinterpret_cast<const std::int32_t*>(scratch + positions_);
+    const auto scatter = kernels_.pattern(convolution_.result_dtype()).store;
+    for (std::int64_t image = 0; image < columns.images; ++image) {
+      const auto own = [&](std::int64_t i) {
+        return sums + bytes(i * columns.count() + image * columns.places);
+      };
+      if (is_interleaved_) {
+        for (std::int64_t i = 0; i < rows; ++i)
+          scatter(own(i), operands.outputs[0],
+                  {result_at(tile, image, row + i), positions, columns.places});
+        continue;
+      }
+      for (std::int64_t i = 0; i < rows && columns.images > 1; ++i)
+        std::memcpy(scratch + one_image_ + bytes(i * columns.places), own(i),
+                    bytes(columns.places));
+      finish(columns.images > 1 ? scratch + one_image_ : sums,
+             result_at(tile, image, row) + columns.place, result_plane_, rows, columns.places,
+             operands, scratch);
+    }
+  }
+
+  bool is_backward_;
+  SlidingAxes axes_;
+  /// The channels that a group reads, and those that it writes.
+  std::int64_t inputs_;
+  std::int64_t filters_;
+  std::int64_t input_plane_;
+  std::int64_t result_plane_;
+  /// Whether the phases take turns within the result's planes.
+  bool is_interleaved_;
+  /// Whether some results belong to no phase.
+  bool leaves_gaps_ = false;
+  std::int64_t panel_width_;
+  std::vector<PhaseWork> phases_;
+  // Offsets in the scratch memory. Only the first is shared.
+  std::size_t flipped_ = 0;
+  std::size_t origins_ = 0;
+  std::size_t patches_ = 0;
+  std::size_t sums_ = 0;
+  std::size_t one_image_ = 0;
+  std::size_t positions_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> patch_matmul_kernel(const ConvolutionJob& job) {
+  return std::make_unique<PatchMatmulKernel>(job);
+}
+
+}  // namespace muricea::cpu
