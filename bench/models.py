@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""Times attention and whole language models in PyTorch, with random weights.
+"""Times attention, language models and convolutional networks in PyTorch, with random weights.
 
     models.py [--device cuda|cpu] [--small] [--only NAME,...] [--peers eager,compile,cudnn]
 
-bench/workloads/transformers.h lists the same workloads in Muricea. On a GPU every peer is replayed
+The folders in bench/workloads have the same workloads in Muricea. On a GPU every peer is replayed
 as a CUDA graph. `compile` applies torch.compile, and `cudnn` does that with cuDNN's attention.
 The method and the lines of JSON are those of peers.py. On a GPU they add `peak_mib`, the most
 memory that the workload's tensors took.
@@ -15,6 +15,7 @@ import gc
 import json
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -217,6 +218,127 @@ def gpt2_step(pick: Pick, jit: Jit) -> Step:
     return step
 
 
+def last(x: Tensor) -> Tensor:
+    """Channels last is the quicker layout, on both devices."""
+    return x.contiguous(
+        memory_format=torch.channels_last_3d if x.ndim == 5 else torch.channels_last
+    )
+
+
+def vision_dtype(pick: Pick) -> Any:
+    return torch.float32 if pick(0, 1, 0) else torch.float16
+
+
+def convolution(dtype: Any, inputs: int, outputs: int, k: int, stride: int, groups: int = 1) -> Any:
+    """A batch norm in evaluation mode is folded into its weight and its bias."""
+    layer = nn.Conv2d(inputs, outputs, k, stride, k // 2, groups=groups, dtype=dtype)
+    layer.weight = nn.Parameter(last(layer.weight.detach()))
+    return layer.requires_grad_(False)
+
+
+class Bottleneck(nn.Module):
+    def __init__(self, unit: Callable[..., Any], inputs: int, width: int, stride: int) -> None:
+        super().__init__()
+        narrow, mix = unit(inputs, width, 1, 1), unit(width, width, 3, stride)
+        widen = unit(width, 4 * width, 1, 1)
+        self.path = nn.Sequential(narrow, nn.ReLU(True), mix, nn.ReLU(True), widen)
+        self.skip = nn.Identity() if inputs == 4 * width else unit(inputs, 4 * width, 1, stride)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.path(x).add_(self.skip(x)).relu_()
+
+
+def make_resnet(pick: Pick, unit: Callable[..., Any]) -> Any:
+    """The network of models/resnet.h. `unit` makes a convolution with its norm."""
+    base = inputs = pick(64, 64, 8)
+    layers = [unit(3, base, 7, 2), nn.ReLU(True), nn.MaxPool2d(3, 2, 1)]
+    for stage, count in enumerate((3, 4, 6, 3) if base == 64 else (2, 1, 1, 1)):
+        for i in range(count):
+            layers.append(Bottleneck(unit, inputs, base << stage, 2 if stage and not i else 1))
+            inputs = 4 * base << stage
+    head = nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(inputs, pick(1000, 1000, 10))
+    return nn.Sequential(*layers, *head)
+
+
+def pictures(pick: Pick, batch: int, dtype: Any) -> Tensor:
+    side = pick(224, 224, 96)
+    return last(normal(batch, 3, side, side, dtype=dtype))
+
+
+def resnet50(pick: Pick, jit: Jit, batch: int) -> Step:
+    dtype = vision_dtype(pick)
+    model = make_resnet(pick, partial(convolution, dtype)).to(dtype).requires_grad_(False)
+    images = pictures(pick, batch, dtype)
+    return jit(lambda: model(images))
+
+
+def resnet50_b1(pick: Pick, jit: Jit) -> Step:
+    return resnet50(pick, jit, 1)
+
+
+def resnet50_b32(pick: Pick, jit: Jit) -> Step:
+    return resnet50(pick, jit, pick(32, 8, 2))
+
+
+def mobilenet_block(pick: Pick, jit: Jit) -> Step:
+    dtype, channels, side = vision_dtype(pick), pick(128, 128, 8), pick(56, 56, 12)
+    depth = convolution(dtype, channels, channels, 3, 1, channels)
+    point = convolution(dtype, channels, channels, 1, 1)
+    x = last(normal(pick(32, 2, 2), channels, side, side, dtype=dtype))
+    return jit(lambda: point(depth(x).clamp_(0, 6)).clamp_(0, 6))
+
+
+def resnet50_step(pick: Pick, jit: Jit) -> Step:
+    """A step of SGD with momentum, with f32 parameters and bf16 activations."""
+
+    def unit(inputs: int, outputs: int, k: int, stride: int) -> Any:
+        conv = nn.Conv2d(inputs, outputs, k, stride, k // 2, bias=False)
+        return nn.Sequential(conv, nn.BatchNorm2d(outputs))
+
+    model = make_resnet(pick, unit).to(memory_format=torch.channels_last)
+    images = pictures(pick, pick(64, 4, 2), BF16)
+    labels = torch.randint(model[-1].out_features, (len(images),))
+    sgd = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9, fused=True)
+
+    @jit
+    def forward() -> Tensor:
+        with torch.autocast(images.device.type, BF16, cache_enabled=False):
+            return F.cross_entropy(model(images), labels)
+
+    def step() -> Tensor:
+        loss = forward()
+        loss.backward()
+        sgd.step()
+        sgd.zero_grad(set_to_none=True)
+        return loss.detach()
+
+    return step
+
+
+def unet3d(pick: Pick, jit: Jit) -> Step:
+    dtype, width, side = vision_dtype(pick), pick(16, 16, 4), pick(64, 32, 8)
+
+    def pair(inputs: int, outputs: int) -> Any:
+        first, second = (nn.Conv3d(each, outputs, 3, padding=1) for each in (inputs, outputs))
+        return nn.Sequential(first, nn.ReLU(True), second, nn.ReLU(True))
+
+    layers = nn.ModuleList([pair(1, width), pair(width, 2 * width), pair(2 * width, 4 * width)])
+    for each in (2 * width, width):
+        layers.extend([nn.ConvTranspose3d(2 * each, each, 2, 2), pair(2 * each, each)])
+    layers.append(nn.Conv3d(width, 2, 1))
+    layers.to(dtype, memory_format=torch.channels_last_3d).requires_grad_(False)
+    down1, down2, bottom, grow2, up2, grow1, up1, head = layers
+    x = last(normal(pick(2, 1, 2), 1, side, side, side, dtype=dtype))
+
+    def step() -> Tensor:
+        fine = down1(x)
+        coarse = down2(F.max_pool3d(fine, 2))
+        middle = up2(torch.cat([coarse, grow2(bottom(F.max_pool3d(coarse, 2)))], 1))
+        return head(up1(torch.cat([fine, grow1(middle)], 1)))
+
+    return jit(step)
+
+
 WORKLOADS = {
     each.__name__: each
     for each in (
@@ -227,6 +349,11 @@ WORKLOADS = {
         llm_prefill_1b,
         llm_decode_1b,
         llm_decode_135m,
+        resnet50_b1,
+        resnet50_b32,
+        mobilenet_block,
+        unet3d,
+        resnet50_step,
         gpt2_step,
     )
 }
@@ -272,6 +399,7 @@ def main() -> int:
     on_gpu = options.device == "cuda"
     torch.set_default_device(options.device)
     torch.manual_seed(0)
+    torch.backends.cudnn.benchmark = True
 
     def pick(for_gpu: int, for_cpu: int, small: int) -> int:
         return small if options.small else for_gpu if on_gpu else for_cpu

@@ -44,3 +44,10 @@ muricea_library(
         "//models/text",
     ],
 )
+
+muricea_library(
+    name = "resnet",
+    srcs = ["resnet.cc"],
+    hdrs = ["resnet.h"],
+    deps = ["//:muricea"],
+)

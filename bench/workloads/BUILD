@@ -2,16 +2,38 @@
 
 load("//bazel:rules.bzl", "muricea_library")
 
+# What the sub-folders build on too.
+SUPPORT = [
+    "data.cc",
+    "science.cc",
+]
+
 muricea_library(
-    name = "workloads",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = ["//bench:__pkg__"],
+    name = "support",
+    srcs = SUPPORT,
+    hdrs = [
+        "data.h",
+        "science.h",
+        "workloads.h",
+    ],
+    visibility = [":__subpackages__"],
     deps = [
         "//:muricea",
         "//bench:timing",
-        "//models:encoder",
-        "//models:gpt",
-        "//models:llama",
+    ],
+)
+
+muricea_library(
+    name = "workloads",
+    srcs = glob(
+        ["*.cc"],
+        exclude = SUPPORT,
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = ["//bench:__pkg__"],
+    deps = [
+        ":support",
+        "//bench/workloads/transformers",
+        "//bench/workloads/vision",
     ],
 )

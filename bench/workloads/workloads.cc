@@ -9,14 +9,15 @@
 #include <tuple>
 
 #include "muricea/bench/workloads/counts.h"
-#include "muricea/bench/workloads/encoders.h"
 #include "muricea/bench/workloads/formula.h"
 #include "muricea/bench/workloads/science_programs.h"
 #include "muricea/bench/workloads/simulations.h"
 #include "muricea/bench/workloads/stepping_programs.h"
 #include "muricea/bench/workloads/training.h"
 #include "muricea/bench/workloads/transformed_programs.h"
-#include "muricea/bench/workloads/transformers.h"
+#include "muricea/bench/workloads/transformers/encoders.h"
+#include "muricea/bench/workloads/transformers/transformers.h"
+#include "muricea/bench/workloads/vision/vision.h"
 
 namespace bench {
 namespace {
@@ -278,6 +279,7 @@ std::vector<Workload> workloads() {
   list.insert(list.end(), {mlp_step(), convnet_step(), attention_fwd(), attention_bwd(),
                            gelu_layer_4096(), gelu_layer_gpt2(), llm_prefill_1b(), gpt2_step()});
   std::ranges::copy(llm_decodes(), std::back_inserter(list));
+  std::ranges::copy(vision_networks(), std::back_inserter(list));
   std::ranges::copy(science_programs(), std::back_inserter(list));
   std::ranges::copy(transformed_programs(), std::back_inserter(list));
   std::ranges::copy(stepping_programs(), std::back_inserter(list));

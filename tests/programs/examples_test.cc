@@ -153,6 +153,13 @@ TEST(Bench, TheTransformersAgreeWithTheirReferences) {
   EXPECT_EQ(std::ranges::count(outcome.output, '\n'), 7);
 }
 
+TEST(Bench, TheConvolutionalNetworksAgreeWithTheirReferences) {
+  const Outcome outcome = shell(
+      "bench/bench --device cpu --small --only resnet50_b32,mobilenet_block,resnet50_step,unet3d");
+  EXPECT_TRUE(ends_with_status(outcome, 0, R"({"workload": "unet3d", "peer": "muricea", "ms")"));
+  EXPECT_EQ(std::ranges::count(outcome.output, '\n'), 4);
+}
+
 TEST(Bench, TheScientificProgramsAgreeWithTheirReferencesAndWithJax) {
   const Outcome outcome = shell(
       "bench/bench --device cpu --small --only nbody,nbody_soa,kmeans,segment_sum,segment_bincount,"

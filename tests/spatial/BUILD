@@ -3,5 +3,9 @@ load("//bazel:rules.bzl", "muricea_test")
 muricea_test(
     name = "spatial",
     srcs = glob(["*.cc"]),
-    deps = ["//tests/tiles:limited"],
+    data = ["resnet_logits.npy"],
+    deps = [
+        "//models:resnet",
+        "//tests/tiles:limited",
+    ],
 )

@@ -5,9 +5,9 @@
 #include <string>
 
 #include "muricea/bench/in_parallel.h"
-#include "muricea/bench/workloads/reference_transformer.h"
 #include "muricea/bench/workloads/science.h"
-#include "muricea/bench/workloads/transformers.h"
+#include "muricea/bench/workloads/transformers/reference_transformer.h"
+#include "muricea/bench/workloads/transformers/transformers.h"
 
 namespace bench {
 namespace {

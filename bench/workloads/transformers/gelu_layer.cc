@@ -1,9 +1,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "muricea/bench/workloads/reference_transformer.h"
 #include "muricea/bench/workloads/science.h"
-#include "muricea/bench/workloads/transformers.h"
+#include "muricea/bench/workloads/transformers/reference_transformer.h"
+#include "muricea/bench/workloads/transformers/transformers.h"
 
 namespace bench {
 namespace {

@@ -1,4 +1,4 @@
-#include "muricea/bench/workloads/reference_transformer.h"
+#include "muricea/bench/workloads/transformers/reference_transformer.h"
 
 #include <algorithm>
 #include <bit>

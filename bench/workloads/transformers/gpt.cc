@@ -10,9 +10,9 @@
 
 #include "muricea/bench/in_parallel.h"
 #include "muricea/bench/workloads/data.h"
-#include "muricea/bench/workloads/reference_transformer.h"
 #include "muricea/bench/workloads/science.h"
-#include "muricea/bench/workloads/transformers.h"
+#include "muricea/bench/workloads/transformers/reference_transformer.h"
+#include "muricea/bench/workloads/transformers/transformers.h"
 
 namespace bench {
 namespace {

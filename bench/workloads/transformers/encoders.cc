@@ -1,4 +1,4 @@
-#include "muricea/bench/workloads/encoders.h"
+#include "muricea/bench/workloads/transformers/encoders.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,0 +1,14 @@
+# The workloads of convolutional networks, with their references.
+
+load("//bazel:rules.bzl", "muricea_library")
+
+muricea_library(
+    name = "vision",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//bench/workloads:__pkg__"],
+    deps = [
+        "//bench/workloads:support",
+        "//models:resnet",
+    ],
+)
