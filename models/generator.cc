@@ -55,14 +55,14 @@ void Generator::prepare(std::size_t count) const {
 
 std::int64_t Generator::feed(std::span<const std::int64_t> tokens) {
   if (tokens.empty()) throw std::invalid_argument("there is no token to continue from");
-  mu::Tensor next;
+  std::int64_t next = 0;
   while (!tokens.empty()) {
     const auto chunk = tokens.first(std::min(tokens.size(), kChunkTokens));
-    next = step_(as_batch(chunk), position_);
+    next = step_(as_batch(chunk), position_).item<std::int64_t>();
     position_ += std::ssize(chunk);
     tokens = tokens.subspan(chunk.size());
   }
-  return next.item<std::int64_t>();
+  return next;
 }
 
 double perplexity(const Llama& model, std::span<const std::int64_t> tokens, std::size_t window,

@@ -12,6 +12,9 @@ class OverwriteKernel final : public Kernel {
   explicit OverwriteKernel(const OpCall& call) : writes_(call) {}
 
   void run(const Operands& operands) const override {
+    if (const std::byte* guard = guard_among(operands.inputs);
+        guard != nullptr && *guard == std::byte{0})
+      return;
     const auto* positions = reinterpret_cast<const std::int64_t*>(operands.inputs[1]);
     const std::byte* slice = operands.inputs[2];
     for (std::int64_t outer = 0; outer < writes_.outer; ++outer) {

@@ -18,7 +18,7 @@ class LineKernel final : public QueuedKernel {
 
   void enqueue(const Operands& operands, Queue& queue) const override {
     for (std::size_t i = 0; i < modules_.size(); ++i) {
-      const auto& [kernel, blocks, bind] = plan_.launches[i];
+      const auto& [kernel, blocks, bind, overlaps] = plan_.launches[i];
       ArgumentWords words = bind(operands);
       void* parameter = words.data();
       queue.launch({.function = modules_[i]->function(),
@@ -26,7 +26,8 @@ class LineKernel final : public QueuedKernel {
                     .block = {static_cast<unsigned>(kernel.threads), 1, 1},
                     .shared_bytes = 0,
                     .parameters = &parameter,
-                    .early = true});
+                    .early = true,
+                    .overlaps = overlaps});
     }
   }
 

@@ -46,7 +46,7 @@ class GeneratedMatmul final : public QueuedKernel {
                     .shared_bytes = launch.shared_bytes,
                     .parameters = parameters.data(),
                     .early = true,
-                    .prefetches = plan_.prefetches});
+                    .overlaps = plan_.prefetches});
     }
   }
 

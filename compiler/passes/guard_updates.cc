@@ -1,8 +1,11 @@
 #include "muricea/compiler/passes/guard_updates.h"
 
+#include <algorithm>
 #include <optional>
 #include <ranges>
 
+#include "muricea/compiler/fusion/views.h"
+#include "muricea/compiler/passes/common_subexpressions.h"
 #include "muricea/compiler/passes/write_in_place.h"
 #include "muricea/graph/node_map.h"
 #include "muricea/graph/traversal.h"
@@ -55,29 +58,62 @@ std::optional<Expr> indices_are_valid(const Node& node, bool reports) {
 std::optional<Expr> all_indices_are_valid(std::span<const Expr> roots, bool reports) {
   NodeSet needed;
   for (const Expr& root : roots) needed.insert(Node::of(root));
-  std::optional<Expr> valid;
+  std::vector<Expr> conditions;
   const std::vector<Expr> order = topological_order(roots, has_none_of<op::Gather, op::Scatter>);
   for (const Expr& x : std::views::reverse(order)) {
     const Node& node = Node::of(x);
     if (!needed.contains(node) || node.shape.count() == 0) continue;
     for (const Expr& operand : node.operands) needed.insert(Node::of(operand));
-    if (const auto own = indices_are_valid(node, reports))
-      valid = valid ? logical_and(*valid, *own) : own;
+    if (const auto own = indices_are_valid(node, reports)) conditions.push_back(*own);
+  }
+  // Many lookups share their indices, as the layers of a cache do.
+  std::optional<Expr> valid;
+  NodeSet seen;
+  for (const Expr& own : eliminate_common_subexpressions(conditions)) {
+    if (seen.insert(Node::of(own))) valid = valid ? logical_and(*valid, own) : own;
   }
   return valid;
+}
+
+bool follows_an_overwrite(const Expr& x) {
+  return std::ranges::any_of(topological_order({&x, 1}),
+                             [](const Expr& each) { return Node::of(each).is<Overwrite>(); });
+}
+
+bool overwrites(const Expr& update, const Expr& variable) {
+  const Node& node = through_reshapes(Node::of(update));
+  return node.is<Overwrite>() && &through_reshapes(node.operand(0)) == &Node::of(variable);
+}
+
+std::vector<Expr> with_guarded_overwrites(std::span<const Expr> roots, const Expr& valid) {
+  return rewrite(roots, [&](const Expr& x, const Node& /*original*/) {
+    const Node& node = Node::of(x);
+    const auto* overwrite = node.as<Overwrite>();
+    if (overwrite == nullptr) return x;
+    Exprs operands(node.operands.begin(), node.operands.end());
+    operands.push_back(valid);
+    return Node{*overwrite, node.dtype, node.shape, std::move(operands), node.name}.into_expr();
+  });
 }
 
 }  // namespace
 
 std::vector<Expr> guard_updates(std::vector<Expr> roots, std::span<const Expr> variables,
                                 bool reports) {
-  const std::span<Expr> updates = std::span(roots).last(variables.size());
-  if (variables.empty() || has_patches(updates)) return roots;
+  if (variables.empty()) return roots;
   const std::optional<Expr> valid = all_indices_are_valid(roots, reports);
   if (!valid) return roots;
-  for (std::size_t i = 0; i < updates.size(); ++i)
-    updates[i] = where(*valid, updates[i], variables[i]);
-  return roots;
+  const std::size_t first = roots.size() - variables.size();
+  bool has_patches = false;
+  for (std::size_t i = 0; i < variables.size(); ++i)
+    has_patches |= overwrites(roots[first + i], variables[i]);
+  // A run without results waits anyway, and can then put its patches back.
+  if (has_patches && (first == 0 || follows_an_overwrite(*valid))) return roots;
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    Expr& update = roots[first + i];
+    if (!overwrites(update, variables[i])) update = where(*valid, update, variables[i]);
+  }
+  return has_patches ? with_guarded_overwrites(roots, *valid) : roots;
 }
 
 }  // namespace muricea

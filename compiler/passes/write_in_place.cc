@@ -55,8 +55,8 @@ std::vector<Expr> write_states_in_place(std::span<const Expr> roots, std::span<c
   return any ? with_overwrites(roots, outputs, false) : Exprs(roots.begin(), roots.end());
 }
 
-// A run on a GPU has to wait to learn whether it must undo its writes, which costs more than
-// copying a few small Variables. Of several patches in a row, each might fall back to the other
+// Saving the slices and guarding the writes takes launches, which cost more than copying a few
+// small Variables. Of several patches in a row, each might fall back to the other
 // device, and would then not share memory with the next.
 std::vector<Expr> write_variables_in_place(std::span<const Expr> roots,
                                            std::span<const Expr> variables,
@@ -78,17 +78,13 @@ std::vector<Expr> write_variables_in_place(std::span<const Expr> roots,
   return with_overwrites(roots, outputs, true);
 }
 
-bool has_patches(std::span<const Expr> updates) {
-  return std::ranges::any_of(
-      updates, [](const Expr& x) { return through_reshapes(Node::of(x)).is<Overwrite>(); });
-}
-
 // A short run would notice the separate launch, and the gradients that have to be stored for it.
 bool is_worth_updating_in_place(std::span<const Expr> roots, std::span<const Expr> variables) {
   constexpr std::size_t kLeastBytes = std::size_t{8} << 20;
   std::size_t bytes = 0;
   for (const Expr& x : variables) bytes += byte_size(x.dtype(), x.shape());
-  return bytes >= kLeastBytes && !has_patches(roots.last(variables.size()));
+  const auto is_patch = [](const Expr& x) { return through_reshapes(Node::of(x)).is<Overwrite>(); };
+  return bytes >= kLeastBytes && std::ranges::none_of(roots.last(variables.size()), is_patch);
 }
 
 }  // namespace muricea

@@ -10,7 +10,8 @@ namespace muricea {
 
 /// Writes slices into the memory of operand 0, which is then its result's. The other operands are
 /// the positions along the axis and the slices, as in a `Patch`. For a Variable a fourth holds the
-/// slices that are overwritten, with which a failed run undoes the write.
+/// slices that are overwritten, with which a failed run undoes the write. `guard_updates` may add
+/// a fifth.
 struct Overwrite {
   int axis;
   /// The number of the program's output that it is, or -1 if another Overwrite follows it.
@@ -37,9 +38,6 @@ std::vector<Expr> write_states_in_place(std::span<const Expr> roots, std::span<c
 /// The same for Variables, whose updates are the last roots.
 std::vector<Expr> write_variables_in_place(std::span<const Expr> roots,
                                            std::span<const Expr> variables, std::size_t most_bytes);
-
-/// Whether a Variable is written by an Overwrite.
-bool has_patches(std::span<const Expr> updates);
 
 /// Whether the updates, which are the last roots, should be written whole over their Variables, by
 /// the program's last instruction.

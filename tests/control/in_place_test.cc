@@ -135,9 +135,28 @@ TEST_P(InPlace, ABadIndexBeforeTheWriteOrAfterItChangesNothing) {
     for (const Machine* each : {&updating, &updating}) each->run({5, 5});
     for (const Machine* each : {&undoing, &undoing}) each->run({5});
     EXPECT_ERROR(IndexError, "scatter_add: the index 1024 is out of range",
-                 updating.run({kRows, 0}));
-    EXPECT_ERROR(IndexError, "take: the index 1024 is out of range", updating.run({7, kRows}));
+                 updating.run({kRows, 0})[0].wait());
+    EXPECT_ERROR(IndexError, "take: the index 1024 is out of range",
+                 updating.run({7, kRows})[0].wait());
     EXPECT_TRUE(matches(variable.value(), before));
+  }
+}
+
+TEST_P(InPlace, ABadIndexKeepsTheRunsOtherUpdatesBackToo) {
+  const Variable variable(table());
+  const Variable copy(zeros({kRows, kWidth}));
+  const Variable runs(zeros({}));
+  const Array before = to_array(variable.value());
+  const Expr i = input("i", i64, {});
+  const Expr next = dynamic_update_slice(variable, 0, 3, full({1, kWidth}, 5000));
+  const std::vector<Update> updates = {{variable, next}, {copy, next}, {runs, runs + 1}};
+  // The second index is known only when the slice has been written.
+  for (const Expr& index : {i, i + cast(max(slice(next, 0, 3, 4)), i64)}) {
+    const Machine failing = machine(Graph({i}, {take(next, index, 0)}, updates));
+    for (int run = 0; run < 3; ++run)
+      EXPECT_ERROR(IndexError, "out of range", failing.run({kRows})[0].wait());
+    EXPECT_TRUE(matches(variable.value(), before));
+    EXPECT_EQ(eval(max(abs(copy)) + runs).item<int>(), 0);
   }
 }
 

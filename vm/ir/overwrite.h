@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "muricea/vm/ir/program.h"
 
@@ -11,6 +12,14 @@ namespace muricea {
 
 /// If the array is a Variable, this input holds the slices that are overwritten.
 inline constexpr std::size_t kUndoInput = 3;
+/// It may then also have a boolean, without which nothing is written
+/// (compiler/passes/guard_updates.h).
+inline constexpr std::size_t kGuardInput = 4;
+
+/// Returns null if there is no guard.
+inline const std::byte* guard_among(std::span<std::byte* const> inputs) {
+  return inputs.size() > kGuardInput ? inputs[kGuardInput] : nullptr;
+}
 
 /// The array is [outer, size, `pitch` bytes], and the slices are [outer, count, `bytes`].
 struct SliceWrites {

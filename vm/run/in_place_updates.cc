@@ -31,6 +31,7 @@ InPlaceUpdates::InPlaceUpdates(const Program& program, const Plan& plan)
     const auto update = std::ranges::find(updates, instruction.outputs[0]) - updates.begin();
     writes_.push_back({compute, static_cast<std::size_t>(update),
                        program.values[instruction.inputs[0]].variable.value()});
+    has_unguarded_patches_ |= instruction.inputs.size() <= kGuardInput;
   }
   has_patches_ = !writes_.empty();
   calls_users_code_ = has_patches_ && std::ranges::any_of(program.instructions, calls_users_code);

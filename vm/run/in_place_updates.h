@@ -26,6 +26,8 @@ class InPlaceUpdates {
   /// They are in the plan's order.
   const std::vector<Write>& writes() const { return writes_; }
   bool has_patches() const { return has_patches_; }
+  /// Whether a patch is written even if the run has a bad index.
+  bool has_unguarded_patches() const { return has_unguarded_patches_; }
   bool contains(std::size_t update) const { return is_written_[update]; }
 
   /// Returns whether a run may write the current values, and has then excluded the group's readers.
@@ -40,6 +42,7 @@ class InPlaceUpdates {
   std::vector<Write> writes_;
   std::vector<bool> is_written_;  ///< by update
   bool has_patches_ = false;
+  bool has_unguarded_patches_ = false;
   bool calls_users_code_ = false;
 };
 

@@ -218,13 +218,14 @@ class Runner::Run {
 
   // Whether the check for bad indices can wait until a result is read. That needs a result on the
   // device to carry the check. It also needs the updates to be guarded against bad indices, which
-  // they are not for indices inside a loop, or if one is a patch.
+  // they are not for indices inside a loop, or for those that follow from a patch.
   bool can_defer_fault() const {
     const auto sides = std::span(plan_.output_sides).first(program_.result_count());
     const auto checks_in_a_loop = [](const Instruction& instruction) {
       return instruction.checks_indices && loop_in(instruction.operation) != nullptr;
     };
-    return std::ranges::count(sides, Side::device) > 0 && !runner_.in_place_.has_patches() &&
+    return std::ranges::count(sides, Side::device) > 0 &&
+           !runner_.in_place_.has_unguarded_patches() &&
            (program_.updated.empty() ||
             std::ranges::none_of(program_.instructions, checks_in_a_loop));
   }

@@ -46,6 +46,8 @@ struct LineLaunches {
     Instantiation kernel;
     std::int64_t blocks;
     std::function<ArgumentWords(const Operands&)> bind;
+    /// See `KernelCall::overlaps`.
+    bool overlaps = false;
   };
 
   std::string method;

@@ -14,14 +14,20 @@ LineLaunches overwrite_launches(const OpCall& call, int /*multiprocessors*/) {
   const std::int64_t length = writes.bytes / word_bytes;
   const std::int64_t words = writes.outer * writes.count * length;
   const auto bind = [=](const Operands& x) {
-    return ArgumentWords{
-        word(x.outputs[0]), word(x.inputs[1]),         word(x.inputs[2]), words, length,
-        writes.count,       writes.pitch / word_bytes, writes.size};
+    return ArgumentWords{word(x.outputs[0]),
+                         word(x.inputs[1]),
+                         word(x.inputs[2]),
+                         word(guard_among(x.inputs)),
+                         words,
+                         length,
+                         writes.count,
+                         writes.pitch / word_bytes,
+                         writes.size};
   };
   return {.method = "in place",
           .launches = {
               {instantiation({"lines/overwrite", "OverwriteArguments", std::to_string(word_bytes)}),
-               ceil_divide<std::int64_t>(words, kLineThreads), bind}}};
+               ceil_divide<std::int64_t>(words, kLineThreads), bind, /*overlaps=*/true}}};
 }
 
 const Registered<OpTemplate> kOverwrite({"overwrite", overwrite_launches});

@@ -50,7 +50,7 @@ struct MatmulLaunches {
   std::function<std::vector<std::uint64_t>(const Operands&)> bind = {};
   /// If this is set, the tensor maps of these two arrays are a second parameter.
   std::function<std::array<TiledArray, 2>(const Operands&)> tiled_arrays = {};
-  /// See `KernelCall::prefetches`.
+  /// See `QueuedKernel::prefetches`.
   bool prefetches = false;
 };
 

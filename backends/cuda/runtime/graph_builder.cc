@@ -42,8 +42,8 @@ void GraphBuilder::launch(const KernelCall& call) {
   CUgraphEdgeData edge{};
   if (settings_.early && begins_early(call, context_) && follows_only_kernels()) {
     // The first port opens when all blocks have begun, and the second when they have ended.
-    edge.from_port = settings_.overlaps && call.prefetches ? CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER
-                                                           : CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+    edge.from_port = settings_.overlaps && call.overlaps ? CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER
+                                                         : CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
     edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
   }
   const std::vector edges(last_.size(), edge);

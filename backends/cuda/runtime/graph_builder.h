@@ -44,7 +44,7 @@ class GraphBuilder final : private Queue {
   struct Settings {
     /// Whether the launches may begin early: see dependent_launch.cuh.
     bool early;
-    /// Whether one that prefetches may then even run beside all of the kernel before it.
+    /// Whether `KernelCall::overlaps` applies too.
     bool overlaps = false;
     /// The handle that the kernel sets, if it is a gate.
     cudaGraphConditionalHandle conditional = 0;

@@ -19,8 +19,9 @@ struct KernelCall {
   /// Whether the kernel waits for earlier kernels itself, and so may be launched early: see
   /// dependent_launch.cuh.
   bool early = false;
-  /// Whether it has work to do before that wait, and may run beside all of the kernel before it.
-  bool prefetches = false;
+  /// Whether it may even start beside all of the kernel before it. It must not use the read-only
+  /// cache then.
+  bool overlaps = false;
 };
 
 /// Whether the call may be launched early, and the GPU can do that.
@@ -61,7 +62,7 @@ class QueuedKernel : public Kernel {
   /// It must launch the same functions in the same order, whatever the operands' addresses are.
   virtual void enqueue(const Operands& operands, Queue& queue) const = 0;
   void run(const Operands& operands) const final;
-  /// Whether it has a launch that `KernelCall::prefetches`.
+  /// Whether it prefetches much before its wait, so that a graph gains from launching it early.
   virtual bool prefetches() const { return false; }
 
  private:

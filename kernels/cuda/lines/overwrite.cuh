@@ -10,6 +10,8 @@ struct OverwriteArguments {
   void* array;
   const i64* positions;
   const void* slices;
+  /// It may be null.
+  const u8* guard;
   i64 words;
   i64 length;
   i64 count;
@@ -25,8 +27,9 @@ __device__ void overwrite(const OverwriteArguments& args) {
   const i64 slice = i / args.length;
   const i64 outer = slice / args.count;
   const i64 row = outer * args.size + args.positions[slice - outer * args.count];
-  static_cast<Type*>(args.array)[row * args.pitch + (i - slice * args.length)] =
-      static_cast<const Type*>(args.slices)[i];
+  const Type word = static_cast<const Type*>(args.slices)[i];
+  if (args.guard == nullptr || *args.guard != 0)
+    static_cast<Type*>(args.array)[row * args.pitch + (i - slice * args.length)] = word;
 }
 
 }  // namespace mu
