@@ -34,7 +34,7 @@ class AttentionKernel final : public QueuedKernel {
       const auto bytes = static_cast<unsigned>(tiles.shared_bytes);
       passes_.push_back({tiles, loader.load({source_.of_pass(tiles), kCompileSeconds, bytes})});
     }
-    if (is_in_parts()) combiner_ = loader.load({source_.of_parts()});
+    if (merges_in_memory()) combiner_ = loader.load({source_.of_parts()});
   }
 
   void enqueue(const Operands& operands, Queue& queue) const override {
@@ -48,22 +48,24 @@ class AttentionKernel final : public QueuedKernel {
                     .block = {static_cast<unsigned>(tiles.threads), 1, 1},
                     .shared_bytes = static_cast<unsigned>(tiles.shared_bytes),
                     .parameters = parameters.data(),
-                    .early = true});
-      if (!is_in_parts()) continue;
+                    .early = true,
+                    .overlaps = tiles.slices > 1});
+      if (!merges_in_memory()) continue;
       queue.launch({.function = combiner_->function(),
                     .grid = {grid_size(attention_->batch.count() * attention_->queries), 1, 1},
                     .block = {static_cast<unsigned>(attention_->value_width), 1, 1},
                     .shared_bytes = 0,
                     .parameters = parameters.data(),
-                    .early = true});
+                    .early = true,
+                    .overlaps = tiles.slices > 1});
     }
   }
 
   std::string method() const override {
     const AttentionTiles& tiles = passes_[0].tiles;
     const std::string name = format("{} tiles of {} x {}", tiles.on_hopper ? "wgmma" : "mma",
-                                    tiles.own_rows, tiles.tile_rows);
-    return is_in_parts() ? format("{}, {} parts", name, tiles.parts) : name;
+                                    tiles.own_rows, tiles.slices * tiles.tile_rows);
+    return tiles.parts > 1 ? format("{}, {} parts", name, tiles.parts) : name;
   }
 
   std::size_t scratch_bytes() const override {
@@ -71,11 +73,11 @@ class AttentionKernel final : public QueuedKernel {
   }
   Registers registers() const override { return passes_[0].module->registers(); }
   int launches() const override {
-    return static_cast<int>(passes_.size()) + (is_in_parts() ? 1 : 0);
+    return static_cast<int>(passes_.size()) + (merges_in_memory() ? 1 : 0);
   }
 
  private:
-  bool is_in_parts() const { return passes_[0].tiles.parts > 1; }
+  bool merges_in_memory() const { return passes_[0].tiles.merge == AttentionMerge::in_memory; }
 
   void make_tensor_maps(AttentionProblem& problem, const AttentionTiles& tiles) const {
     const auto [own, streamed] = tiles.owns_keys() ? std::pair(problem.keys, problem.queries)

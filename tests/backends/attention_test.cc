@@ -170,7 +170,10 @@ INSTANTIATE_TEST_SUITE_P(
                     AttentionSetting{"mma tiles", bf16, 70, 75, 256, 184, true},
                     AttentionSetting{"parts", bf16, 40, 1100, 64, 56, true},
                     AttentionSetting{"parts", bf16, 3, 1100, 21, 7, true},
-                    AttentionSetting{"mma tiles", f32, 77, 150, 32, 44, true, 90}),
+                    AttentionSetting{"mma tiles", f32, 77, 150, 32, 44, true, 90},
+                    AttentionSetting{"parts", f16, 1, 9000, 32, 48},
+                    AttentionSetting{"parts", f16, 1, 1100, 32, 48, true, 100},
+                    AttentionSetting{"mma tiles", bf16, 30, 100, 64, 56, true, 1 << 20, true}),
     [](const auto& each) { return std::to_string(each.index); });
 
 TEST_P(GpuAttention, AgreesWithPlainLoopsAndGivesTheSameBitsEachTime) { check(GetParam()); }

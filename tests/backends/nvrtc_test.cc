@@ -43,7 +43,7 @@ Strings sources_of_attention(const Attention& attention, int architecture = kHop
   const cuda::AttentionSource source(attention);
   for (const auto& tiles : cuda::choose_tiles(attention, architecture, kMultiprocessors)) {
     all.push_back(source.of_pass(tiles));
-    if (tiles.parts > 1) all.push_back(source.of_parts());
+    if (tiles.merge == cuda::AttentionMerge::in_memory) all.push_back(source.of_parts());
   }
   return all;
 }
@@ -173,11 +173,9 @@ TEST(Nvrtc, CompilesEachTemplateForTheOldestGpuAndWithWideIndices) {
   }
 }
 
-TEST(Nvrtc, CompilesAttentionAndItsGradientForBothEngines) {
-  const Expr x = input("x", bf16, {2, 1200, 64});
-  const auto bias = [](const Expr& s, const Expr& i, const Expr& j) { return s - abs(i - j); };
-  const Expr y = nn::attention(x, x, x, {.causal = true, .score = bias});
-  const Machine machine(Graph({x}, {grad(sum(square(y)), x)}), {.placement = Placement::cpu});
+// Compiles a graph's attention kernels for Hopper and for an older card, and counts them.
+int compile_attention(const Graph& graph) {
+  const Machine machine(graph, {.placement = Placement::cpu});
   int count = 0;
   for (const Instruction& each : MachineState::of(machine).lowered.program->instructions) {
     const auto* call = std::get_if<OpCall>(&each.operation);
@@ -189,8 +187,21 @@ TEST(Nvrtc, CompilesAttentionAndItsGradientForBothEngines) {
       }
     }
   }
+  return count;
+}
+
+TEST(Nvrtc, CompilesAttentionAndItsGradientForBothEngines) {
+  const Expr x = input("x", bf16, {2, 1200, 64});
+  const auto bias = [](const Expr& s, const Expr& i, const Expr& j) { return s - abs(i - j); };
+  const Expr y = nn::attention(x, x, x, {.causal = true, .score = bias});
   // Each has the forward pass, the sum of its parts and two backward passes.
-  EXPECT_EQ(count, 8);
+  EXPECT_EQ(compile_attention(Graph({x}, {grad(sum(square(y)), x)})), 8);
+}
+
+TEST(Nvrtc, CompilesAttentionOfFewQueriesWithAClusterAndWithout) {
+  const Expr x = input("x", bf16, {2, 1200, 64});
+  // Only the older card needs a second launch for the parts.
+  EXPECT_EQ(compile_attention(Graph({x}, {nn::attention(slice(x, 1, 0, 1), x, x)})), 3);
 }
 
 TEST(Nvrtc, CompilesTheProductTemplates) {

@@ -62,7 +62,7 @@ AttentionProblem problem_of(const Attention& attention, const AttentionTiles& ti
 }
 
 std::size_t partial_result_bytes(const Attention& attention, const AttentionTiles& tiles) {
-  if (tiles.parts == 1) return 0;
+  if (tiles.merge != AttentionMerge::in_memory) return 0;
   return byte_size(
       f32, attention.batch.count() * attention.queries * tiles.parts * (2 + attention.value_width));
 }

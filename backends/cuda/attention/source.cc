@@ -19,19 +19,17 @@ std::optional<Attention::Change> change_of(const Attention& attention) {
   return Attention::Change{{space, space.rank(), {{step::Result{}, f32}}}, 0};
 }
 
-std::string kernel(std::string_view headers, std::string_view types, std::string_view bounds,
+std::string kernel(std::string_view headers, std::string_view types, std::string_view attributes,
                    std::string_view call) {
-  return format(R"({}#include "base/dependent_launch.cuh"
-using namespace mu;
+  return format(R"({}using namespace mu;
 using namespace mu::attention;
 {}
-extern "C" __global__ void __launch_bounds__({}) {}(
+extern "C" __global__ void {} {}(
     const __grid_constant__ Problem problem, const __grid_constant__ Change change) {{
-  await_earlier_kernels();
   {};
 }}
 )",
-                headers, types, bounds, kKernelName, call);
+                headers, types, attributes, kKernelName, call);
 }
 
 }  // namespace
@@ -77,23 +75,30 @@ std::string AttentionSource::of_pass(const AttentionTiles& tiles) const {
   constexpr std::array kPasses = {"forward", "queries", "keys", "values", "keys_and_values"};
   const bool is_forward = tiles.pass == AttentionPass::forward;
   const std::string config =
-      format("Config<{}, Pass::{}, {}, {}, {}, {}, {}, {}>", attention_.dtype,
+      format("Config<{}, Pass::{}, {}, {}, {}, {}, {}, {}, {}>", attention_.dtype,
              kPasses.at(static_cast<std::size_t>(tiles.pass)), compiled_width(attention_.width),
-             compiled_width(attention_.value_width), tiles.own_rows, tiles.tile_rows, tiles.stages,
-             tiles.aligned);
-  return kernel(format("#include \"attention/{}_engine.cuh\"\n#include \"attention/{}.cuh\"\n",
+             compiled_width(attention_.value_width), tiles.own_rows, tiles.tile_rows, tiles.slices,
+             tiles.stages, tiles.aligned);
+  constexpr std::array kMerges = {"none", "in_cluster", "in_memory"};
+  std::string attributes =
+      format("__launch_bounds__({}, {})", tiles.threads, tiles.resident_blocks);
+  if (tiles.merge == AttentionMerge::in_cluster)
+    attributes += format(" __cluster_dims__(1, {}, 1)", tiles.parts);
+  return kernel(format("{}#include \"attention/{}_engine.cuh\"\n#include \"attention/{}.cuh\"\n",
+                       tiles.slices > 1 ? "#define MU_MAY_ALIAS\n" : "",
                        tiles.on_hopper ? "hopper" : "ampere", is_forward ? "forward" : "backward"),
                 format("using Engine = {}Engine<{}>;\n{}", tiles.on_hopper ? "Hopper" : "Ampere",
                        config, change_type()),
-                format("{}, {}", tiles.threads, tiles.resident_blocks),
-                is_forward ? format("forward<Engine, {}>(problem, change)", tiles.parts > 1)
+                attributes,
+                is_forward ? format("forward<Engine, Merge::{}>(problem, change)",
+                                    kMerges.at(static_cast<std::size_t>(tiles.merge)))
                            : "backward<Engine>(problem, change)");
 }
 
 std::string AttentionSource::of_parts() const {
-  return kernel("#include \"attention/forward.cuh\"\n", "using Change = NoChange;\n",
-                std::to_string(kWidestAttention),
-                format("combine_parts<{}>(problem)", attention_.dtype));
+  return kernel("#include \"attention/partial_results.cuh\"\n", "using Change = NoChange;\n",
+                format("__launch_bounds__({})", kWidestAttention),
+                format("merge_parts<{}>(problem)", attention_.dtype));
 }
 
 std::vector<std::uint64_t> AttentionSource::bind_change(const Operands& operands) const {

@@ -1,6 +1,7 @@
 #include "muricea/backends/cuda/attention/tiles.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "muricea/backends/cuda/codegen/tiling.h"
 
@@ -52,6 +53,7 @@ class Tiler {
       : attention_(attention),
         most_bytes_(most_shared_bytes(architecture)),
         multiprocessors_(multiprocessors),
+        has_clusters_(architecture >= kHopper),
         tiles_{.pass = pass, .aligned = is_aligned(attention)} {
     tiles_.on_hopper = architecture == kHopper && attention.dtype != f32 && tiles_.aligned &&
                        suits_tma(attention) && attention.queries > kFewQueries;
@@ -77,7 +79,7 @@ class Tiler {
     return tiles_.own_operands() == 1 ? second : first;
   }
 
-  // This mirrors the engines' `Shared`.
+  // This mirrors the engines' `Shared`, and `SlicedResults`, which takes its place.
   int shared_bytes() const {
     constexpr int kBarrierBytes = 16;
     const auto row_bytes = [&](std::int64_t width) {
@@ -88,14 +90,25 @@ class Tiler {
     const int both = first + row_bytes(attention_.value_width);
     const int statistics =
         (tiles_.owns_keys() ? tiles_.stages : 1) * tiles_.tile_rows * kStatisticBytes;
-    return tiles_.own_rows * (tiles_.own_operands() == 1 ? first : both) +
-           tiles_.stages * tiles_.tile_rows * both + statistics +
-           (tiles_.on_hopper ? (1 + tiles_.stages) * kBarrierBytes : 0);
+    const int for_tiles = tiles_.own_rows * (tiles_.own_operands() == 1 ? first : both) +
+                          tiles_.stages * step_rows() * both + statistics +
+                          (tiles_.on_hopper ? (1 + tiles_.stages) * kBarrierBytes : 0);
+    const int partial_results = tiles_.slices > 1 ? (tiles_.slices + 1) * tiles_.own_rows : 0;
+    return std::max(for_tiles, partial_results * static_cast<int>(byte_size(
+                                                     f32, 2 + columns(attention_.value_width))));
   }
+  int step_rows() const { return tiles_.slices * tiles_.tile_rows; }
   bool fits() const { return shared_bytes() <= most_bytes_; }
 
   std::int64_t own_rows() const {
     return tiles_.owns_keys() ? attention_.keys : attention_.queries * tiles_.interleaved;
+  }
+  std::int64_t own_tiles() const { return ceil_divide<std::int64_t>(own_rows(), tiles_.own_rows); }
+  // The heads that do not share their blocks with others.
+  std::int64_t heads() const {
+    const std::int64_t members =
+        tiles_.owns_keys() ? 1 : attention_.batch[Attention::group_axis] / tiles_.interleaved;
+    return sub_shape(attention_.batch, 0, Attention::group_axis).count() * members;
   }
 
   void tile_for_hopper() {
@@ -121,8 +134,9 @@ class Tiler {
         attention_.dtype == f32 || std::max(attention_.width, attention_.value_width) > 128;
     tiles_.own_rows = std::max(kWarpRows, covering(own_rows(), 4 * kWarpRows));
     tiles_.tile_rows = is_wide ? 32 : 64;
+    if (is_worth_slicing()) slice();
     while (!fits()) (tiles_.tile_rows > kWarpRows ? tiles_.tile_rows : tiles_.own_rows) /= 2;
-    tiles_.threads = 2 * tiles_.own_rows;
+    tiles_.threads = 2 * tiles_.own_rows * tiles_.slices;
 
     // Left to itself, the compiler takes twice the registers that narrow heads need.
     constexpr int kRegisters = 65536;
@@ -133,30 +147,56 @@ class Tiler {
         std::max(1, std::min(kRegisters / (tiles_.threads * needed), most_bytes_ / shared_bytes()));
   }
 
+  // Few queries would leave a block with one warp, which takes microseconds over a tile. Only many
+  // such blocks hide that.
+  bool is_worth_slicing() const {
+    return tiles_.pass == AttentionPass::forward && attention_.queries <= kFewQueries &&
+           attention_.keys > tiles_.tile_rows &&
+           heads() * own_tiles() <= 2 * std::int64_t{multiprocessors_};
+  }
+
+  void slice() {
+    constexpr int kWarps = 8;
+    tiles_.slices = kWarps * kWarpRows / tiles_.own_rows;
+    tiles_.tile_rows = std::max(kWarpRows, 2 * tiles_.tile_rows / tiles_.slices);
+    while (!fits() && tiles_.slices > 1) tiles_.slices /= 2;
+  }
+
   void choose_grid() {
-    constexpr std::int64_t kFewestTilesToSplit = 8;
-    constexpr std::int64_t kMostParts = 128;
-    constexpr std::int64_t kSmallBlocksToFill = 3;
-    const std::int64_t members =
-        tiles_.owns_keys() ? 1 : attention_.batch[Attention::group_axis] / tiles_.interleaved;
-    const std::int64_t heads =
-        sub_shape(attention_.batch, 0, Attention::group_axis).count() * members;
-    const auto own_tiles = ceil_divide<std::int64_t>(own_rows(), tiles_.own_rows);
     // Hopper's engine has a multiprocessor to itself, so nothing else hides a block's start.
     tiles_.paired = tiles_.on_hopper && attention_.causal && attention_.window == 0 &&
-                    2 * heads * own_tiles >= 3 * std::int64_t{multiprocessors_};
-    tiles_.blocks = heads * (tiles_.paired ? ceil_divide<std::int64_t>(own_tiles, 2) : own_tiles);
+                    2 * heads() * own_tiles() >= 3 * std::int64_t{multiprocessors_};
+    tiles_.blocks = heads() * ceil_divide<std::int64_t>(own_tiles(), tiles_.paired ? 2 : 1);
+    if (tiles_.pass == AttentionPass::forward) split_keys();
+  }
 
-    const auto streamed = ceil_divide<std::int64_t>(attention_.keys, tiles_.tile_rows);
-    if (tiles_.pass != AttentionPass::forward || streamed < kFewestTilesToSplit) return;
-    const std::int64_t wanted = multiprocessors_ * (tiles_.on_hopper ? 1 : kSmallBlocksToFill);
-    tiles_.parts = static_cast<int>(
-        std::clamp<std::int64_t>(std::min(wanted / tiles_.blocks, streamed / 2), 1, kMostParts));
+  // A cluster merges its parts without a second launch, but it is small. So it is taken only if it
+  // leaves each block few steps, or fills the card anyway.
+  void split_keys() {
+    constexpr std::int64_t kMostParts = 128;
+    constexpr std::int64_t kLargestCluster = 8;
+    constexpr std::int64_t kFewSteps = 8;
+    constexpr std::int64_t kSmallBlocksToFill = 3;
+    const auto steps = ceil_divide<std::int64_t>(attention_.keys, step_rows());
+    const bool is_large = tiles_.on_hopper || tiles_.slices > 1;
+    const std::int64_t to_fill =
+        multiprocessors_ * (is_large ? 1 : kSmallBlocksToFill) / tiles_.blocks;
+    const bool suits_a_cluster =
+        has_clusters_ && tiles_.slices > 1 &&
+        (steps <= kLargestCluster * kFewSteps || to_fill <= kLargestCluster);
+    const std::int64_t parts = suits_a_cluster     ? std::min({to_fill, steps, kLargestCluster})
+                               : steps < kFewSteps ? 1
+                                                   : std::min({to_fill, steps / 2, kMostParts});
+    if (parts < 2) return;
+    // A cluster's size is compiled in.
+    tiles_.parts = static_cast<int>(suits_a_cluster ? std::bit_floor<std::uint64_t>(parts) : parts);
+    tiles_.merge = suits_a_cluster ? AttentionMerge::in_cluster : AttentionMerge::in_memory;
   }
 
   const Attention& attention_;
   int most_bytes_;
   int multiprocessors_;
+  bool has_clusters_;
   AttentionTiles tiles_;
 };
 

@@ -11,6 +11,8 @@ namespace muricea::cuda {
 
 /// It mirrors `Pass` in problem.cuh.
 enum class AttentionPass : std::uint8_t { forward, queries, keys, values, keys_and_values };
+/// It mirrors `Merge` in partial_results.cuh.
+enum class AttentionMerge : std::uint8_t { none, in_cluster, in_memory };
 
 struct AttentionTiles {
   AttentionPass pass;
@@ -18,6 +20,7 @@ struct AttentionTiles {
   bool aligned = false;
   int own_rows = 0;
   int tile_rows = 0;
+  int slices = 1;
   int stages = 2;
   int threads = 0;
   int shared_bytes = 0;
@@ -27,6 +30,7 @@ struct AttentionTiles {
   int interleaved = 1;
   bool paired = false;
   int parts = 1;
+  AttentionMerge merge = AttentionMerge::none;
   std::int64_t blocks = 0;
 
   bool owns_keys() const { return pass > AttentionPass::queries; }

@@ -16,7 +16,7 @@ class AmpereEngine {
   using T = typename C::Element;
   using Step = typename Piece<C>::Step;
   using Four = ampere::Four;
-  static constexpr int kThreads = 2 * C::kOwnRows;
+  static constexpr int kThreads = 2 * C::kOwnRows * C::kSlices;
   static constexpr int kPack = 16 / sizeof(T);
   static_assert(C::kStages == 2);
 
@@ -30,7 +30,7 @@ class AmpereEngine {
     Piece<C>::for_each(problem, [&](const Piece<C>& piece) { work(engine, piece); });
   }
 
-  __device__ int warp() const { return threadIdx.x / 32; }
+  __device__ int warp() const { return threadIdx.x / 32 - C::slice() * (C::kOwnRows / 16); }
 
   __device__ void await_own(const Piece<C>& piece) {
     __syncthreads();  // an earlier piece may still be reading
@@ -58,7 +58,7 @@ class AmpereEngine {
     const int lane = threadIdx.x % 32;
     const T* own = own_tile(Operand) + (16 * warp() + lane % 16) * kPitch + lane / 16 * kPack;
     const T* streamed =
-        streamed_tile(stage_, Operand) + (lane / 16 * 8 + lane % 8) * kPitch + lane / 8 % 2 * kPack;
+        warps_tile(Operand) + (lane / 16 * 8 + lane % 8) * kPitch + lane / 8 % 2 * kPack;
     sums = {};
 #pragma unroll(sizeof(T) == 2 ? 16 : 2)
     for (int k = 0; k < C::width(Operand); k += 2 * kPack) {
@@ -80,7 +80,7 @@ class AmpereEngine {
       const u32* w = weights.words + k / (2 * kPack) * 4;
 #pragma unroll
       for (int column = 0; column < 2 * Size; column += 16) {
-        const T* corner = streamed_tile(stage_, Operand) + k * kPitch + column;
+        const T* corner = warps_tile(Operand) + k * kPitch + column;
         if constexpr (sizeof(T) == 2) {
           add_product(sums.values + column / 2, {w[0], w[1], w[2], w[3]},
                       ampere::load_matrices</*Transposed=*/true>(corner + lane % 16 * kPitch +
@@ -111,7 +111,7 @@ class AmpereEngine {
   // backends/cuda/attention/tiles.cc works out its size too.
   struct Shared {
     T own[elements(C::kOwnRows, C::kOwnOperands)];
-    T stages[2][elements(C::kTileRows, 2)];
+    T stages[2][elements(C::kStepRows, 2)];
     StreamedStatistics<C> statistics[C::kOwnsKeys ? 2 : 1];
   };
   __device__ static Shared& shared() {
@@ -122,7 +122,10 @@ class AmpereEngine {
     return shared().own + elements(C::kOwnRows, operand);
   }
   __device__ static T* streamed_tile(int stage, int operand) {
-    return shared().stages[stage] + elements(C::kTileRows, operand);
+    return shared().stages[stage] + elements(C::kStepRows, operand);
+  }
+  __device__ const T* warps_tile(int operand) const {
+    return streamed_tile(stage_, operand) + C::slice() * C::kTileRows * pitch(operand);
   }
 
   // `at(row, down, column)` gives an address in row `row + down`. Only `count` rows exist, and all
@@ -167,7 +170,7 @@ class AmpereEngine {
     const Array& array = piece.problem.streamed[Operand];
     const int first = piece.first_position(step, Operand);
     const T* top = array.row<T>(piece.streamed_head(step), first);
-    load_tile<Operand, C::kTileRows>(
+    load_tile<Operand, C::kStepRows>(
         streamed_tile(stage, Operand), piece.problem, piece.streamed_end() - first,
         [&](int row, int down, int column) {
           return top + (row * array.strides[3] + column) + down * array.strides[3];

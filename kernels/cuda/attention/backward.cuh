@@ -4,6 +4,7 @@
 #pragma once
 
 #include "attention/scores.cuh"
+#include "base/dependent_launch.cuh"
 
 namespace mu::attention {
 
@@ -115,6 +116,7 @@ class Backward {
 
 template <class Engine, class Change>
 __device__ void backward(const Problem& problem, const Change& change) {
+  await_earlier_kernels();
   Engine::run(problem, [&](Engine& engine, const auto& piece) {
     Backward<Engine, Change> pass(engine, piece, change);
     if (piece.tiles > 0) pass.sweep();

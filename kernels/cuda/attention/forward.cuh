@@ -2,7 +2,7 @@
 // the largest score so far and a running total, and its sums shrink whenever that peak rises.
 #pragma once
 
-#include "attention/scores.cuh"
+#include "attention/partial_results.cuh"
 
 namespace mu::attention {
 
@@ -47,8 +47,6 @@ class RunningSoftmax {
     return of_row(totals_[row], [](f32 a, f32 b) { return a + b; });
   }
 
-  __device__ static f32 base_of(f32 peak) { return peak == hidden() ? 0 : peak; }
-
  private:
   template <class Combine>
   __device__ static f32 of_row(f32 x, Combine combine) {
@@ -60,21 +58,6 @@ class RunningSoftmax {
   Fragment<f32, 2> peaks_ = {hidden(), hidden()};
   Fragment<f32, 2> totals_ = {};
 };
-
-/// Stores a query's statistics, if they are wanted, and returns the factor for its sums.
-__device__ inline f32 conclude(const Problem& problem, i64 query, bool stores, f32 top, f32 total) {
-  if (total == 0) total = problem.blind_total;
-  if (stores && problem.statistics[peak] != nullptr) {
-    problem.statistics[peak][query] = RunningSoftmax::base_of(top);
-    problem.statistics[log2_total][query] = log2f(total);
-  }
-  return 1 / total;
-}
-
-/// What one part of the keys leaves for a query: its peak, its total, and then its sums.
-__device__ inline f32* partial_result(const Problem& problem, i64 query, int part) {
-  return problem.partial_results + (query * problem.parts + part) * (2 + problem.widths[1]);
-}
 
 template <class Engine, class Change>
 class Forward {
@@ -130,19 +113,20 @@ class Forward {
     rows_.store(0, problem.widths[1], sums_, factors);
   }
 
-  __device__ void store_part() const {
-    const Problem& problem = piece_.problem;
+  /// `place` gives a row's partial result, from the row and its number in the tile.
+  template <class Place>
+  __device__ void store_partial(const Place& place) const {
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
       const f32 total = softmax_.total(r);
       if (!rows_[r].exists) continue;
-      f32* part =
-          partial_result(problem, problem.number_of(rows_[r].at, rows_[r].position), blockIdx.y);
+      f32* part = place(rows_[r], own_row_of(engine_.warp(), r));
       if (threadIdx.x % 4 < 2)
         part[threadIdx.x % 4] = threadIdx.x % 4 == 0 ? softmax_.peak(r) : total;
 #pragma unroll
       for (int i = 0; i < sums_.kSize; ++i) {
-        if (row_of(i) == r && column_of(i) < problem.widths[1]) part[2 + column_of(i)] = sums_[i];
+        if (row_of(i) == r && column_of(i) < piece_.problem.widths[1])
+          part[2 + column_of(i)] = sums_[i];
       }
     }
   }
@@ -163,7 +147,7 @@ class Forward {
         for (int k = 0; k < 4; ++k) scores_.values[i + k] = changed.scores[k];
       }
     }
-    rows_.hide(scores_, piece_.first_position(step_, 0), hidden());
+    rows_.hide(scores_, piece_.first_of_warp(step_), hidden());
     return softmax_.weigh(scores_);
   }
 
@@ -178,38 +162,52 @@ class Forward {
   Sums<Engine::columns(1)> sums_ = {};
 };
 
-template <class Engine, bool InParts, class Change>
-__device__ void forward(const Problem& problem, const Change& change) {
-  Engine::run(problem, [&](Engine& engine, const auto& piece) {
-    Forward<Engine, Change> pass(engine, piece, change);
-    if (piece.tiles > 0) pass.sweep();
-    InParts ? pass.store_part() : pass.store();
-  });
+/// Asks for a block's first keys and values to be brought into the L2 cache.
+template <class C>
+__device__ void prefetch_streamed(const Piece<C>& piece) {
+  using T = typename C::Element;
+  constexpr int kMostSteps = 2;
+  constexpr int kLine = 128 / sizeof(T);
+  const int rows =
+      min(min(piece.tiles, kMostSteps) * C::kStepRows, piece.length - piece.first_streamed);
+  for (int i = threadIdx.x; i < rows; i += blockDim.x) {
+#pragma unroll
+    for (int operand = 0; operand < 2; ++operand) {
+      const T* row = piece.problem.streamed[operand].template row<T>(piece.streamed_head({}),
+                                                                     piece.first_streamed + i);
+      for (int column = 0; column < piece.problem.widths[operand]; column += kLine)
+        prefetch_into_l2(row + column);
+    }
+  }
 }
 
-/// Combines the parts of the keys, in their order. A block takes one query.
-template <class T>
-__device__ void combine_parts(const Problem& problem) {
-  const u32 query = blockIdx.x;
-  const u32 head = query / problem.queries / problem.group;
-  const Head at = {int(head / problem.heads), int(head % problem.heads),
-                   int(query / problem.queries % problem.group)};
-  const int column = min(int(threadIdx.x), problem.widths[1] - 1);
-  f32 top = hidden();
-#pragma unroll 8
-  for (int i = 0; i < problem.parts; ++i) top = fmaxf(top, partial_result(problem, query, i)[0]);
-  f32 total = 0;
-  f32 sum = 0;
-#pragma unroll 8
-  for (int i = 0; i < problem.parts; ++i) {
-    const f32* part = partial_result(problem, query, i);
-    const f32 factor = two_to((part[0] - RunningSoftmax::base_of(top)) * kLog2e);
-    total = fmaf(part[1], factor, total);
-    sum = fmaf(part[2 + column], factor, sum);
-  }
-  sum *= conclude(problem, query, threadIdx.x == 0, top, total);
-  if (column == threadIdx.x)
-    problem.results[0].row<T>(at, query % problem.queries)[column] = convert<T>(sum);
+/// With slices, a block may start long before its operands are ready (dependent_launch.cuh). They
+/// are mostly a cache that does not change, so it prefetches them meanwhile.
+template <class Engine, Merge M, class Change>
+__device__ void forward(const Problem& problem, const Change& change) {
+  using C = typename Engine::Config;
+  if constexpr (C::kSlices == 1) await_earlier_kernels();
+  Engine::run(problem, [&](Engine& engine, Piece<C> piece) {
+    if constexpr (C::kSlices > 1) {
+      prefetch_streamed(piece);
+      await_earlier_kernels();
+      piece.find_tiles();
+    }
+    Forward<Engine, Change> pass(engine, piece, change);
+    if (piece.tiles > 0) pass.sweep();
+    if constexpr (C::kSlices > 1) {
+      __syncthreads();  // other warps may still be reading their tiles
+      pass.store_partial(
+          [](const Row&, int row) { return SlicedResults<C>::place(C::slice(), row); });
+      __syncthreads();
+      SlicedResults<C>(piece).template merge<M>();
+    } else if constexpr (M == Merge::in_memory) {
+      pass.store_partial(
+          [&](const Row& row, int) { return place_in_memory(problem, row, blockIdx.y); });
+    } else {
+      pass.store();
+    }
+  });
 }
 
 }  // namespace mu::attention

@@ -15,8 +15,9 @@ enum class Pass { forward, queries, keys, values, keys_and_values };
 
 /// The settings of one kernel. Each side has two operands: q and the result's gradient, or k and v.
 /// Their widths are rounded up to 16. `Aligned` says that all rows can move in packs of 16 bytes.
-template <class T, Pass P, int Width, int ValueWidth, int OwnRows, int TileRows, int Stages,
-          bool Aligned>
+/// A step brings `Slices` tiles, each for warps of its own (partial_results.cuh).
+template <class T, Pass P, int Width, int ValueWidth, int OwnRows, int TileRows, int Slices,
+          int Stages, bool Aligned>
 struct Config {
   using Element = T;
   static constexpr Pass kPass = P;
@@ -24,10 +25,13 @@ struct Config {
   static constexpr int kOwnOperands = P == Pass::forward || P == Pass::values ? 1 : 2;
   static constexpr int kOwnRows = OwnRows;
   static constexpr int kTileRows = TileRows;
+  static constexpr int kSlices = Slices;
+  static constexpr int kStepRows = Slices * TileRows;
   static constexpr int kStages = Stages;
   static constexpr bool kAligned = Aligned;
 
   __device__ static constexpr int width(int operand) { return operand == 0 ? Width : ValueWidth; }
+  __device__ static int slice() { return Slices == 1 ? 0 : threadIdx.x / (2 * OwnRows); }
 };
 
 /// One of the heads of q: an item, a head of k, and a member of its group.
@@ -131,6 +135,33 @@ class Piece {
             number == first_row + within};
   }
 
+  /// Reads the offset and the length. Any numbers give tiles that exist, so a block that starts
+  /// early may prefetch by them, if it calls this again when they have been written.
+  __device__ void find_tiles() {
+    constexpr i64 kFar = 1 << 30;
+    const auto clamped = [](i64 x, i64 bound) { return min(max(x, -bound), bound); };
+    const auto given = [&](const Array& array, i64 otherwise) {
+      return array.data != nullptr ? clamped(*array.row<volatile i64>(at, 0), 4 * kFar * kFar)
+                                   : otherwise;
+    };
+    const i64 offset = given(problem.offset, 0);
+    length = max(min(given(problem.length, problem.keys), i64(problem.keys)), i64(0));
+    ahead_ = problem.causal ? clamped(offset + 1, kFar) : kFar;
+    behind_ = problem.window > 0 ? clamped(offset + 1 - problem.window, kFar) : -kFar;
+
+    const int begin = span_of(row(0).position).begin;
+    const int end = span_of(row(C::kOwnRows - 1).position).end;
+    const bool is_empty = end <= begin || (C::kOwnsKeys && first_row >= length);
+    const int all = is_empty ? 0 : (end - begin - 1) / C::kStepRows + 1;
+    const int each = (all + problem.parts - 1) / problem.parts;
+    const int skipped = min(int(blockIdx.y) * each, all);
+    first_streamed = begin + skipped * C::kStepRows;
+    tiles = min(each, all - skipped);
+    has_one_part = all == each;
+  }
+
+  __device__ int existing_rows() const { return min(own_rows(problem) - first_row, C::kOwnRows); }
+
   /// The streamed positions that an own position meets. Neither end falls as that rises.
   __device__ Span span_of(int position) const {
     if (!C::kOwnsKeys) return {max(position + behind_, 0), min(position + ahead_, length)};
@@ -160,7 +191,11 @@ class Piece {
     return u32(tile_in(step, operand)) < u32(tiles);
   }
   __device__ int first_position(Step step, int operand) const {
-    return first_streamed + tile_in(step, operand) * C::kTileRows;
+    return first_streamed + tile_in(step, operand) * C::kStepRows;
+  }
+  /// Where the scores of this warp's slice begin.
+  __device__ int first_of_warp(Step step) const {
+    return first_position(step, 0) + C::slice() * C::kTileRows;
   }
   __device__ Head streamed_head(Step step) const { return {at.item, at.head, step.member}; }
   /// The streamed rows from here on count as zeros.
@@ -172,28 +207,13 @@ class Piece {
   int length;
   int first_streamed;
   int tiles;
+  /// Whether the first part of the keys has all the tiles.
+  bool has_one_part;
 
  private:
   __device__ Piece(const Problem& problem, Head at, int first_row)
       : problem(problem), at(at), first_row(first_row) {
-    constexpr i64 kFar = 1 << 30;
-    const auto clamped = [](i64 x, i64 bound) { return min(max(x, -bound), bound); };
-    const auto given = [&](const Array& array, i64 otherwise) {
-      return array.data != nullptr ? clamped(*array.row<i64>(at, 0), 4 * kFar * kFar) : otherwise;
-    };
-    const i64 offset = given(problem.offset, 0);
-    length = max(min(given(problem.length, problem.keys), i64(problem.keys)), i64(0));
-    ahead_ = problem.causal ? clamped(offset + 1, kFar) : kFar;
-    behind_ = problem.window > 0 ? clamped(offset + 1 - problem.window, kFar) : -kFar;
-
-    const int begin = span_of(row(0).position).begin;
-    const int end = span_of(row(C::kOwnRows - 1).position).end;
-    const bool is_empty = end <= begin || (C::kOwnsKeys && first_row >= length);
-    const int all = is_empty ? 0 : (end - begin - 1) / C::kTileRows + 1;
-    const int each = (all + problem.parts - 1) / problem.parts;
-    const int skipped = min(int(blockIdx.y) * each, all);
-    first_streamed = begin + skipped * C::kTileRows;
-    tiles = min(each, all - skipped);
+    find_tiles();
   }
 
   __device__ static int own_rows(const Problem& problem) {

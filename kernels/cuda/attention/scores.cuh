@@ -28,6 +28,10 @@ using Sums = Fragment<f32, Columns / 2>;
 /// Which of the thread's two rows value i is in, and its column.
 __device__ constexpr int row_of(int i) { return i / 2 % 2; }
 __device__ inline int column_of(int i) { return i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2; }
+/// The number of one of those rows among the block's own.
+__device__ inline int own_row_of(int warp, int row) {
+  return 16 * warp + threadIdx.x % 32 / 4 + 8 * row;
+}
 
 /// A tile of scores as the left operand of a matmul. Its layout in registers is that of the sums,
 /// so nothing moves between threads.
@@ -70,7 +74,7 @@ class Rows {
   __device__ Rows(const Piece<C>& piece, int warp) : piece_(piece) {
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
-      rows_[i] = piece.row(16 * warp + threadIdx.x % 32 / 4 + 8 * i);
+      rows_[i] = piece.row(own_row_of(warp, i));
       spans_[i] = piece.span_of(rows_[i].position);
     }
   }
@@ -100,7 +104,7 @@ class Rows {
     const Fragment<f32, 4> scaled = {sums[i] * scale, sums[i + 1] * scale, sums[i + 2] * scale,
                                      sums[i + 3] * scale};
     return change(Points<typename Change::Index>{*this, step.member,
-                                                 piece_.first_position(step, 0) + column_of(i)},
+                                                 piece_.first_of_warp(step) + column_of(i)},
                   scaled);
   }
 
