@@ -116,10 +116,14 @@ class ThinWriter {
     const auto values = operand(value, lines, {matmul.b.batch.offset, {matmul.b.leading, 1}});
     const auto is_kept = [](const Store& store) { return store.output != ThinMatmul::kOperand; };
     if (!values || values->reduces() || std::ranges::any_of(values->stores, is_kept)) return false;
+    bool is_fixed = true;
     for (const Step& step : values->steps) {
-      if (step.is<step::Load>()) note_table(*step.input());
+      if (!step.is<step::Load>()) continue;
+      note_table(*step.input());
+      const Value& loaded = program_.values[whole_.inputs[*step.input()]];
+      is_fixed = is_fixed && (loaded.constant || loaded.variable);
     }
-    thin_.weights.push_back({*values, has_columns, lines[1]});
+    thin_.weights.push_back({*values, has_columns, lines[1], is_fixed});
     return true;
   }
 

@@ -333,6 +333,26 @@ TEST_P(ThinChains, WaitForWhatEarlierKernelsWrite) {
   EXPECT_EQ(chain.stats().graph_launches, 19);
 }
 
+// A replayed matmul loads its weights before it waits, and here the run before has written them.
+TEST_P(ThinChains, SeeTheUpdatesOfTheirWeights) {
+  const Expr x = input("x", bf16, {1, 512});
+  const Tensor given = resident(eval(full({1, 512}, 0x1p-9, bf16)));
+  const Expr identity = eval(eye(512, bf16));
+  for (const bool replay : {true, false}) {
+    const Variable weights(zeros({512, 512}, bf16));
+    const Machine reading =
+        machine(Graph({x}, {nn::linear(nn::linear(x, weights), identity)}), {.replay = replay});
+    const Machine writing = machine(Graph({}, {}, {{weights, weights + 1}}));
+    std::vector<Tensor> results(20);
+    for (Tensor& result : results) {
+      writing.run({});
+      result = reading.run({given})[0];
+    }
+    for (int run = 0; run < 20; ++run)
+      EXPECT_EQ(results[run].to_vector<double>(), Doubles(512, run + 1));
+  }
+}
+
 TEST_P(ThinChains, RunInALoopThatIsReplayed) {
   const Expr x = input("x", bf16, {2, 512});
   const Expr identity = eval(eye(512, bf16));

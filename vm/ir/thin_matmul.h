@@ -30,6 +30,8 @@ struct ThinMatmul {
     /// Whether each line is a column, of k elements, as in a linear layer. If not, it is a row.
     bool has_columns;
     std::int64_t line_length;
+    /// Whether it loads only constants and Variables, which nothing earlier in a run writes.
+    bool is_fixed = false;
   };
 
   /// The results that one `step::Result` of an epilogue reads.

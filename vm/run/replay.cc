@@ -26,7 +26,13 @@ void Replay::Binding::assign(const Operands& given) {
   fault = given.fault;
 }
 
-Operands Replay::Binding::operands() const { return {inputs, outputs, scratch, fault}; }
+Operands Replay::Binding::operands() const {
+  return {.inputs = inputs,
+          .outputs = outputs,
+          .scratch = scratch,
+          .fault = fault,
+          .is_recorded = true};
+}
 
 bool Replay::Binding::matches(const Operands& given) const {
   return std::ranges::equal(inputs, given.inputs) && std::ranges::equal(outputs, given.outputs) &&

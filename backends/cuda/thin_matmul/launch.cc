@@ -23,7 +23,10 @@ struct ThinPartArguments {
   Arguments epilogue;
 
   void append_to(std::vector<std::uint64_t>& words, const Operands& operands) const {
-    const auto fields = std::bit_cast<std::array<std::uint64_t, sizeof(shares) / 8>>(shares);
+    // Outside a CUDA Graph, the kernel before may be an earlier run's update of the weights.
+    ThinShares own = shares;
+    if (!operands.is_recorded) own.loads_early = 0;
+    const auto fields = std::bit_cast<std::array<std::uint64_t, sizeof(own) / 8>>(own);
     words.insert(words.end(), fields.begin(), fields.end());
     for (const Arguments& each : weights) each.append_to(words, operands, false);
     words.insert(words.end(), columns.begin(), columns.end());
@@ -57,7 +60,7 @@ ThinPartArguments print_part(const ThinMatmul& matmul, const ThinLayout& layout,
 }
 
 // A block leaves some of a multiprocessor's registers free, so that it can start beside small
-// kernels. It is better if two blocks do not fit: started early, they may share one and leave
+// kernels. It is better if two large blocks do not fit: started early, they may share one and leave
 // another idle.
 void print_thin_kernel(const ThinMatmul& matmul, const ThinLayout& layout, Code& code) {
   constexpr int kMostRegisters = 112;

@@ -11,6 +11,7 @@
 namespace muricea::cuda {
 namespace {
 
+// The threads that a multiprocessor gets.
 constexpr int kThinThreads = 512;
 constexpr int kFirstWithTensorEngine = 80;
 // Without tensor cores, more rows than this make arithmetic take longer than memory.
@@ -65,7 +66,10 @@ class ThinPlanner {
  public:
   ThinPlanner(const ThinMatmul& matmul, int architecture, int multiprocessors)
       : matmul_(matmul), architecture_(architecture), multiprocessors_(multiprocessors) {
-    layout_.threads = kThinThreads;
+    // A small matrix takes less time than a block's start. Blocks of half the size can start
+    // beside those of the matmul before.
+    constexpr std::int64_t kFewestLargeWeights = 3 << 20;
+    layout_.threads = kThinThreads / (columns_of(matmul) * matmul.k < kFewestLargeWeights ? 2 : 1);
   }
 
   std::optional<ThinLayout> run() && {
@@ -204,7 +208,7 @@ class ThinPlanner {
   // Each part gets blocks in proportion to its weights.
   void share_out() {
     constexpr std::int64_t kPrefetchedBytes = 4 << 20;
-    const std::int64_t all_blocks = multiprocessors_;
+    const std::int64_t all_blocks = std::int64_t{multiprocessors_} * kThinThreads / layout_.threads;
     const std::int64_t bytes_at_once = all_blocks * layout_.threads * std::max(run_bytes_, 1);
     const std::int64_t chunk_length = layout_.engine == ThinEngine::rows
                                           ? kThinLinesAtOnce
@@ -227,6 +231,8 @@ class ThinPlanner {
           tiles,
           std::bit_floor<std::uint64_t>(std::max<std::int64_t>(kMostSumBytes / tile_bytes, 1)));
       shares.prefetched_chunks = ceil_divide(kPrefetchedBytes, bytes_at_once);
+      shares.loads_early =
+          std::ranges::all_of(matmul_.weights, &ThinMatmul::Weights::is_fixed) ? 1 : 0;
       layout_.sum_bytes = std::max(layout_.sum_bytes, shares.tiles_at_once * tile_bytes);
     }
     layout_.shared_bytes =

@@ -27,6 +27,7 @@ struct ThinShares {
   std::int64_t log_slices;
   std::int64_t tiles_at_once;
   std::int64_t prefetched_chunks;
+  std::int64_t loads_early;
 };
 
 struct ThinLayout {

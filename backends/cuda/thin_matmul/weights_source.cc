@@ -195,6 +195,8 @@ class WeightsSource::Printer {
       twin = picked("pick_pairs", number);
     } else if (converts_integers(step, 0, INT8_MAX)) {
       twin = format("thin::tiny_to_pairs<{}>(p{})", half, step.arguments[0]);
+    } else if (converts_integers(step, INT8_MIN, INT8_MAX) && is_loaded_i8(step.arguments[0])) {
+      twin = format("thin::signed_to_pairs<{}>({})", half, picked("pick_pairs", step.arguments[0]));
     } else if (step.is<step::Cast>() &&
                (from_twins || fused_.steps[step.arguments[0]].dtype == f32)) {
       twin = format("p{}", step.arguments[0]);
@@ -203,6 +205,10 @@ class WeightsSource::Printer {
                     step.arguments[0], step.arguments[1]);
     }
     code_.line(format("const auto p{} = {};", number, twin));
+  }
+
+  bool is_loaded_i8(int number) const {
+    return fused_.steps[number].dtype == i8 && is_loaded(matmul_, runs_, fused_.steps[number]);
   }
 
   bool is_byte(int number) const {

@@ -1,8 +1,8 @@
 // A matmul of few rows (vm/ir/thin_matmul.h). It is fast because memory never idles:
 //
-// - A block starts while the kernels before it still run, and asks for its first weights to be
-//   brought into the L2 cache. That cache is coherent, so this is right even if they write them.
-// - Each multiprocessor has one block, which stays for all its columns. A warp loads its next batch
+// - A block starts while the kernels before it still run, and loads its first weights. If those
+//   kernels may write them, it only prefetches them into the L2 cache, which is coherent.
+// - Each block stays for all its columns. A warp loads its next batch
 //   of chunks before it multiplies the last.
 // - The warps of a block share the sums along k, so a few columns are enough to fill the card. They
 //   add their shares in shared memory, in a fixed order.
@@ -30,6 +30,8 @@ struct Shares {
   /// The tiles whose sums shared memory holds at once.
   i64 tiles_at_once;
   i64 prefetched_chunks;
+  /// Whether no kernel that may still be running writes the weights.
+  i64 loads_early;
 };
 
 template <class Weights, class Epilogue, int Rank, int Sections>
@@ -61,10 +63,13 @@ class Block {
   template <class MakeLeft>
   __device__ void run(const MakeLeft& make_left) const {
     Cursor cursor = start_of(threadIdx.x / 32);
-    prefetch(cursor);
-    await_earlier_kernels();
+    if (shares_.loads_early == 0) {
+      prefetch(cursor);
+      await_earlier_kernels();
+    }
     Fragment<Raw, Batch> next = {};
     load(next, cursor);
+    await_earlier_kernels();
     const auto left = make_left();
 
     for (u32 done = 0; done < tiles_; done += u32(shares_.tiles_at_once)) {

@@ -58,7 +58,7 @@ struct Stored {
     constexpr int kPerWord = kWordBytes / sizeof(T);
     const u32 word = words[i / kPerWord];
     if constexpr (sizeof(T) == 1) {
-      if (i / kPerWord != j / kPerWord) return (*this)[i] | (*this)[j] << 16;
+      if (i / kPerWord != j / kPerWord) return u8((*this)[i]) | u8((*this)[j]) << 16;
       return __byte_perm(word, 0, 0x4040 | j % kPerWord << 8 | i % kPerWord);
     } else {
       if (kPerWord == 2 && i % 2 == 0 && j == i + 1) return word;
@@ -94,8 +94,8 @@ __device__ auto small_to_f32(const Integers& integers) {
   return map<f32>([](i32 x) { return __int_as_float(0x4b400000 + x) - 0x1.8p23F; }, integers);
 }
 
-/// Values in the 16-bit halves of registers: floats, as tensor cores take them, or integers from 0
-/// to 255, for which `T` is u8.
+/// Values in the 16-bit halves of registers: floats, as tensor cores take them, or bytes, for which
+/// `T` is u8 or i8.
 template <class T, int Points>
 struct Halves {
   u32 words[Points / 2];
@@ -167,18 +167,37 @@ __device__ Halves<T, Points> map_pairs(Halves<T, Points> a, const Halves<T, Poin
   return a;
 }
 
-/// Converts integers from 0 to 127, two at a time, by making them the last digits of a power of two
-/// whose last digit is worth 1.
+/// A pair of the power of two whose last digit is worth 1.
+template <class T>
+inline constexpr u32 kPowers = kSame<T, f16> ? 0x64006400 : 0x43004300;
+
+/// threadIdx.y is always 0. Adding it keeps the number in a register, so that an AND and an OR with
+/// it become one instruction, which has room for only one constant.
+template <class T>
+__device__ u32 powers() {
+  return kPowers<T> + threadIdx.y;
+}
+
+/// Converts integers from 0 to 127, two at a time, by making them the last digits of that power.
 template <class T, int Points>
 __device__ Halves<T, Points> tiny_to_pairs(const Halves<u8, Points>& integers) {
-  constexpr u32 kPowers = kSame<T, f16> ? 0x64006400 : 0x43004300;
-  // threadIdx.y is always 0. Adding it keeps `powers` in a register, so that the AND that made the
-  // integers and the OR below become one instruction, which has room for only one constant.
-  const u32 powers = kPowers + threadIdx.y;
   Halves<T, Points> result;
 #pragma unroll
   for (int i = 0; i < Points / 2; ++i)
-    result.words[i] = PairMath<T>::subtract(integers.words[i] | powers, kPowers);
+    result.words[i] = PairMath<T>::subtract(integers.words[i] | powers<T>(), kPowers<T>);
+  return result;
+}
+
+/// Converts signed bytes in the same way. Each is its low seven bits, less its high bit.
+template <class T, int Points>
+__device__ Halves<T, Points> signed_to_pairs(const Halves<i8, Points>& bytes) {
+  Halves<T, Points> result;
+#pragma unroll
+  for (int i = 0; i < Points / 2; ++i) {
+    const u32 pair = bytes.words[i];
+    result.words[i] =
+        PairMath<T>::subtract(pair & 0x7f007f | powers<T>(), pair & 0x800080 | powers<T>());
+  }
   return result;
 }
 
