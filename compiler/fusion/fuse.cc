@@ -1,12 +1,13 @@
 #include "muricea/compiler/fusion/fuse.h"
 
 #include <algorithm>
-#include <limits>
 #include <map>
 #include <utility>
 
 #include "muricea/compiler/fusion/cheap_stencils.h"
+#include "muricea/compiler/fusion/join_group.h"
 #include "muricea/compiler/fusion/neighbours.h"
+#include "muricea/compiler/fusion/open_group.h"
 #include "muricea/compiler/fusion/recompute.h"
 #include "muricea/compiler/fusion/rows.h"
 #include "muricea/compiler/fusion/scatter_space.h"
@@ -19,69 +20,15 @@
 namespace muricea {
 namespace {
 
-// The limits on a kernel's size. Beyond them, compile time and register pressure cost more than the
-// saved memory traffic.
-constexpr std::size_t kMostMembers = 160;
-constexpr int kMostOperands = 40;
 // Operand slots that siblings leave free. A group that filled up with results could take in none of
 // the nodes that they are computed from.
 constexpr int kRoomForOperands = 8;
 // The most kernels that each compute a value to save its store.
 constexpr std::size_t kMostRepeats = 4;
 
-// The cost of an ordinary operand. One that is a single value for the whole space costs only 1.
-constexpr int kOperandCost = 4;
-int operand_cost(const IndexMap& map) { return map.varies(0) ? kOperandCost : 1; }
-
 // In a space this small, recomputing a broadcast value at each point is cheaper than another
 // kernel.
 constexpr std::int64_t kSmallSpace = 4096;
-
-/// A position in the topological order. A unit runs at the time of the node that opened it.
-using Time = std::size_t;
-constexpr Time kNever = std::numeric_limits<Time>::max();
-constexpr Time kAtTheEnd = kNever - 1;
-
-struct OpenGroup {
-  Group group;
-  Time time;
-  /// The total `operand_cost` of the values that it currently reads from and writes to memory.
-  int cost = 0;
-  /// Whether its reductions run along the last axes. Mixing both kinds would slow one of them down.
-  std::optional<bool> along_last_axes = {};
-  /// A group cannot both shift and gather: the rim of a halo holds garbage, which a gather would
-  /// report as bad indices.
-  AxisSet shifted = {};
-  Reach reach = {};
-  bool gathers = false;
-  /// Whether it has a reduction that a stencil's tile cannot take, so that it has no room for
-  /// shifts.
-  bool needs_rows = false;
-  /// The reduction for which it has divided its space into rows, before that has joined it.
-  const Node* awaited = nullptr;
-  /// The family of the updates in place that it writes, or 0.
-  std::size_t family = 0;
-};
-
-struct Use {
-  OpenGroup* by;
-  IndexMap map;
-  /// Whether a broadcast lies between the node and the reduction or store that it feeds.
-  bool broadcast;
-  Reach reach = {};
-};
-
-struct Demand {
-  std::vector<Use> uses;
-  /// The earliest time at which it is needed whole in memory, apart from `uses`.
-  Time in_memory = kNever;
-  /// The reduction that it is, or is an elementwise function of with the same number of elements.
-  const Node* reduction = nullptr;
-  /// Whether it is a shift, or an elementwise function of one.
-  bool follows_shift = false;
-  /// Whether a matmul of few rows reads it as its weights, and no group reads it.
-  bool is_thin_weights = false;
-};
 
 bool widens(const Node& node) {
   return node.is<op::Cast>() && size_of(node.dtype) >= size_of(node.operand(0).dtype);
@@ -104,12 +51,6 @@ bool rounds_a_layer(const Node& node) {
   const Node& matmul = through_reshapes(sum.operand(0));
   return matmul.is<op::Matmul>() && matmul.operand(0).dtype == node.dtype &&
          sum.operand(1).is<op::Broadcast>();
-}
-
-// Whether storing a reduction's results costs little beside reading its terms.
-bool has_many_terms(const Node& reduction) {
-  constexpr std::int64_t kFewestTerms = 8;
-  return reduction.operand(0).shape.count() >= kFewestTerms * reduction.shape.count();
 }
 
 // Such reductions gain only a launch from sharing a kernel, unless they also share loads. They lose
@@ -147,7 +88,7 @@ class Fuser {
         families_(families),
         may_await_(std::move(may_await)) {
     for (const Expr& x : order_) note_origins(Node::of(x));
-    for (const Expr& root : roots) need_in_memory(Node::of(root), kAtTheEnd);
+    for (const Expr& root : roots) demands_.need_in_memory(Node::of(root), kAtTheEnd);
   }
 
   /// Makes the groups. Returns the reductions for which a group has made rows in vain; the groups
@@ -191,11 +132,6 @@ class Fuser {
     }
   }
 
-  void need_in_memory(const Node& node, Time time) {
-    Time& first = demands_[through_reshapes(node)].in_memory;
-    first = std::min(first, time);
-  }
-
   // All users of the node have been visited by now, so its demand is complete.
   void visit(const Node& node) {
     Demand& demand = demands_[node];
@@ -210,7 +146,7 @@ class Fuser {
     } else if (node.is<op::Scatter>()) {
       add_scatter(node);
     } else if (node.is<op::Result>()) {
-      need_in_memory(node.operand(0), now_);
+      demands_.need_in_memory(node.operand(0), now_);
     } else if (rounds_a_layer(node) || demand.is_thin_weights) {
       open_group(node);
     } else if (is_fusable(node) || is_generated(node) || node.is_view()) {
@@ -226,7 +162,8 @@ class Fuser {
   void add_unfused(const Node& node) {
     units_[now_].node = &node;
     for (const Expr& x : node.operands) {
-      need_in_memory(node.is<op::Matmul>() ? *matrix_access(Node::of(x)).node : Node::of(x), now_);
+      demands_.need_in_memory(
+          node.is<op::Matmul>() ? *matrix_access(Node::of(x)).node : Node::of(x), now_);
     }
     if (const Node* weights = node.is<op::Matmul>() ? thin_weights_of(node) : nullptr)
       demands_[*weights].is_thin_weights = true;
@@ -250,7 +187,7 @@ class Fuser {
       OpenGroup& open = unit.groups.back();
       const Shape& space = open.group.space;
       const IndexMap all = IndexMap::dense(space);
-      open.group.pieces.push_back({use(Node::of(part), {&open, all, false}),
+      open.group.pieces.push_back({demands_.use(Node::of(part), {&open, all, false}),
                                    compose(space, all, part.shape(), place).value()});
       place.offset += part.shape()[axis] * place.strides[axis];
     }
@@ -262,7 +199,7 @@ class Fuser {
     OpenGroup& open = units_[now_].groups.emplace_back(OpenGroup{{space, kept}, now_});
     Member scatter{.access = {&node, result}};
     for (const Expr& x : node.operands) {
-      scatter.operands.push_back(use(Node::of(x), {&open, operands, false}));
+      scatter.operands.push_back(demands_.use(Node::of(x), {&open, operands, false}));
     }
     open.group.scatter = std::move(scatter);
   }
@@ -277,7 +214,7 @@ class Fuser {
     const Time time = is_last ? order_.size() + now_ : now_;
     OpenGroup& open = units_[time].groups.emplace_back(OpenGroup{{space, space.rank()}, time});
     open.family = family;
-    if (!join(node, {&open, IndexMap::dense(space), false}, true)) {
+    if (!join_group(demands_, node, {&open, IndexMap::dense(space), false}, true)) {
       throw InternalError("a node does not fit a group of its own");
     }
     return open;
@@ -350,7 +287,7 @@ class Fuser {
 
   bool join_instead_of_loading(const Node& node, const Use& use, bool stored) {
     use.by->cost -= operand_cost(use.map);
-    const bool joined = join(node, use, stored);
+    const bool joined = join_group(demands_, node, use, stored);
     if (!joined) use.by->cost += operand_cost(use.map);
     return joined;
   }
@@ -404,7 +341,7 @@ class Fuser {
       return false;
     const auto too_early = [&](const Use& use) { return use.by->time <= sibling.time; };
     return demand.in_memory > sibling.time && std::ranges::none_of(demand.uses, too_early) &&
-           join(node, {&sibling, IndexMap::dense(space), false}, true);
+           join_group(demands_, node, {&sibling, IndexMap::dense(space), false}, true);
   }
 
   // Whether the group reads a value from which the reduction's terms follow element by element.
@@ -443,148 +380,6 @@ class Fuser {
     return space.count() <= kSmallSpace;
   }
 
-  // Adds the node to the group of `at`, and returns whether it could. A failure changes nothing.
-  bool join(const Node& node, Use at, bool stored) {
-    if (stored) at.reach = at.reach | Reach{};
-    OpenGroup& open = *at.by;
-    Group& group = open.group;
-    if (group.members.size() >= kMostMembers ||
-        open.cost > kOperandCost * (kMostOperands - std::ssize(node.operands))) {
-      return false;
-    }
-    Member member{.access = {&node, at.map}, .stored = stored};
-    if (node.is<op::Reduce>()) {
-      if (!add_reduction(member, at)) return false;
-    } else if (node.is<op::Gather>()) {
-      if (!add_gather(member, at)) return false;
-    } else if (has_border(node)) {
-      if (!add_shift(member, at) && !add_bordered_load(member, at)) return false;
-    } else if (node.is<op::Bin>()) {
-      member.operands = {use(node.operand(0), at)};
-      read_from_memory(member, {&node.operand(1), {}}, open);
-    } else if (node.is_view()) {
-      member.operands = {use(node, at)};
-    } else {
-      for (const Expr& x : node.operands) member.operands.push_back(use(Node::of(x), at));
-    }
-    if (stored) open.cost += kOperandCost;
-    group.members.push_back(std::move(member));
-    return true;
-  }
-
-  bool add_reduction(Member& member, const Use& at) {
-    const Node& node = *member.access.node;
-    OpenGroup& open = *at.by;
-    if (open.group.scatter) return false;
-    if (open.family != 0 && !at.broadcast && has_many_terms(node)) return false;
-    if (at.broadcast && demands_[node.operand(0)].follows_shift && has_few_long_rows(node))
-      return false;
-    const bool along_last_axes = reduces_last_axes(node);
-    const auto rows = rows_for(open.group, node, at.map, at.broadcast);
-    if (!rows || open.along_last_axes == !along_last_axes) return false;
-    const bool needs_rows = at.broadcast || !can_end_a_stencil(node);
-    // A group that has shifts but no reduction yet would shift the reduction's results.
-    if (open.shifted.any() && (needs_rows || !open.along_last_axes.has_value())) return false;
-    open.needs_rows = open.needs_rows || needs_rows;
-    open.group.space = rows->space;
-    open.group.kept = rows->kept;
-    open.along_last_axes = along_last_axes;
-    open.awaited = nullptr;
-    member.operands = {use(node.operand(0), {&open, rows->operand_map, false})};
-    return true;
-  }
-
-  bool add_gather(Member& member, const Use& at) {
-    const Node& node = *member.access.node;
-    const Shape& space = at.by->group.space;
-    const int axis = node.as<op::Gather>()->axis;
-    Access source = gathered_access(node);
-    const std::int64_t stride = std::exchange(source.map.strides[axis], 0);
-    const auto source_map = compose(space, at.map, node.shape, source.map);
-    // A group that read only part of the gather's result would leave some indices unchecked.
-    if (!source_map || !visits_each_once(space, at.map, node.shape.count())) return false;
-    if (at.by->shifted.any()) return false;
-    // Updates in place come too late to be the first to report a bad index.
-    if (at.by->family != 0 && gives_positions(node)) return false;
-    at.by->gathers = true;
-    member.operands = {use(node.operand(1), at)};
-    member.gather_stride = stride;
-    if (!gives_positions(node)) read_from_memory(member, {source.node, *source_map}, *at.by);
-    return true;
-  }
-
-  bool add_shift(Member& member, Use at) {
-    const Node& node = *member.access.node;
-    const auto* shift = node.as<op::Shift>();
-    OpenGroup& open = *at.by;
-    const Shape& space = open.group.space;
-    if (shift == nullptr || open.needs_rows || open.group.scatter || open.gathers ||
-        std::abs(shift->offset) > INT16_MAX) {
-      return false;
-    }
-    const std::optional<int> axis = shifted_axis(space, at.map, node);
-    if (!axis) return false;
-    at.reach[*axis] = at.reach[*axis] + sources_of(static_cast<int>(shift->offset), shift->edge);
-    const AxisSet shifted = AxisSet(open.shifted).set(*axis);
-    if (!fits_a_tile(open.reach | at.reach, shifted, space, open.group.kept)) return false;
-    open.shifted = shifted;
-    open.reach = open.reach | at.reach;
-    member.shifted_axis = axis;
-    member.operands = {use(node.operand(0), at)};
-    return true;
-  }
-
-  bool add_bordered_load(Member& member, const Use& at) {
-    const Node& node = *member.access.node;
-    const auto [operand, window, edges] = as_bordered_load(node);
-    const Shape& space = at.by->group.space;
-    const Shape& whole = operand->shape;
-    const Access source = through_views(whole, {operand, IndexMap::dense(whole)});
-    for (int axis = 0; axis < whole.rank(); ++axis) {
-      if (!window.guarded[axis]) continue;
-      const auto coordinate = compose(space, at.map, node.shape, window.coordinates[axis]);
-      if (!coordinate) return false;
-      member.bounds.push_back({*coordinate, whole[axis], edges[axis], source.map.strides[axis]});
-    }
-    member.fill = window.fill;
-    const auto map = compose(space, at.map, node.shape, window_map(window, source.map));
-    if (map) read_from_memory(member, {source.node, *map}, *at.by);
-    return map.has_value();
-  }
-
-  void read_from_memory(Member& member, const Access& source, OpenGroup& open) {
-    member.source = source;
-    need_in_memory(*source.node, open.time);
-    open.cost += kOperandCost;
-  }
-
-  // Records that the group reads these elements of the node, and returns where it finds them
-  // beneath any views.
-  Access use(const Node& node, const Use& at) {
-    OpenGroup& open = *at.by;
-    const Shape& space = open.group.space;
-    const Access found = through_views_or_to_copy(space, open.group.kept, {&node, at.map});
-    if (is_generated(*found.node)) return found;
-    bool broadcast = at.broadcast;
-    for (int axis = 0; axis < space.rank(); ++axis) {
-      broadcast = broadcast || (found.map.strides[axis] == 0 && at.map.strides[axis] != 0);
-    }
-    std::vector<Use>& uses = demands_[*found.node].uses;
-    // A group's uses of a node are recorded close together, so searching the last few is enough. A
-    // repeat that is missed only keeps the node out of the group.
-    const auto recent = std::span(uses).last(std::min<std::size_t>(uses.size(), kMostOperands));
-    const auto same = std::ranges::find_if(
-        recent, [&](const Use& use) { return use.by == &open && use.map == found.map; });
-    if (same != recent.end()) {
-      same->broadcast = same->broadcast || broadcast;
-      same->reach = same->reach | at.reach;
-    } else {
-      uses.push_back({&open, found.map, broadcast, at.reach});
-      open.cost += operand_cost(found.map);
-    }
-    return found;
-  }
-
   std::vector<Expr> order_;
   Recomputation recomputation_;
   CheapStencils cheap_stencils_;
@@ -592,7 +387,7 @@ class Fuser {
   const NodeMap<std::size_t>& families_;
   NodeTest may_await_;
   Time now_ = 0;
-  NodeMap<Demand> demands_;
+  Demands demands_;
   std::map<Time, OpenUnit> units_;
   std::map<Kin, OpenGroup*> latest_by_kin_;
 };
