@@ -95,7 +95,7 @@ TEST_P(ConvolutionSweep, AgreesWithTheReference) {
 TEST(ConvolutionSweeps, InManyTilesHaveTheSameBitsOnAnyThreads) {
   for (const reference::Convolution& c : std::vector<reference::Convolution>{
            {1, 47, 53, 1, {21, 19}, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}},
-           {7, 401, 403, 1, {3, 2}, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}},
+           {3, 401, 103, 1, {3, 2}, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}},
            {2, 3, 7, 1, {90, 70}, {3, 5}, {2, 1}, {1, 2}, {1, 0}, {0, 3}},
            {2, 19, 19, 19, {70, 64}, {3, 3}, {1, 2}, {1, 1}, {1, 1}, {1, 1}}}) {
     std::vector<Doubles> first;

@@ -63,8 +63,9 @@ void ConvolutionKernel::reserve_wide_operands() {
 void ConvolutionKernel::limit_threads(std::int64_t tasks) {
   constexpr double kLeastTermsPerThread = 1 << 17;
   const Convolution& c = convolution_;
+  const std::int64_t inputs = c.channels / c.groups;
   const double terms = static_cast<double>(c.batch * c.outputs * c.places.count()) *
-                       static_cast<double>(c.channels / c.groups * c.kernel.count());
+                       static_cast<double>(inputs * c.kernel.count());
   const double most = std::min(static_cast<double>(tasks), terms / kLeastTermsPerThread);
   threads_ = static_cast<int>(std::clamp<double>(most, 1, threads_));
 }

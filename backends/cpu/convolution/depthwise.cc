@@ -8,6 +8,7 @@
 #include <cstring>
 #include <vector>
 
+#include <map>
 #include <utility>
 #include "muricea/backends/cpu/convolution/convolution_kernel.h"
 #include "muricea/core/system/thread_pool.h"
@@ -22,6 +23,74 @@ constexpr std::int64_t kMostLanes = 16;
 // Rows that lie a large power of two apart would compete for the same lines of the cache.
 std::int64_t row_pitch(std::int64_t vectors) { return vectors % 32 == 0 ? vectors + 2 : vectors; }
 
+// The taps of one place, from `first` up to `end`, that do not meet the padding.
+struct TapRange {
+  TapRange(const SlidingAxis& axis, std::int64_t place) {
+    const std::int64_t start = place * axis.stride - axis.before;
+    const auto taps_before = [&](std::int64_t edge) {
+      return std::min(ceil_divide(std::max<std::int64_t>(edge - start, 0), axis.dilation),
+                      axis.taps);
+    };
+    first = taps_before(0);
+    end = taps_before(axis.length);
+    origin = first < end ? start + first * axis.dilation : 0;
+  }
+
+  std::int64_t first;
+  std::int64_t end;
+  /// The element that the first of them meets.
+  std::int64_t origin;
+};
+
+// The columns of a band with their taps. Columns that lose the same taps to the padding share a
+// list.
+class ColumnTable {
+ public:
+  ColumnTable(const SlidingAxes& axes, std::int64_t x_pitch, bool with_triples)
+      : axes_(axes),
+        x_pitch_(x_pitch),
+        triples_(with_triples && axes[0].stride == axes[0].dilation ? axes[0].taps / kSharingTaps
+                                                                    : 0) {
+    std::map<std::array<std::int64_t, 4>, DepthwiseColumn> lists;
+    columns.reserve(axes[1].places * axes[2].places);
+    for (std::int64_t place = 0; place < axes[1].places * axes[2].places; ++place) {
+      const TapRange outer(axes[1], place / axes[2].places);
+      const TapRange inner(axes[2], place % axes[2].places);
+      const auto [list, is_new] =
+          lists.try_emplace({outer.first, outer.end, inner.first, inner.end});
+      if (is_new) list->second = add_list(outer, inner);
+      columns.push_back(list->second);
+      columns.back().origin = outer.origin * axes[2].length + inner.origin;
+    }
+  }
+
+  std::vector<DepthwiseColumn> columns;
+  std::vector<DepthwiseTap> taps;
+
+ private:
+  DepthwiseColumn add_list(const TapRange& outer, const TapRange& inner) {
+    const std::int64_t lines = (outer.end - outer.first) * (inner.end - inner.first);
+    const std::int64_t shared = triples_ * kSharingTaps;
+    const DepthwiseColumn column = {0, std::ssize(taps), triples_ * lines,
+                                    (axes_[0].taps - shared) * lines};
+    for (std::int64_t i = 0; i < axes_[0].taps; i += i < shared ? kSharingTaps : 1) {
+      for (std::int64_t j = outer.first; j < outer.end; ++j) {
+        for (std::int64_t k = inner.first; k < inner.end; ++k) {
+          taps.push_back({i * axes_[0].dilation * x_pitch_ +
+                              (j - outer.first) * axes_[1].dilation * axes_[2].length +
+                              (k - inner.first) * axes_[2].dilation,
+                          (i * axes_[1].taps + j) * axes_[2].taps + k});
+        }
+      }
+    }
+    return column;
+  }
+
+  SlidingAxes axes_;
+  std::int64_t x_pitch_;
+  std::int64_t triples_;
+};
+
 class DepthwiseKernel final : public ConvolutionKernel {
  public:
   explicit DepthwiseKernel(const ConvolutionJob& job)
@@ -32,6 +101,7 @@ class DepthwiseKernel final : public ConvolutionKernel {
         y_row_(axes_[1].places * axes_[2].places),
         x_pitch_(row_pitch(x_row_)),
         y_pitch_(row_pitch(y_row_)),
+        table_(axes_, x_pitch_, /*with_triples=*/!gives_weights()),
         bundles_(ceil_divide(convolution_.outputs, lanes_)),
         transpose_in_(kernels_.transpose(convolution_.dtype)),
         transpose_out_(kernels_.transpose(convolution_.result_dtype())) {
@@ -131,7 +201,15 @@ class DepthwiseKernel final : public ConvolutionKernel {
     };
     load_lanes(operand(0, operands), corner.output, start_of, end - begin, x_row_,
                x + vector_bytes(begin * x_pitch_), x_pitch_);
-    return {axes_, rows, x, scratch + w_, scratch + y_, x_pitch_, y_pitch_};
+    return {.columns = table_.columns,
+            .taps = table_.taps.data(),
+            .rows = rows,
+            .x = x,
+            .w = scratch + w_,
+            .y = scratch + y_,
+            .x_down = axes_[0].stride * x_pitch_,
+            .w_down = axes_[1].taps * axes_[2].taps,
+            .y_down = y_pitch_};
   }
 
   std::int64_t y_start(const Corner& corner, std::int64_t output) const {
@@ -202,6 +280,7 @@ class DepthwiseKernel final : public ConvolutionKernel {
   std::int64_t y_row_;
   std::int64_t x_pitch_;
   std::int64_t y_pitch_;
+  ColumnTable table_;
   /// The outputs are taken in bundles that fill a vector.
   std::int64_t bundles_;
   std::int64_t bands_ = 0;

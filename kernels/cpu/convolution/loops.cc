@@ -108,6 +108,7 @@ template <class T>
       const Indices counting = make_lanes<std::int32_t, kLanes>([](int lane) { return lane; });
       const Indices skew = offsets - offsets[0] - counting;
       const Indices none = {};
+      // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a vector of integers has no padding
       const bool are_consecutive = std::memcmp(&skew, &none, sizeof(none)) == 0;
       for (std::int64_t i = 0; i < axes[0].taps; ++i) {
         for (std::int64_t j = 0; j < axes[1].taps; ++j) {
@@ -166,7 +167,7 @@ template <class T, int Rows, int Vectors>
   // A last vector may reach into the next row, whose sums it has to leave as they are.
   const std::int64_t pitch = strip.columns;
   const bool adds = strip.adds;
-  const std::int64_t live = pitch - column - (Vectors - 1) * kLanes;
+  const std::int64_t live = pitch - column - std::int64_t{Vectors - 1} * kLanes;
   const auto numbers = make_lanes<T, kLanes>([](int lane) { return lane; });
   T* target = static_cast<T*>(strip.sums) + column;
 #pragma GCC unroll 6
@@ -229,45 +230,7 @@ void multiply(const FilterStrip& strip, const PrefetchList& ahead) {
                     column);
 }
 
-// The taps of one place that are not in the padding.
-struct TapRange {
-  TapRange(const SlidingAxis& axis, std::int64_t place)
-      : at(place * axis.stride - axis.before), end(axis.taps) {
-    for (std::int64_t last = at + (end - 1) * axis.dilation; end > 0 && last >= axis.length; --end)
-      last -= axis.dilation;
-    for (; begin < end && at < 0; ++begin) at += axis.dilation;
-  }
-
-  std::int64_t at;  ///< the element that the first of them meets
-  std::int64_t begin = 0;
-  std::int64_t end;
-};
-
-// Calls `visit(position in a row of y, for_each_line)` for each place along the last two axes.
-// `for_each_line(f)` calls `f(position in a row of x, position in w)` for each line of taps along
-// the first axis that is not in the padding of the others.
-template <class Visit>
-void for_each_column(const SlidingAxes& axes, const Visit& visit) {
-  const SlidingAxis middle = axes[1];
-  const SlidingAxis last = axes[2];
-  for (std::int64_t p = 0; p < middle.places; ++p) {
-    const TapRange outer(middle, p);
-    for (std::int64_t q = 0; q < last.places; ++q) {
-      const TapRange inner(last, q);
-      visit(p * last.places + q, [&](const auto& use) {
-        for (std::int64_t j = outer.begin, line = outer.at; j < outer.end;
-             ++j, line += middle.dilation) {
-          std::int64_t at = line * last.length + inner.at;
-          for (std::int64_t k = inner.begin; k < inner.end; ++k, at += last.dilation)
-            use(at, j * last.taps + k);
-        }
-      });
-    }
-  }
-}
-
-// Adds `Taps` taps to the sums of consecutive rows. The taps lie as far apart as those rows do, so
-// each element is loaded once for all of them.
+// Adds a single tap or a triple to the sums of consecutive rows.
 template <int Taps, class V, int Rows>
 void add_taps(V (&sums)[Rows], const V* x, std::int64_t down, const V* w, std::int64_t w_step) {
 #pragma GCC unroll 16
@@ -280,67 +243,52 @@ void add_taps(V (&sums)[Rows], const V* x, std::int64_t down, const V* w, std::i
   }
 }
 
-// The sums of one column of several rows stay in registers. They all have the same taps in the
-// padding of the last two axes, so those are skipped.
+// The sums of one column of several rows stay in registers.
 template <class T>
 [[gnu::flatten]] void depthwise_output(const DepthwiseBand& band, const PrefetchList& ahead) {
   constexpr int kRows = DepthwiseBand::kRowStep;
-  constexpr int kSharingTaps = 3;
-  const SlidingAxis first = band.axes[0];
-  const std::int64_t down = first.stride * band.x_pitch;
-  const std::int64_t x_step = first.dilation * band.x_pitch;
-  const std::int64_t w_step = band.axes[1].taps * band.axes[2].taps;
-  const std::int64_t sharing = first.stride == first.dilation ? first.taps / kSharingTaps : 0;
-  const std::int64_t single = first.taps - sharing * kSharingTaps;
-  const std::int64_t y_pitch = band.y_pitch;
-  const auto* weights = static_cast<const Vector<T>*>(band.w);
+  const std::int64_t x_down = band.x_down;
+  const std::int64_t w_down = band.w_down;
+  const std::int64_t y_down = band.y_down;
+  const auto* w = static_cast<const Vector<T>*>(band.w);
   PrefetchCursor cursor(ahead);
   for (std::int64_t row = 0; row < band.rows; row += kRows) {
-    const auto* rows = static_cast<const Vector<T>*>(band.x) + row * down;
-    for_each_column(band.axes, [&](std::int64_t column, const auto& for_each_line) {
+    auto* y = static_cast<Vector<T>*>(band.y) + row * y_down;
+    for (const auto [origin, first_tap, triples, singles] : band.columns) {
+      const auto* x = static_cast<const Vector<T>*>(band.x) + row * x_down + origin;
+      // A column reads four cache lines that are new, and writes four.
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i) cursor.step();
       Vector<T> sums[kRows] = {};
-      for_each_line([&](std::int64_t at, std::int64_t tap) {
-        cursor.step();
-        const Vector<T>* x = rows + at;
-        const Vector<T>* w = weights + tap;
-        for (std::int64_t i = 0; i < sharing;
-             ++i, x += kSharingTaps * x_step, w += kSharingTaps * w_step)
-          add_taps<kSharingTaps>(sums, x, down, w, w_step);
-        for (std::int64_t i = 0; i < single; ++i, x += x_step, w += w_step)
-          add_taps<1>(sums, x, down, w, w_step);
-      });
-      auto* y = static_cast<Vector<T>*>(band.y) + row * y_pitch + column;
+      for (const DepthwiseTap& tap : std::span(band.taps + first_tap, triples))
+        add_taps<kSharingTaps>(sums, x + tap.x, x_down, w + tap.w, w_down);
+      for (const DepthwiseTap& tap : std::span(band.taps + first_tap + triples, singles))
+        add_taps<1>(sums, x + tap.x, x_down, w + tap.w, w_down);
+      Vector<T>* target = y++;
 #pragma GCC unroll 8
-      for (int i = 0; i < kRows; ++i, y += y_pitch) *y = sums[i];
-    });
+      for (int i = 0; i < kRows; ++i, target += y_down) *target = sums[i];
+    }
   }
 }
 // NOLINTEND(modernize-avoid-c-arrays)
 
 template <class T>
 [[gnu::flatten]] void depthwise_weight(const DepthwiseBand& band, bool is_guarded) {
-  const SlidingAxis first = band.axes[0];
-  const std::int64_t w_step = band.axes[1].taps * band.axes[2].taps;
-  const std::int64_t rows = band.rows;
-  const std::int64_t x_pitch = band.x_pitch;
-  const std::int64_t y_pitch = band.y_pitch;
-  const auto* x = static_cast<const Vector<T>*>(band.x);
   const auto* y = static_cast<const Vector<T>*>(band.y);
-  auto* w = static_cast<Vector<T>*>(band.w);
-  for_each_column(band.axes, [&](std::int64_t column, const auto& for_each_line) {
-    for_each_line([&](std::int64_t at, std::int64_t tap) {
-      for (std::int64_t k = 0; k < first.taps; ++k) {
-        Vector<T> sum = {};
-        for (std::int64_t i = 0; i < rows; ++i) {
-          const Vector<T> factor = y[column + i * y_pitch];
-          Vector<T> value = x[at + (i * first.stride + k * first.dilation) * x_pitch];
-          if (is_guarded) value = factor == 0 ? factor : value;
-          sum += factor * value;
-        }
-        w[tap + k * w_step] += sum;
+  for (const DepthwiseColumn& column : band.columns) {
+    for (const DepthwiseTap& tap : std::span(band.taps + column.first_tap, column.singles)) {
+      const auto* x = static_cast<const Vector<T>*>(band.x) + column.origin + tap.x;
+      Vector<T> sum = {};
+      for (std::int64_t i = 0; i < band.rows; ++i) {
+        const Vector<T> factor = y[i * band.y_down];
+        Vector<T> value = x[i * band.x_down];
+        if (is_guarded) value = factor == 0 ? factor : value;
+        sum += factor * value;
       }
-    });
-  });
+      static_cast<Vector<T>*>(band.w)[tap.w] += sum;
+    }
+    ++y;
+  }
 }
 
 template <class T>

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 namespace muricea::cpu {
 
@@ -81,6 +82,24 @@ struct FilterStrip {
   bool adds;
 };
 
+/// A tap of a depthwise convolution: its distance in x from its column's origin, and its place in
+/// w.
+struct DepthwiseTap {
+  std::int64_t x;
+  std::int64_t w;
+};
+
+/// One place within a row, and the taps that do not meet padding there.
+struct DepthwiseColumn {
+  std::int64_t origin;
+  /// Its taps begin with `triples` that each stand for `kSharingTaps` along the first axis. Those
+  /// lie as far apart as the rows' windows do, so each element is loaded once for all of them.
+  std::int64_t first_tap;
+  std::int64_t triples;
+  std::int64_t singles;
+};
+inline constexpr int kSharingTaps = 3;
+
 /// Some rows of a depthwise convolution, in which each element is a vector across channels. A row
 /// is all that has one coordinate along the first axis. Along that axis x includes its padding, and
 /// along the others it does not.
@@ -88,14 +107,17 @@ struct DepthwiseBand {
   /// The output's loop takes this many rows at a time, so x and y need room for a multiple.
   static constexpr std::int64_t kRowStep = 8;
 
-  const SlidingAxes& axes;
+  std::span<const DepthwiseColumn> columns;
+  const DepthwiseTap* taps;
   std::int64_t rows;
   const void* x;
   void* w;
   void* y;
-  /// The vectors from one row to the next.
-  std::int64_t x_pitch;
-  std::int64_t y_pitch;
+  /// The distances between the windows of adjacent rows, between the taps of a triple, and between
+  /// the rows of y.
+  std::int64_t x_down;
+  std::int64_t w_down;
+  std::int64_t y_down;
 };
 
 struct ConvolutionLoops {
@@ -104,7 +126,8 @@ struct ConvolutionLoops {
   void (*multiply)(const FilterStrip& strip, const PrefetchList& ahead);
   /// Writes y.
   void (*depthwise_output)(const DepthwiseBand& band, const PrefetchList& ahead);
-  /// Adds to w. With `is_guarded`, a zero of y adds nothing even to an x that is not finite.
+  /// Adds to w, and takes no triples. With `is_guarded`, a zero of y adds nothing even to an x that
+  /// is not finite.
   void (*depthwise_weight)(const DepthwiseBand& band, bool is_guarded);
 };
 
