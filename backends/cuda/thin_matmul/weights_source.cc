@@ -8,8 +8,8 @@
 #include "muricea/backends/cuda/codegen/code.h"
 #include "muricea/backends/cuda/codegen/step_source.h"
 #include "muricea/backends/cuda/codegen/traffic.h"
-#include "muricea/backends/cuda/thin_matmul/integer_ranges.h"
 #include "muricea/backends/cuda/thin_matmul/layout.h"
+#include "muricea/vm/ir/integer_ranges.h"
 
 namespace muricea::cuda {
 namespace {

@@ -1,9 +1,9 @@
-#include "muricea/backends/cuda/thin_matmul/integer_ranges.h"
+#include "muricea/vm/ir/integer_ranges.h"
 
 #include <algorithm>
 #include <cmath>
 
-namespace muricea::cuda {
+namespace muricea {
 namespace {
 
 IntegerRange range_of_dtype(DType dtype) {
@@ -60,4 +60,4 @@ IntegerRange integer_range(const Step& step, std::span<const IntegerRange> earli
   return is_held ? found : range_of_dtype(step.dtype);
 }
 
-}  // namespace muricea::cuda
+}  // namespace muricea

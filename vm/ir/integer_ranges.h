@@ -7,7 +7,7 @@
 
 #include "muricea/vm/ir/fused.h"
 
-namespace muricea::cuda {
+namespace muricea {
 
 /// The bounds of a step whose values are all small whole numbers, whatever its dtype.
 using IntegerRange = std::optional<IndexRange>;
@@ -24,4 +24,4 @@ inline bool is_within(const IntegerRange& range, std::int64_t lowest, std::int64
 /// Whole numbers up to this magnitude are exact in every float type.
 inline constexpr std::int64_t kLargestExactInteger = 256;
 
-}  // namespace muricea::cuda
+}  // namespace muricea
