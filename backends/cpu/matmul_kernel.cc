@@ -40,7 +40,7 @@ class MatmulKernel final : public Kernel {
     reserve(Gemm::packed_elements(tiling_.rows, tiling_.columns, tiling_.depth, matmul_.dtype));
     packed_b_ = std::exchange(worker_bytes_, worker_bytes_ + kCacheLine);
     wide_a_ = reserve(narrow ? tiling_.rows * tiling_.depth : 0);
-    wide_b_ = reserve(narrow ? tiling_.columns * tiling_.depth : 0);
+    wide_b_ = reserve(narrow && !is_half(matmul_.dtype) ? tiling_.columns * tiling_.depth : 0);
     sums_ = reserve(narrow || has_epilogue ? tiling_.rows * tiling_.columns : 0);
     epilogue_scratch_ =
         std::exchange(worker_bytes_, worker_bytes_ + (epilogue_ ? epilogue_->scratch_bytes() : 0));
@@ -122,8 +122,9 @@ class MatmulKernel final : public Kernel {
       const std::int64_t k = std::min(tiling_.depth, end - done);
       GemmOperand a = corner(operands.inputs[a_], matmul_.a, tile.matrix, tile.row, done);
       GemmOperand b = corner(operands.inputs[b_], matmul_.b, tile.matrix, done, tile.column);
-      if (narrow) {
-        a = widened(a, m, k, scratch + wide_a_);
+      if (narrow) a = widened(a, m, k, scratch + wide_a_);
+      b.is_half = is_half(matmul_.dtype);
+      if (narrow && !b.is_half) {
         b = widened(b, k, n, scratch + wide_b_);
         *packed_b = {};
       }

@@ -53,6 +53,7 @@ for_each_instruction_set(
         "gemm.cc",
         "moves.cc",
         "networks.cc",
+        "pair_gemm.cc",
         "pairs.cc",
         "patterns.cc",
         "random.cc",

@@ -48,6 +48,7 @@ void gemm_loop(const Gemm& gemm) {
 }  // namespace
 
 GemmLoop find_gemm(DType operands) {
+  if (const GemmLoop in_pairs = find_pair_gemm(operands)) return in_pairs;
   return visit_computed(operands, [operands]<class T>() -> GemmLoop {
     if constexpr (std::floating_point<T>) {
       return find_real_gemm(operands);

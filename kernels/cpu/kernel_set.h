@@ -144,6 +144,8 @@ struct GemmOperand {
   const void* data;
   std::int64_t leading;
   bool transposed;
+  /// Whether it holds the loop's own f16 or bf16, and not the compute type. Only `b` may.
+  bool is_half = false;
 };
 
 /// Identifies the k × n block of an operand that has been packed. The default means that none has.

@@ -13,6 +13,8 @@ ReduceLoops find_wide_sum(DType result, bool of_squares);
 ReduceLoops find_blockwise_sum(bool of_squares);
 GemmLoop find_gemm(DType operands);
 GemmLoop find_real_gemm(DType operands);
+/// Returns null unless the instruction set multiplies pairs of these integers.
+GemmLoop find_pair_gemm(DType operands);
 bool is_framed(Opcode opcode, DType operands);
 MapLoop find_philox(DType result, int part);
 MapLoop find_cast(DType from, DType to);

@@ -96,20 +96,29 @@ void multiply_panel(const Strip<T>& strip, std::int64_t rows, std::int64_t colum
   }
 }
 
-// Each panel is k rows of whole packets. The sums of its padding are not used.
-template <class T>
+template <DType D, class T>
+[[gnu::always_inline]] inline void pack_packet(T* packed, const Stored<D>* x) {
+  if constexpr (is_narrow(D)) {
+    from_stored<D>(packed, x, kPacketWidth<T>);
+  } else {
+    Eigen::internal::pstore(packed, Eigen::internal::ploadu<PacketOf<T>>(x));
+  }
+}
+
+// Each panel is k rows of whole packets, which are widened on the way. The sums of its padding are
+// not used.
+template <DType D, class T = Computed<D>>
 void pack_panels(T* packed, const Gemm& gemm) {
   constexpr std::int64_t kWidth = kPacketWidth<T>;
   constexpr std::int64_t kPanel = kWidth * kSumPackets<T>;
-  const auto* b = static_cast<const T*>(gemm.b.data);
+  const auto* b = static_cast<const Stored<D>*>(gemm.b.data);
   const std::int64_t whole = gemm.b.transposed ? 0 : gemm.n - gemm.n % kPanel;
   for (std::int64_t row = 0; row < gemm.k && whole > 0; ++row) {
     for (std::int64_t first = 0; first < whole; first += kPanel) {
 #pragma GCC unroll 4
       for (std::int64_t i = 0; i < kPanel; i += kWidth) {
-        Eigen::internal::pstore(
-            packed + first * gemm.k + row * kPanel + i,
-            Eigen::internal::ploadu<PacketOf<T>>(b + row * gemm.b.leading + first + i));
+        pack_packet<D>(packed + first * gemm.k + row * kPanel + i,
+                       b + row * gemm.b.leading + first + i);
       }
     }
   }
@@ -119,36 +128,34 @@ void pack_panels(T* packed, const Gemm& gemm) {
     T* panel = packed + first * gemm.k;
     if (pitch > columns) std::fill_n(panel, pitch * gemm.k, 0);
     if (gemm.b.transposed) {
-      transpose<dtype_of<T>>(panel, pitch, gemm.k, columns,
-                             [&](std::int64_t j) { return b + (first + j) * gemm.b.leading; });
+      transpose<D>(panel, pitch, gemm.k, columns,
+                   [&](std::int64_t j) { return b + (first + j) * gemm.b.leading; });
       continue;
     }
     // Whole packets may run on into the next rows, whose values then stand in for the padding.
     std::int64_t row = 0;
     for (; (gemm.k - 1 - row) * gemm.b.leading + columns >= pitch && gemm.b.leading == gemm.n;
          ++row) {
-      for (std::int64_t i = 0; i < pitch; i += kWidth) {
-        Eigen::internal::pstore(panel + row * pitch + i, Eigen::internal::ploadu<PacketOf<T>>(
-                                                             b + row * gemm.b.leading + first + i));
-      }
+      for (std::int64_t i = 0; i < pitch; i += kWidth)
+        pack_packet<D>(panel + row * pitch + i, b + row * gemm.b.leading + first + i);
     }
     for (; row < gemm.k; ++row)
-      std::copy_n(b + row * gemm.b.leading + first, columns, panel + row * pitch);
+      from_stored<D>(panel + row * pitch, b + row * gemm.b.leading + first, columns);
   }
 }
 
 template <class T>
-void real_gemm_loop(const Gemm& gemm) {
+void multiply_tile(const Gemm& gemm, void (*pack)(T* packed, const Gemm& gemm)) {
   constexpr std::int64_t kWidth = kPacketWidth<T>;
   constexpr std::int64_t kPanel = kWidth * kSumPackets<T>;
   const bool is_small =
       static_cast<std::size_t>(gemm.k * gemm.b.leading) * sizeof(T) <= kUnpackedBytes;
-  const bool packs = gemm.b.transposed || gemm.n % kWidth != 0 ||
+  const bool packs = gemm.b.transposed || gemm.b.is_half || gemm.n % kWidth != 0 ||
                      (!is_small && gemm.m > std::int64_t{2} * kSumRows);
   auto* panels = static_cast<T*>(gemm.packing);
   T* gathered = panels + round_up(gemm.n, kWidth) * gemm.k;
   const PackedBlock block = packs ? PackedBlock{gemm.b.data, gemm.n, gemm.k} : PackedBlock{};
-  if (std::exchange(*gemm.packed_b, block) != block && packs) pack_panels(panels, gemm);
+  if (std::exchange(*gemm.packed_b, block) != block && packs) pack(panels, gemm);
 
   // Short rows share a page, within which the processor prefetches only one stream. The panels of
   // each strip therefore each prefetch a part of the next strip.
@@ -182,6 +189,11 @@ void real_gemm_loop(const Gemm& gemm) {
       strip.ahead += strip.ahead_step * gemm.k;
     }
   }
+}
+
+template <DType D>
+void real_gemm_loop(const Gemm& gemm) {
+  multiply_tile<Computed<D>>(gemm, gemm.b.is_half ? pack_panels<D> : pack_panels<compute_dtype(D)>);
 }
 
 // Multiplies `Rows` rows of a matrix, with `Packets` for each. A row's last packet runs over into
@@ -240,7 +252,8 @@ SmallGemmLoop find_small_gemm(DType operands) {
 }
 
 GemmLoop find_real_gemm(DType operands) {
-  return compute_dtype(operands) == f32 ? real_gemm_loop<float> : real_gemm_loop<double>;
+  if (is_half(operands)) return operands == f16 ? real_gemm_loop<f16> : real_gemm_loop<bf16>;
+  return operands == f32 ? real_gemm_loop<f32> : real_gemm_loop<f64>;
 }
 
 }  // namespace muricea::cpu

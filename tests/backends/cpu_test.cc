@@ -120,6 +120,43 @@ TEST_P(CpuWays, PackAnOperandAgainThatChangedInPlace) {
   }
 }
 
+TEST_P(CpuWays, WidenAnOperandAsItIsPacked) {
+  for (const DType dtype : {f16, bf16}) {
+    for (const std::int64_t n : {3, 64, 277}) {
+      const Array a = counting(dtype, {19, 403}, 2);
+      const Array b = counting(dtype, {403, n}, 5);
+      const Array expected = reference::matmul(a, b);
+      const Tensor columns = to_tensor(reference::transpose(b, {1, 0}));
+      EXPECT_TRUE(matches(evaluate(matmul(to_tensor(a), to_tensor(b))), expected)) << dtype << n;
+      EXPECT_TRUE(matches(evaluate(matmul(to_tensor(a), transpose(columns))), expected))
+          << dtype << n;
+    }
+  }
+}
+
+TEST_P(CpuWays, MultiplyNarrowIntegersInPairs) {
+  std::mt19937_64 random(1);
+  for (const DType dtype : {i8, u8, i16, u16}) {
+    const Array a = random_array(dtype, {23, 405}, Fill::wild, random);
+    const Array b = random_array(dtype, {405, 71}, Fill::wild, random);
+    const auto widened = [](const Array& x) {
+      return reference::map(i32, {x}, [](const reference::Values& each) { return each[0]; });
+    };
+    const auto stored = [](const Array& x, bool is_transposed) -> Expr {
+      if (!is_transposed) return to_tensor(x);
+      return transpose(to_tensor(reference::transpose(x, {1, 0})));
+    };
+    for (int layouts = 0; layouts < 4; ++layouts) {
+      const Expr left = stored(a, layouts % 2 == 1);
+      const Expr right = stored(b, layouts / 2 == 1);
+      EXPECT_TRUE(matches(evaluate(matmul(left, right)), reference::matmul(a, b))) << dtype;
+      EXPECT_TRUE(matches(evaluate(matmul(cast(left, i32), cast(right, i32))),
+                          reference::matmul(widened(a), widened(b))))
+          << dtype;
+    }
+  }
+}
+
 TEST_P(CpuWays, CutADeepProductIntoParts) {
   const Array a = counting(f32, {5, 4999}, 7);
   const Array b = counting(f32, {4999, 3}, 11);

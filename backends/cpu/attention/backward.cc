@@ -93,7 +93,8 @@ class BackwardAttention final : public Kernel {
 
     const std::optional<Attention::Change>& change = tiling_.attention.change;
     const T* slopes = change && change->slope ? block.buffer(tiling_.slopes) : nullptr;
-    block.for_each_tile(block.start(), [&](const auto& tile, T* scores) {
+    block.load_queries();
+    block.for_each_tile(block.find_keys(), [&](const auto& tile, T* scores) {
       const std::int64_t first = tile.rows.begin;
       const std::int64_t rows = tile.rows.size();
       const std::int64_t keys = tile.keys.size();

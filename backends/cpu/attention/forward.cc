@@ -33,14 +33,20 @@ class ForwardAttention final : public Kernel {
   void run(const Operands& operands) const override {
     parallel_for(blocks_ * parts_, threads_, [&](std::int64_t task, int worker) {
       QueryBlock<T> block = block_for(task / parts_, operands, worker);
+      const KeyParts parts = parts_of(block);
+      const std::int64_t part = task % parts_;
+      if (part >= parts.count) return;
       const Running running = running_at(parts_ > 1 ? task : worker, operands);
-      sweep(block, task % parts_, running);
-      if (parts_ == 1) finish(block, running, operands);
+      const std::int64_t begin = parts.keys.begin + part * parts.length;
+      sweep(block, {begin, std::min(begin + parts.length, parts.keys.end)}, running);
+      if (parts.count == 1) finish(block, running, operands);
     });
     for (std::int64_t number = 0; parts_ > 1 && number < blocks_; ++number) {
       const QueryBlock<T> block = block_for(number, operands, 0);
+      const std::int64_t count = parts_of(block).count;
+      if (count == 1) continue;
       const Running first = running_at(number * parts_, operands);
-      for (std::int64_t part = 1; part < parts_; ++part)
+      for (std::int64_t part = 1; part < count; ++part)
         combine(first, running_at(number * parts_ + part, operands), block.rows());
       finish(block, first, operands);
     }
@@ -62,6 +68,20 @@ class ForwardAttention final : public Kernel {
     T* sums;
   };
 
+  /// The keys that a block sees in this run. A cache that is mostly empty needs few of its parts.
+  struct KeyParts {
+    Positions keys;
+    std::int64_t length;
+    std::int64_t count;
+  };
+
+  KeyParts parts_of(const QueryBlock<T>& block) const {
+    const Positions keys = block.find_keys();
+    const std::int64_t size = std::max<std::int64_t>(keys.size(), 1);
+    const std::int64_t length = round_up(ceil_divide(size, parts_), tiling_.tile_keys);
+    return {keys, length, ceil_divide(size, length)};
+  }
+
   std::size_t running_offset(std::int64_t number) const {
     return static_cast<std::size_t>(threads_) * tiling_.scratch.bytes +
            static_cast<std::size_t>(number) * running_bytes_;
@@ -80,15 +100,12 @@ class ForwardAttention final : public Kernel {
             number / tiling_.blocks, tiling_.blocks - 1 - number % tiling_.blocks};
   }
 
-  void sweep(QueryBlock<T>& block, std::int64_t part, const Running& running) const {
+  void sweep(QueryBlock<T>& block, Positions keys, const Running& running) const {
     std::fill_n(running.peaks, block.rows(), kNoPeak);
     std::fill_n(running.totals, block.rows(), 0);
     std::fill_n(running.sums, block.rows() * width_, 0);
-    const Positions all = block.start();
-    const std::int64_t length = round_up(ceil_divide(all.size(), parts_), tiling_.tile_keys);
-    const std::int64_t begin = all.begin + part * length;
-    block.for_each_tile({begin, std::min(begin + length, all.end)}, [&](const auto& tile,
-                                                                        T* scores) {
+    block.load_queries();
+    block.for_each_tile(keys, [&](const auto& tile, T* scores) {
       const std::int64_t first = tile.rows.begin;
       T* sums = running.sums + first * width_;
       tiling_.softmax.advance({scores, tile.rows.size(), tile.pitch()},

@@ -36,13 +36,15 @@ class QueryBlock {
   /// The queries, times the scale.
   T* queries() const { return buffer(tiling_.queries); }
 
-  /// Loads the queries, and returns the keys that any of them sees.
-  Positions start() {
+  void load_queries() const {
     load_rows(attention_.q, attention_.width, queries());
     const auto scale = static_cast<T>(attention_.scale);
     T* const all = queries();
     for (std::int64_t i = 0; i < rows_ * attention_.width; ++i) all[i] *= scale;
+  }
 
+  /// Notes the keys that each row sees, and returns those that any does.
+  Positions find_keys() const {
     constexpr std::int64_t kFarthest = std::int64_t{1} << 62;
     const std::int64_t offset = std::clamp(number(attention_.offset, 0), -kFarthest, kFarthest);
     const auto length =
@@ -72,9 +74,7 @@ class QueryBlock {
 
   /// The keys of the tile that is being visited, and its values.
   GemmOperand keys() const { return keys_; }
-  GemmOperand values(const Tile& tile) const {
-    return matrix(attention_.v, tile.keys, attention_.value_width, tiling_.wide_values);
-  }
+  GemmOperand values(const Tile& tile) const { return matrix(attention_.v, tile.keys); }
 
   /// Writes a × b, of m × k and k × n, to c, or adds it there.
   void multiply(std::array<std::int64_t, 3> mnk, GemmOperand a, GemmOperand b, T* c,
@@ -84,7 +84,9 @@ class QueryBlock {
         {mnk[0], mnk[1], mnk[2], a, b, c, c_leading, adds, scratch_ + tiling_.packing, &none});
   }
 
-  static GemmOperand transposed(GemmOperand x) { return {x.data, x.leading, !x.transposed}; }
+  static GemmOperand transposed(GemmOperand x) {
+    return {x.data, x.leading, !x.transposed, x.is_half};
+  }
 
   /// These two copy between the block's rows of an array and a dense matrix.
   void load_rows(const Attention::Array& array, std::int64_t width, T* matrix) const {
@@ -135,23 +137,19 @@ class QueryBlock {
     }
   }
 
-  // Rows of k or v, where they lie, or else widened from 16 bits into the buffer at `room`.
-  GemmOperand matrix(const Attention::Array& array, Positions keys, std::int64_t width,
-                     std::size_t room) const {
+  // Rows of k or v, where they lie.
+  GemmOperand matrix(const Attention::Array& array, Positions keys) const {
     const std::int64_t pitch = array.map.strides[Attention::position_axis];
     const std::int64_t start = tiling_.start_of(array.map, head_) + keys.begin * pitch;
-    const std::byte* data = operands_.inputs[array.number] + start * tiling_.stored_size;
-    if (!is_narrow(attention_.dtype)) return {data, pitch, false};
-    tiling_.kernels.runs(attention_.dtype, /*repeats=*/false)(buffer(room), width, data, pitch,
-                                                              keys.size(), width);
-    return {buffer(room), width, false};
+    return {operands_.inputs[array.number] + start * tiling_.stored_size, pitch, false,
+            is_half(attention_.dtype)};
   }
 
   T* scores_of(const Tile& tile) {
     const std::int64_t width = attention_.width;
     const std::int64_t pitch = tile.pitch();
     T* const scores = buffer(tiling_.scores);
-    keys_ = matrix(attention_.k, tile.keys, width, tiling_.wide_keys);
+    keys_ = matrix(attention_.k, tile.keys);
     multiply({tile.rows.size(), tile.keys.size(), width},
              {queries() + tile.rows.begin * width, width, false}, transposed(keys_), scores, pitch,
              /*adds=*/false);

@@ -48,15 +48,12 @@ AttentionTiling::AttentionTiling(const Attention& attention, const KernelSet& ke
   if (attention.change) change = program_for(*attention.change, kernels);
   const std::size_t size = size_of(compute_dtype(attention.dtype));
   const bool has_slopes = attention.change && attention.change->slope;
-  const std::int64_t widened_keys = is_narrow(attention.dtype) ? tile_keys : 0;
   const std::int64_t side =
       std::max({block_rows, tile_keys, attention.width, attention.value_width});
   seen_keys = scratch.reserve(block_rows, sizeof(Positions));
   queries = scratch.reserve(block_rows * attention.width, size);
   scores = scratch.reserve(block_rows * tile_keys, size);
   slopes = scratch.reserve(has_slopes ? block_rows * tile_keys : 0, size);
-  wide_keys = scratch.reserve(widened_keys * attention.width, size);
-  wide_values = scratch.reserve(widened_keys * attention.value_width, size);
   packing = scratch.reserve(Gemm::packed_elements(side, side, side, attention.dtype), size);
   changed_row = scratch.reserve(change ? attention.keys : 0, size);
   slope_row = scratch.reserve(has_slopes ? attention.keys : 0, size);

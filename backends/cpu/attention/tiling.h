@@ -50,8 +50,6 @@ struct AttentionTiling {
   std::size_t queries;
   std::size_t scores;
   std::size_t slopes;
-  std::size_t wide_keys;
-  std::size_t wide_values;
   std::size_t packing;
   std::size_t changed_row;
   std::size_t slope_row;
