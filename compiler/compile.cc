@@ -157,7 +157,8 @@ Lowered compile(const Graph& graph, const CompileOptions& options, const Backend
   roots = simplify(roots);
   // In a graph without inputs or updates every value is constant, so folding is skipped there.
   if (!options.watch && (!graph.inputs().empty() || !updated.empty())) {
-    roots = fold_constants(roots, backends);
+    const bool is_for_the_host = !options.may_use_device || !backends.device->may_start();
+    roots = fold_constants(roots, /*of_any_size=*/is_for_the_host, backends);
   }
   if (options.copies_constants) {
     const bool on_device = options.may_use_device && options.device_memory_limit == 0;

@@ -28,7 +28,7 @@ struct CompileOptions {
   std::size_t device_memory_limit = 0;
 };
 
-/// Compiles a graph to a program that any device can run. `backends` fold small constants and say
+/// Compiles a graph to a program that any device can run. `backends` fold constants and say
 /// which composites they have kernels for.
 Lowered compile(const Graph& graph, const CompileOptions& options, const Backends& backends);
 

@@ -8,11 +8,15 @@
 
 namespace muricea {
 
-/// Computes small values that depend on no input once, on the host.
+/// Computes values that depend on no input once, on the host.
 ///
-///     x * sqrt(Expr(2.0) / 3)   →   x * 0.8164966
+///     x * sqrt(Expr(2.0) / 3)     →   x * 0.8164966
+///     matmul(x, w / norm(w, 0))   →   matmul(x, constant)
 ///
-/// Large ones stay: a range or a broadcast is cheaper to generate than to load.
-std::vector<Expr> fold_constants(std::span<const Expr> roots, const Backends& backends);
+/// A large value stays if it has more bytes than the constants that it comes from: a range, a
+/// broadcast or a dequantisation is cheaper to compute than to load. Without `of_any_size` all
+/// large values stay, for a GPU to compute.
+std::vector<Expr> fold_constants(std::span<const Expr> roots, bool of_any_size,
+                                 const Backends& backends);
 
 }  // namespace muricea

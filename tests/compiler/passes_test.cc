@@ -37,12 +37,29 @@ TEST_F(Passes, DropDeadCode) {
   EXPECT_EQ(of({slice(unused, 0, 0, 0)}), Strings{});
 }
 
-TEST_F(Passes, FoldSmallConstantsOnly) {
+TEST_F(Passes, FoldSmallValuesButNoLargeRanges) {
   const Expr scalar = input("scalar", f32, {});
   const Machine folded = on_cpu({scalar}, {scalar * (sum(arange(5, f32)) + sqrt(Expr(4)))});
   EXPECT_EQ(instructions(folded), Strings{"multiply"});
   EXPECT_EQ(folded.run({2})[0].item<double>(), 24);
   EXPECT_EQ(of({x * eye(256)}), Strings{"equal, cast, multiply"});
+}
+
+TEST_F(Passes, FoldWorkOnLargeConstants) {
+  const Expr threes = eval(full({256, 256}, 3, f32));
+  const Machine folded = on_cpu({x}, {x * matmul(threes / sum(threes, 0), transpose(threes + 1))});
+  EXPECT_EQ(instructions(folded), Strings{"multiply"});
+  EXPECT_EQ(folded.run({eval(full({256, 256}, 2, f32))})[0].to_vector<double>(), Doubles(65536, 8));
+  EXPECT_EQ(of({x + sum(sin(arange(100'000, f32)))}), Strings{"add"});
+}
+
+TEST_F(Passes, FoldNothingThatWouldWidenAConstant) {
+  const Expr bytes = eval(full({256, 256}, 3, u8));
+  EXPECT_EQ(of({x * cast(bytes + 1, f32)}), Strings{"cast, multiply"});
+  // Each half is as large as the bytes, so together they are larger.
+  EXPECT_EQ(of({x * cast(bytes & 15, f32) * cast(bytes >> 4, f32)}),
+            Strings{"bitwise_and, cast, multiply, right_shift, cast, multiply"});
+  EXPECT_EQ(of({x * exp(Variable(ones({256, 256})))}), Strings{"exp, multiply"});
 }
 
 TEST_F(Passes, FuseElementwiseOpsAndViews) {
