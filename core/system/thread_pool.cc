@@ -24,6 +24,18 @@ namespace {
 constexpr std::chrono::microseconds kWakefulTime(150);
 constexpr int kMostHelpers = 1024;
 
+// Spins for a few microseconds, or until `is_done()`. A system call would be late by one of its
+// own.
+template <class Condition>
+void spin_briefly(const Condition& is_done) {
+  constexpr int kTurns = 128;
+  for (int turn = 0; turn < kTurns && !is_done(); ++turn) {
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#endif
+  }
+}
+
 // One call of `parallel_for`. Each worker starts on its own range of tasks, so that from kernel to
 // kernel it gets the data that is already in its cache. It then steals from the other ranges.
 class Job {
@@ -109,7 +121,11 @@ class alignas(64) Helper {
       const unsigned seen = changes_;
       const auto has_news = [&] { return state_ == wanted || changes_ != seen; };
       const auto until = std::chrono::steady_clock::now() + kWakefulTime;
-      while (!has_news() && std::chrono::steady_clock::now() < until) std::this_thread::yield();
+      spin_briefly(has_news);
+      while (!has_news() && std::chrono::steady_clock::now() < until) {
+        std::this_thread::yield();
+        spin_briefly(has_news);
+      }
       if (has_news()) continue;
       std::unique_lock lock(mutex_);
       ++sleepers_;
