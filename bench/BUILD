@@ -48,6 +48,17 @@ muricea_program(
 )
 
 muricea_program(
+    name = "generation",
+    srcs = ["generation.cc"],
+    deps = [
+        ":timing",
+        "//models:llama",
+        "//models:llama_folder",
+        "//tools/cli:command_line",
+    ],
+)
+
+muricea_program(
     name = "gpt_losses",
     srcs = ["gpt_losses.cc"],
     deps = [

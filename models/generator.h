@@ -5,6 +5,7 @@
 #include <functional>
 #include <span>
 
+#include <algorithm>
 #include "muricea/models/llama.h"
 
 namespace models {
@@ -32,6 +33,8 @@ class Generator {
 
   /// Adds at least one token to the text, and returns a token that might follow.
   std::int64_t feed(std::span<const std::int64_t> tokens);
+  /// Forgets all but the first `length` tokens of the text.
+  void rewind(std::int64_t length) { position_ = std::min(position_, length); }
 
  private:
   using Step = std::function<muricea::Expr(const muricea::Expr&, const muricea::Expr&)>;
