@@ -18,6 +18,7 @@ muricea_library(
         "//backends/cpu/convolution",
         "//backends/cpu/interpreter",
         "//backends/cpu/matmul",
+        "//backends/cpu/thin_matmul",
         "//core",
         "//core/base",
         "//core/system",

@@ -11,6 +11,7 @@
 #include "muricea/backends/cpu/matmul/epilogue.h"
 #include "muricea/backends/cpu/matmul_kernel.h"
 #include "muricea/backends/cpu/op_kernel.h"
+#include "muricea/backends/cpu/thin_matmul_kernel.h"
 #include "muricea/core/base/error.h"
 #include "muricea/core/base/overloaded.h"
 #include "muricea/core/base/text.h"
@@ -21,7 +22,8 @@ namespace {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend(int threads, const KernelSet& kernels) : threads_(threads), kernels_(kernels) {}
+  CpuBackend(int threads, const KernelSet& kernels)
+      : threads_(threads), kernels_(kernels), thin_kernels_(kernels, threads) {}
 
   Device device() const override { return Device::cpu(); }
 
@@ -44,6 +46,10 @@ class CpuBackend final : public Backend {
     return chain.stages[0].convolution ? takes_epilogue(chain) : MatmulEpilogue::suits(chain);
   }
 
+  bool takes_thin(const ThinMatmul& matmul, const KernelPolicy& /*policy*/) const override {
+    return thin_kernels_.suits(matmul);
+  }
+
   std::unique_ptr<Kernel> prepare(const Operation& operation, const KernelPolicy& /*policy*/,
                                   Counters& /*counters*/) override {
     return std::visit(
@@ -63,7 +69,7 @@ class CpuBackend final : public Backend {
               if (!stage.convolution) return matmul_kernel(chain, kernels_, threads_);
               return convolution_kernel({*stage.convolution, kernels_, threads_, &stage});
             },
-            [](const ThinMatmul&) { return std::unique_ptr<Kernel>(); },  // never taken
+            [this](const ThinMatmul& thin) { return thin_kernels_.prepare(thin); },
             [](const CustomCall& call) { return host_call(call); },
             [](const Inspection& inspection) { return host_call(inspection); },
             [this](const Loop& loop) { return fused_loop_kernel(loop, kernels_, threads_); },
@@ -81,6 +87,7 @@ class CpuBackend final : public Backend {
  private:
   int threads_;
   const KernelSet& kernels_;
+  ThinMatmulKernels thin_kernels_;
 };
 
 }  // namespace

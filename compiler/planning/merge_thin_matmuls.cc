@@ -118,6 +118,7 @@ class ThinWriter {
     if (!values || values->reduces() || std::ranges::any_of(values->stores, is_kept)) return false;
     bool is_fixed = true;
     for (const Step& step : values->steps) {
+      if (step.is<step::Gather>()) note_codebook(*step.input());
       if (!step.is<step::Load>()) continue;
       note_table(*step.input());
       const Value& loaded = program_.values[whole_.inputs[*step.input()]];
@@ -156,13 +157,26 @@ class ThinWriter {
     return fused;
   }
 
-  void note_table(int input) {
+  const Tensor* small_constant(int input) const {
     constexpr std::int64_t kLargestTable = 64;
     const std::optional<Tensor>& constant = program_.values[whole_.inputs[input]].constant;
-    if (constant && constant->device().is_cpu() && is_exact(constant->dtype()) &&
-        constant->dtype() != u64 && constant->shape().count() <= kLargestTable) {
+    const bool is_small =
+        constant && constant->device().is_cpu() && constant->shape().count() <= kLargestTable;
+    return is_small ? &*constant : nullptr;
+  }
+
+  void note_table(int input) {
+    const Tensor* constant = small_constant(input);
+    if (constant != nullptr && is_exact(constant->dtype()) && constant->dtype() != u64)
       thin_.tables[input] = constant->to_vector<std::int64_t>();
-    }
+  }
+
+  void note_codebook(int input) {
+    const Tensor* constant = small_constant(input);
+    if (constant == nullptr || size_of(constant->dtype()) > 4 || thin_.codebooks.contains(input))
+      return;
+    for (const double entry : constant->to_vector<double>())
+      thin_.codebooks[input].push_back(Scalar(entry).cast(constant->dtype()));
   }
 
   bool add_epilogue(const Instruction& instruction) {

@@ -75,6 +75,7 @@ class Formula {
     }
     if (is_exact(a.dtype())) {
       add({[&] { return (a & b) ^ c; }, [&] { return ~a | b; }});
+      add({[&] { return a << b; }, [&] { return a >> b; }});
     } else {
       add({[&] { return a / b; }, [&] { return sqrt(a); }, [&] { return rsqrt(a) * 0.3; },
            [&] { return isnan(a); }, [&] { return where(isinf(a), isfinite(b), a >= c); }});

@@ -282,17 +282,20 @@ TEST(ThinMatmul, TakesNoEpilogueThatSharedMemoryCannotHold) {
 
 using ThinMatmuls = OnTargetsByName;
 
-// On the CPU the instructions run one by one. The sums' order differs, so a 16-bit result may
-// round the other way.
+// The sums' order differs, so a 16-bit result may round the other way.
 TEST_P(ThinMatmuls, AgreeWithTheirOpsRunApart) {
   ThinOperands make;
   const Exprs outputs = thin_cases().at(name()).build(make);
   const Graph graph(make.inputs, outputs);
   const std::vector<Tensor> expected =
-      Machine(graph, {.placement = Placement::cpu}).run(make.values);
+      MachineState::make(graph, {.placement = Placement::cpu}, {.fuse = false}).run(make.values);
   const Machine merged = machine(graph);
   const std::vector<Tensor> results = merged.run(make.values);
-  EXPECT_EQ(merged.stats().kernels, thin_cases().at(name()).kernels);
+  // The CPU takes any left operand, but leaves some matmuls to its GEMM.
+  if (target() == Target::cuda || !contains(merged.explain(), "GEMM")) {
+    EXPECT_EQ(merged.stats().kernels,
+              target() == Target::cuda ? thin_cases().at(name()).kernels : 1);
+  }
   for (std::size_t i = 0; i < results.size(); ++i) {
     double scale = 0;
     for (const double x : expected[i].to_vector<double>()) scale = std::max(scale, std::abs(x));
@@ -303,7 +306,7 @@ TEST_P(ThinMatmuls, AgreeWithTheirOpsRunApart) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, ThinMatmuls,
-                         testing::Combine(testing::Values(Target::cuda),
+                         testing::Combine(testing::Values(Target::cpu, Target::cuda),
                                           testing::ValuesIn(thin_case_names())),
                          OnTargetsByName::label);
 

@@ -60,6 +60,8 @@ struct ThinMatmul {
   /// The elements of those inputs of the weights that are small constants of integers, such as the
   /// shifts that unpack a byte. A backend may compile them in.
   std::map<int, std::vector<std::int64_t>> tables = {};
+  /// The same for small constants in which the weights look up their codes.
+  std::map<int, std::vector<Scalar>> codebooks = {};
 };
 
 /// A matmul as few rows times weights. A matrix times one column is seen as its transpose, whose

@@ -1,4 +1,4 @@
-# Compiles a run of simple elementwise ops to one loop of x86-64 vector instructions.
+# Compiles simple elementwise ops, and sums of their products, to loops of x86-64 vector instructions.
 
 load("//bazel:rules.bzl", "muricea_library")
 

@@ -75,8 +75,21 @@ class RegisterAllocator {
     for (const int source : sources) {
       if (source != kNoSource) note_use(values_[source]);
     }
-    if (instruction.mnemonic != Mnemonic::store) placed.result = give_register(now_);
+    if (instruction.mnemonic != Mnemonic::store && instruction.mnemonic != Mnemonic::accumulate)
+      placed.result = result_register(placed);
     body_.instructions.push_back(placed);
+  }
+
+  // A multiply-add overwrites one of its sources, and otherwise needs a copy first.
+  Place result_register(const PlacedInstruction& placed) {
+    for (const Place& source : placed.sources) {
+      if (placed.instruction.mnemonic == Mnemonic::multiply_add &&
+          source.kind == Place::in_register && holders_[source.number] == kNoSource) {
+        holders_[source.number] = now_;
+        return values_[now_].held = source;
+      }
+    }
+    return give_register(now_);
   }
 
   void note_use(Value& value) {

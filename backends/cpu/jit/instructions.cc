@@ -21,7 +21,10 @@ std::vector<int> depth_first(const std::vector<LoopSource::Statement>& statement
   for (int i = 0; i < std::ssize(statements); ++i) {
     for (const int argument : statements[i].arguments)
       heights[i] = std::max(heights[i], heights[argument] + 1);
-    if (std::holds_alternative<LoopSource::Write>(statements[i].what)) waiting.push_back(i);
+    if (std::holds_alternative<LoopSource::Write>(statements[i].what) ||
+        std::holds_alternative<LoopSource::SumOfProducts>(statements[i].what)) {
+      waiting.push_back(i);
+    }
   }
   std::ranges::reverse(waiting);
   std::vector<int> order;
@@ -53,7 +56,7 @@ using Values = std::array<Value, 3>;
 // The formulas here give the same bits as those of kernels/cpu/forms.h and core/element.h.
 class Selector {
  public:
-  explicit Selector(const LoopSource& source) : source_(source) {}
+  explicit Selector(const LoopSource& source) : source_(source), sums_(running_sums(source)) {}
 
   Instructions run() && {
     std::vector<Value> values(source_.statements.size());
@@ -68,6 +71,8 @@ class Selector {
                          [&](const Op& op) {
                            return op.opcode ? apply(*op.opcode, x) : cast(x[0], op.result);
                          },
+                         [&](LoopSource::Special special) { return this->special(special, x); },
+                         [&](LoopSource::SumOfProducts sum) { return accumulate(sum, x); },
                      },
                      statement.what);
     }
@@ -182,10 +187,33 @@ class Selector {
       case Opcode::bitwise_and: return binary(bit_and, a, b);
       case Opcode::bitwise_or: return binary(bit_or, a, b);
       case Opcode::bitwise_xor: return binary(bit_xor, a, b);
+      case Opcode::left_shift: return binary(shift_left_by, a, b);
+      case Opcode::right_shift: return binary(shift_right_signed_by, a, b);
       case Opcode::where: return selected(a, b, c);
       case Opcode::clip: return extreme(min, extreme(max, a, b), c);
       default: throw InternalError("an op has no native form");
     }
+  }
+
+  Value special(LoopSource::Special special, const Values& x) {
+    using Special = LoopSource::Special;
+    const Value a = number(x[0]);
+    const Value b = number(x[1]);
+    switch (special) {
+      case Special::multiply_add: return emit(Mnemonic::multiply_add, f32, x);
+      case Special::permute: return emit(Mnemonic::permute, f32, {a, b});
+      case Special::shift_in_zeros: return binary(Mnemonic::shift_right_by, a, b);
+      case Special::shuffle_bytes: return binary(Mnemonic::shuffle_bytes, a, b);
+      case Special::interleave_low: return binary(Mnemonic::interleave_low, a, b);
+      case Special::interleave_high: return binary(Mnemonic::interleave_high, a, b);
+      case Special::widen_low_f16: return convert(viewed_as(f16, a), f32);
+      case Special::widen_high_f16: break;
+    }
+    return convert(emit(Mnemonic::upper_half, f16, {a}), f32);
+  }
+
+  Value accumulate(const LoopSource::SumOfProducts& sum, const Values& x) {
+    return emit(Mnemonic::accumulate, f32, x, std::ranges::find(sums_, sum) - sums_.begin());
   }
 
   Value rounded_to_bf16(Value a) {
@@ -215,6 +243,7 @@ class Selector {
   Value read(int operand) {
     const DType dtype = source_.operands[operand].dtype;
     const Operand::Layout layout = source_.operands[operand].layout;
+    if (layout == Operand::half_vector) return emit(Mnemonic::broadcast_half, i32, {}, operand);
     const Mnemonic mnemonic = layout == Operand::uniform   ? Mnemonic::uniform
                               : layout == Operand::per_row ? Mnemonic::broadcast
                                                            : Mnemonic::load;
@@ -253,6 +282,7 @@ class Selector {
   }
 
   const LoopSource& source_;
+  std::vector<LoopSource::SumOfProducts> sums_;
   Instructions list_;
   std::map<std::pair<DType, std::int64_t>, Value> constants_;
 };
@@ -279,8 +309,18 @@ bool can_compile(const Op& op) {
   return is_among({neg, abs, square, cube, relu, add, subtract, multiply, maximum, minimum, equal,
                    not_equal, less, less_equal, greater, greater_equal, where, clip}) ||
          (from == i32 ? is_among({logical_not, logical_and, logical_or, bitwise_not, bitwise_and,
-                                  bitwise_or, bitwise_xor})
+                                  bitwise_or, bitwise_xor, left_shift, right_shift})
                       : is_among({sqrt, rsqrt, reciprocal, divide, isnan, isinf, isfinite}));
+}
+
+std::vector<LoopSource::SumOfProducts> running_sums(const LoopSource& source) {
+  using Sum = LoopSource::SumOfProducts;
+  std::vector<Sum> sums;
+  for (const LoopSource::Statement& statement : source.statements) {
+    const auto* sum = std::get_if<Sum>(&statement.what);
+    if (sum != nullptr && std::ranges::count(sums, *sum) == 0) sums.push_back(*sum);
+  }
+  return sums;
 }
 
 Instructions select_instructions(const LoopSource& source) { return Selector(source).run(); }

@@ -16,6 +16,7 @@ enum class Mnemonic : std::uint8_t {
   uniform,
   load,       ///< of consecutive elements, which are extended to their compute type
   broadcast,  ///< the same of one element
+  broadcast_half,
 
   // These have one source.
   store,  ///< into the operand that the number names
@@ -23,6 +24,7 @@ enum class Mnemonic : std::uint8_t {
   sqrt,
   convert,     ///< from the dtype that the number gives; narrowing integers have to fit
   widen_mask,  ///< from 4 bytes to 8
+  upper_half,
   shift_left,  ///< these three shift by the number
   shift_right,
   shift_right_signed,
@@ -32,14 +34,23 @@ enum class Mnemonic : std::uint8_t {
   divide,
   max,  ///< these two give the second source if either is NaN
   min,
-  compare,  ///< of floats, by the number's Predicate
-  greater,  ///< this and `equal` compare integers
+  compare,        ///< of floats, by the number's Predicate
+  greater,        ///< this and `equal` compare integers
+  shift_left_by,  ///< these three shift each lane by a count of its own
+  shift_right_by,
+  shift_right_signed_by,
+  permute,  ///< the first source has the numbers of the second's lanes
+  shuffle_bytes,
+  interleave_low,
+  interleave_high,
   add,
   multiply,
   equal,
   bit_and,
   bit_or,
   bit_xor,
+  accumulate,    ///< adds the product to the running sum that the number names, and has no result
+  multiply_add,  ///< adds it to a third source
 
   select,  ///< mask ? second : third
 };
@@ -79,6 +90,9 @@ using Instructions = std::vector<Instruction>;
 inline bool is_set_up(const Instruction& instruction) {
   return instruction.mnemonic == Mnemonic::constant || instruction.mnemonic == Mnemonic::uniform;
 }
+
+/// The source's running sums: one for each chain of each operand that takes a total.
+std::vector<LoopSource::SumOfProducts> running_sums(const LoopSource& source);
 
 /// The instructions that are set up come first.
 Instructions select_instructions(const LoopSource& source);

@@ -4,8 +4,6 @@
 #include <utility>
 
 #include "muricea/backends/cpu/jit/assembler.h"
-#include "muricea/core/base/error.h"
-#include "muricea/core/base/text.h"
 
 namespace muricea::cpu::jit {
 namespace {
@@ -33,12 +31,10 @@ struct Bodies {
     one_point = allocated(single);
   }
 
-  // The code has no more bytes than this. The pages that it does not reach cost nothing.
   std::size_t most_bytes(const LoopSource& source) const {
-    constexpr std::size_t kBytesForEach = 40;
-    return kBytesForEach *
-           (16 + source.operands.size() + instructions.size() + one_point.instructions.size() +
-            one_vector.instructions.size() + several_vectors.instructions.size());
+    return Assembler::most_bytes_for(
+        source.operands.size() + instructions.size() + one_point.instructions.size() +
+        one_vector.instructions.size() + several_vectors.instructions.size());
   }
 
   Instructions instructions;
@@ -54,31 +50,15 @@ class LoopCode final : public NativeLoop, private Assembler {
  public:
   LoopCode(const LoopSource& source, const Bodies& bodies, int vector_bytes)
       : Assembler(bodies.most_bytes(source), source.operands, vector_bytes, bodies.lanes) {
-    const int slots =
-        std::max({bodies.several_vectors.slots, bodies.one_vector.slots, bodies.one_point.slots});
-    endbr64();
-    load_pointers();
-    push(rbp);
-    mov(rbp, rsp);
-    sub(rsp, slots * vector_bytes);
-    and_(rsp, -vector_bytes);
-    for (int i = 0; i < std::ssize(bodies.instructions); ++i) {
-      if (is_set_up(bodies.instructions[i])) set_up(bodies.instructions[i], i);
-    }
-
+    begin_function(
+        bodies.instructions,
+        std::max({bodies.several_vectors.slots, bodies.one_vector.slots, bodies.one_point.slots}));
     const Xbyak::Label next_row = L();
     emit_row(bodies);
     advance_pointers_by_a_row();
     dec(rsi);
     jg(next_row, T_NEAR);
-
-    leave();
-    restore_registers();
-    vzeroupper();
-    ret();
-    // The memory is never writable and executable at once.
-    setProtectModeRE();
-    run = getCode<LoopFunction*>();
+    run = end_function();
   }
 
  private:
@@ -116,12 +96,8 @@ class LoopCode final : public NativeLoop, private Assembler {
 
 }  // namespace
 
-std::shared_ptr<const NativeLoop> compile(const LoopSource& source, int vector_bytes) try {
-  return std::make_shared<LoopCode>(source, Bodies(source, vector_bytes), vector_bytes);
-} catch (const Xbyak::Error& error) {
-  if (error != Xbyak::ERR_CANT_PROTECT && error != Xbyak::ERR_CANT_ALLOC)
-    fail<InternalError>("a native loop cannot be assembled: {}", error.what());
-  return nullptr;
+std::shared_ptr<const NativeLoop> compile(const LoopSource& source, int vector_bytes) {
+  return assemble<LoopCode>(source, Bodies(source, vector_bytes), vector_bytes);
 }
 
 }  // namespace muricea::cpu::jit

@@ -28,6 +28,7 @@ struct Operand {
     uniform,      ///< one element for all points
     per_row,      ///< one element for each row
     consecutive,  ///< one for each point of a row
+    half_vector,  ///< 16 bytes, for each half of a vector of 8 lanes
   };
 
   DType dtype;
@@ -39,6 +40,13 @@ struct Operand {
   /// of their first operands.
   int pointer = 0;
   std::int32_t offset = 0;
+  /// In a loop over runs (run_loop.h), the elements from one run to the next.
+  std::int64_t run_pitch = 0;
+  /// In such a loop, it may lie in a table with rows of `kTableRowBytes`. This operand then has the
+  /// number of the row, in 16 bits.
+  std::optional<int> table_row = {};
+
+  static constexpr int kTableRowBytes = 32;
 };
 
 /// What a loop does at each point.
@@ -49,8 +57,30 @@ struct LoopSource {
   struct Write {
     int operand;
   };
+  /// Work that no elementwise op stands for.
+  enum class Special : std::uint8_t {
+    multiply_add,    ///< a · b + c in f32, rounded once
+    permute,         ///< for each lane of a, the lane of b with that number
+    shift_in_zeros,  ///< a >> b, for the bits of an i32 without their sign
+    // These three work on bytes, within each half of a vector.
+    shuffle_bytes,    ///< for each byte of b, the byte of a with that number
+    interleave_low,   ///< the first 8 bytes of a and of b, in turn
+    interleave_high,  ///< the last 8
+    widen_low_f16,    ///< the f16 values in the lower half of a vector, as f32
+    widen_high_f16,   ///< those in the upper half
+  };
+  /// Only in a loop over runs: sums a · b over all points of a row, in f32. The total is written to
+  /// a `per_row` operand, or added to it.
+  struct SumOfProducts {
+    int operand;
+    bool adds;
+    /// Products with different chains go to different registers, and do not wait for each other.
+    int chain = 0;
+
+    bool operator==(const SumOfProducts&) const = default;
+  };
   struct Statement {
-    std::variant<Read, Write, Op> what;
+    std::variant<Read, Write, Op, Special, SumOfProducts> what;
     /// The numbers of earlier statements.
     std::vector<int> arguments = {};
   };
