@@ -236,7 +236,7 @@ def convolution(dtype: Any, inputs: int, outputs: int, k: int, stride: int, grou
     return layer.requires_grad_(False)
 
 
-class Bottleneck(nn.Module):
+class Bottleneck(nn.Module):  # type: ignore[misc]
     def __init__(self, unit: Callable[..., Any], inputs: int, width: int, stride: int) -> None:
         super().__init__()
         narrow, mix = unit(inputs, width, 1, 1), unit(width, width, 3, stride)

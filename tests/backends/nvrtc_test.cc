@@ -67,6 +67,7 @@ std::vector<std::string> sources_of(const Operation& operation) {
           },
           [](const OpCall& call) {
             if (call.attention) return sources_of_attention(*call.attention);
+            if (convolution_in(call)) return sources_in(call.expansion.value().body());
             Strings all;
             if (const auto* own = entry_for<cuda::OpTemplate>(call)) {
               for (const auto& launch : own->launches(call, kMultiprocessors).launches)
