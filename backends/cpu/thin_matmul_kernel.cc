@@ -223,8 +223,11 @@ std::unique_ptr<Kernel> ThinMatmulKernels::prepare(const ThinMatmul& matmul) {
   const std::optional<Signature> signature = signature_of(matmul);
   const std::scoped_lock lock(mutex_);
   std::shared_ptr<const Kernel> kernel = signature ? known_[*signature].lock() : nullptr;
-  if (!kernel) kernel = std::make_shared<ThinMatmulKernel>(matmul, kernels_, threads_, tables_);
-  if (signature) known_[*signature] = kernel;
+  if (!kernel) {
+    std::erase_if(known_, [](const auto& entry) { return entry.second.expired(); });
+    kernel = std::make_shared<ThinMatmulKernel>(matmul, kernels_, threads_, tables_);
+    if (signature) known_[*signature] = kernel;
+  }
   return std::make_unique<SharedKernel>(std::move(kernel));
 }
 
