@@ -1,6 +1,7 @@
 #include "muricea/compiler/fold_constants.h"
 
 #include "muricea/compiler/compile.h"
+#include "muricea/compiler/passes/snapshot_constants.h"
 #include "muricea/compiler/planning/planning.h"
 #include "muricea/graph/node_map.h"
 #include "muricea/graph/traversal.h"
@@ -80,6 +81,7 @@ std::vector<Tensor> evaluate(std::span<const Expr> values, const Backends& backe
 }
 
 Expr as_constant(const Tensor& value) {
+  if (value.shape().count() > kFewElements) return shared_with_other_machines(value);
   if (value.shape().count() != 1) return value;
   return reshape(literal(Scalar(value.dtype(), value.data())), value.shape());
 }

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <string_view>
 #include "muricea/core/base/log.h"
 #include "muricea/core/base/process_mutex.h"
 #include "muricea/core/tensor_data.h"
@@ -22,10 +23,10 @@ namespace {
 // copy.
 class Snapshots {
  public:
-  /// The original's address, dtype, shape and strides, and whether the copy is meant for the
-  /// accelerator.
+  /// The original's address, or for a computed tensor a hash of its bytes. Then its dtype, shape
+  /// and strides, and whether the copy is meant for the accelerator.
   using Key =
-      std::tuple<const void*, DType, std::vector<std::int64_t>, std::vector<std::int64_t>, bool>;
+      std::tuple<std::uintptr_t, DType, std::vector<std::int64_t>, std::vector<std::int64_t>, bool>;
 
   static std::optional<Tensor> find(const Key& key) {
     const std::scoped_lock lock(process_mutex(ProcessLock::snapshots));
@@ -109,7 +110,7 @@ std::optional<Tensor> try_to_copy_on(Accelerator& accelerator, const Tensor& ten
 Tensor snapshot_of(const Tensor& tensor, Accelerator* accelerator) {
   const TensorData& data = TensorData::of(tensor);
   const bool stays_on_device = accelerator != nullptr && tensor.device() == accelerator->device();
-  const Snapshots::Key key = {tensor.data(),
+  const Snapshots::Key key = {reinterpret_cast<std::uintptr_t>(tensor.data()),
                               data.dtype,
                               {data.shape.begin(), data.shape.end()},
                               {data.strides.begin(), data.strides.end()},
@@ -129,6 +130,20 @@ Tensor snapshot_of(const Tensor& tensor, Accelerator* accelerator) {
 }
 
 }  // namespace
+
+Tensor shared_with_other_machines(const Tensor& computed) {
+  const TensorData& data = TensorData::of(computed);
+  const std::string_view bytes(static_cast<const char*>(computed.data()), data.bytes());
+  const Snapshots::Key key = {std::hash<std::string_view>()(bytes),
+                              data.dtype,
+                              {data.shape.begin(), data.shape.end()},
+                              {},
+                              false};
+  if (const auto earlier = Snapshots::find(key); earlier && has_same_values(computed, *earlier))
+    return *earlier;
+  Snapshots::add(key, computed);
+  return computed;
+}
 
 std::vector<Expr> snapshot_constants(std::span<const Expr> roots, Accelerator* accelerator) {
   const auto replace = [accelerator](const Expr& x, const Node& original) {

@@ -17,4 +17,9 @@ namespace muricea {
 /// every copy if `accelerator` is null.
 std::vector<Expr> snapshot_constants(std::span<const Expr> roots, Accelerator* accelerator);
 
+/// Takes a dense host tensor that the compiler has computed. Returns an earlier one with the same
+/// values if a Machine still holds that, so that Machines share it, and otherwise the tensor
+/// itself.
+Tensor shared_with_other_machines(const Tensor& computed);
+
 }  // namespace muricea

@@ -1,6 +1,7 @@
 // Each pass does what it is for, and keeps the values.
 #include <cmath>
 
+#include <algorithm>
 #include "muricea/api/machine_state.h"
 #include "muricea/tests/support/fixtures.h"
 
@@ -51,6 +52,22 @@ TEST_F(Passes, FoldWorkOnLargeConstants) {
   EXPECT_EQ(instructions(folded), Strings{"multiply"});
   EXPECT_EQ(folded.run({eval(full({256, 256}, 2, f32))})[0].to_vector<double>(), Doubles(65536, 8));
   EXPECT_EQ(of({x + sum(sin(arange(100'000, f32)))}), Strings{"add"});
+}
+
+TEST_F(Passes, ShareAFoldedConstantWhileItsValuesAreTheSame) {
+  const Tensor given = eval(full({256, 256}, 3, f32), {.placement = Placement::cpu});
+  const auto scaling = [&] { return on_cpu({x}, {x * (Expr(given) * 2)}); };
+  const auto constant_of = [](const Machine& machine) {
+    const auto& values = MachineState::of(machine).lowered.program->values;
+    const auto is_constant = [](const auto& value) { return value.constant.has_value(); };
+    return std::ranges::find_if(values, is_constant)->constant->data();
+  };
+  const Machine first = scaling();
+  EXPECT_EQ(constant_of(scaling()), constant_of(first));
+  given.data<float>()[65535] = 4;
+  const Tensor units = eval(ones({256, 256}));
+  EXPECT_EQ(scaling().run({units})[0].to_vector<double>().back(), 8);
+  EXPECT_EQ(first.run({units})[0].to_vector<double>().back(), 6);
 }
 
 TEST_F(Passes, FoldNothingThatWouldWidenAConstant) {
