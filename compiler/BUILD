@@ -17,6 +17,7 @@ muricea_library(
         "//compiler/lowering",
         "//compiler/passes",
         "//compiler/planning",
+        "//compiler/scheduling",
         "//graph",
         "//ops",
         "//vm",

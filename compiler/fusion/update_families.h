@@ -1,6 +1,6 @@
 // Decides which updates belong in one kernel when they are written in place.
 //
-// Such a kernel runs at the very end (compiler/lowering/merge_updates.h), so it should write
+// Such a kernel runs at the very end (compiler/scheduling/merge_updates.h), so it should write
 // nothing but updates, and no other kernel there should read the Variables that it overwrites. A
 // family is a set of Variables whose updates read one another element by element, as do a parameter
 // and its two moments in Adam.

@@ -1,4 +1,4 @@
-# Turns fused groups of nodes into instructions, and improves those.
+# Turns fused groups of nodes into instructions.
 
 load("//bazel:rules.bzl", "muricea_library")
 

@@ -15,9 +15,7 @@ namespace {
 
 Instruction as_one_instruction(const out_of_core::Region& region, const TiledWork& work) {
   Instruction whole{Pieces{}, work.inputs, work.outputs, "tiles", {}, work.checks_indices};
-  for (const auto& list : {work.inputs, work.outputs}) {
-    for (const ValueId value : list) whole.work.bytes += region.program.values[value].bytes();
-  }
+  whole.work.bytes = operand_bytes(region.program, whole);
   return whole;
 }
 

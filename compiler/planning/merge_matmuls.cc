@@ -40,9 +40,7 @@ class ChainWriter {
                        ? join(labels_, "; ", std::identity())
                        : format("{}; {}; {} more", labels_[0], labels_[1], labels_.size() - 2);
     whole_.operation = std::move(chain_);
-    for (const auto& list : {whole_.inputs, whole_.outputs}) {
-      for (const ValueId value : list) whole_.work.bytes += program_.values[value].bytes();
-    }
+    whole_.work.bytes = operand_bytes(program_, whole_);
     return std::move(whole_);
   }
 
@@ -109,12 +107,7 @@ class ChainWriter {
       std::vector<Store>& stores = chain_.stages[i].epilogue.stores;
       std::erase_if(stores,
                     [&](const Store& store) { return !is_needed_(stored_[i][store.output]); });
-      for (Store& store : stores) {
-        const ValueId value = stored_[i][store.output];
-        store.output =
-            static_cast<int>(std::ranges::find(whole_.outputs, value) - whole_.outputs.begin());
-        if (store.output == std::ssize(whole_.outputs)) whole_.outputs.push_back(value);
-      }
+      for (Store& store : stores) store.output = whole_.output_number(stored_[i][store.output]);
     }
   }
 

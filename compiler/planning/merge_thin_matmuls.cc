@@ -66,9 +66,7 @@ class ThinWriter {
     whole_.label = label();
     whole_.checks_indices = std::ranges::any_of(instructions_, &Instruction::checks_indices);
     whole_.operation = std::move(thin_);
-    for (const auto& list : {whole_.inputs, whole_.outputs}) {
-      for (const ValueId value : list) whole_.work.bytes += program_.values[value].bytes();
-    }
+    whole_.work.bytes = operand_bytes(program_, whole_);
     return std::move(whole_);
   }
 
@@ -242,7 +240,7 @@ class ThinWriter {
                  });
     part.sections.push_back({weights, columns});
     if (is_needed_(product.value))
-      part.epilogue.stores.push_back({number, output_number(product.value), place});
+      part.epilogue.stores.push_back({number, whole_.output_number(product.value), place});
     return is_new;
   }
 
@@ -259,7 +257,7 @@ class ThinWriter {
            .epilogue = {.space = {thin_.m, end - first},
                         .kept = 2,
                         .steps = {{step::Result{}, dtype}},
-                        .stores = {{0, output_number(value), {column, {n, 1}}}}}});
+                        .stores = {{0, whole_.output_number(value), {column, {n, 1}}}}}});
       first = std::find(end, is_read.end(), 0);
     }
   }
@@ -278,13 +276,7 @@ class ThinWriter {
   void renumber_outputs(Fused& fused, const Instruction& instruction) {
     const auto value = [&](const Store& store) { return instruction.outputs[store.output]; };
     std::erase_if(fused.stores, [&](const Store& store) { return !is_needed_(value(store)); });
-    for (Store& store : fused.stores) store.output = output_number(value(store));
-  }
-
-  int output_number(ValueId value) {
-    const auto number = std::ranges::find(whole_.outputs, value) - whole_.outputs.begin();
-    if (number == std::ssize(whole_.outputs)) whole_.outputs.push_back(value);
-    return static_cast<int>(number);
+    for (Store& store : fused.stores) store.output = whole_.output_number(value(store));
   }
 
   std::string label() const {

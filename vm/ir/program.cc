@@ -94,6 +94,12 @@ Work measure_loop(const Loop& loop) {
   return work;
 }
 
+int number_among(std::vector<ValueId>& values, ValueId value) {
+  const auto number = std::ranges::find(values, value) - values.begin();
+  if (number == std::ssize(values)) values.push_back(value);
+  return static_cast<int>(number);
+}
+
 }  // namespace
 
 std::int64_t Loop::passes(std::size_t unrolling, std::int64_t steps) const {
@@ -122,9 +128,15 @@ void IndexFault::raise(int check, std::int64_t bad_index) {
   if (std::atomic_ref(check_plus_one).compare_exchange_strong(none, check + 1)) index = bad_index;
 }
 
-int Instruction::input_number(ValueId value) {
-  if (std::ranges::find(inputs, value) == inputs.end()) inputs.push_back(value);
-  return static_cast<int>(std::ranges::find(inputs, value) - inputs.begin());
+int Instruction::input_number(ValueId value) { return number_among(inputs, value); }
+int Instruction::output_number(ValueId value) { return number_among(outputs, value); }
+
+std::size_t operand_bytes(const Program& program, const Instruction& instruction) {
+  std::size_t bytes = 0;
+  for (const auto* list : {&instruction.inputs, &instruction.outputs}) {
+    for (const ValueId value : *list) bytes += program.values[value].bytes();
+  }
+  return bytes;
 }
 
 int InputNumbers::of(ValueId value) {

@@ -165,6 +165,8 @@ struct Instruction {
 
   /// Returns the value's position among the inputs, appending it if it is not there yet.
   int input_number(ValueId value);
+  /// The same among the outputs.
+  int output_number(ValueId value);
 };
 
 /// A constant-time `input_number`, for an instruction with thousands of inputs. Nothing else may
@@ -243,6 +245,8 @@ bool loads_where_it_stores(const Program& program, const Instruction& instructio
 
 /// Estimates the instruction's work. Each byte that it reads or writes counts once.
 Work measure(const Program& program, const Instruction& instruction);
+/// The size of all its inputs and outputs, however much of them it touches.
+std::size_t operand_bytes(const Program& program, const Instruction& instruction);
 
 /// Throws an InternalError if the program breaks the rules above, or if an index map of a fused
 /// kernel reaches outside its value.

@@ -1,4 +1,4 @@
-#include "muricea/compiler/lowering/gather_thin_matmuls.h"
+#include "muricea/compiler/scheduling/gather_thin_matmuls.h"
 
 #include <algorithm>
 #include <cstddef>

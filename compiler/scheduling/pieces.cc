@@ -1,4 +1,4 @@
-#include "muricea/compiler/lowering/pieces.h"
+#include "muricea/compiler/scheduling/pieces.h"
 
 #include <algorithm>
 #include <string>

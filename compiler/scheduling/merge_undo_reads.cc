@@ -1,9 +1,9 @@
-#include "muricea/compiler/lowering/merge_undo_reads.h"
+#include "muricea/compiler/scheduling/merge_undo_reads.h"
 
 #include <algorithm>
 #include <unordered_set>
 
-#include "muricea/compiler/lowering/pieces.h"
+#include "muricea/compiler/scheduling/pieces.h"
 #include "muricea/vm/ir/overwrite.h"
 
 namespace muricea {

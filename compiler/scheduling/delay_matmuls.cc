@@ -1,4 +1,4 @@
-#include "muricea/compiler/lowering/delay_matmuls.h"
+#include "muricea/compiler/scheduling/delay_matmuls.h"
 
 #include <algorithm>
 #include <cstddef>

@@ -1,10 +1,10 @@
-#include "muricea/compiler/lowering/merge_updates.h"
+#include "muricea/compiler/scheduling/merge_updates.h"
 
 #include <algorithm>
 #include <unordered_set>
 
-#include "muricea/compiler/lowering/overwritable.h"
-#include "muricea/compiler/lowering/pieces.h"
+#include "muricea/compiler/scheduling/overwritable.h"
+#include "muricea/compiler/scheduling/pieces.h"
 
 namespace muricea {
 namespace {

@@ -1,4 +1,4 @@
-#include "muricea/compiler/lowering/order_overwrites.h"
+#include "muricea/compiler/scheduling/order_overwrites.h"
 
 #include <algorithm>
 #include <list>

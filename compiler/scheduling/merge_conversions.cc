@@ -1,9 +1,9 @@
-#include "muricea/compiler/lowering/merge_conversions.h"
+#include "muricea/compiler/scheduling/merge_conversions.h"
 
 #include <algorithm>
 #include <vector>
 
-#include "muricea/compiler/lowering/pieces.h"
+#include "muricea/compiler/scheduling/pieces.h"
 #include "muricea/vm/ir/lifetimes.h"
 
 namespace muricea {

@@ -1,4 +1,4 @@
-#include "muricea/compiler/lowering/overwritable.h"
+#include "muricea/compiler/scheduling/overwritable.h"
 
 #include <algorithm>
 #include <unordered_map>
