@@ -160,6 +160,19 @@ TEST_P(InPlace, ABadIndexKeepsTheRunsOtherUpdatesBackToo) {
   }
 }
 
+TEST_P(InPlace, AWriteIsUndoneAfterItsGuardsMemoryHasBeenReused) {
+  const Variable variable(zeros({kRows, kWidth}));
+  const Expr i = input("i", i64, {});
+  const Expr j = input("j", i64, {});
+  const Expr next = dynamic_update_slice(variable, 0, i, full({1, kWidth}, 7));
+  const Expr sums = sum(next, 0);
+  const Expr state = cumsum(sums * sums, 0) * 0 + floor(sum(sums));
+  const Expr result = repeat(3, state, [&](const Expr& x) { return x + take(x, j, 0); });
+  const Machine failing = machine(Graph({i, j}, {result}, {{variable, next}}));
+  EXPECT_ERROR(IndexError, "9999", failing.run({5, 9999}));
+  EXPECT_EQ(eval(sum(variable)).item<int>(), 0);
+}
+
 TEST_P(InPlace, ReadersSeeAllOfARunOrNone) {
   const Variable a(zeros({kRows, kWidth}));
   const Variable b(zeros({kRows, kWidth}));

@@ -62,7 +62,9 @@ bool InPlaceUpdates::claim(const VariableGroup& updated) const {
 
 void InPlaceUpdates::undo(const Write& write, const Frame& frame,
                           std::vector<std::byte*>& addresses) const {
-  const Operands operands = frame.operands(*write.compute, nullptr, addresses);
+  Operands operands = frame.operands(*write.compute, nullptr, addresses);
+  // The guard's memory may have been reused by now.
+  operands.inputs = operands.inputs.first(kGuardInput);
   addresses[2] = addresses[kUndoInput];
   try {
     write.compute->kernel->run(operands);
