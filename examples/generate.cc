@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdlib>
 #include <iomanip>
 #include <iostream>
 #include <map>
@@ -44,10 +45,6 @@ struct Flags {
   std::optional<std::string> dtype;
   std::optional<std::filesystem::path> perplexity;
   bool cpu = false;
-
-  mu::Options options() const {
-    return {.placement = cpu ? mu::Placement::cpu : mu::Placement::automatic};
-  }
 };
 
 const std::map<std::string, mu::DType>& dtypes() {
@@ -95,8 +92,7 @@ void generate(const Flags& flags, const std::string& given, const models::LlamaF
   const std::int64_t most = std::min(flags.max_tokens, room);
   models::Sampling sampling = flags.sampling;
   sampling.seed = flags.seed;
-  models::Generator generator(load_model(flags, folder), std::ssize(prompt) + most, sampling,
-                              flags.options());
+  models::Generator generator(load_model(flags, folder), std::ssize(prompt) + most, sampling);
   generator.prepare(prompt.size());
   generator.prepare(1);
 
@@ -123,7 +119,7 @@ void measure_perplexity(const Flags& flags, const std::filesystem::path& file,
   for (const std::string& line : examples::read_lines(file)) text += line + '\n';
   const Tokens tokens = tokenizer.encode_document(text);
   const double perplexity =
-      models::perplexity(load_model(flags, folder), tokens, kPerplexityWindow, flags.options());
+      models::perplexity(load_model(flags, folder), tokens, kPerplexityWindow);
   std::cout << "perplexity " << std::fixed << std::setprecision(3) << perplexity << " over "
             << tokens.size() << " tokens\n";
 }
@@ -132,6 +128,8 @@ void run(const Flags& flags) {
   if (!flags.prompt && !flags.perplexity) throw std::invalid_argument("--prompt is required");
   if (const auto config = flags.model / "config.json"; !std::filesystem::exists(config))
     throw mu::FileError("there is no " + config.string() + ". To download a model:\n" + kDownload);
+  // Options would reach only the model's own Machines, and not those that quantise or cast it.
+  if (flags.cpu) setenv("MURICEA_PLACEMENT", "cpu", 1);
   const models::LlamaFolder folder(flags.model);
   const models::Tokenizer tokenizer(flags.model / "tokenizer.json");
   if (flags.prompt) generate(flags, *flags.prompt, folder, tokenizer);

@@ -8,6 +8,7 @@
 #include <cctype>
 #include <functional>
 #include <map>
+#include <memory>
 #include <ranges>
 #include <utility>
 #include <vector>
@@ -27,6 +28,8 @@ using Spellings = std::initializer_list<std::string_view>;
 // These bound the recursion of the parser and of its closures.
 constexpr int kMostNesting = 100;
 constexpr std::size_t kMostTokens = 10'000;
+// Of all loops together.
+constexpr int kMostSteps = 100'000;
 
 Json* find_variable(Scopes& scopes, const std::string& name) {
   for (Json& scope : std::views::reverse(scopes)) {
@@ -173,18 +176,19 @@ class Parser {
     Statement body = block({"endfor"});
     expect("endfor");
     expect("%}");
-    return
-        [=, list = std::move(list), body = std::move(body)](Scopes& scopes, std::string& output) {
-          const Json items = list(scopes);
-          if (items.is_discarded()) return;
-          if (!is_plain || !items.is_array())
-            throw muricea::FileError("only a plain loop over a list is supported");
-          for (std::size_t i = 0; i < items.size(); ++i) {
-            scopes.push_back({{variable, items[i]}, {"loop", loop_variable(i, items.size())}});
-            body(scopes, output);
-            scopes.pop_back();
-          }
-        };
+    return [=, steps = steps_, list = std::move(list), body = std::move(body)](
+               Scopes& scopes, std::string& output) {
+      const Json items = list(scopes);
+      if (items.is_discarded()) return;
+      if (!is_plain || !items.is_array())
+        throw muricea::FileError("only a plain loop over a list is supported");
+      for (std::size_t i = 0; i < items.size(); ++i) {
+        if (++*steps > kMostSteps) throw muricea::FileError("its loops take too many steps");
+        scopes.push_back({{variable, items[i]}, {"loop", loop_variable(i, items.size())}});
+        body(scopes, output);
+        scopes.pop_back();
+      }
+    };
   }
 
   // What a loop sets is forgotten after the step, unless it is a field of a namespace.
@@ -196,6 +200,7 @@ class Parser {
     expect("%}");
     return [=, value = std::move(value)](Scopes& scopes, std::string& /*output*/) {
       Json result = value(scopes);
+      require_modest(result);
       Json* owner = member.empty() ? &scopes.back() : find_variable(scopes, variable);
       if (owner == nullptr) throw muricea::FileError(variable + " is not a namespace");
       (*owner)[member.empty() ? variable : member] = std::move(result);
@@ -342,6 +347,7 @@ class Parser {
   std::vector<Token> tokens_;
   std::size_t place_ = 0;
   int depth_ = 0;
+  std::shared_ptr<int> steps_ = std::make_shared<int>(0);
 };
 // NOLINTEND(misc-no-recursion)
 

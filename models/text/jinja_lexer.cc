@@ -19,8 +19,7 @@ class Lexer {
 
   std::vector<Token> run() && {
     while (!rest_.empty()) {
-      const std::size_t tag = std::min({rest_.find("{{"), rest_.find("{%"), rest_.find("{#")});
-      std::string_view text = take(tag);
+      std::string_view text = take(next_tag());
       const std::string_view opening = take(2);
       if (skip("-")) {
         text = text.substr(0, text.find_last_not_of(kSpace) + 1);
@@ -35,6 +34,13 @@ class Lexer {
   }
 
  private:
+  std::size_t next_tag() const {
+    const auto opens = [](char a, char b) {
+      return a == '{' && (b == '{' || b == '%' || b == '#');
+    };
+    return static_cast<std::size_t>(std::ranges::adjacent_find(rest_, opens) - rest_.begin());
+  }
+
   std::string_view take(std::size_t size) {
     const std::string_view taken = rest_.substr(0, size);
     rest_.remove_prefix(taken.size());

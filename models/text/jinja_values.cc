@@ -49,6 +49,11 @@ Json length_of(const Json& value) {
   return value.is_structured() ? value.size() : 0;
 }
 
+Json as_list(const Json& value) {
+  if (!value.is_array()) refuse_use("|list", value);
+  return value;
+}
+
 Json time_now(const Json& format) {
   const std::time_t now = std::time(nullptr);
   std::tm parts = {};
@@ -70,6 +75,7 @@ const std::map<std::string, Function>& functions_of_one_value() {
       {"is mapping", [](const Json& x) -> Json { return x.is_object(); }},
       {"is iterable", [](const Json& x) -> Json { return x.is_structured() || x.is_string(); }},
       {"|length", length_of},
+      {"|list", as_list},
       {"|string", [](const Json& x) -> Json { return to_text(x); }},
       {"|trim", [](const Json& x) { return stripped(x, true, true); }},
       {".strip", [](const Json& x) { return stripped(x, true, true); }},
@@ -78,6 +84,24 @@ const std::map<std::string, Function>& functions_of_one_value() {
       {"strftime_now", time_now},
       {"raise_exception", [](const Json& x) -> Json { throw muricea::FileError(to_text(x)); }}};
   return functions;
+}
+
+// The filter (list, field[, test[, operand]]), which keeps the items whose field passes, or fails.
+Json selected(const std::vector<Json>& listed, bool wanted) {
+  const std::string test = listed.size() > 2 ? "is " + to_text(listed[2]) : "";
+  const auto function = functions_of_one_value().find(test);
+  const auto passes = [&](const Json& field) {
+    if (test.empty()) return is_true(field);
+    if (test == "is equalto" && listed.size() == 4) return field == listed[3];
+    if (function == functions_of_one_value().end())
+      throw muricea::FileError("the test \"" + test + "\" is not supported");
+    return is_true(function->second(field));
+  };
+  Json kept = Json::array();
+  for (const Json& item : as_list(listed[0])) {
+    if (passes(item_of(item, listed[1])) == wanted) kept.push_back(item);
+  }
+  return kept;
 }
 
 }  // namespace
@@ -129,12 +153,29 @@ Json slice_of(const Json& list, const Json& start, const Json& stop) {
   return Json::array_t(list.begin() + first, list.begin() + std::max(first, place(stop, size)));
 }
 
+void require_modest(const Json& value) {
+  constexpr int kDeepest = 64;
+  constexpr std::size_t kMostBytes = 64 << 20;
+  std::size_t bytes = 0;
+  std::vector<std::pair<const Json*, int>> left = {{&value, 0}};
+  while (!left.empty()) {
+    const auto [part, depth] = left.back();
+    left.pop_back();
+    bytes += sizeof(Json) + (part->is_string() ? part->get_ref<const std::string&>().size() : 0);
+    if (depth > kDeepest || bytes > kMostBytes) throw muricea::FileError("a value is too large");
+    if (!part->is_structured()) continue;
+    for (const Json& item : *part) left.emplace_back(&item, depth + 1);
+  }
+}
+
 Json call(const std::string& name, const Arguments& arguments) {
   const auto& [listed, named] = arguments;
   if (name == "namespace" && listed.empty()) return named;
   const auto function = functions_of_one_value().find(name);
   if (named.empty() && listed.size() == 1 && function != functions_of_one_value().end())
     return function->second(listed[0]);
+  if (named.empty() && listed.size() >= 2 && (name == "|selectattr" || name == "|rejectattr"))
+    return selected(listed, name == "|selectattr");
   if (named.empty() && listed.size() == 2) {
     if (name == "|default") return listed[listed[0].is_discarded() ? 1 : 0];
     if (name == ".startswith") return to_text(listed[0]).starts_with(to_text(listed[1]));

@@ -24,6 +24,10 @@ Json item_of(const Json& whole, const Json& key);
 /// Returns a list's [start:stop], either of which may be null.
 Json slice_of(const Json& list, const Json& start, const Json& stop);
 
+/// Throws if the value is nested very deeply or is very large, as one that a loop wraps or doubles
+/// would become.
+void require_modest(const Json& value);
+
 struct Arguments {
   std::vector<Json> listed;
   Json named = Json::object();

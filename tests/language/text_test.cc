@@ -97,6 +97,31 @@ TEST(ChatTemplate, NamesWhatItDoesNotSupport) {
     EXPECT_ERROR(FileError, fault.second, models::jinja::render(fault.first, Json::object()));
 }
 
+TEST(ChatTemplate, SelectsItemsByAField) {
+  const Json variables = Json::parse(
+      R"({"m": [{"role": "user", "n": 1}, {"role": "tool"}, {"role": "user", "n": 0}]})");
+  const auto count = [&](const std::string& filter) {
+    return models::jinja::render("{{ m | " + filter + " | list | length }}", variables);
+  };
+  EXPECT_EQ(count("selectattr('role', 'equalto', 'user')"), "2");
+  EXPECT_EQ(count("rejectattr('role', 'equalto', 'user')"), "1");
+  EXPECT_EQ(count("selectattr('n', 'defined')"), "2");
+  EXPECT_EQ(count("selectattr('n')"), "1");
+}
+
+TEST(ChatTemplate, RefusesLoopsThatRunAway) {
+  const Json variables = {{"m", std::vector(70, 0)}};
+  const auto in_loops = [&](const std::string& body) {
+    const std::string loop = "{% for i in m %}";
+    const std::string end = "{% endfor %}";
+    return models::jinja::render(
+        "{% set ns = namespace(x='a') %}" + loop + loop + loop + body + end + end + end, variables);
+  };
+  EXPECT_ERROR(FileError, "too many steps", in_loops(""));
+  EXPECT_ERROR(FileError, "too large", in_loops("{% set ns.x = [ns.x] %}"));
+  EXPECT_ERROR(FileError, "too large", in_loops("{% set ns.x = ns.x ~ ns.x %}"));
+}
+
 models::Tokenizer tokenizer_with(const std::string& changes) {
   Json file = Json::parse(R"({"decoder": {"type": "Fuse"},
       "model": {"type": "BPE", "vocab": {"a": 0, "b": 1, "ab": 2, "?": 3}, "merges": ["a b"]}})");
