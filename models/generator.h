@@ -1,11 +1,11 @@
 // Runs a Llama over a text that grows, and draws each next token.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <span>
 
-#include <algorithm>
 #include "muricea/models/llama.h"
 
 namespace models {

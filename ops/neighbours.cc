@@ -16,6 +16,8 @@ namespace muricea {
 
 using detail::BorderRules;
 struct detail::BorderRules {
+  static int count(const Border& border) { return border.count_; }
+
   /// Returns a Shift with offset 0 and this border for each of the last `count` axes of x.
   static std::vector<op::Shift> of(const Border& border, const Call& call, const Expr& x,
                                    DType dtype, std::string_view what, int count) {
@@ -134,9 +136,15 @@ Expr beyond_an_edge(const Expr& x, int axis, Edge edge, std::int64_t start, std:
 Expr padded_along_each(const Call& call, Expr x,
                        const std::vector<std::pair<std::int64_t, std::int64_t>>& widths,
                        const Border& border) {
+  const auto widths_of = [&](int axis) { return widths[widths.size() == 1 ? 0 : axis]; };
+  // Leading axes that are not padded need no border.
+  int count = x.shape().rank();
+  while (count > BorderRules::count(border) &&
+         widths_of(x.shape().rank() - count) == std::pair<std::int64_t, std::int64_t>())
+    --count;
   for (const auto& [axis, offset, edge, fill] :
-       BorderRules::of(border, call, x, x.dtype(), "widths", x.shape().rank())) {
-    const auto [before, after] = widths[widths.size() == 1 ? 0 : axis];
+       BorderRules::of(border, call, x, x.dtype(), "widths", count)) {
+    const auto [before, after] = widths_of(axis);
     const std::int64_t size = x.shape()[axis];
     if (before + after == 0) continue;
     if (edge == Edge::constant) {

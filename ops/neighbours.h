@@ -4,9 +4,9 @@
 #include <array>
 #include <cstdint>
 #include <initializer_list>
+#include <utility>
 #include <vector>
 
-#include <utility>
 #include "muricea/graph/expr.h"
 
 namespace muricea::detail {
@@ -50,7 +50,8 @@ class Border {
 Expr shift(const Expr& x, const AxisList& offsets, const Border& border = Border::constant);
 
 /// Extends x by what the border says lies past its edges. A width is how many elements go before
-/// and after one axis. Give a width and a border for each axis, or one for all.
+/// and after one axis. Give a width and a border for each axis, or one for all. Leading axes that
+/// are not padded need no border.
 Expr pad(const Expr& x, const std::vector<std::pair<std::int64_t, std::int64_t>>& widths,
          const Border& border);
 

@@ -1,10 +1,10 @@
 #include "muricea/backends/cpu/thin_matmul_kernel.h"
 
 #include <algorithm>
-#include <utility>
-
 #include <array>
 #include <bit>
+#include <utility>
+
 #include "muricea/backends/cpu/fused_kernel.h"
 #include "muricea/backends/cpu/thin_matmul/streamed_product.h"
 #include "muricea/backends/cpu/thin_matmul/weights_writer.h"

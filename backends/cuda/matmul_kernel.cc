@@ -1,8 +1,8 @@
 #include "muricea/backends/cuda/matmul_kernel.h"
 
+#include <array>
 #include <utility>
 
-#include <array>
 #include "muricea/backends/cuda/fused_kernel.h"
 #include "muricea/backends/cuda/runtime/queue.h"
 #include "muricea/backends/cuda/runtime/tensor_map.h"

@@ -5,11 +5,11 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <string_view>
 #include <tuple>
 #include <utility>
 #include <vector>
 
-#include <string_view>
 #include "muricea/core/base/log.h"
 #include "muricea/core/base/process_mutex.h"
 #include "muricea/core/tensor_data.h"

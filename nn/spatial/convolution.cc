@@ -41,6 +41,9 @@ WindowSettings settings_for(const Call& call, const Shape& x, const Shape& kerne
   const Padding& padding = options.padding;
   WindowSettings settings = {options.stride, options.dilation, {}, {}};
   const int spatial = kernel.rank();
+  // One pair could also be read as a height and a width.
+  if (!padding.after.empty() && padding.after.rank() != spatial)
+    call.refuse<ShapeError>("the padding needs a pair for each of the {} axes", spatial);
   for (int i = 0; i < spatial; ++i) {
     const auto setting = [&](std::string_view name, const AxisList& list, std::int64_t least) {
       return window_setting(call, name, list, i, spatial, least);

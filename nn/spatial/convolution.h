@@ -3,6 +3,7 @@
 // has a weight [inputs, outputs / groups, kernel…].
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
@@ -22,11 +23,17 @@ struct Padding : AxisList {
   /// The same number at both ends: `1` or `{0, 2}`.
   using AxisList::AxisList;
   Padding(const AxisList& both_ends) : AxisList(both_ends) {}
-  /// The numbers before and after: `{{1, 2}, {0, 1}}`.
+  /// The numbers before and after, for each axis: `{{1, 2}, {0, 1}}`.
   Padding(std::initializer_list<std::pair<std::int64_t, std::int64_t>> ends);
   /// "valid" is none. "same" is just enough for ⌈length / stride⌉ results, with any odd element
   /// after the axis.
   Padding(const char* name);
+
+  using AxisList::operator==;
+  /// It is a template so that a plain list is compared as a list.
+  bool operator==(const std::same_as<Padding> auto& other) const {
+    return AxisList::operator==(other) && after == other.after && is_same == other.is_same;
+  }
 
   AxisList after = {};   ///< empty if it is the same as before
   bool is_same = false;  ///< whether the numbers are left to follow from the shapes

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 #include <optional>
-
 #include <vector>
+
 #include "muricea/graph/precise.h"
 #include "muricea/nn/support.h"
 #include "muricea/ops/creation.h"

@@ -16,6 +16,7 @@
 #include "muricea/ops/indexing.h"
 #include "muricea/ops/reductions.h"
 #include "muricea/ops/support/promotion.h"
+#include "muricea/ops/support/pushforward.h"
 
 namespace muricea::nn {
 namespace {
@@ -91,7 +92,7 @@ Expr blended_lines(const Expr& x, std::int64_t size, const InterpolateOptions& o
   for (const auto& [position, weight] : taps_around(points, options.mode)) {
     const Expr term =
         take(x, clamped_indices(position, length), 1) * expand_dims(cast(weight, x.dtype()), 1);
-    total = Node::is_absent(total) ? term : total + term;
+    total = sum_of_terms(total, term);
   }
   return total;
 }
@@ -240,7 +241,7 @@ Expr grid_sample(const Expr& x, const Expr& grid, const GridSampleOptions& optio
   Expr total;
   for (const auto& [index, weight, is_inside] : corners) {
     const Expr term = by_cases(is_inside, take_along_axis(planes, index, 2) * weight, 0);
-    total = Node::is_absent(total) ? term : total + term;
+    total = sum_of_terms(total, term);
   }
   Shape shape = sub_shape(x.shape(), 0, 2);
   for (const std::int64_t size : places) shape.push_back(size);

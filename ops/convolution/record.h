@@ -50,7 +50,7 @@ struct Convolution {
   AxisList before = {};
   std::int64_t groups = 1;
   /// Only for the weight: where y is 0 in all outputs of a group, that group's window of x adds
-  /// nothing, even if it is not finite.
+  /// nothing, even if it is not finite. If depthwise, that holds for each output by itself.
   bool is_guarded = false;
 
   static constexpr std::string_view kName = "convolution";

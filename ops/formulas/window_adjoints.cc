@@ -1,9 +1,9 @@
 #include "muricea/ops/formulas/window_adjoints.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
-#include <tuple>
 #include "muricea/ops/creation.h"
 #include "muricea/ops/reductions.h"
 #include "muricea/ops/shapes.h"
@@ -70,7 +70,7 @@ Expr fold_undilated_or_unstrided(const Expr& x, const std::vector<WindowAxis>& a
   return sums;
 }
 
-// These two take one leading axis.
+// This function and the next need x to have exactly one axis before those of the windows.
 Expr fold_lines_or_planes(const Expr& x, const std::vector<WindowAxis>& axes) {
   const int count = static_cast<int>(axes.size());
   Expr spaced = x;

@@ -20,7 +20,7 @@
 namespace muricea {
 namespace {
 
-bool is_view_of_matmul(const Expr& x) {
+bool is_view_of_product(const Expr& x) {
   return beneath_views(x).is<op::Matmul>() || beneath_views(x).is<op::Convolution>();
 }
 
@@ -242,10 +242,10 @@ Exprs op::Cast::vjp(const Pullback& pullback) {
   const Expr& x = pullback.operand();
   const Expr& g = pullback.gradient();
   const bool ends_a_layer =
-      is_view_of_matmul(x) ||
-      (Node::of(x).is(Opcode::add) && std::ranges::any_of(Node::of(x).operands, is_view_of_matmul));
+      is_view_of_product(x) || (Node::of(x).is(Opcode::add) &&
+                                std::ranges::any_of(Node::of(x).operands, is_view_of_product));
   return {convert(ends_a_layer ? convert(g, gradient_dtype(pullback.result.dtype())) : g,
-                  is_view_of_matmul(g) ? gradient_dtype(x.dtype()) : compute_dtype(x.dtype()))};
+                  is_view_of_product(g) ? gradient_dtype(x.dtype()) : compute_dtype(x.dtype()))};
 }
 
 }  // namespace muricea

@@ -1,7 +1,7 @@
 // Each pass does what it is for, and keeps the values.
+#include <algorithm>
 #include <cmath>
 
-#include <algorithm>
 #include "muricea/api/machine_state.h"
 #include "muricea/tests/support/fixtures.h"
 

@@ -31,6 +31,26 @@ TEST(ConvolutionPadding, MayBeUnevenOrTheSame) {
   EXPECT_EQ(with("valid", 1), padded_by(0, 0, 0, 1));
 }
 
+TEST(ConvolutionPadding, MayHaveAModeForEachAxis) {
+  const Expr x = tensor<float>({1, 1, 2, 2}, {1, 2, 3, 4});
+  const Expr y = nn::conv2d(x, ones({1, 1, 1, 1}), {},
+                            {.padding = 1, .padding_mode = Border{Border::clamp, Border::wrap}});
+  EXPECT_EQ(eval(y).to_vector<double>(), (Doubles{2, 1, 2, 1, 2, 1, 2, 1, 4, 3, 4, 3, 4, 3, 4, 3}));
+  EXPECT_ERROR(ShapeError, "a pair for each",
+               nn::conv2d(x, ones({1, 1, 1, 1}), {}, {.padding = {{0, 2}}}));
+  EXPECT_FALSE(nn::Padding("same") == nn::Padding(0));
+  EXPECT_TRUE(nn::ConvOptions{.padding = 1}.padding == AxisList{1});
+}
+
+TEST(ConvolutionsOnTheCpu, NeedNoMemoryForAHugeStride) {
+  constexpr std::int64_t kFar = 100'000'000;
+  const Expr y = nn::conv1d(ones({1, 2, 4}), ones({2, 1, 1}), {},
+                            {.stride = kFar, .padding = kFar, .groups = 2});
+  const Machine machine(Graph({}, {y}), {.placement = Placement::cpu});
+  EXPECT_FALSE(contains(machine.explain(), "depthwise"));
+  EXPECT_EQ(machine.run({})[0].to_vector<double>(), (Doubles{0, 1, 0, 0, 1, 0}));
+}
+
 TEST(SpatialLayers, SayWhatTheyRefuse) {
   const nn::Module m(Random(1));
   const Expr x = input("x", f32, {2, 4, 5, 5});

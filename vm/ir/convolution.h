@@ -35,7 +35,7 @@ struct Convolution {
   AxisList dilation;
   AxisList before;
   /// For the weight's gradient: where y is 0 in all outputs of a group, that group's window of x
-  /// adds nothing, even if it is not finite.
+  /// adds nothing, even if it is not finite. If depthwise, that holds for each output by itself.
   bool is_guarded;
 
   DType result_dtype() const { return is_half(dtype) ? f32 : dtype; }

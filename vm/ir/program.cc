@@ -1,10 +1,10 @@
 #include "muricea/vm/ir/program.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <span>
 
-#include <atomic>
 #include "muricea/core/base/error.h"
 #include "muricea/core/base/text.h"
 #include "muricea/vm/ir/schedule.h"

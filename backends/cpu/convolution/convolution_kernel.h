@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-
 #include <utility>
 #include <vector>
+
 #include "muricea/backends/cpu/convolution/geometry.h"
 #include "muricea/backends/cpu/convolution/kernels.h"
 #include "muricea/backends/cpu/matmul/epilogue.h"

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <vector>
-
 #include <map>
 #include <utility>
+#include <vector>
+
 #include "muricea/backends/cpu/convolution/convolution_kernel.h"
 #include "muricea/core/system/thread_pool.h"
 

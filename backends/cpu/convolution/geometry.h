@@ -13,8 +13,8 @@ namespace muricea::cpu {
 /// between the images of one block.
 inline constexpr std::int64_t kFarthestOffset = 1 << 29;
 
-/// The convolution's axes, with axes of one element added to make three. The first is never such an
-/// axis unless all are, and the last only if the second is.
+/// The convolution's axes, padded to three with axes of one element. One real axis comes first, and
+/// two come first and last.
 SlidingAxes sliding_axes(const Convolution& convolution);
 
 /// The product of one field over the axes, as in `product(axes, &SlidingAxis::taps)`.

@@ -1,9 +1,9 @@
 #include "muricea/backends/cpu/convolution/kernels.h"
 
 #include <algorithm>
-
 #include <functional>
 #include <numeric>
+
 #include "muricea/backends/cpu/convolution/geometry.h"
 #include "muricea/backends/cpu/matmul/epilogue.h"
 
@@ -26,10 +26,22 @@ bool has_small_planes(const Convolution& c) {
   return volume < kFarthestOffset;
 }
 
+// The depthwise kernel keeps at least a few whole rows in scratch, with a vector for each element.
+bool has_small_bands(const Convolution& c) {
+  constexpr std::int64_t kMostVectors = 1 << 18;
+  const SlidingAxes axes = sliding_axes(c);
+  const double rows = (DepthwiseBand::kRowStep - 1) * static_cast<double>(axes[0].stride) +
+                      static_cast<double>(axes[0].taps * axes[0].dilation);
+  return rows * static_cast<double>(axes[1].length * axes[2].length) +
+             static_cast<double>(DepthwiseBand::kRowStep * axes[1].places * axes[2].places) <=
+         kMostVectors;
+}
+
 }  // namespace
 
 bool has_kernel(const Convolution& c) {
-  // Larger strides mostly come with windows that do not overlap, whose patches are no copies.
+  // Larger strides mostly come with windows that do not overlap, for which the expansion copies
+  // nothing.
   constexpr std::int64_t kMostPhases = 64;
   // A single plane would leave all lanes but one idle, while a stencil has them along the rows.
   constexpr std::int64_t kFewestPlanes = 2;
@@ -39,7 +51,8 @@ bool has_kernel(const Convolution& c) {
   }
   // The input's gradient expands to a depthwise convolution of the output's.
   if (c.is_depthwise())
-    return c.pass != Convolution::Pass::input_gradient && c.outputs >= kFewestPlanes;
+    return c.pass != Convolution::Pass::input_gradient && c.outputs >= kFewestPlanes &&
+           has_small_bands(c);
   return c.pass != Convolution::Pass::input_gradient ||
          (std::ranges::max(c.stride) <= kMostPhases && phase_count(c) <= kMostPhases);
 }

@@ -305,7 +305,7 @@ class PatchMatmulKernel final : public ConvolutionKernel {
     }
   }
 
-  // Sends finished sums on their way, image by image.
+  // Hands finished sums to the epilogue or stores them, image by image.
   void pass_on(const Tile& tile, const std::byte* sums, std::int64_t row, std::int64_t rows) const {
     const auto& [phase, group, columns, operands, scratch] = tile;
     const auto* positions = reinterpret_cast<const std::int32_t*>(scratch + positions_);

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <ranges>
 #include <utility>
 
-#include <bit>
 #include "muricea/core/base/error.h"
 #include "muricea/core/dtype_rules.h"
 

@@ -1,6 +1,7 @@
 #include "muricea/backends/cpu/jit/run_loop.h"
 
 #include <algorithm>
+
 #include "muricea/backends/cpu/jit/assembler.h"
 
 namespace muricea::cpu::jit {

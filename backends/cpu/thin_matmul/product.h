@@ -2,10 +2,10 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
-#include <memory>
 #include "muricea/vm/ir/thin_matmul.h"
 
 namespace muricea::cpu {

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <numeric>
 #include <utility>
+
 #include "muricea/kernels/cpu/kernel_set.h"
 
 namespace muricea::cpu {

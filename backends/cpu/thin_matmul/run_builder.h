@@ -1,12 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <tuple>
 #include <vector>
 
-#include <array>
-#include <optional>
 #include "muricea/backends/cpu/jit/run_loop.h"
 #include "muricea/backends/cpu/thin_matmul/line_layout.h"
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
-#include <cmath>
 #include "muricea/backends/cpu/thin_matmul/product_run.h"
 #include "muricea/core/system/thread_pool.h"
 

@@ -2,12 +2,12 @@
 // parameters.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
 
-#include <array>
 #include "muricea/kernels/cuda/tiled_array.h"
 #include "muricea/vm/backend.h"
 

@@ -1,10 +1,10 @@
 #include "muricea/kernels/cpu/convolution/loops.h"
 
 #include <algorithm>
-#include <type_traits>
-
 #include <cstring>
+#include <type_traits>
 #include <utility>
+
 #include "muricea/kernels/cpu/lanes.h"
 
 namespace muricea::cpu {

@@ -3,11 +3,11 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
-#include <optional>
 #include "muricea/graph/expr.h"
 #include "muricea/tests/support/arrays.h"
 
