@@ -18,6 +18,7 @@ muricea_library(
         "//compiler/passes",
         "//compiler/planning",
         "//compiler/scheduling",
+        "//compiler/weights",
         "//graph",
         "//ops",
         "//vm",

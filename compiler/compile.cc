@@ -15,7 +15,6 @@
 #include "muricea/compiler/passes/expand_composites.h"
 #include "muricea/compiler/passes/find_matmuls.h"
 #include "muricea/compiler/passes/guard_updates.h"
-#include "muricea/compiler/passes/narrow_lookups.h"
 #include "muricea/compiler/passes/narrow_matmuls.h"
 #include "muricea/compiler/passes/simplify.h"
 #include "muricea/compiler/passes/snapshot_constants.h"
@@ -29,6 +28,8 @@
 #include "muricea/compiler/scheduling/merge_undo_reads.h"
 #include "muricea/compiler/scheduling/merge_updates.h"
 #include "muricea/compiler/scheduling/order_overwrites.h"
+#include "muricea/compiler/weights/narrow_lookups.h"
+#include "muricea/compiler/weights/separate_weights.h"
 #include "muricea/graph/loop.h"
 #include "muricea/graph/traversal.h"
 #include "muricea/graph/unwrap.h"
@@ -93,6 +94,7 @@ Lowered to_program(std::span<const Expr> inputs, std::vector<Expr> roots,
     // A sum that the user wrote out does not take a matmul's lower precision.
     if (options.precision != Precision::tf32) roots = find_matmuls(roots);
     roots = narrow_lookups(roots);
+    roots = separate_weights(roots);
     roots = unroll_short_axes(roots);
   }
   roots = narrow_matmuls(roots, options.precision);

@@ -13,6 +13,8 @@
 namespace muricea {
 namespace {
 
+constexpr std::size_t kMostVisited = 64;
+
 // A shape is known by the sizes of its blocks: the products of its last axes, for each number of
 // those.
 using BlockSizes = std::set<std::int64_t, std::greater<>>;
@@ -38,8 +40,23 @@ const Node* thin_weights_of(const Node& matmul) {
   return is_pointwise(weights) && weights.shape.count() >= kFewestThinWeights ? &weights : nullptr;
 }
 
+bool unpacks_integers(const Node& node) {
+  constexpr std::int64_t kMostPerInteger = 32;
+  if (!is_pointwise(node)) return false;
+  std::vector<const Node*> found = {&node};
+  for (std::size_t i = 0; i < std::min(found.size(), kMostVisited); ++i) {
+    const Node& each = *found[i];
+    // A comparison, as in a one-hot matrix, unpacks nothing.
+    if (each.dtype == boolean || each.shape.count() < node.shape.count() / kMostPerInteger)
+      continue;
+    if (each.is_given() && kind_of(each.dtype) == Kind::integer) return true;
+    if (!is_pointwise(each) && !each.is<op::Reshape>() && !each.is<op::Broadcast>()) continue;
+    for (const Expr& x : each.operands) found.push_back(&Node::of(x));
+  }
+  return false;
+}
+
 Shape space_for_weights(const Node& weights) {
-  constexpr std::size_t kMostVisited = 64;
   BlockSizes sizes = with_blocks_of({}, weights.shape);
   std::vector<const Node*> found = {&weights};
   for (std::size_t i = 0; i < std::min(found.size(), kMostVisited); ++i) {

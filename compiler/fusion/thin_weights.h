@@ -10,6 +10,10 @@ namespace muricea {
 /// not count.
 const Node* thin_weights_of(const Node& matmul);
 
+/// Whether the node is a short elementwise formula of given integers, each of which holds at most
+/// 32 of its elements. Quantised weights are.
+bool unpacks_integers(const Node& node);
+
 /// The space for the weights' kernel. It also has the axes that reshapes on the way to them have
 /// merged, since the work beneath those could not join it otherwise.
 ///

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "muricea/compiler/fusion/recompute.h"
+#include "muricea/compiler/fusion/thin_weights.h"
 #include "muricea/graph/traversal.h"
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/shapes.h"
@@ -178,6 +179,10 @@ class Unroller {
     if (k >= kFewestPoints && m * n <= kMostTerms && m + n < kMostTerms)
       return as_sums(node, /*by_rows=*/true, /*by_columns=*/true);
     // A matmul would have an expanded operand stored, while a sum computes it on the way.
+    // A matmul of few rows unpacks its weights itself.
+    if (const Node* weights = thin_weights_of(node);
+        weights != nullptr && unpacks_integers(*weights))
+      return std::nullopt;
     const bool few_rows = m <= kShortInMemory;
     const bool few_columns = n <= kShortInMemory;
     if ((few_rows && is_expanded(node.operand(1))) || (few_columns && is_expanded(node.operand(0))))

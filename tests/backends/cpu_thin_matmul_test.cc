@@ -289,5 +289,29 @@ TEST_P(CpuThinMatmuls, SeeAVariableThatHasChanged) {
   }
 }
 
+TEST(CpuThinMatmul, UnpacksWeightsThatAreSharedSlicedCastOrInWords) {
+  WeightMaker make;
+  const Expr q = make.quantized(bf16, {512, 512}, 4, 32);
+  const Expr words = reshape(cast(nibbles_of(make.bits(u32, {512, 64}), 8, u32), f32), {512, 512});
+  const Expr x = make.floats(bf16, {1, 512});
+  const Expr wide = make.floats(f32, {1, 512});
+  const Exprs programs = {nn::linear(x, q) + nn::linear(x * x, q),
+                          nn::linear(x, slice(q, 0, 128, 320)),
+                          nn::linear(wide, slice(q, 0, 511 - 40, 511)), nn::linear(wide, q),
+                          nn::linear(wide, words * make.floats(f32, {512, 1}))};
+  for (const Expr& y : programs) {
+    const Graph graph({}, {y});
+    const Machine fused(graph, {.placement = Placement::cpu});
+    for (const std::string& each : instructions(fused)) {
+      EXPECT_TRUE(contains(each, "matmul") ||
+                  !(contains(each, "right_shift") || contains(each, "broadcast")))
+          << fused.explain();
+    }
+    const Tensor apart = Machine(graph, {.placement = Placement::cpu, .fuse = false}).run({})[0];
+    EXPECT_TRUE(matches(fused.run({})[0], to_array(apart),
+                        {.ulps = 2, .scale = y.dtype() == f32 ? 1e4 : 100}));
+  }
+}
+
 }  // namespace
 }  // namespace muricea::test

@@ -1,0 +1,94 @@
+#include "muricea/compiler/weights/separate_weights.h"
+
+#include <numeric>
+#include <optional>
+#include <ranges>
+#include <utility>
+
+#include "muricea/compiler/fusion/thin_weights.h"
+#include "muricea/compiler/fusion/views.h"
+#include "muricea/compiler/weights/row_formula.h"
+#include "muricea/graph/node_map.h"
+#include "muricea/graph/traversal.h"
+#include "muricea/ops/shapes.h"
+#include "muricea/vm/ir/thin_matmul.h"
+
+namespace muricea {
+namespace {
+
+// The way from a matmul down to the formula of its weights.
+struct WeightsPath {
+  /// The weights' position among the operands.
+  int operand;
+  /// Casts, reshapes and transposes, the outermost first.
+  std::vector<const Node*> above;
+  /// What lies beneath those. It is the formula's elements from `offset` on.
+  const Node* part;
+  Expr formula;
+  std::int64_t offset;
+};
+
+std::optional<WeightsPath> path_to_weights(const Node& matmul) {
+  const auto view =
+      matmul.is<op::Matmul>() ? as_thin(matmul_of(matmul, Precision::full)) : std::nullopt;
+  if (!view) return std::nullopt;
+  std::vector<const Node*> above;
+  Expr x = matmul.operands[view->weights];
+  for (const Node* node = &Node::of(x);
+       node->is<op::Cast>() || node->is<op::Reshape>() || node->is<op::Transpose>();
+       node = &Node::of(x)) {
+    above.push_back(node);
+    x = node->operands[0];
+  }
+  const Node& part = Node::of(x);
+  const auto [formula, map] = through_views(part.shape, {&part, IndexMap::dense(part.shape)});
+  if (part.shape.count() < kFewestThinWeights || !map.is_contiguous(part.shape) ||
+      !unpacks_integers(*formula))
+    return std::nullopt;
+  while (&Node::of(x) != formula) x = Node::of(x).operands[0];
+  return WeightsPath{view->weights, std::move(above), &part, x, map.offset};
+}
+
+std::optional<Expr> own_weights(const WeightsPath& path) {
+  const std::int64_t all = path.formula.shape().count();
+  const std::int64_t count = path.part->shape.count();
+  const std::int64_t width = std::gcd(std::gcd(all, count), path.offset);
+  const auto pick = [&](const Expr& array) {
+    if (count == all) return array;
+    return slice(reshape(array, {all / width, -1}), 0, path.offset / width,
+                 (path.offset + count) / width);
+  };
+  const auto rows = formula_of_rows(path.formula, {all / width, count / width, pick});
+  if (!rows) return std::nullopt;
+  Expr x = view_as(op::Reshape{}, *rows, path.part->shape);
+  for (const Node* node : std::views::reverse(path.above)) {
+    if (node->is<op::Cast>()) x = Node{node->op, node->dtype, x.shape(), {x}}.into_expr();
+  }
+  for (const Node* node : std::views::reverse(path.above)) {
+    if (!node->is<op::Cast>()) x = Node{node->op, x.dtype(), node->shape, {x}}.into_expr();
+  }
+  return x;
+}
+
+}  // namespace
+
+std::vector<Expr> separate_weights(std::span<const Expr> roots) {
+  // If a backend cannot take the formula into its matmuls, each copy is computed and stored.
+  constexpr int kMostCopies = 16;
+  NodeMap<int> copies;
+  for_each_node(roots, has_none_of<op::Matmul>, [&copies](const Expr& x) {
+    if (const auto path = path_to_weights(Node::of(x))) ++copies[Node::of(path->formula)];
+  });
+  const auto replace = [&copies](const Expr& x, const Node& /*original*/) {
+    const std::optional<WeightsPath> path = path_to_weights(Node::of(x));
+    if (!path || copies[Node::of(path->formula)] > kMostCopies) return x;
+    const std::optional<Expr> weights = own_weights(*path);
+    if (!weights) return x;
+    Exprs operands = Node::of(x).operands;
+    operands[path->operand] = *weights;
+    return with_operands(Node::of(x), std::move(operands));
+  };
+  return rewrite(roots, replace, has_none_of<op::Matmul>);
+}
+
+}  // namespace muricea
