@@ -69,7 +69,16 @@ std::optional<std::string> conversation(const Flags& flags, const std::string& p
   std::optional<std::string> text = models::chat_prompt(flags.model, messages);
   if (!text && flags.system)
     throw std::invalid_argument("--system needs a chat template, and the model has none");
+  if (!text) std::cerr << "The model has no chat template, so it continues the prompt.\n";
   return text;
+}
+
+void require_known(const Tokens& tokens, const models::LlamaFolder& folder) {
+  if (!tokens.empty() && std::ranges::max(tokens) >= folder.config.tokens) {
+    throw mu::FileError("tokenizer.json does not fit the model: it gives the token " +
+                        std::to_string(std::ranges::max(tokens)) + ", and vocab_size is " +
+                        std::to_string(folder.config.tokens));
+  }
 }
 
 void report_rate(const char* what, std::int64_t count, Clock::duration time) {
@@ -84,6 +93,7 @@ void generate(const Flags& flags, const std::string& given, const models::LlamaF
   const Tokens prompt = chat ? tokenizer.encode(*chat) : tokenizer.encode_document(given);
   const std::int64_t room = folder.most_positions - std::ssize(prompt);
   if (prompt.empty()) throw std::invalid_argument("the prompt has no tokens");
+  require_known(prompt, folder);
   if (room < 1) {
     throw std::invalid_argument("the prompt has " + std::to_string(prompt.size()) +
                                 " tokens, which leaves no room in the model's context of " +
@@ -109,6 +119,7 @@ void generate(const Flags& flags, const std::string& given, const models::LlamaF
   }
   const auto end = Clock::now();
   std::cout << text.finish() << '\n' << std::flush;
+  if (steps + 1 == room) std::cerr << "The model's context is full.\n";
   report_rate("prompt: ", std::ssize(prompt), first - start);
   if (steps > 0) report_rate("after the first: ", steps, end - first);
 }
@@ -118,6 +129,7 @@ void measure_perplexity(const Flags& flags, const std::filesystem::path& file,
   std::string text;
   for (const std::string& line : examples::read_lines(file)) text += line + '\n';
   const Tokens tokens = tokenizer.encode_document(text);
+  require_known(tokens, folder);
   const double perplexity =
       models::perplexity(load_model(flags, folder), tokens, kPerplexityWindow);
   std::cout << "perplexity " << std::fixed << std::setprecision(3) << perplexity << " over "
@@ -125,7 +137,8 @@ void measure_perplexity(const Flags& flags, const std::filesystem::path& file,
 }
 
 void run(const Flags& flags) {
-  if (!flags.prompt && !flags.perplexity) throw std::invalid_argument("--prompt is required");
+  if (!flags.prompt && !flags.perplexity)
+    throw std::invalid_argument("--prompt is required, with some text");
   if (const auto config = flags.model / "config.json"; !std::filesystem::exists(config))
     throw mu::FileError("there is no " + config.string() + ". To download a model:\n" + kDownload);
   // Options would reach only the model's own Machines, and not those that quantise or cast it.
@@ -148,8 +161,10 @@ int main(int argc, char** argv) {
       ->type_name("DIR")
       ->required();
   CLI::Option* prompt = command.add_option("--prompt", flags.prompt, "What the user says");
-  CLI::Option* system =
-      command.add_option("--system", flags.system, "What the model is told before that");
+  // Read into an optional, an empty message would count as none.
+  CLI::Option* system = command.add_option_function<std::string>(
+      "--system", [&flags](const std::string& text) { flags.system = text; },
+      "What the model is told before that");
   command.add_flag("--raw", flags.raw, "Continues the prompt, without the model's chat template")
       ->excludes(system);
   command.add_integer("--max-tokens", flags.max_tokens, 1, "The most tokens to generate");

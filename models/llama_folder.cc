@@ -24,6 +24,7 @@ void read_rope(const Json& settings, LlamaConfig& config) {
   const Json& rope =
       field(settings, settings.contains("rope_parameters") ? "rope_parameters" : "rope_scaling");
   config.rope_base = value_or(rope, "rope_theta", value_or(settings, "rope_theta", 10000.0));
+  if (!(config.rope_base > 0)) refuse_setting("rope_theta", config.rope_base);
   require_setting(settings, "partial_rotary_factor", 1);
   require_setting(rope, "partial_rotary_factor", 1);
   const auto type = value_or(rope, "rope_type", value_or<std::string>(rope, "type", "default"));
@@ -35,7 +36,9 @@ void read_rope(const Json& settings, LlamaConfig& config) {
 
 LlamaConfig config_from(const Json& settings) {
   const Json& type = field(settings, "model_type");
-  if (type != "llama" && type != "qwen2" && type != "mistral") refuse_setting("model_type", type);
+  if (type != "llama" && type != "qwen2" && type != "mistral")
+    throw mu::FileError("model_type " + type.dump() +
+                        " is not supported; llama, qwen2 and mistral are");
   require_setting(settings, "hidden_act", "silu");
   for (const char* key : {"attention_bias", "mlp_bias", "use_sliding_window", "rope_interleaved"})
     require_setting(settings, key, false);
@@ -87,18 +90,27 @@ mu::Tensor read_weight(const std::filesystem::path& file, const std::string& nam
                        const mu::TensorType& type) {
   std::vector<mu::Expr> parts;
   std::int64_t rows = 0;
+  std::string found;
   for (const std::string& stored : stored_names(name)) {
     mu::Tensor part = mu::load_safetensors(file, stored);
     if (mu::TensorType{part.dtype(), part.shape()} == type && stored == name) return part;
     mu::Shape shape = part.shape();
+    found += (found.empty() ? "" : ", ") + stored + " is " + to_string(shape);
     rows += shape.empty() ? 0 : std::exchange(shape[0], type.shape[0]);
     if (shape == type.shape) parts.push_back(mu::cast(part, type.dtype));
   }
   if (rows != type.shape[0] || parts.size() != stored_names(name).size()) {
-    throw mu::FileError(file.string() + " does not fit config.json, by which " + name + " is " +
-                        to_string(type.shape));
+    throw mu::FileError(file.string() + " does not fit config.json, which needs " +
+                        to_string(type.shape) + " in all where " + found);
   }
   return mu::eval(mu::concat(parts), {.placement = mu::Placement::cpu});
+}
+
+bool holds(const std::filesystem::path& file, const std::string& name) try {
+  mu::load_safetensors(file, name);
+  return true;
+} catch (const mu::FileError&) {
+  return false;
 }
 
 }  // namespace
@@ -127,6 +139,9 @@ Llama LlamaFolder::load(mu::DType dtype, std::optional<int> bits) const {
     return mu::nn::quantize(weight, {.bits = is_output ? 8 : *bits});
   });
   mu::Checkpoint(module.variables()).load(file);
+  const std::string layers = std::to_string(config.layers);
+  if (holds(file, "model.layers." + layers + ".input_layernorm.weight"))
+    throw mu::FileError(file.string() + " has more than the " + layers + " layers of config.json");
   return model;
 }
 

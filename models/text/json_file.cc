@@ -2,15 +2,18 @@
 
 #include <muricea/muricea.h>
 
+#include <cerrno>
 #include <fstream>
 #include <sstream>
+#include <system_error>
 
 namespace models {
 
 std::string read_whole_file(const std::filesystem::path& path) {
   const std::ifstream file(path, std::ios::binary);
   if (!file || std::filesystem::is_directory(path))
-    throw muricea::FileError("cannot read " + path.string());
+    throw muricea::FileError("cannot read " + path.string() + ": " +
+                             std::generic_category().message(file ? EISDIR : errno));
   std::ostringstream bytes;
   bytes << file.rdbuf();
   return std::move(bytes).str();

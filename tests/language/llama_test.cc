@@ -116,6 +116,8 @@ TEST(LlamaSettings, AreRefusedByNameUnlessTheyAreFollowed) {
       {R"({"quantization_config": {"bits": 4}})", "quantization_config"},
       {R"({"rope_parameters": {"rope_type": "yarn"}})", "yarn"},
       {R"({"num_attention_heads": 0})", "num_attention_heads is 0"},
+      {R"({"num_hidden_layers": 1})", "has more than the 1 layers"},
+      {R"({"rope_parameters": {"rope_theta": 0}})", "rope_theta 0.0 is not supported"},
       {R"({"num_key_value_heads": 4})", "does not fit config.json"},
       {R"({"vocab_size": 51})", "embed_tokens.weight is [51,32]"},
       {R"({"tie_word_embeddings": false})", "it has no lm_head.weight"}};
