@@ -15,6 +15,19 @@ void cast_loop(void* result, const MapOperands& operands, std::int64_t count) {
   auto* out = static_cast<Computed<To>*>(result);
   const auto* x = static_cast<const From*>(operands.blocks[0]);
   if constexpr (To == f16 && std::same_as<From, float>) return round_to_f16(out, x, count);
+  if constexpr (is_half(To) && std::same_as<From, std::int32_t>) {
+    // Integers that f32 holds exactly may go through it, which is several times quicker.
+    constexpr std::uint32_t kLargestExact = 1 << 24;
+    std::uint32_t all = 0;
+    for (std::int64_t i = 0; i < count; ++i)
+      all |= static_cast<std::uint32_t>(x[i]) + kLargestExact;
+    if (all < 2 * kLargestExact) {
+      cast_loop<From, f32>(result, operands, count);
+      MapOperands wide = operands;
+      wide.blocks[0] = result;
+      return cast_loop<float, To>(result, wide, count);
+    }
+  }
 #pragma GCC ivdep
   for (std::int64_t i = 0; i < count; ++i)
     out[i] = convert<Computed<To>>(convert<Stored<To>>(x[i]));
