@@ -95,13 +95,13 @@ mu::Tensor read_weight(const std::filesystem::path& file, const std::string& nam
     mu::Tensor part = mu::load_safetensors(file, stored);
     if (mu::TensorType{part.dtype(), part.shape()} == type && stored == name) return part;
     mu::Shape shape = part.shape();
-    found += (found.empty() ? "" : ", ") + stored + " is " + to_string(shape);
+    found += (found.empty() ? "" : ", ") + stored + " of " + to_string(shape);
     rows += shape.empty() ? 0 : std::exchange(shape[0], type.shape[0]);
     if (shape == type.shape) parts.push_back(mu::cast(part, type.dtype));
   }
   if (rows != type.shape[0] || parts.size() != stored_names(name).size()) {
-    throw mu::FileError(file.string() + " does not fit config.json, which needs " +
-                        to_string(type.shape) + " in all where " + found);
+    throw mu::FileError(file.string() + " does not fit config.json, by which " + name + " is " +
+                        to_string(type.shape) + ". It has " + found);
   }
   return mu::eval(mu::concat(parts), {.placement = mu::Placement::cpu});
 }

@@ -6,6 +6,7 @@
 #include <limits>
 #include <map>
 #include <random>
+#include <sstream>
 
 #include "muricea/tests/support/fixtures.h"
 
@@ -302,10 +303,11 @@ TEST(CpuThinMatmul, UnpacksWeightsThatAreSharedSlicedCastOrInWords) {
   for (const Expr& y : programs) {
     const Graph graph({}, {y});
     const Machine fused(graph, {.placement = Placement::cpu});
-    for (const std::string& each : instructions(fused)) {
-      EXPECT_TRUE(contains(each, "matmul") ||
-                  !(contains(each, "right_shift") || contains(each, "broadcast")))
-          << fused.explain();
+    std::istringstream plan(fused.explain());
+    for (std::string line; std::getline(plan, line);) {
+      EXPECT_TRUE(contains(line, "matmul") ||
+                  !(contains(line, "right_shift") || contains(line, "broadcast")))
+          << line;
     }
     const Tensor apart = Machine(graph, {.placement = Placement::cpu, .fuse = false}).run({})[0];
     EXPECT_TRUE(matches(fused.run({})[0], to_array(apart),

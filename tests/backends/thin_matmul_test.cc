@@ -157,6 +157,21 @@ ThinCases cases_of_formats_and_layouts() {
           const Expr weights = cast(make.bytes(i8, {136, 52}), f32) * make.floats(f32, {52});
           return {matmul(make.floats(f32, {8, 136}), weights)};
         }}},
+      {"NibblesOfWords",
+       {1,
+        [](ThinOperands& make) -> Exprs {
+          const Expr words =
+              make.given(eval(cast(randint(Random(1), {512, 16, 4, 1}, 0, UINT32_MAX), u32)));
+          const Expr codes = cast(words >> arange(0, 32, 4, u32) & 15, f32);
+          const Expr weights = (codes - 8) * make.floats(f32, {512, 16, 1, 1});
+          return {nn::linear(make.floats(f32, {1, 512}), reshape(weights, {512, 512}))};
+        }}},
+      {"SliceOfQuantizedHalvesForF32Rows",
+       {1,
+        [](ThinOperands& make) -> Exprs {
+          return {nn::linear(make.floats(f32, {2, 256}),
+                             slice(make.quantized(bf16, {192, 256}, 4), 0, 64, 128))};
+        }}},
       {"UnalignedSlices",
        {1,
         [](ThinOperands& make) -> Exprs {
