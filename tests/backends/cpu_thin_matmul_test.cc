@@ -309,7 +309,8 @@ TEST(CpuThinMatmul, UnpacksWeightsThatAreSharedSlicedCastOrInWords) {
                   !(contains(line, "right_shift") || contains(line, "broadcast")))
           << line;
     }
-    const Tensor apart = Machine(graph, {.placement = Placement::cpu, .fuse = false}).run({})[0];
+    const Tensor apart =
+        MachineState::make(graph, {.placement = Placement::cpu}, {.fuse = false}).run({})[0];
     EXPECT_TRUE(matches(fused.run({})[0], to_array(apart),
                         {.ulps = 2, .scale = y.dtype() == f32 ? 1e4 : 100}));
   }
