@@ -87,7 +87,7 @@ MachineState::MachineState(const Graph& graph, const Options& options, const Mac
                        .traced = options.trace,
                        .on_trace = options.on_trace,
                        .may_use_device = effective_placement(options.placement) != Placement::cpu,
-                       .copies_constants = setup.expected_runs > 1,
+                       .runs_repeatedly = setup.expected_runs > 1,
                        .device_memory_limit = options.device_memory_limit},
                       backends)),
       executor(lowered.program, backends,

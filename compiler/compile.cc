@@ -22,6 +22,7 @@
 #include "muricea/compiler/passes/unroll_short_axes.h"
 #include "muricea/compiler/passes/write_in_place.h"
 #include "muricea/compiler/planning/reuse_operands.h"
+#include "muricea/compiler/precompute.h"
 #include "muricea/compiler/scheduling/delay_matmuls.h"
 #include "muricea/compiler/scheduling/gather_thin_matmuls.h"
 #include "muricea/compiler/scheduling/merge_conversions.h"
@@ -138,6 +139,38 @@ Lowered compile_body(const LoopBody& body, std::vector<IndexCheck> earlier_check
                     options, backends);
 }
 
+// Takes out the work that is the same in every run, including the `requested` values.
+Precomputed without_invariants(std::vector<Expr> roots, std::span<const Expr> requested,
+                               std::span<const Expr> inputs, std::span<const Expr> updated,
+                               const CompileOptions& options, const Backends& backends) {
+  // The requested values go along as roots, since these passes replace their nodes.
+  const std::size_t count = roots.size();
+  roots.insert(roots.end(), requested.begin(), requested.end());
+  // In a graph without inputs or updates every value is invariant, and is what a run is for.
+  const bool has_other_work = !options.watch && (!inputs.empty() || !updated.empty());
+  const bool is_for_the_host = !options.may_use_device || !backends.device->may_start();
+  if (has_other_work) roots = fold_constants(roots, /*of_any_size=*/is_for_the_host, backends);
+  if (options.runs_repeatedly) {
+    const bool on_device = options.may_use_device && options.device_memory_limit == 0;
+    roots = snapshot_constants(roots, on_device ? backends.device.get() : nullptr);
+  }
+  // A memory limit would have to cover the precomputed values, and all that they come from.
+  if (!options.runs_repeatedly || !options.fuse || options.watch ||
+      (!is_for_the_host && options.device_memory_limit > 0)) {
+    roots.resize(count);
+    return {std::move(roots), {}};
+  }
+  return precompute(std::span(roots).first(count),
+                    {.updated = updated,
+                     .requested = std::span(roots).subspan(count),
+                     .is_automatic = has_other_work,
+                     .compile = [&](std::span<const Expr> values) {
+                       return to_program({}, {values.begin(), values.end()}, {}, /*in_place=*/false,
+                                         {}, options, backends)
+                           .program;
+                     }});
+}
+
 }  // namespace
 
 Lowered compile(const Graph& graph, const CompileOptions& options, const Backends& backends) {
@@ -157,16 +190,11 @@ Lowered compile(const Graph& graph, const CompileOptions& options, const Backend
   roots = guard_updates(roots, updated, /*reports=*/in_place);
   roots = eliminate_common_subexpressions(roots);
   roots = simplify(roots);
-  // In a graph without inputs or updates every value is constant, so folding is skipped there.
-  if (!options.watch && (!graph.inputs().empty() || !updated.empty())) {
-    const bool is_for_the_host = !options.may_use_device || !backends.device->may_start();
-    roots = fold_constants(roots, /*of_any_size=*/is_for_the_host, backends);
-  }
-  if (options.copies_constants) {
-    const bool on_device = options.may_use_device && options.device_memory_limit == 0;
-    roots = snapshot_constants(roots, on_device ? backends.device.get() : nullptr);
-  }
-  Lowered lowered = to_program(graph.inputs(), roots, updated, in_place, {}, options, backends);
+  const Precomputed rest = without_invariants(std::move(roots), /*requested=*/{}, graph.inputs(),
+                                              updated, options, backends);
+  Lowered lowered =
+      to_program(graph.inputs(), rest.roots, updated, in_place, {}, options, backends);
+  rest.attach_to(*lowered.program);
   if (options.fuse) allow_reusing_operands(*lowered.program);
   return lowered;
 }

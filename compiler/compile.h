@@ -22,8 +22,9 @@ struct CompileOptions {
   TraceSink on_trace = {};
   /// Whether any part of the program may run on the accelerator.
   bool may_use_device = false;
-  /// Whether to copy constants, because the program may run after the user has overwritten them.
-  bool copies_constants = false;
+  /// Whether the program is kept for many runs. It then copies constants, which the user may
+  /// overwrite, and does work that does not change only once.
+  bool runs_repeatedly = false;
   /// The most memory that the accelerator may use, or 0 if there is no limit.
   std::size_t device_memory_limit = 0;
 };

@@ -186,6 +186,7 @@ bool VariableState::has_no_other_reader() const {
 VariableGroup::VariableGroup(VariableStates variables) : variables_(std::move(variables)) {
   std::set<VariableState*> distinct;
   for (const auto& variable : variables_) distinct.insert(variable.get());
+  distinct.erase(nullptr);
   by_address_.assign(distinct.begin(), distinct.end());
 }
 
@@ -199,7 +200,7 @@ void VariableGroup::snapshot(VariableValues& values) const {
     variable->value_mutex_.lock();
     --variable->waiting_readers_;
   }
-  for (const auto& variable : variables_) values.push_back(variable->value_);
+  for (const auto& variable : variables_) values.push_back(variable ? variable->value_ : nullptr);
   for (VariableState* variable : by_address_) variable->value_mutex_.unlock();
 }
 
@@ -221,6 +222,7 @@ void VariableGroup::admit_readers() const {
 
 void VariableGroup::commit(VariableValues& values) const {
   for (std::size_t i = 0; i < values.size(); ++i) {
+    values[i]->version_ = ++variables_[i]->commits_;
     variables_[i]->value_.swap(values[i]);
     variables_[i]->lacks_value_.store(false, std::memory_order_release);
     if (values[i] == variables_[i]->value_) values[i].reset();

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -33,6 +34,9 @@ class VariableValue {
   /// The original tensor, on the device where it was made.
   const Tensor& first() const { return first_; }
   Device origin() const { return first_.device(); }
+  /// How often the Variable had been changed when it got this value. Unlike the object's address,
+  /// it also tells apart the values before and after a write in place.
+  std::uint64_t version() const { return version_; }
   /// Returns the copy on `device`. The first call for a device makes that copy, in memory from the
   /// owner's pool, and sets `copied`.
   Tensor on(Device device, VariableState& owner, const Allocator& allocate, bool& copied);
@@ -42,11 +46,13 @@ class VariableValue {
   void keep_only(Device device);
 
  private:
+  friend class VariableGroup;
   friend class VariableState;
 
   Tensor best_source() const;
 
   Tensor first_;
+  std::uint64_t version_ = 0;
   mutable std::mutex mutex_;
   std::vector<Tensor> copies_;
 };
@@ -115,6 +121,7 @@ class VariableState {
   std::atomic<int> waiting_readers_ = 0;
   /// It is null while `lacks_value_`, which can be read without the mutex.
   std::shared_ptr<VariableValue> value_;
+  std::uint64_t commits_ = 0;
   std::atomic<bool> lacks_value_ = true;
   std::function<Tensor()> first_value_;
   std::shared_ptr<VariableValue> previous_;
@@ -132,6 +139,7 @@ class VariableState {
 /// that have values allocates nothing. It contends only with groups that share one of them.
 class VariableGroup {
  public:
+  /// A group that is only read may have null entries, whose values are null.
   explicit VariableGroup(VariableStates variables);
 
   /// Takes a consistent snapshot of the values, in which no commit is seen in part.

@@ -11,6 +11,7 @@ bool Plan::uses(Side side) const {
   });
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): a precomputation has none of its own
 std::size_t Plan::fallbacks() const {
   std::set<std::size_t> instructions;
   for (const Action& action : actions) {
@@ -18,7 +19,9 @@ std::size_t Plan::fallbacks() const {
     if (compute == nullptr || !compute->fell_back) continue;
     for (std::size_t i = 0; i < compute->count; ++i) instructions.insert(compute->instruction + i);
   }
-  return instructions.size();
+  std::size_t count = instructions.size();
+  for (const PlannedPrecomputation& each : precomputations) count += each.plan->fallbacks();
+  return count;
 }
 
 TileNeeds Plan::tile_needs() const {

@@ -72,6 +72,16 @@ struct SideMemory {
   std::size_t peak_bytes = 0;
 };
 
+/// How one of a program's precomputations runs.
+struct PlannedPrecomputation {
+  /// Where its results are kept: on the accelerator if an instruction reads one there.
+  Side side = Side::host;
+  /// Such an instruction. It takes the blame if the precomputation fails, and so falls back with
+  /// it.
+  std::optional<std::size_t> reader = {};
+  std::shared_ptr<const Plan> plan = {};
+};
+
 /// The actions of one run in order, and the memory that they need.
 struct Plan {
   std::vector<Action> actions;
@@ -96,6 +106,8 @@ struct Plan {
   /// which may stay on either side.
   std::string why_streamed = {};
   std::set<ValueId> streamed_inputs = {};
+  /// One for each of `Program::precomputations`.
+  std::vector<PlannedPrecomputation> precomputations = {};
 
   /// The actions that a run can give up after: all but a last one that writes in place.
   std::span<const Action> revocable_actions() const {

@@ -6,6 +6,7 @@
 #include "muricea/api/reports/table.h"
 #include "muricea/core/base/text.h"
 #include "muricea/graph/dot.h"
+#include "muricea/vm/ir/precomputation.h"
 #include "muricea/vm/out_of_core/tiled_work.h"
 
 namespace muricea {
@@ -76,6 +77,42 @@ void add_compute(Table& table, const Program& program, const Compute& compute,
   }
 }
 
+// They have no numbers, since a run usually skips them.
+void add_precomputations(Table& table, const Program& program, const Plan& plan,
+                         const Backends& backends) {
+  for (std::size_t i = 0; i < plan.precomputations.size(); ++i) {
+    const Program& own = *program.precomputations[i]->program;
+    const char* when =
+        own.variables.empty() ? "precomputed once" : "precomputed when its Variables change";
+    for (const Action& action : plan.precomputations[i].plan->actions) {
+      const auto* compute = std::get_if<Compute>(&action);
+      if (compute == nullptr) continue;
+      Table::Row row = compute_row(own, *compute, backends, 0);
+      row.front() = "";
+      row.back() = compute->fell_back ? format("{}; {}", when, compute->reason) : when;
+      table.add(std::move(row));
+    }
+  }
+}
+
+std::string precomputed_memory(const Program& program) {
+  std::size_t count = 0;
+  std::size_t bytes = 0;
+  std::size_t source_bytes = 0;
+  const auto bytes_of = [](const VariableStates& variables) {
+    std::size_t sum = 0;
+    for (const auto& each : variables) sum += byte_size(each->type().dtype, each->type().shape);
+    return sum;
+  };
+  for (const auto& each : program.precomputations) {
+    count += each->placeholders.size();
+    bytes += bytes_of(each->placeholders);
+    source_bytes += bytes_of(each->program->variables);
+  }
+  return format("precomputed values: {}, of {} in all, from {} of Variables\n", count,
+                format_bytes(bytes), format_bytes(source_bytes));
+}
+
 std::string summary(const Program& program, const Plan& plan, const Backends& backends) {
   std::string text;
   for (const Side side : {Side::device, Side::host}) {
@@ -87,6 +124,7 @@ std::string summary(const Program& program, const Plan& plan, const Backends& ba
   }
   if (plan.tile_needs().room_bytes > 0)
     text += format("values stay on the host, and the GPU works in tiles: {}\n", plan.why_streamed);
+  if (!program.precomputations.empty()) text += precomputed_memory(program);
   if (plan.replayed) text += "from the second on, a run is one CUDA Graph launch\n";
   if (plan.ends_in_place) {
     text += format(
@@ -105,6 +143,7 @@ std::string summary(const Program& program, const Plan& plan, const Backends& ba
 std::string plan_table(const Program& program, const Plan& plan, const Backends& backends) {
   Table table({"#", "instruction", "result", "device", "method", "bytes", "why"},
               /*numeric=*/{0, 5});
+  add_precomputations(table, program, plan, backends);
   for (const Side side : {Side::device, Side::host}) {
     for (const ValueId input : plan.memory[side].inputs) {
       if (plan.input_sides[input] == side || plan.streamed_inputs.contains(input)) continue;

@@ -7,9 +7,11 @@
 #include "muricea/compiler/planning/budget.h"
 #include "muricea/compiler/planning/dependencies.h"
 #include "muricea/compiler/planning/in_tiles.h"
+#include "muricea/compiler/planning/place_precomputations.h"
 #include "muricea/compiler/planning/plan_memory.h"
 #include "muricea/compiler/planning/transfers.h"
 #include "muricea/core/base/text.h"
+#include "muricea/vm/ir/precomputation.h"
 #include "muricea/vm/out_of_core/tiled_work.h"
 
 namespace muricea {
@@ -54,12 +56,26 @@ double seconds_without_overlap(const Program& program, const DeviceSpeed& speed)
   return seconds + bytes / speed.copy_bytes_per_second;
 }
 
+PlanOptions kept_on(Side side, PlanOptions options) {
+  if (side == Side::host) {
+    options.placement = Placement::cpu;
+  } else if (options.placement != Placement::require_cuda) {
+    options.placement = Placement::prefer_cuda;
+  }
+  return options;
+}
+
 class Planning {
  public:
   Planning(const Program& program, const PlanOptions& options, const Backends& backends,
            Counters& counters)
       : program_(program), options_(options), backends_(backends), counters_(counters) {}
 
+  Plan make(const PlanConstraints& constraints) const {
+    return without_large_host_values(within_the_card(constraints));
+  }
+
+ private:
   Plan within_the_card(PlanConstraints constraints) const {
     Plan plan = whole(options_, constraints);
     const Budget budget = device_budget(program_, plan, options_, *backends_.device, constraints);
@@ -91,7 +107,6 @@ class Planning {
                         plan.why_streamed);
   }
 
- private:
   Plan whole(const PlanOptions& options, const PlanConstraints& constraints) const {
     return completed(place(program_, options, backends_, constraints, counters_));
   }
@@ -150,8 +165,16 @@ Plan make_plan(const Program& program, const PlanOptions& options, const Backend
   return with_parallel_setup(backends.host->threads(), [&](SetupQueue& setup) {
     PlanOptions deferring = options;
     deferring.kernels.setup = &setup;
-    const Planning planning(program, deferring, backends, counters);
-    return planning.without_large_host_values(planning.within_the_card(constraints));
+    Plan plan = Planning(program, deferring, backends, counters).make(constraints);
+    plan.precomputations = place_precomputations(program, plan);
+    for (std::size_t i = 0; i < plan.precomputations.size(); ++i) {
+      PlannedPrecomputation& planned = plan.precomputations[i];
+      const PlanOptions own = kept_on(planned.side, deferring);
+      planned.plan = std::make_shared<const Plan>(
+          Planning(*program.precomputations[i]->program, own, backends, counters)
+              .make({.input_sides = {}, .short_of_memory = constraints.short_of_memory}));
+    }
+    return plan;
   });
 }
 

@@ -81,6 +81,11 @@ const std::map<std::string, Body>& bodies() {
          updates.push_back({memory, gain * memory + x});
          return x + memory;
        }},
+      {"precomputed",
+       [](auto& x, auto&, auto&) {
+         const Variable logits(zeros(kSide));
+         return x * softmax(logits, 0);
+       }},
       {"draws",
        [](auto& x, auto&, auto&) {
          const Random random(1);

@@ -59,6 +59,7 @@ struct Inspection {
   std::vector<TensorType> operands;
 };
 
+struct Precomputation;
 struct Program;
 
 /// A loop. Its inputs are those of the body, except that each slice comes as a stack with one row
@@ -217,6 +218,8 @@ struct Program {
   /// The positions in `updated` of the Variables whose new values may take the memory of their old
   /// ones. The last instruction writes them all, and no result.
   std::vector<std::size_t> overwritable;
+  /// What computes those `variables` that are placeholders (vm/ir/precomputation.h).
+  std::vector<std::shared_ptr<const Precomputation>> precomputations;
 
   std::size_t result_count() const { return outputs.size() - updated.size(); }
   /// Whether the value exists before a run: an input, a constant or a Variable.

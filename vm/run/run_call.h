@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 
 #include "muricea/core/options/profile.h"
@@ -9,6 +10,7 @@
 namespace muricea {
 
 class Journal;
+class VariableValue;
 
 /// The arguments of one run. It refers to the caller's tensors, whose types already match the
 /// program's.
@@ -18,6 +20,8 @@ struct RunCall {
   std::span<const Tensor* const> targets = {};
   const Progress* progress = nullptr;
   Profile* profile = nullptr;
+  /// If set, the values of the program's Variables, in place of a snapshot of its own.
+  std::span<const std::shared_ptr<VariableValue>> variables = {};
   /// Set if the run may be restarted after a fallback.
   Journal* journal = nullptr;
 };

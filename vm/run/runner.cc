@@ -96,6 +96,7 @@ class Runner::Run {
  private:
   void run() {
     const NamedRange range(accelerator_, "Muricea run");
+    if (!program_.variables.empty()) read_variables();
     if (call_.profile != nullptr) {
       on(Side::device, std::nullopt, [&] {
         stopwatch_ = std::make_unique<Stopwatch>(program_, runner_.backends_, accelerator_);
@@ -163,8 +164,16 @@ class Runner::Run {
     runner_.updated_.admit_readers();
   }
 
+  void read_variables() const {
+    if (!call_.variables.empty()) {
+      workspace_.variables.assign(call_.variables.begin(), call_.variables.end());
+      return;
+    }
+    runner_.read_.snapshot(workspace_.variables);
+    runner_.precomputed_.fill_in(workspace_.variables);
+  }
+
   void bind_operands() {
-    if (!program_.variables.empty()) runner_.read_.snapshot(workspace_.variables);
     bind_givens(Side::host);
     if (accelerator_ != nullptr) on(Side::device, std::nullopt, [&] { bind_givens(Side::device); });
     for (std::size_t i = 0; i < program_.outputs.size(); ++i) {
@@ -444,7 +453,8 @@ Runner::Runner(std::shared_ptr<const Program> program, Plan plan, Backends backe
       result_pools_(result_pools(*program_, plan_)),
       faults_(program_),
       takes_turns_(has_to_take_turns(plan_)),
-      read_(program_->variables),
+      precomputed_(*program_, plan_, backends_, counters),
+      read_(precomputed_.variables_read()),
       updated_(program_->updated),
       in_place_(*program_, plan_),
       idle_memory_([this](Device device) {

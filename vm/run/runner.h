@@ -14,6 +14,7 @@
 #include "muricea/vm/plan.h"
 #include "muricea/vm/recoverable_error.h"
 #include "muricea/vm/run/in_place_updates.h"
+#include "muricea/vm/run/precomputed_values.h"
 #include "muricea/vm/run/run_call.h"
 
 namespace muricea {
@@ -58,6 +59,7 @@ class Runner {
   /// Held during a run if runs take turns. It is recursive, so that a callback that runs the
   /// Machine does not deadlock.
   std::recursive_mutex running_;
+  PrecomputedValues precomputed_;
   VariableGroup read_;
   VariableGroup updated_;
   InPlaceUpdates in_place_;
