@@ -20,7 +20,7 @@ constexpr std::int64_t kMostSmallElements = 1 << 14;
 
 // Finds the invariants that cost a run more than their arithmetic: those that need a kernel of
 // their own, and those that a broadcast has computed again for many points. Any other is computed
-// in passing by an elementwise kernel.
+// in passing, by an elementwise kernel or as a thin matmul loads its weights.
 NodeSet costly_invariants(std::span<const Expr> roots, const Invariants& invariants) {
   const std::vector<Expr> nodes = topological_order(roots);
   NodeSet costly;
@@ -31,8 +31,18 @@ NodeSet costly_invariants(std::span<const Expr> roots, const Invariants& invaria
     if ((!is_pointwise(node) && !node.is_view()) || std::ranges::any_of(node.operands, is_costly))
       costly.insert(node);
   }
+  NodeSet in_thin_weights;
   for (const Expr& x : std::views::reverse(nodes)) {
     const Node& node = Node::of(x);
+    if (const Node* weights = node.is<op::Matmul>() ? thin_weights_of(node) : nullptr) {
+      in_thin_weights.insert(*weights);
+      continue;
+    }
+    if (in_thin_weights.contains(node) &&
+        (is_pointwise(node) || node.is_view() || node.is<op::Gather>())) {
+      for (const Expr& operand : node.operands) in_thin_weights.insert(Node::of(operand));
+      continue;
+    }
     const bool burdens_operands =
         invariants.contains(node)
             ? node.is<op::Broadcast>() || (is_costly(x) && (node.is_view() || node.is<op::Cast>()))
