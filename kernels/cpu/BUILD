@@ -36,7 +36,7 @@ muricea_library(
         "scalar_math.h",
         "transposes.h",
     ],
-    visibility = ["//kernels/cpu/convolution:__pkg__"],
+    visibility = ["//kernels/cpu:__subpackages__"],
     deps = [
         ":kernel_set",
         ":vector_math",
@@ -64,7 +64,10 @@ for_each_instruction_set(
         "softmax.cc",
     ],
     table = "kernels",
-    deps = [":loops"],
+    deps = [
+        ":loops",
+        "//kernels/cpu/strips:table",
+    ],
 )
 
 muricea_library(
@@ -77,5 +80,6 @@ muricea_library(
     deps = [
         ":instruction_sets",
         ":kernel_set",
+        "//kernels/cpu/strips",
     ],
 )

@@ -1,6 +1,7 @@
 #include "muricea/ops/convolution/expansion.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "muricea/ops/creation.h"
@@ -55,11 +56,9 @@ class ConvolutionExpansion {
       return is_depthwise ? depthwise_output() : matmul_output();
     if (record_.gives == ConvolutionTensor::weight)
       return is_depthwise ? depthwise_weight() : matmul_weight();
-    if (is_depthwise) {
-      const Expr each = flipped_convolution(outputs());
-      return sum(reshape(each, {batch(), groups(), outputs() / groups(), -1}), 2);
-    }
-    return suits_flipping() ? flipped_convolution(groups()) : folded_input();
+    if (!is_depthwise) return folded_input();
+    const Expr each = is_stencil() ? stencil_input() : depthwise_input();
+    return sum(reshape(each, {batch(), groups(), outputs() / groups(), -1}), 2);
   }
 
   std::int64_t batch() const { return shapes_.x[0]; }
@@ -120,7 +119,8 @@ class ConvolutionExpansion {
     return sum(matmul(wide(y), swapaxes(wide(x), 2, 3)), 0);
   }
 
-  // The gradient of the patches, summed over the windows that hold each element.
+  // The gradient of the patches, summed over the windows that hold each element. A convolution of y
+  // with the flipped filters would also multiply zeros around y, by weights that may be infinite.
   Expr folded_input() const {
     const Expr y = wide(output_matrices());
     if (has_patches_in_rows()) {
@@ -131,35 +131,6 @@ class ConvolutionExpansion {
     const Expr columns = reshape(matmul(swapaxes(wide(filters()), 1, 2), y),
                                  chained<Shape>({{-1}, kernel_, places_}));
     return fold(moveaxis(columns, spatial_axes(1), spatial_axes(1 + spatial_)), axes_);
-  }
-
-  // Whether patches of the output cost less than the gradient of the input's patches.
-  bool suits_flipping() const {
-    const bool are_smaller = byte_size(dtype_, outputs()) <= byte_size(sums_dtype_, channels());
-    return std::ranges::all_of(axes_, [](const WindowAxis& axis) { return axis.stride == 1; }) &&
-           (are_smaller || kernel_.count() == 1 || spatial_ == kMostWindowAxes);
-  }
-
-  // The input's gradient as a convolution of y with the flipped filters. A stride becomes zeros
-  // between the elements of y.
-  Expr flipped_convolution(std::int64_t groups) const {
-    Expr y = given_.y;
-    std::vector<WindowAxis> axes = axes_;
-    for (int i = 0; i < spatial_; ++i) {
-      WindowAxis& axis = axes[i];
-      if (axis.stride > 1) {
-        const std::int64_t spread = std::max(axis.length, (axis.count - 1) * axis.stride + 1);
-        y = unslice(y, 2 + i, 0, std::exchange(axis.stride, 1), spread);
-      }
-      axis.before = axis.span() - 1 - axis.before;
-      if (axis.before < 0) y = slice(y, 2 + i, -std::exchange(axis.before, 0), INT64_MAX);
-      axis.count = std::exchange(axis.length, y.shape()[2 + i]);
-    }
-    const Expr by_group = reshape(flip(given_.w, spatial_axes(2)),
-                                  chained<Shape>({{groups, -1, shapes_.w[1]}, kernel_}));
-    const Expr w =
-        reshape(swapaxes(by_group, 1, 2), chained<Shape>({{-1, outputs() / groups}, kernel_}));
-    return convolve(ConvolutionTensor::output, {.x = y, .w = w}, axes, groups);
   }
 
   // The input, with each channel repeated for each of its outputs.
@@ -191,34 +162,90 @@ class ConvolutionExpansion {
     int taps;
   };
 
-  // The input's windows for each output, and for that part of the kernel.
-  Expr depthwise_windows(std::int64_t part, WindowOrder order) const {
+  // The windows of each plane along these axes, for that part of the kernel.
+  Expr windows_of(const Expr& planes, const std::vector<WindowAxis>& axes, std::int64_t part,
+                  WindowOrder order) const {
     std::vector<IndexMap> coordinates(shapes_.x.size());
     auto shape = chained<Shape>({shapes_.y, kernel_});
     coordinates[0].strides[order.item] = coordinates[1].strides[order.output] = 1;
-    shape[order.item] = batch();
-    shape[order.output] = outputs();
+    shape[order.item] = planes.shape()[0];
+    shape[order.output] = planes.shape()[1];
     for (int i = 0; i < spatial_; ++i) {
-      coordinates[2 + i].offset = (i == 0 ? part * axes_[i].dilation : 0) - axes_[i].before;
-      coordinates[2 + i].strides[order.places + i] = axes_[i].stride;
-      coordinates[2 + i].strides[order.taps + i] = axes_[i].dilation;
-      shape[order.places + i] = places_[i];
+      coordinates[2 + i].offset = (i == 0 ? part * axes[i].dilation : 0) - axes[i].before;
+      coordinates[2 + i].strides[order.places + i] = axes[i].stride;
+      coordinates[2 + i].strides[order.taps + i] = axes[i].dilation;
+      shape[order.places + i] = axes[i].count;
       shape[order.taps + i] = kernel_[i];
     }
     shape[order.taps] /= kernel_parts();
-    return window_at(channel_for_each_output(), std::move(coordinates), zero(), shape);
+    return window_at(planes, std::move(coordinates), Scalar(0).cast(planes.dtype()), shape);
   }
 
-  Expr depthwise_output() const {
-    if (is_stencil()) return stencil_output();
+  // Sums each output's windows times its taps. If `marks` is given, only the terms count at which
+  // its own windows are true.
+  Expr weighted_windows(const Expr& planes, const std::vector<WindowAxis>& axes,
+                        const std::optional<Expr>& marks) const {
+    const WindowOrder order = {0, 1, 2, 2 + spatial_};
     const Exprs taps = split(squeeze(wide(given_.w), 1), kernel_parts(), 1);
     Expr total;
     for (std::int64_t part = 0; part < kernel_parts(); ++part) {
-      const Expr products = wide(depthwise_windows(part, {0, 1, 2, 2 + spatial_})) *
-                            expand_dims(taps[part], spatial_axes(1));
+      Expr products =
+          wide(windows_of(planes, axes, part, order)) * expand_dims(taps[part], spatial_axes(1));
+      if (marks) products = where(windows_of(*marks, axes, part, order), products, 0);
       total = sum_of_terms(total, sum(products, spatial_axes(2 + spatial_)));
     }
     return total;
+  }
+
+  Expr depthwise_output() const {
+    return is_stencil() ? stencil_output()
+                        : weighted_windows(channel_for_each_output(), axes_, std::nullopt);
+  }
+
+  // Each output's share of the input's gradient. The windows run backwards over y, which has zeros
+  // in a stride's gaps. Those zeros and the padding are no terms.
+  Expr depthwise_input() const {
+    Expr y = given_.y;
+    Expr marks = ones(chained<Shape>({{1, 1}, places_}), boolean);
+    std::vector<WindowAxis> backwards;
+    backwards.reserve(axes_.size());
+    for (int i = 0; i < spatial_; ++i) {
+      const WindowAxis& axis = axes_[i];
+      const std::int64_t spread = (axis.count - 1) * axis.stride + 1;
+      if (spread > axis.count) {
+        for (Expr* each : {&y, &marks}) *each = unslice(*each, 2 + i, 0, axis.stride, spread);
+      }
+      backwards.push_back({spread, axis.length, axis.size, 1, -axis.dilation, -axis.before});
+    }
+    return weighted_windows(y, backwards, marks);
+  }
+
+  // One tap of each output, in a shape that broadcasts against y.
+  Expr tap(const Expr& taps, std::int64_t k) const {
+    return expand_dims(slice(taps, 1, k, k + 1), axis_range(2, 1 + spatial_));
+  }
+  Expr shifted_by(const Expr& x, int axis, std::int64_t offset) const {
+    return shifted(x, {2 + axis, offset, Edge::constant, zero().cast(sums_dtype_)});
+  }
+
+  // The same as a stencil, which multiplies before it shifts, and so shifts in no terms but zeros.
+  Expr stencil_input() const {
+    const Expr taps = reshape(wide(given_.w), {outputs(), -1});
+    const Expr y = wide(given_.y);
+    Exprs terms;
+    terms.reserve(kernel_.count());
+    for (std::int64_t k = 0; k < kernel_.count(); ++k) terms.push_back(y * tap(taps, k));
+    for (int i = spatial_ - 1; i >= 0; --i) {
+      const WindowAxis& axis = axes_[i];
+      Exprs rows(terms.size() / axis.size);
+      for (std::int64_t k = 0; k < std::ssize(terms); ++k) {
+        Expr& row = rows[k / axis.size];
+        row =
+            sum_of_terms(row, shifted_by(terms[k], i, axis.before - k % axis.size * axis.dilation));
+      }
+      terms = std::move(rows);
+    }
+    return terms[0];
   }
 
   Expr stencil_output() const {
@@ -226,19 +253,14 @@ class ConvolutionExpansion {
     Exprs neighbours = {wide(channel_for_each_output())};
     for (int i = 0; i < spatial_; ++i) {
       for (const Expr& row : std::exchange(neighbours, {})) {
-        for (std::int64_t k = 0; k < axes_[i].size; ++k) {
-          neighbours.push_back(shifted(row, {2 + i, k * axes_[i].dilation - axes_[i].before,
-                                             Edge::constant, zero().cast(sums_dtype_)}));
-        }
+        for (std::int64_t k = 0; k < axes_[i].size; ++k)
+          neighbours.push_back(shifted_by(row, i, k * axes_[i].dilation - axes_[i].before));
       }
     }
     const Expr taps = reshape(wide(given_.w), {outputs(), -1});
     Expr total;
-    for (std::int64_t k = 0; k < kernel_.count(); ++k) {
-      const Expr term =
-          neighbours[k] * expand_dims(slice(taps, 1, k, k + 1), axis_range(2, 1 + spatial_));
-      total = sum_of_terms(total, term);
-    }
+    for (std::int64_t k = 0; k < kernel_.count(); ++k)
+      total = sum_of_terms(total, neighbours[k] * tap(taps, k));
     return total;
   }
 
@@ -249,7 +271,8 @@ class ConvolutionExpansion {
     Exprs parts;
     parts.reserve(kernel_parts());
     for (std::int64_t part = 0; part < kernel_parts(); ++part) {
-      const Expr x = wide(depthwise_windows(part, {items, 0, items + 1, 1}));
+      const Expr x =
+          wide(windows_of(channel_for_each_output(), axes_, part, {items, 0, items + 1, 1}));
       const Expr y =
           broadcast_to(expand_dims(swapaxes(wide(given_.y), 0, 1), spatial_axes(1)), x.shape());
       const Expr products = record_.is_guarded ? where(equal(y, 0), 0, x * y) : x * y;

@@ -1,6 +1,7 @@
 // Seeded convolutions of every kind, with both gradients, against the plain loops.
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <memory>
 #include <random>
 
@@ -41,21 +42,18 @@ reference::Convolution drawn_convolution(int seed) {
   return c;
 }
 
-using GraphRunner = std::function<std::vector<Tensor>(const Graph&, const std::vector<Tensor>&)>;
+using Compiled = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
+using GraphCompiler = std::function<Compiled(const Graph&)>;
 
-void check_convolution(const reference::Convolution& c, DType dtype, const GraphRunner& run) {
-  SCOPED_TRACE(to_string(dtype) + " " + describe(c));
-  std::mt19937_64 random(reference::count(c.input_shape()));
-  const Array x = random_array(dtype, c.input_shape(), Fill::moderate, random);
-  const Array w = random_array(dtype, c.weight_shape(), Fill::moderate, random);
-  const Array g = random_array(dtype, c.output_shape(), Fill::moderate, random);
-  const std::vector<Expr> in = {input("x", dtype, x.shape), input("w", dtype, w.shape),
-                                input("g", dtype, g.shape)};
-  const Expr y = convolved(c, in[0], in[1]);
-  const std::vector<Expr> gradients = vjp({y}, {in[0], in[1]}, {in[2]});
-  const std::vector<Tensor> found =
-      run(Graph(in, {y, gradients[0], gradients[1], convolved_back(c, in[2], in[1])}),
-          {to_tensor(x), to_tensor(w), to_tensor(g)});
+Compiled running(const Machine& machine) {
+  return [machine](const std::vector<Tensor>& inputs) { return machine.run(inputs); };
+}
+
+void check_values(const reference::Convolution& c, const std::array<Array, 3>& tensors,
+                  const Compiled& run) {
+  const auto& [x, w, g] = tensors;
+  const DType dtype = x.dtype;
+  const std::vector<Tensor> found = run({to_tensor(x), to_tensor(w), to_tensor(g)});
 
   // A sum of n terms is about √n in size, and 16 bits round it only once.
   const auto of_sums = [dtype](std::int64_t terms) {
@@ -71,10 +69,45 @@ void check_convolution(const reference::Convolution& c, DType dtype, const Graph
   EXPECT_TRUE(matches(found[3], of_input, of_sums(c.outputs / c.groups * taps)));
 }
 
-void sweep_convolutions(int count, const GraphRunner& run) {
+// Runs finite values first. Then each tensor in turn gets infinities of both signs and a NaN, at
+// its first and last elements, which meet the padding, and anywhere. The same kernels serve for
+// all.
+void check_convolution(const reference::Convolution& c, DType dtype, const GraphCompiler& compile,
+                       bool spoils = true) {
+  SCOPED_TRACE(to_string(dtype) + " " + describe(c));
+  std::mt19937_64 random(reference::count(c.input_shape()));
+  const std::array tensors = {random_array(dtype, c.input_shape(), Fill::moderate, random),
+                              random_array(dtype, c.weight_shape(), Fill::moderate, random),
+                              random_array(dtype, c.output_shape(), Fill::moderate, random)};
+  const std::vector<Expr> in = {input("x", dtype, c.input_shape()),
+                                input("w", dtype, c.weight_shape()),
+                                input("g", dtype, c.output_shape())};
+  const Expr y = convolved(c, in[0], in[1]);
+  const std::vector<Expr> gradients = vjp({y}, {in[0], in[1]}, {in[2]});
+  const Compiled run =
+      compile(Graph(in, {y, gradients[0], gradients[1], convolved_back(c, in[2], in[1])}));
+  check_values(c, tensors, run);
+
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  for (std::size_t i = 0; i < tensors.size() && spoils; ++i) {
+    SCOPED_TRACE(std::string("not finite in ") + "xwg"[i]);
+    std::array spoilt = tensors;
+    reference::Values& values = spoilt[i].values;
+    values.front() = kInfinity;
+    values.back() = -kInfinity;
+    values[random() % values.size()] = kInfinity;
+    values[random() % values.size()] = std::numeric_limits<double>::quiet_NaN();
+    check_values(c, spoilt, run);
+  }
+}
+
+void sweep_convolutions(int count, const GraphCompiler& compile) {
+  // The reference is slow with infinities.
+  constexpr int kMostSpoilt = 60;
   for (int seed = 0; seed < count; ++seed) {
     check_convolution(drawn_convolution(seed),
-                      std::array{f32, f32, bf16, f32, f16, f32, f64}[seed % 7], run);
+                      std::array{f32, f32, bf16, f32, f16, f32, f64}[seed % 7], compile,
+                      /*spoils=*/seed < kMostSpoilt);
   }
 }
 
@@ -85,9 +118,38 @@ MURICEA_TEST_ON(ConvolutionSweep, Target::cpu, Target::cpu_baseline, Target::cpu
 // kind.
 TEST_P(ConvolutionSweep, AgreesWithTheReference) {
   const int count = GetParam() == Target::cuda ? 8 : GetParam() == Target::cpu ? 140 : 40;
-  sweep_convolutions(count, [this](const Graph& graph, const std::vector<Tensor>& inputs) {
-    return machine(graph).run(inputs);
-  });
+  sweep_convolutions(count, [this](const Graph& graph) { return running(machine(graph)); });
+}
+
+TEST_P(ConvolutionSweep, GivesAnInputNoTermsThatDoNotExist) {
+  const float inf = std::numeric_limits<float>::infinity();
+  const Expr x = ones({1, 1, 5});
+  const Expr w = tensor<float>({2, 1, 3}, {inf, 1, 1, 1, 1, 1});
+  EXPECT_EQ(values(grad(sum(nn::conv1d(x, w, {}, {.stride = 2})), x)),
+            (Doubles{inf, 2, inf, 2, 2}));
+  const Expr taps = tensor<float>({2, 1, 2}, {inf, 1, 1, 1});
+  EXPECT_EQ(values(nn::conv_transpose1d(ones({1, 2, 2}), taps, {}, {.stride = 2, .groups = 2})),
+            (Doubles{inf, 1, inf, 1, 1, 1, 1, 1}));
+}
+
+MURICEA_TEST_ON(DepthwiseRows, Target::cpu, Target::cpu_baseline, Target::cpu_avx2);
+
+TEST_P(DepthwiseRows, AgreeWithTheReference) {
+  for (int seed = 0; seed < 24; ++seed) {
+    reference::Convolution c = drawn_convolution(20 * seed + 10);
+    c.batch = 1 + seed % 2;
+    c.outputs = c.outputs / c.groups * 2;
+    c.channels = c.groups = 2;
+    c.stride[1] = 1 + seed / 2 % 2;
+    c.lengths[0] += 1;
+    c.lengths[1] += 48 * c.stride[1];
+    const auto compile = [this](const Graph& graph) {
+      const Machine made = machine(graph);
+      EXPECT_TRUE(contains(made.explain(), "depthwise, along rows"));
+      return running(made);
+    };
+    check_convolution(c, std::array{f32, bf16, f64}[seed % 3], compile, /*spoils=*/seed < 8);
+  }
 }
 
 // These are large enough for several blocks of channels, of places and of filters, and for several
@@ -98,29 +160,29 @@ TEST(ConvolutionSweeps, InManyTilesHaveTheSameBitsOnAnyThreads) {
            {3, 401, 103, 1, {3, 2}, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}},
            {2, 3, 7, 1, {90, 70}, {3, 5}, {2, 1}, {1, 2}, {1, 0}, {0, 3}},
            {2, 19, 19, 19, {70, 64}, {3, 3}, {1, 2}, {1, 1}, {1, 1}, {1, 1}}}) {
-    std::vector<Doubles> first;
-    const auto on = [&first](int threads, const Graph& graph, const std::vector<Tensor>& inputs) {
-      std::vector<Tensor> results =
-          Machine(graph, {.placement = Placement::cpu, .threads = threads}).run(inputs);
-      first.resize(results.size());
-      for (std::size_t i = 0; i < results.size(); ++i) {
-        if (threads == 1) first[i] = results[i].to_vector<double>();
-        EXPECT_EQ(results[i].to_vector<double>(), first[i]) << threads << " threads";
-      }
-      return results;
+    const auto on_any_threads = [](const Graph& graph) -> Compiled {
+      return [graph](const std::vector<Tensor>& inputs) {
+        const auto on = [&](int threads) {
+          return Machine(graph, {.placement = Placement::cpu, .threads = threads}).run(inputs);
+        };
+        const std::vector<Tensor> first = on(1);
+        for (const int threads : {2, 7, 16}) {
+          const std::vector<Tensor> results = on(threads);
+          for (std::size_t i = 0; i < results.size(); ++i)
+            EXPECT_TRUE(matches(results[i], to_array(first[i]))) << threads << " threads";
+        }
+        return first;
+      };
     };
-    check_convolution(c, f32, [&](const Graph& graph, const std::vector<Tensor>& inputs) {
-      for (const int threads : {1, 2, 7}) on(threads, graph, inputs);
-      return on(16, graph, inputs);
-    });
+    check_convolution(c, f32, on_any_threads, /*spoils=*/c.outputs == 53);
   }
 }
 
 TEST(ConvolutionExpansions, AgreeWithTheReference) {
   const auto gpu = std::make_shared<FakeGpu>();
   gpu->expands_composites = true;
-  sweep_convolutions(140, [&gpu](const Graph& graph, const std::vector<Tensor>& inputs) {
-    return machine_with(gpu, graph, {.placement = Placement::require_cuda}).run(inputs);
+  sweep_convolutions(140, [&gpu](const Graph& graph) {
+    return running(machine_with(gpu, graph, {.placement = Placement::require_cuda}));
   });
 }
 

@@ -30,7 +30,7 @@ std::int64_t element_met(const Convolution& c, const Sizes& places, std::int64_t
   return element;
 }
 
-// Calls `visit` with the positions in x, w and y of each product.
+// Calls `visit` with the positions in x, w and y of each product. That in x is -1 in the padding.
 template <class Visit>
 void for_each_product(const Convolution& c, const Visit& visit) {
   const Sizes y = c.output_shape();
@@ -41,16 +41,20 @@ void for_each_product(const Convolution& c, const Visit& visit) {
   const std::int64_t width = c.channels / c.groups;
   for (std::int64_t pair = 0; pair < points * taps; ++pair) {
     const std::int64_t element = element_met(c, places, pair / taps, pair % taps);
-    for (std::int64_t plane = 0; plane < c.batch * c.outputs && element >= 0; ++plane) {
+    for (std::int64_t plane = 0; plane < c.batch * c.outputs; ++plane) {
       const std::int64_t output = plane % c.outputs;
       const std::int64_t first =
           plane / c.outputs * c.channels + output / (c.outputs / c.groups) * width;
       for (std::int64_t i = 0; i < width; ++i) {
-        visit((first + i) * area + element, (output * width + i) * taps + pair % taps,
-              plane * points + pair / taps);
+        visit(element < 0 ? -1 : (first + i) * area + element,
+              (output * width + i) * taps + pair % taps, plane * points + pair / taps);
       }
     }
   }
+}
+
+auto padded_value(const Array& x, std::int64_t position) {
+  return position < 0 ? Values::value_type(0) : x.values[position];
 }
 
 Array all_zeros(DType dtype, const Sizes& shape) { return {dtype, shape, Values(count(shape))}; }
@@ -78,22 +82,23 @@ Sizes Convolution::output_shape() const {
 
 Array Convolution::output(const Array& x, const Array& w) const {
   Array y = all_zeros(x.dtype, output_shape());
-  for_each_product(*this,
-                   [&](auto i, auto j, auto k) { y.values[k] += x.values[i] * w.values[j]; });
+  for_each_product(
+      *this, [&](auto i, auto j, auto k) { y.values[k] += padded_value(x, i) * w.values[j]; });
   return with_integers_wrapped(y);
 }
 
 Array Convolution::input_gradient(const Array& w, const Array& y) const {
   Array x = all_zeros(w.dtype, input_shape());
-  for_each_product(*this,
-                   [&](auto i, auto j, auto k) { x.values[i] += w.values[j] * y.values[k]; });
+  for_each_product(*this, [&](auto i, auto j, auto k) {
+    if (i >= 0) x.values[i] += w.values[j] * y.values[k];
+  });
   return with_integers_wrapped(x);
 }
 
 Array Convolution::weight_gradient(const Array& x, const Array& y) const {
   Array w = all_zeros(x.dtype, weight_shape());
-  for_each_product(*this,
-                   [&](auto i, auto j, auto k) { w.values[j] += x.values[i] * y.values[k]; });
+  for_each_product(
+      *this, [&](auto i, auto j, auto k) { w.values[j] += padded_value(x, i) * y.values[k]; });
   return w;
 }
 

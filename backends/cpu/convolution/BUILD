@@ -13,6 +13,7 @@ muricea_library(
         "//core/system",
         "//kernels/cpu",
         "//kernels/cpu/convolution",
+        "//kernels/cpu/strips",
         "//vm",
         "//vm/ir",
     ],

@@ -26,6 +26,7 @@ ConvolutionKernel::ConvolutionKernel(const ConvolutionJob& job)
                                        : convolution_table(kernels_.vector_bytes).of_f32),
       element_size_(ElementSizes(convolution_.dtype).computed),
       lanes_(kernels_.vector_bytes / element_size_),
+      strips_(strip_loops(kernels_.vector_bytes, element_size_)),
       threads_(job.threads),
       counts_(operand_counts(convolution_)) {
   if (job.stage == nullptr) {
@@ -89,8 +90,8 @@ void ConvolutionKernel::list_results(PrefetchList& list, std::int64_t first, std
                                      std::int64_t rows, std::int64_t columns,
                                      const Operands& operands) const {
   for (const auto& [is_output, number, size] : streams_) {
-    add_runs(list, (is_output ? operands.outputs : operands.inputs)[number] + first * size,
-             pitch * size, rows, columns * size);
+    list.add((is_output ? operands.outputs : operands.inputs)[number] + first * size,
+             columns * size, rows, pitch * size);
   }
 }
 

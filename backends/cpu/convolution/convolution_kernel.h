@@ -5,22 +5,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "muricea/backends/cpu/convolution/geometry.h"
 #include "muricea/backends/cpu/convolution/kernels.h"
 #include "muricea/backends/cpu/matmul/epilogue.h"
+#include "muricea/kernels/cpu/strips/strips.h"
 
 namespace muricea::cpu {
-
-/// Adds `rows` runs of `length` bytes to the list, as far as it has room.
-inline void add_runs(PrefetchList& list, const std::byte* first, std::int64_t pitch,
-                     std::int64_t rows, std::int64_t length) {
-  if (pitch == length) length *= std::exchange(rows, 1);
-  for (; rows > 0 && length > 0 && list.count < PrefetchList::kMostRuns; --rows, first += pitch)
-    list.runs[list.count++] = {first, first + length};
-}
 
 /// The scratch memory holds what all threads share, and then the buffers of each.
 class ConvolutionKernel : public Kernel {
@@ -64,6 +56,7 @@ class ConvolutionKernel : public Kernel {
   const ConvolutionLoops& loops_;
   const std::int64_t element_size_;
   const std::int64_t lanes_;
+  const StripLoops& strips_;
   std::optional<MatmulEpilogue> epilogue_;
   int threads_;
 

@@ -1,16 +1,18 @@
-// A depthwise convolution, or its weight's gradient, as a stencil with its vectors across channels.
+// A depthwise convolution, or one of its gradients, as a stencil with its vectors across channels.
 //
 // A band of a few planes is transposed to channels last in the cache, and its results are
 // transposed back. Every load is then aligned and every lane is used, whatever the stride and
-// however small the planes are.
+// however small the planes are. For the input's gradient, a band's x is the convolution's y, and
+// its y the result.
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <map>
 #include <utility>
 #include <vector>
 
 #include "muricea/backends/cpu/convolution/convolution_kernel.h"
+#include "muricea/backends/cpu/convolution/depthwise_columns.h"
+#include "muricea/backends/cpu/convolution/exact_gradient.h"
 #include "muricea/core/system/thread_pool.h"
 
 namespace muricea::cpu {
@@ -23,86 +25,20 @@ constexpr std::int64_t kMostLanes = 16;
 // Rows that lie a large power of two apart would compete for the same lines of the cache.
 std::int64_t row_pitch(std::int64_t vectors) { return vectors % 32 == 0 ? vectors + 2 : vectors; }
 
-// The taps of one place, from `first` up to `end`, that do not meet the padding.
-struct TapRange {
-  TapRange(const SlidingAxis& axis, std::int64_t place) {
-    const std::int64_t start = place * axis.stride - axis.before;
-    const auto taps_before = [&](std::int64_t edge) {
-      return std::min(ceil_divide(std::max<std::int64_t>(edge - start, 0), axis.dilation),
-                      axis.taps);
-    };
-    first = taps_before(0);
-    end = taps_before(axis.length);
-    origin = first < end ? start + first * axis.dilation : 0;
-  }
-
-  std::int64_t first;
-  std::int64_t end;
-  /// The element that the first of them meets.
-  std::int64_t origin;
-};
-
-// The columns of a band with their taps. Columns that lose the same taps to the padding share a
-// list.
-class ColumnTable {
- public:
-  ColumnTable(const SlidingAxes& axes, std::int64_t x_pitch, bool with_triples)
-      : axes_(axes),
-        x_pitch_(x_pitch),
-        triples_(with_triples && axes[0].stride == axes[0].dilation ? axes[0].taps / kSharingTaps
-                                                                    : 0) {
-    std::map<std::array<std::int64_t, 4>, DepthwiseColumn> lists;
-    columns.reserve(axes[1].places * axes[2].places);
-    for (std::int64_t place = 0; place < axes[1].places * axes[2].places; ++place) {
-      const TapRange outer(axes[1], place / axes[2].places);
-      const TapRange inner(axes[2], place % axes[2].places);
-      const auto [list, is_new] =
-          lists.try_emplace({outer.first, outer.end, inner.first, inner.end});
-      if (is_new) list->second = add_list(outer, inner);
-      columns.push_back(list->second);
-      columns.back().origin = outer.origin * axes[2].length + inner.origin;
-    }
-  }
-
-  std::vector<DepthwiseColumn> columns;
-  std::vector<DepthwiseTap> taps;
-
- private:
-  DepthwiseColumn add_list(const TapRange& outer, const TapRange& inner) {
-    const std::int64_t lines = (outer.end - outer.first) * (inner.end - inner.first);
-    const std::int64_t shared = triples_ * kSharingTaps;
-    const DepthwiseColumn column = {0, std::ssize(taps), triples_ * lines,
-                                    (axes_[0].taps - shared) * lines};
-    for (std::int64_t i = 0; i < axes_[0].taps; i += i < shared ? kSharingTaps : 1) {
-      for (std::int64_t j = outer.first; j < outer.end; ++j) {
-        for (std::int64_t k = inner.first; k < inner.end; ++k) {
-          taps.push_back({i * axes_[0].dilation * x_pitch_ +
-                              (j - outer.first) * axes_[1].dilation * axes_[2].length +
-                              (k - inner.first) * axes_[2].dilation,
-                          (i * axes_[1].taps + j) * axes_[2].taps + k});
-        }
-      }
-    }
-    return column;
-  }
-
-  SlidingAxes axes_;
-  std::int64_t x_pitch_;
-  std::int64_t triples_;
-};
-
 class DepthwiseKernel final : public ConvolutionKernel {
  public:
   explicit DepthwiseKernel(const ConvolutionJob& job)
       : ConvolutionKernel(job),
-        axes_(sliding_axes(convolution_)),
+        axes_(depthwise_axes(convolution_)),
+        spread_(gives_input() ? sliding_axes(convolution_)[0].stride : 1),
+        planes_(gives_input() ? convolution_.channels : convolution_.outputs),
         taps_(convolution_.kernel.count()),
         x_row_(axes_[1].length * axes_[2].length),
         y_row_(axes_[1].places * axes_[2].places),
         x_pitch_(row_pitch(x_row_)),
         y_pitch_(row_pitch(y_row_)),
-        table_(axes_, x_pitch_, /*with_triples=*/!gives_weights()),
-        bundles_(ceil_divide(convolution_.outputs, lanes_)),
+        table_(convolution_, x_pitch_, lanes_),
+        bundles_(ceil_divide(planes_, lanes_)),
         transpose_in_(kernels_.transpose(convolution_.dtype)),
         transpose_out_(kernels_.transpose(convolution_.result_dtype())) {
     const std::int64_t fitting = kBandBytes / vector_bytes(x_pitch_ * axes_[0].stride + y_pitch_);
@@ -118,7 +54,7 @@ class DepthwiseKernel final : public ConvolutionKernel {
     x_ = reserve_for_each_thread(vector_bytes(x_rows(band_rows_) * x_pitch_));
     w_ = reserve_for_each_thread(vector_bytes(taps_));
     y_ = reserve_for_each_thread(vector_bytes(band_rows_ * y_pitch_));
-    results_ = reserve_for_each_thread(vector_bytes(std::ssize(positions_)));
+    results_ = reserve_for_each_thread(vector_bytes(std::max(band_rows_ * y_pitch_, taps_)));
   }
 
   void run(const Operands& operands) const override {
@@ -147,13 +83,19 @@ class DepthwiseKernel final : public ConvolutionKernel {
   std::string method() const override { return "depthwise"; }
 
  private:
-  // The first image, output and row of a band.
+  // The first image, plane of y and row of a band.
   struct Corner {
     std::int64_t image;
-    std::int64_t output;
+    std::int64_t plane;
     std::int64_t row;
   };
+  // Rows of a plane of x, from `begin` up to `end`.
+  struct Rows {
+    std::int64_t begin;
+    std::int64_t end;
+  };
 
+  bool gives_input() const { return convolution_.pass == Convolution::Pass::input_gradient; }
   bool gives_weights() const { return convolution_.pass == Convolution::Pass::weight_gradient; }
   std::int64_t multiplier() const { return convolution_.outputs / convolution_.channels; }
   std::int64_t task_count() const {
@@ -163,95 +105,140 @@ class DepthwiseKernel final : public ConvolutionKernel {
   std::int64_t x_rows(std::int64_t y_rows) const {
     return (y_rows - 1) * axes_[0].stride + (axes_[0].taps - 1) * axes_[0].dilation + 1;
   }
-  std::int64_t live_lanes(std::int64_t output) const {
-    return std::min(lanes_, convolution_.outputs - output);
+  std::int64_t live_lanes(std::int64_t plane) const { return std::min(lanes_, planes_ - plane); }
+  /// The input's gradient has a *part* for each output of a channel, and is their sum.
+  std::int64_t filter_of(std::int64_t plane, std::int64_t part) const {
+    return gives_input() ? plane * multiplier() + part : plane;
+  }
+  const std::byte* x_of(const Operands& operands) const {
+    return operand(gives_input() ? 1 : 0, operands);
+  }
+  std::int64_t x_start(std::int64_t image, std::int64_t plane, std::int64_t part) const {
+    const std::int64_t number = gives_input()
+                                    ? image * convolution_.outputs + filter_of(plane, part)
+                                    : image * convolution_.channels + plane / multiplier();
+    return number * axes_[0].length * x_row_;
+  }
+  std::int64_t y_start(const Corner& corner, std::int64_t plane) const {
+    return ((corner.image * planes_ + plane) * axes_[0].places + corner.row) * y_row_;
+  }
+  /// The position of a band's first row of x, counting the zeros of a stride's gaps.
+  std::int64_t top_of(const Corner& corner) const {
+    return corner.row * axes_[0].stride - axes_[0].before;
+  }
+  Rows rows_within(std::int64_t top, std::int64_t count) const {
+    const auto rows_before = [this](std::int64_t position) {
+      return std::min(ceil_divide(std::max<std::int64_t>(position, 0), spread_), axes_[0].length);
+    };
+    return {rows_before(top), rows_before(top + count)};
   }
 
   // Transposes `rows` runs of `length` elements into vectors. `start_of` says where the first
-  // starts for each output. Spare lanes repeat the last output.
+  // starts for each plane. Spare lanes repeat the last plane.
   template <class StartOf>
-  void load_lanes(const std::byte* source, std::int64_t output, const StartOf& start_of,
+  void load_lanes(const std::byte* source, std::int64_t plane, const StartOf& start_of,
                   std::int64_t rows, std::int64_t length, std::byte* target,
                   std::int64_t pitch) const {
     std::array<std::int64_t, kMostLanes> starts = {};
     for (std::int64_t i = 0; i < lanes_; ++i)
-      starts[i] = start_of(std::min(output + i, convolution_.outputs - 1));
-    if (pitch == length) length *= std::exchange(rows, 1);
+      starts[i] = start_of(std::min(plane + i, planes_ - 1));
+    const std::int64_t step = length == 1 ? pitch : 1;
+    if (pitch == length || length == 1) length *= std::exchange(rows, 1);
     const std::int64_t stored = ElementSizes(convolution_.dtype).stored;
     for (std::int64_t row = 0; row < rows; ++row) {
-      transpose_in_(target + vector_bytes(row * pitch), lanes_, source + row * length * stored,
-                    starts.data(), length, lanes_);
+      transpose_in_(target + vector_bytes(row * pitch), step * lanes_,
+                    source + row * length * stored, starts.data(), length, lanes_);
     }
   }
 
-  // Loads the band's rows of x, with zeros for those in the padding.
-  DepthwiseBand load_band(const Corner& corner, const Operands& operands,
+  // Loads the band's rows of x, with zeros for those in the padding and in a stride's gaps.
+  DepthwiseBand load_band(const Corner& corner, std::int64_t part, const Operands& operands,
                           std::byte* scratch) const {
+    // A column reads four cache lines that are new, and writes four.
+    constexpr std::int64_t kPrefetches = 4;
     const std::int64_t rows = std::min(band_rows_, axes_[0].places - corner.row);
     const std::int64_t count = x_rows(round_up(rows, DepthwiseBand::kRowStep));
-    const std::int64_t top = corner.row * axes_[0].stride - axes_[0].before;
-    const std::int64_t begin = std::clamp<std::int64_t>(-top, 0, count);
-    const std::int64_t end = std::clamp(axes_[0].length - top, begin, count);
+    const std::int64_t top = top_of(corner);
+    const Rows own = rows_within(top, count);
+    const std::int64_t before = std::clamp<std::int64_t>(own.begin * spread_ - top, 0, count);
+    const std::int64_t after = spread_ > 1 ? before : before + own.end - own.begin;
     std::byte* x = scratch + x_;
-    std::memset(x, 0, vector_bytes(begin * x_pitch_));
-    std::memset(x + vector_bytes(end * x_pitch_), 0, vector_bytes((count - end) * x_pitch_));
-    const auto start_of = [&](std::int64_t output) {
-      const std::int64_t plane = corner.image * convolution_.channels + output / multiplier();
-      return (plane * axes_[0].length + top + begin) * x_row_;
-    };
-    load_lanes(operand(0, operands), corner.output, start_of, end - begin, x_row_,
-               x + vector_bytes(begin * x_pitch_), x_pitch_);
+    std::memset(x, 0, vector_bytes(before * x_pitch_));
+    std::memset(x + vector_bytes(after * x_pitch_), 0, vector_bytes((count - after) * x_pitch_));
+    load_lanes(
+        x_of(operands), corner.plane,
+        [&](std::int64_t plane) { return x_start(corner.image, plane, part) + own.begin * x_row_; },
+        own.end - own.begin, x_row_, x + vector_bytes(before * x_pitch_), spread_ * x_pitch_);
     return {.columns = table_.columns,
             .taps = table_.taps.data(),
             .rows = rows,
             .x = x,
             .w = scratch + w_,
             .y = scratch + y_,
-            .x_down = axes_[0].stride * x_pitch_,
-            .w_down = axes_[1].taps * axes_[2].taps,
-            .y_down = y_pitch_};
-  }
-
-  std::int64_t y_start(const Corner& corner, std::int64_t output) const {
-    return ((corner.image * convolution_.outputs + output) * axes_[0].places + corner.row) * y_row_;
+            .x_down = axes_[0].stride * x_pitch_ * lanes_,
+            .w_down = table_.w_down,
+            .y_down = y_pitch_ * lanes_,
+            .prefetches = kPrefetches};
   }
 
   // Lists the elements of x that the band after this one loads.
   void list_next_input(PrefetchList& list, Corner corner, const Operands& operands) const {
-    std::int64_t plane = corner.image * convolution_.channels + corner.output / multiplier();
     corner.row += band_rows_;
-    if (corner.row >= axes_[0].places) {
-      plane += ceil_divide(live_lanes(corner.output), multiplier());
-      corner.row = 0;
+    if (corner.row >= axes_[0].places) corner = {corner.image, corner.plane + lanes_, 0};
+    if (corner.plane >= planes_) corner = {corner.image + 1, 0, 0};
+    if (corner.image == convolution_.batch) return;
+    const auto [begin, end] = rows_within(top_of(corner), x_rows(band_rows_));
+    const std::int64_t stored = ElementSizes(convolution_.dtype).stored;
+    const std::int64_t planes = live_lanes(corner.plane);
+    list.add(x_of(operands) + (x_start(corner.image, corner.plane, 0) + begin * x_row_) * stored,
+             (end - begin) * x_row_ * stored,
+             gives_input() ? planes * multiplier() : ceil_divide(planes, multiplier()),
+             axes_[0].length * x_row_ * stored);
+  }
+
+  // Leaves the band's sums in its y. Returns whether they may have NaNs that are not in the sum.
+  bool add_parts(const Corner& corner, const PrefetchList& ahead, const Operands& operands,
+                 std::byte* scratch) const {
+    bool has_doubts = false;
+    for (std::int64_t part = 0; part < (gives_input() ? multiplier() : 1); ++part) {
+      DepthwiseBand band = load_band(corner, part, operands, scratch);
+      load_lanes(
+          operand(gives_input() ? 0 : 1, operands), corner.plane,
+          [&](std::int64_t plane) { return filter_of(plane, part) * taps_; }, 1, taps_,
+          scratch + w_, taps_);
+      has_doubts |= gives_input() && !strips_.are_finite(band.w, taps_ * lanes_);
+      if (part > 0) band.y = scratch + results_;
+      loops_.depthwise_output(band, ahead);
+      for (std::int64_t row = 0; row < band.rows && part > 0; ++row) {
+        std::byte* sums = scratch + y_ + vector_bytes(row * y_pitch_);
+        kernels_.map(Opcode::add, convolution_.result_dtype())(
+            sums, {{sums, scratch + results_ + vector_bytes(row * y_pitch_)}}, y_row_ * lanes_);
+      }
     }
-    const std::int64_t top = corner.row * axes_[0].stride - axes_[0].before;
-    const std::int64_t begin = std::clamp<std::int64_t>(top, 0, axes_[0].length);
-    const std::int64_t end = std::min(top + x_rows(band_rows_), axes_[0].length);
-    const std::int64_t row_bytes = x_row_ * ElementSizes(convolution_.dtype).stored;
-    const std::int64_t planes =
-        std::min(lanes_, convolution_.batch * convolution_.channels - plane);
-    if (planes <= 0) return;
-    add_runs(list, operand(0, operands) + (plane * axes_[0].length + begin) * row_bytes,
-             axes_[0].length * row_bytes, planes, (end - begin) * row_bytes);
+    return has_doubts;
   }
 
   void write_band(const Corner& corner, const Operands& operands, std::byte* scratch) const {
-    const DepthwiseBand band = load_band(corner, operands, scratch);
-    load_lanes(
-        operand(1, operands), corner.output, [this](std::int64_t output) { return output * taps_; },
-        1, taps_, scratch + w_, taps_);
-    const std::int64_t first = y_start(corner, corner.output);
+    const std::int64_t first = y_start(corner, corner.plane);
     const std::int64_t plane = axes_[0].places * y_row_;
-    const std::int64_t count = band.rows * y_row_;
-    const std::int64_t planes = live_lanes(corner.output);
-    PrefetchList ahead;  // NOLINT(*-member-init): only the first `count` are read
-    ahead.count = 0;
+    const std::int64_t count = std::min(band_rows_, axes_[0].places - corner.row) * y_row_;
+    const std::int64_t planes = live_lanes(corner.plane);
+    PrefetchList ahead;
     list_results(ahead, first, plane, planes, count, operands);
     list_next_input(ahead, corner, operands);
-    loops_.depthwise_output(band, ahead);
-    transpose_out_(epilogue_ ? scratch + results_ : operands.outputs[0] + bytes(first),
-                   epilogue_ ? count : plane, band.y, positions_.data(), planes, count);
-    if (epilogue_) finish(scratch + results_, first, plane, planes, count, operands, scratch);
+    const bool has_doubts = add_parts(corner, ahead, operands, scratch);
+
+    std::byte* results = epilogue_ ? scratch + results_ : operands.outputs[0] + bytes(first);
+    const std::int64_t pitch = epilogue_ ? count : plane;
+    transpose_out_(results, pitch, scratch + y_, positions_.data(), planes, count);
+    if (has_doubts) {
+      const ExactInputGradient exact(convolution_, operand(0, operands), operand(1, operands));
+      for (std::int64_t i = 0; i < planes * count; ++i) {
+        exact.mend(results + bytes(i / count * pitch + i % count), corner.image,
+                   corner.plane + i / count, corner.row * y_row_ + i % count);
+      }
+    }
+    if (epilogue_) finish(results, first, plane, planes, count, operands, scratch);
   }
 
   // Each band is summed apart, so that rounding errors grow slowly.
@@ -261,7 +248,7 @@ class DepthwiseKernel final : public ConvolutionKernel {
     std::memset(totals, 0, vector_bytes(taps_));
     for (std::int64_t i = 0; i < convolution_.batch * bands_; ++i) {
       const Corner corner = {i / bands_, output, i % bands_ * band_rows_};
-      const DepthwiseBand band = load_band(corner, operands, scratch);
+      const DepthwiseBand band = load_band(corner, 0, operands, scratch);
       load_lanes(
           operand(1, operands), output, [&](std::int64_t each) { return y_start(corner, each); },
           band.rows, y_row_, scratch + y_, y_pitch_);
@@ -274,6 +261,10 @@ class DepthwiseKernel final : public ConvolutionKernel {
   }
 
   SlidingAxes axes_;
+  /// The distance in a band between neighbouring rows of x.
+  std::int64_t spread_;
+  /// The planes of y in an image.
+  std::int64_t planes_;
   std::int64_t taps_;
   /// The elements in a row, and the vectors from one row to the next in a band.
   std::int64_t x_row_;
@@ -281,7 +272,7 @@ class DepthwiseKernel final : public ConvolutionKernel {
   std::int64_t x_pitch_;
   std::int64_t y_pitch_;
   ColumnTable table_;
-  /// The outputs are taken in bundles that fill a vector.
+  /// The planes are taken in bundles that fill a vector.
   std::int64_t bundles_;
   std::int64_t bands_ = 0;
   std::int64_t band_rows_ = 0;

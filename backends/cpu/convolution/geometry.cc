@@ -17,6 +17,17 @@ SlidingAxes sliding_axes(const Convolution& c) {
   return axes;
 }
 
+SlidingAxes depthwise_axes(const Convolution& convolution) {
+  SlidingAxes axes = sliding_axes(convolution);
+  if (convolution.pass != Convolution::Pass::input_gradient) return axes;
+  for (SlidingAxis& axis : axes) {
+    std::swap(axis.length, axis.places);
+    axis.stride = 1;
+    axis.before = (axis.taps - 1) * axis.dilation - axis.before;
+  }
+  return axes;
+}
+
 PlaceWalk::PlaceWalk(const SlidingAxes& axes, std::int64_t place) : axes_(axes) {
   for (int axis = 2; axis >= 0; place /= axes[axis--].places) at_[axis] = place % axes[axis].places;
 }

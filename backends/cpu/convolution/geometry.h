@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "muricea/kernels/cpu/convolution/loops.h"
 #include "muricea/vm/ir/convolution.h"
@@ -16,6 +17,19 @@ inline constexpr std::int64_t kFarthestOffset = 1 << 29;
 /// The convolution's axes, padded to three with axes of one element. One real axis comes first, and
 /// two come first and last.
 SlidingAxes sliding_axes(const Convolution& convolution);
+
+/// The axes along which a depthwise kernel slides. For the input's gradient it slides over y, with
+/// the taps flipped and with zeros for the stride's gaps, and has a place for each element of x.
+SlidingAxes depthwise_axes(const Convolution& convolution);
+
+/// The place from which a tap meets an element, if there is one.
+inline std::optional<std::int64_t> place_meeting(const SlidingAxis& axis, std::int64_t element,
+                                                 std::int64_t tap) {
+  const std::int64_t distance = element + axis.before - tap * axis.dilation;
+  if (distance < 0 || distance % axis.stride != 0 || distance / axis.stride >= axis.places)
+    return std::nullopt;
+  return distance / axis.stride;
+}
 
 /// The product of one field over the axes, as in `product(axes, &SlidingAxis::taps)`.
 inline std::int64_t product(const SlidingAxes& axes, std::int64_t SlidingAxis::* field) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
+#include <utility>
 
 #include "muricea/backends/cpu/convolution/geometry.h"
 #include "muricea/backends/cpu/matmul/epilogue.h"
@@ -10,9 +11,10 @@
 namespace muricea::cpu {
 namespace {
 
-// The input's gradient is a convolution for each remainder of a position by the strides.
+// Unless depthwise, the input's gradient is a convolution for each remainder of a position by the
+// strides.
 std::int64_t phase_count(const Convolution& c) {
-  if (c.pass != Convolution::Pass::input_gradient) return 1;
+  if (c.pass != Convolution::Pass::input_gradient || c.is_depthwise()) return 1;
   return std::reduce(c.stride.begin(), c.stride.end(), std::int64_t{1}, std::multiplies());
 }
 
@@ -29,7 +31,7 @@ bool has_small_planes(const Convolution& c) {
 // The depthwise kernel keeps at least a few whole rows in scratch, with a vector for each element.
 bool has_small_bands(const Convolution& c) {
   constexpr std::int64_t kMostVectors = 1 << 18;
-  const SlidingAxes axes = sliding_axes(c);
+  const SlidingAxes axes = depthwise_axes(c);
   const double rows = (DepthwiseBand::kRowStep - 1) * static_cast<double>(axes[0].stride) +
                       static_cast<double>(axes[0].taps * axes[0].dilation);
   return rows * static_cast<double>(axes[1].length * axes[2].length) +
@@ -49,10 +51,7 @@ bool has_kernel(const Convolution& c) {
       std::min({c.batch, c.channels, c.outputs, c.lengths.count()}) == 0 || !has_small_planes(c)) {
     return false;
   }
-  // The input's gradient expands to a depthwise convolution of the output's.
-  if (c.is_depthwise())
-    return c.pass != Convolution::Pass::input_gradient && c.outputs >= kFewestPlanes &&
-           has_small_bands(c);
+  if (c.is_depthwise()) return c.outputs >= kFewestPlanes && has_small_bands(c);
   return c.pass != Convolution::Pass::input_gradient ||
          (std::ranges::max(c.stride) <= kMostPhases && phase_count(c) <= kMostPhases);
 }
@@ -63,7 +62,10 @@ bool takes_epilogue(const MatmulChain& chain) {
 }
 
 std::unique_ptr<Kernel> convolution_kernel(const ConvolutionJob& job) {
-  if (job.convolution.is_depthwise()) return depthwise_kernel(job);
+  if (job.convolution.is_depthwise()) {
+    std::unique_ptr<Kernel> along_rows = depthwise_rows_kernel(job);
+    return along_rows ? std::move(along_rows) : depthwise_kernel(job);
+  }
   if (job.convolution.pass == Convolution::Pass::weight_gradient)
     return weight_gradient_kernel(job);
   return patch_matmul_kernel(job);

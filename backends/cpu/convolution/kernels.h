@@ -27,5 +27,7 @@ std::unique_ptr<Kernel> convolution_kernel(const ConvolutionJob& job);
 std::unique_ptr<Kernel> patch_matmul_kernel(const ConvolutionJob& job);
 std::unique_ptr<Kernel> weight_gradient_kernel(const ConvolutionJob& job);
 std::unique_ptr<Kernel> depthwise_kernel(const ConvolutionJob& job);
+/// Returns null unless the convolution has planes with long enough rows.
+std::unique_ptr<Kernel> depthwise_rows_kernel(const ConvolutionJob& job);
 
 }  // namespace muricea::cpu

@@ -4,11 +4,15 @@
 // only its right operand packed into panels. So the weights are never packed, and computing a block
 // of patches takes the place of packing it. The vectors then run along the places, which is how
 // the input and the result lie.
+//
+// The input's gradient sums over the outputs, along which a weight's elements lie far apart. So it
+// reads the transpose, [groups, channels, taps, outputs], in which each of its taps is one run.
 #include <algorithm>
 #include <cstring>
 #include <vector>
 
 #include "muricea/backends/cpu/convolution/convolution_kernel.h"
+#include "muricea/backends/cpu/convolution/exact_gradient.h"
 #include "muricea/backends/cpu/convolution/phases.h"
 #include "muricea/core/base/text.h"
 #include "muricea/core/system/thread_pool.h"
@@ -27,7 +31,7 @@ constexpr std::int64_t kMostSumsBytes = 512 << 10;
 // cache.
 constexpr std::int64_t kSumsBytesAtATime = 24 << 10;
 constexpr std::int64_t kTasksPerThread = 8;
-constexpr std::int64_t kRowStep = FilterStrip::kMostRows;
+constexpr std::int64_t kRowStep = Strip::kMostRows;
 
 // One convolution with its tiles. An input's gradient has one for each phase.
 struct PhaseWork : Phase {
@@ -36,6 +40,8 @@ struct PhaseWork : Phase {
   ColumnBlocks blocks = {};
   /// The filters of a group are shared out in this many parts, if the blocks are too few.
   std::int64_t row_parts = 1;
+  /// Where a filter's runs start: see `Strip::runs`.
+  std::vector<std::int64_t> runs = {0};
 };
 
 class PatchMatmulKernel final : public ConvolutionKernel {
@@ -49,11 +55,14 @@ class PatchMatmulKernel final : public ConvolutionKernel {
         input_plane_((is_backward_ ? convolution_.places : convolution_.lengths).count()),
         result_plane_((is_backward_ ? convolution_.lengths : convolution_.places).count()),
         is_interleaved_(is_backward_ && product(axes_, &SlidingAxis::stride) > 1),
-        panel_width_(loops_.panel_width) {
+        panel_width_(strips_.panel_width) {
     limit_threads(INT64_MAX);
     for (const Phase& phase : is_backward_ ? phases_of(axes_) : std::vector<Phase>{{axes_}})
       phases_.push_back(tiled(phase));
     reserve_buffers();
+    filter_starts_.resize(transposes_filters() ? inputs_ : 0);
+    for (std::int64_t i = 0; i < std::ssize(filter_starts_); ++i)
+      filter_starts_[i] = i * filters_ * convolution_.kernel.count();
   }
 
   void run(const Operands& operands) const override {
@@ -63,9 +72,9 @@ class PatchMatmulKernel final : public ConvolutionKernel {
     if (leaves_gaps_)
       std::memset(operands.outputs[0], 0,
                   bytes(convolution_.batch * convolution_.channels * result_plane_));
+    const std::byte* filters =
+        transposes_filters() ? transposed(weights, operands.scratch + transposed_) : weights;
     for (const PhaseWork& phase : phases_) {
-      if (copies_filters()) flip_filters(phase, weights, operands.scratch + flipped_);
-      const std::byte* filters = copies_filters() ? operands.scratch + flipped_ : weights;
       parallel_for(task_count(phase), threads_, [&](std::int64_t task, int worker) {
         run_tile({phase, task / phase.row_parts % groups(),
                   phase.blocks[task / phase.row_parts / groups()], operands,
@@ -92,7 +101,7 @@ class PatchMatmulKernel final : public ConvolutionKernel {
   std::int64_t groups() const { return convolution_.groups; }
   std::int64_t image_pitch() const { return groups() * inputs_ * input_plane_; }
   /// The transpose of a 1 × 1 kernel is read in place.
-  bool copies_filters() const { return is_backward_ && convolution_.kernel.count() > 1; }
+  bool transposes_filters() const { return is_backward_ && convolution_.kernel.count() > 1; }
   std::int64_t task_count(const PhaseWork& phase) const {
     return phase.blocks.count() * groups() * phase.row_parts;
   }
@@ -114,6 +123,12 @@ class PatchMatmulKernel final : public ConvolutionKernel {
     PhaseWork work = {phase};
     work.block_channels =
         ceil_divide(inputs_, ceil_divide(inputs_, std::max<std::int64_t>(kUsualDepth / taps, 1)));
+    if (transposes_filters()) {
+      // Runs of whole vectors leave no single terms in the dot products of a tail.
+      work.block_channels = std::min(round_up(work.block_channels, kRunStep), inputs_);
+      work.runs = phase.taps;
+      for (std::int64_t& start : work.runs) start *= inputs_;
+    }
     std::int64_t most =
         kPatchBytes / (std::max(work.block_channels * taps, kLeastDepth) * element_size_);
     most = std::max(most, panel_width_);
@@ -148,7 +163,6 @@ class PatchMatmulKernel final : public ConvolutionKernel {
     std::int64_t patches = 0;
     std::int64_t sums = 0;
     std::int64_t chunk = 0;
-    std::int64_t most_taps = 0;
     std::int64_t covered = 0;
     for (const PhaseWork& phase : phases_) {
       const std::int64_t taps = product(phase.axes, &SlidingAxis::taps);
@@ -158,44 +172,30 @@ class PatchMatmulKernel final : public ConvolutionKernel {
       chunk = std::max(chunk, rows_at_a_time(widest) * widest);
       sums =
           std::max({sums, chunk, phase.block_channels < inputs_ ? most_rows(phase) * widest : 0});
-      most_taps = std::max(most_taps, taps);
       covered += product(phase.axes, &SlidingAxis::places);
     }
     leaves_gaps_ = covered < result_plane_;
     reserve_wide_operands();
-    flipped_ =
-        reserve_shared(copies_filters() ? bytes(groups() * filters_ * inputs_ * most_taps) : 0);
+    transposed_ = reserve_shared(transposes_filters() ? bytes(operand_count(0)) : 0);
     origins_ = reserve_for_each_thread(origins_bytes(columns));
     patches_ = reserve_for_each_thread(bytes(patches));
-    sums_ = reserve_for_each_thread(bytes(sums + lanes_));
+    sums_ = reserve_for_each_thread(bytes(sums));
     one_image_ = reserve_for_each_thread(bytes(chunk));
     positions_ = reserve_for_each_thread(is_interleaved_ ? columns * sizeof(std::int32_t) : 0);
   }
 
-  // Writes [groups, channels of each, outputs of each, the phase's taps].
-  void flip_filters(const PhaseWork& phase, const std::byte* weights, std::byte* target) const {
-    constexpr std::int64_t kRows = 8;
-    const std::int64_t all_taps = convolution_.kernel.count();
-    const std::int64_t taps = std::ssize(phase.taps);
-    const std::int64_t parts = ceil_divide(filters_, kRows);
-    const auto flip = [&]<class T>(const T* from, T* to, std::int64_t begin) {
-      for (std::int64_t input = 0; input < inputs_; ++input) {
-        for (std::int64_t row = begin; row < std::min(begin + kRows, filters_); ++row) {
-          for (std::int64_t k = 0; k < taps; ++k) {
-            to[(row * inputs_ + input) * taps + k] =
-                from[(input * filters_ + row) * all_taps + phase.taps[k]];
-          }
-        }
-      }
-    };
+  const std::byte* transposed(const std::byte* weights, std::byte* target) const {
+    constexpr std::int64_t kRows = 64;
+    const std::int64_t rows = filters_ * convolution_.kernel.count();
+    const std::int64_t parts = ceil_divide(rows, kRows);
+    const TransposeLoop transpose = kernels_.transpose(convolution_.result_dtype());
     parallel_for(groups() * parts, threads_, [&](std::int64_t task, int) {
-      const std::int64_t pairs = task / parts * inputs_ * filters_;
-      const void* from = weights + bytes(pairs * all_taps);
-      void* to = target + bytes(pairs * taps);
-      const std::int64_t begin = task % parts * kRows;
-      element_size_ == 4 ? flip(static_cast<const float*>(from), static_cast<float*>(to), begin)
-                         : flip(static_cast<const double*>(from), static_cast<double*>(to), begin);
+      const std::int64_t group = task / parts * rows * inputs_;
+      const std::int64_t row = task % parts * kRows;
+      transpose(target + bytes(group + row * inputs_), inputs_, weights + bytes(group + row),
+                filter_starts_.data(), std::min(kRows, rows - row), inputs_);
     });
+    return target;
   }
 
   void run_tile(const Tile& tile, std::int64_t part, const std::byte* input,
@@ -206,25 +206,29 @@ class PatchMatmulKernel final : public ConvolutionKernel {
     const WindowOrigins origins =
         find_origins(phase.axes, columns, padded, image_pitch(), scratch + origins_);
     if (is_interleaved_) find_positions(tile);
-    const bool is_transposed = is_backward_ && !copies_filters();
-    const std::int64_t across = is_transposed ? filters_ : 1;
+    const std::int64_t filter_size = inputs_ * convolution_.kernel.count();
+    const bool reads_columns = is_backward_ && !transposes_filters();
+    const std::int64_t across = reads_columns ? filters_ : 1;
+    // The terms of one channel in each run.
+    const std::int64_t terms = is_backward_ ? 1 : taps;
 
     for (std::int64_t channel = 0; channel < inputs_; channel += phase.block_channels) {
       const std::int64_t channels = std::min(phase.block_channels, inputs_ - channel);
       const std::int64_t first =
           columns.image * image_pitch() + (group * inputs_ + channel) * input_plane_;
       loops_.load_patches({phase.axes, origins, input, operand_count(is_backward_ ? 1 : 0), first,
-                           channels, padded, panel_width_, scratch + patches_});
-      const FilterStrip all = {
-          .filters = filters + bytes((group * filters_ * inputs_ + channel * across) * taps),
-          .down = is_transposed ? 1 : inputs_ * taps,
+                           channels, padded, panel_width_, scratch + patches_, is_backward_});
+      const Strip all = {
+          .a = filters + bytes(group * filters_ * filter_size + channel * across * terms),
+          .down = reads_columns ? 1 : filter_size,
           .across = across,
           .rows = filters_,
-          .depth = channels * taps,
-          .patches = scratch + patches_,
+          .depth = channels * terms,
+          .runs = phase.runs,
+          .b = scratch + patches_,
           .columns = columns.count(),
-          .tail = is_transposed ? nullptr : copy_tail(tile, channels * taps),
-          .sums = scratch + sums_,
+          .tail = reads_columns ? nullptr : copy_tail(tile, channels * taps),
+          .c_down = columns.count(),
           .adds = channel > 0};
       multiply_block(tile, part, all, channel + channels == inputs_);
     }
@@ -249,8 +253,7 @@ class PatchMatmulKernel final : public ConvolutionKernel {
 
   // Multiplies one part of `all` the group's filters by a block, strip by strip. Meanwhile it
   // fetches the next strip, and in the last block the memory of the results.
-  void multiply_block(const Tile& tile, std::int64_t part, const FilterStrip& all,
-                      bool is_last) const {
+  void multiply_block(const Tile& tile, std::int64_t part, const Strip& all, bool is_last) const {
     const auto& [phase, group, columns, operands, scratch] = tile;
     const std::int64_t begin = first_row(phase, part);
     const std::int64_t end = first_row(phase, part + 1);
@@ -258,30 +261,59 @@ class PatchMatmulKernel final : public ConvolutionKernel {
     const bool has_one_block = phase.block_channels == inputs_;
     const bool is_one_run = columns.images == 1 && !is_interleaved_;
     const auto filter = [&](std::int64_t row) {
-      return static_cast<const std::byte*>(all.filters) + bytes(row * all.down);
+      return static_cast<const std::byte*>(all.a) + bytes(row * all.down);
     };
 
-    PrefetchList ahead;  // NOLINT(*-member-init): only the first `count` are read
-    FilterStrip strip = all;
+    Strip strip = all;
     for (std::int64_t first = begin; first < end; first += at_a_time) {
       const std::int64_t last = std::min(first + at_a_time, end);
       std::byte* sums = scratch + sums_ + bytes((has_one_block ? 0 : first - begin) * all.columns);
       for (std::int64_t row = first; row < last; row += kRowStep) {
-        strip.filters = filter(row);
+        strip.a = filter(row);
         strip.rows = std::min(kRowStep, last - row);
-        strip.sums = sums + bytes((row - first) * all.columns);
-        ahead.count = 0;
-        if (all.across == 1 && row + kRowStep < end) {
-          add_runs(ahead, filter(row + kRowStep), bytes(all.down),
-                   std::min(kRowStep, end - row - kRowStep), bytes(all.depth));
+        strip.c = sums + bytes((row - first) * all.columns);
+        PrefetchList ahead;
+        if (const std::int64_t next = row + kRowStep; all.across == 1 && next < end) {
+          for (const std::int64_t start : all.runs) {
+            ahead.add(filter(next) + bytes(start), bytes(all.depth), std::min(kRowStep, end - next),
+                      bytes(all.down));
+          }
         }
         if (is_last && is_one_run) {
           list_results(ahead, result_at(tile, 0, row) + columns.place, result_plane_, strip.rows,
                        columns.places, operands);
         }
-        loops_.multiply(strip, ahead);
+        strips_.multiply(strip, ahead);
       }
-      if (is_last) pass_on(tile, sums, first, last - first);
+      if (!is_last) continue;
+      if (is_backward_ && !strips_.are_finite(sums, (last - first) * all.columns)) {
+        for (std::int64_t row = first; row < last; ++row)
+          mend(tile, row, sums + bytes((row - first) * all.columns));
+      }
+      pass_on(tile, sums, first, last - first);
+    }
+  }
+
+  // Removes the NaNs that a row of the input's gradient has from the zeros around y.
+  void mend(const Tile& tile, std::int64_t row, std::byte* sums) const {
+    const auto& [phase, group, columns, operands, scratch] = tile;
+    const std::int64_t channel = group * filters_ + row;
+    const std::int64_t size = inputs_ * convolution_.kernel.count();
+    const auto is_within = [](const SlidingAxis& axis) {
+      return axis.before <= 0 &&
+             axis.places + (axis.taps - 1) * axis.dilation - axis.before <= axis.length;
+    };
+    if (std::ranges::all_of(phase.axes, is_within) ||
+        (transposes_filters() &&
+         strips_.are_finite(operands.scratch + transposed_ + bytes(channel * size), size))) {
+      return;
+    }
+    const ExactInputGradient exact(convolution_, operand(0, operands), operand(1, operands));
+    const auto* positions = reinterpret_cast<const std::int32_t*>(scratch + positions_);
+    for (std::int64_t i = 0; i < columns.count(); ++i) {
+      const std::int64_t place = i % columns.places;
+      exact.mend(sums + bytes(i), columns.image + i / columns.places, channel,
+                 is_interleaved_ ? positions[place] : columns.place + place);
     }
   }
 
@@ -342,8 +374,10 @@ class PatchMatmulKernel final : public ConvolutionKernel {
   bool leaves_gaps_ = false;
   std::int64_t panel_width_;
   std::vector<PhaseWork> phases_;
+  /// Where the weights of each of a group's outputs start, if they are transposed.
+  std::vector<std::int64_t> filter_starts_;
   // Offsets in the scratch memory. Only the first is shared.
-  std::size_t flipped_ = 0;
+  std::size_t transposed_ = 0;
   std::size_t origins_ = 0;
   std::size_t patches_ = 0;
   std::size_t sums_ = 0;

@@ -1,4 +1,4 @@
-# The vector loops of convolution: a GEMM with its loader of patches, and the depthwise stencils.
+# The vector loops of convolution: the loader of patches, and the depthwise stencils.
 
 load("//bazel:rules.bzl", "muricea_library")
 load("//kernels/cpu:instruction_set.bzl", "for_each_instruction_set")
@@ -6,6 +6,7 @@ load("//kernels/cpu:instruction_set.bzl", "for_each_instruction_set")
 muricea_library(
     name = "table",
     hdrs = ["loops.h"],
+    deps = ["//kernels/cpu/strips:table"],
 )
 
 for_each_instruction_set(

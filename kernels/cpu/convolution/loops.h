@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <span>
 
+#include "muricea/kernels/cpu/strips/prefetch_list.h"
+
 namespace muricea::cpu {
 
 /// Tap k of place p meets the element at p · stride + k · dilation - before.
@@ -18,19 +20,6 @@ struct SlidingAxis {
   std::int64_t before = 0;
 };
 using SlidingAxes = std::array<SlidingAxis, 3>;
-
-/// Runs of memory that will soon be needed. A loop fetches them a little at a time while it
-/// computes, since a burst of prefetches would stall it just as the loads would.
-struct PrefetchList {
-  static constexpr int kMostRuns = 64;
-  struct Run {
-    const std::byte* begin;
-    const std::byte* end;
-  };
-
-  std::array<Run, kMostRuns> runs;
-  int count;
-};
 
 /// Where some windows lie. Each list has a number for each window, up to a whole vector.
 struct WindowOrigins {
@@ -60,49 +49,36 @@ struct PatchBlock {
   /// narrower.
   std::int64_t panel_width;
   void* target;
+  /// Whether the rows go tap by tap, and not channel by channel.
+  bool is_by_taps = false;
 };
 
-/// The product of a few filters and a block of patches, in panels of `panel_width` columns.
-struct FilterStrip {
-  static constexpr std::int64_t kMostRows = 6;
-
-  /// Element k of filter i is at i · `down` + k · `across`.
-  const void* filters;
-  std::int64_t down;
-  std::int64_t across;
-  std::int64_t rows;
-  std::int64_t depth;
-  const void* patches;
-  std::int64_t columns;
-  /// If set, the last few columns that do not fill a vector lie here too, each as a run of `depth`.
-  /// They are then dot products along the filters, whose `across` has to be 1.
-  const void* tail;
-  /// The dense sums, with room for a vector after them.
-  void* sums;
-  bool adds;
-};
-
-/// A tap of a depthwise convolution: its distance in x from its column's origin, and its place in
-/// w.
+/// A tap of a depthwise convolution: its distance in x from its column's origin, and the number of
+/// its vector in w.
 struct DepthwiseTap {
   std::int64_t x;
   std::int64_t w;
 };
 
-/// One place within a row, and the taps that do not meet padding there.
+/// One vector of results within a row, with its taps.
 struct DepthwiseColumn {
+  /// Where it lies in the first rows of x and y.
   std::int64_t origin;
+  std::int64_t result;
   /// Its taps begin with `triples` that each stand for `kSharingTaps` along the first axis. Those
   /// lie as far apart as the rows' windows do, so each element is loaded once for all of them.
   std::int64_t first_tap;
   std::int64_t triples;
   std::int64_t singles;
+  /// The last ones meet zeros of padding that x does not hold. They add nothing, but make a NaN of
+  /// a factor that is not finite.
+  std::int64_t padded;
 };
 inline constexpr int kSharingTaps = 3;
 
-/// Some rows of a depthwise convolution, in which each element is a vector across channels. A row
-/// is all that has one coordinate along the first axis. Along that axis x includes its padding, and
-/// along the others it does not.
+/// Some rows of a depthwise convolution. A row is all that has one coordinate along the first axis,
+/// along which x includes its padding. The lanes of a vector may be channels, or neighbouring
+/// places.
 struct DepthwiseBand {
   /// The output's loop takes this many rows at a time, so x and y need room for a multiple.
   static constexpr std::int64_t kRowStep = 8;
@@ -118,12 +94,25 @@ struct DepthwiseBand {
   std::int64_t x_down;
   std::int64_t w_down;
   std::int64_t y_down;
+  /// How many steps through its PrefetchList the output's loop takes for each column.
+  std::int64_t prefetches;
+};
+
+/// Deals the elements of some rows out to two rows each, as a stride of 2 reads them. The rows have
+/// at least two vectors.
+struct RowSplit {
+  const void* source;
+  std::int64_t rows;
+  std::int64_t length;
+  /// Where the first row's even and odd elements go, and the distance to those of the next.
+  void* even;
+  void* odd;
+  std::int64_t pitch;
 };
 
 struct ConvolutionLoops {
-  std::int64_t panel_width;
   void (*load_patches)(const PatchBlock& block);
-  void (*multiply)(const FilterStrip& strip, const PrefetchList& ahead);
+  void (*split_rows)(const RowSplit& split);
   /// Writes y.
   void (*depthwise_output)(const DepthwiseBand& band, const PrefetchList& ahead);
   /// Adds to w, and takes no triples. With `is_guarded`, a zero of y adds nothing even to an x that
