@@ -24,6 +24,7 @@ muricea_library(
         "//core/system",
         "//kernels/cpu",
         "//kernels/cpu/lines",
+        "//kernels/cpu/strips",
         "//vm",
         "//vm/ir",
     ],

@@ -9,6 +9,7 @@
 #include "muricea/backends/cpu/matmul/epilogue.h"
 #include "muricea/backends/cpu/matmul/small_matmuls.h"
 #include "muricea/backends/cpu/matmul/tiling.h"
+#include "muricea/backends/cpu/matmul/transposed_gemm.h"
 #include "muricea/core/base/text.h"
 #include "muricea/core/system/thread_pool.h"
 
@@ -162,6 +163,13 @@ class MatmulKernel final : public Kernel {
   std::size_t worker_bytes_ = 0;
 };
 
+std::unique_ptr<Kernel> gemm_kernel(const MatmulStage& stage, bool has_epilogue,
+                                    const KernelSet& kernels, int threads) {
+  if (suits_transposing(stage.matmul, kernels, threads))
+    return transposed_gemm(stage, has_epilogue, stored_lines(stage, kernels), kernels, threads);
+  return std::make_unique<MatmulKernel>(stage, has_epilogue, kernels, threads);
+}
+
 }  // namespace
 
 std::unique_ptr<Kernel> matmul_kernel(const Matmul& matmul, const KernelSet& kernels, int threads) {
@@ -171,13 +179,12 @@ std::unique_ptr<Kernel> matmul_kernel(const Matmul& matmul, const KernelSet& ker
   if (matmul.m == 1 || matmul.n == 1) {
     if (const auto fused = as_fused(matmul)) return fused_kernel(*fused, kernels, threads);
   }
-  return std::make_unique<MatmulKernel>(bare_stage(matmul), /*has_epilogue=*/false, kernels,
-                                        threads);
+  return gemm_kernel(bare_stage(matmul), /*has_epilogue=*/false, kernels, threads);
 }
 
 std::unique_ptr<Kernel> matmul_kernel(const MatmulChain& chain, const KernelSet& kernels,
                                       int threads) {
-  return std::make_unique<MatmulKernel>(chain.stages[0], /*has_epilogue=*/true, kernels, threads);
+  return gemm_kernel(chain.stages[0], /*has_epilogue=*/true, kernels, threads);
 }
 
 }  // namespace muricea::cpu

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
+#include <cmath>
 #include <utility>
 
 #include "muricea/backends/cpu/fused_kernel.h"
 #include "muricea/backends/cpu/thin_matmul/streamed_product.h"
+#include "muricea/backends/cpu/thin_matmul/unpacking_product.h"
 #include "muricea/backends/cpu/thin_matmul/weights_writer.h"
+#include "muricea/kernels/cpu/strips/strips.h"
 #include "muricea/vm/ir/unroll.h"
 
 namespace muricea::cpu {
@@ -32,21 +34,6 @@ struct OperandCounts {
   int outputs = 0;
 };
 
-bool is_not_finite(float x) {
-  constexpr std::uint32_t kExponent = 0x7f800000;
-  return (std::bit_cast<std::uint32_t>(x) & kExponent) == kExponent;
-}
-
-bool are_all_finite(const float* values, std::int64_t count) {
-  // The compiler makes vectors only for a loop of a known length.
-  constexpr std::int64_t kBlock = 32;
-  int found = 0;
-  for (; count >= kBlock; count -= kBlock, values += kBlock) {
-    for (std::int64_t i = 0; i < kBlock; ++i) found |= is_not_finite(values[i]) ? -1 : 0;
-  }
-  return found == 0 && std::none_of(values, values + count, is_not_finite);
-}
-
 // The parts get one more input and one more output than the instruction has, for the left operand
 // or the sums. The scratch memory holds those longer lists, the left operand, the sums, and then
 // the parts' own scratch.
@@ -54,14 +41,13 @@ class ThinMatmulKernel final : public Kernel {
  public:
   ThinMatmulKernel(const ThinMatmul& matmul, const KernelSet& kernels, int threads,
                    WeightTables& tables)
-      : counts_(matmul) {
+      : counts_(matmul), strips_(strip_loops(kernels.vector_bytes, sizeof(float))) {
     reserve((counts_.inputs + counts_.outputs + 2) * sizeof(std::byte*));
     left_offset_ = reserve(byte_size(f32, matmul.m * matmul.k));
     left_ = fused_kernel(left_in_f32(matmul.left), kernels, threads);
     products_.reserve(matmul.weights.size());
     for (int i = 0; i < std::ssize(matmul.weights); ++i)
-      add_product(tables.tabulated(ThinProduct::of(matmul, i, counts_.inputs).value(), kernels),
-                  kernels, threads);
+      add_product(ThinProduct::of(matmul, i, counts_.inputs).value(), kernels, threads, tables);
     epilogues_.reserve(matmul.parts.size());
     for (const ThinMatmul::Part& part : matmul.parts)
       epilogues_.push_back(fused_kernel(loading_the_sums(part), kernels, threads));
@@ -121,9 +107,14 @@ class ThinMatmulKernel final : public Kernel {
     return left;
   }
 
-  void add_product(const ThinProduct& of, const KernelSet& kernels, int threads) {
+  void add_product(ThinProduct of, const KernelSet& kernels, int threads, WeightTables& tables) {
     const std::size_t bytes = byte_size(f32, of.m * of.n);
     Product& product = products_.emplace_back(Product{of.n, of.m * of.n, reserve(bytes)});
+    if (of.m > kMostThinRows) {
+      product.streamed = unpacking_product(of, kernels, threads);
+      return;
+    }
+    of = tables.tabulated(std::move(of), kernels);
     product.streamed = streamed_product(of, kernels, threads);
     if (product.streamed && !rounds_by_splitting(of)) return;
     product.interpreted = fused_kernel(of.as_fused(), kernels, threads);
@@ -150,7 +141,7 @@ class ThinMatmulKernel final : public Kernel {
     return simplified(std::move(fused));
   }
 
-  static void multiply(const Product& product, Operands operands, std::byte* scratch) {
+  void multiply(const Product& product, Operands operands, std::byte* scratch) const {
     const auto run_into = [&](const Kernel& kernel, std::size_t offset) {
       const std::array outputs = {scratch + offset};
       operands.outputs = outputs;
@@ -159,14 +150,16 @@ class ThinMatmulKernel final : public Kernel {
     };
     float* sums =
         run_into(product.streamed ? *product.streamed : *product.interpreted, product.offset);
-    if (!product.streamed || !product.interpreted || are_all_finite(sums, product.count)) return;
+    if (!product.streamed || !product.interpreted || strips_.are_finite(sums, product.count))
+      return;
     const float* again = run_into(*product.interpreted, product.second_offset);
     for (std::int64_t i = 0; i < product.count; ++i) {
-      if (is_not_finite(sums[i])) sums[i] = again[i];
+      if (!std::isfinite(sums[i])) sums[i] = again[i];
     }
   }
 
   OperandCounts counts_;
+  const StripLoops& strips_;
   std::size_t own_bytes_ = 0;
   std::size_t left_offset_ = 0;
   std::unique_ptr<Kernel> left_;
@@ -203,6 +196,8 @@ bool is_worth_taking(const ThinProduct& product, const KernelSet& kernels) {
     return false;
   }
   const bool is_computed = product.weights.steps.size() > 1;
+  if (product.m > kMostThinRows)
+    return product.has_columns && product.n >= kFewColumns && can_stream(product, kernels);
   // For many short sums, a GEMM's packing costs less than adding up the lanes of each.
   if (!is_computed && product.has_columns && product.k < kTermsForEachRow * product.m) return false;
   return product.m <= (is_computed ? kMostInterpretedRows : 1) || can_stream(product, kernels);

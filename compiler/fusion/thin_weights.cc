@@ -9,6 +9,7 @@
 #include "muricea/compiler/fusion/fusable.h"
 #include "muricea/compiler/fusion/views.h"
 #include "muricea/vm/ir/thin_matmul.h"
+#include "muricea/vm/ir/unpacked_weights.h"
 
 namespace muricea {
 namespace {
@@ -34,10 +35,13 @@ bool is_one_shape(const BlockSizes& sizes) {
 }  // namespace
 
 const Node* thin_weights_of(const Node& matmul) {
-  const std::optional<ThinView> view = as_thin(matmul_of(matmul, Precision::full));
-  if (!view) return nullptr;
-  const Node& weights = through_reshapes(*matrix_access(matmul.operand(view->weights)).node);
-  return is_pointwise(weights) && weights.shape.count() >= kFewestThinWeights ? &weights : nullptr;
+  const Matmul lowered = matmul_of(matmul, Precision::full);
+  const std::optional<ThinView> view = as_thin(lowered);
+  if (!view && !may_unpack_weights(lowered)) return nullptr;
+  const Node& weights =
+      through_reshapes(*matrix_access(matmul.operand(view ? view->weights : 1)).node);
+  const bool is_computed = view ? is_pointwise(weights) : unpacks_integers(weights);
+  return is_computed && weights.shape.count() >= kFewestThinWeights ? &weights : nullptr;
 }
 
 bool unpacks_integers(const Node& node) {

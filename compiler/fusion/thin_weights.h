@@ -7,7 +7,7 @@
 namespace muricea {
 
 /// The node that computes the weights of a thin matmul point by point, or null. Small weights do
-/// not count.
+/// not count. Weights that are unpacked from integers count for more rows too.
 const Node* thin_weights_of(const Node& matmul);
 
 /// Whether the node is a short elementwise formula of given integers, each of which holds at most

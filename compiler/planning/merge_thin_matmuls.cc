@@ -6,14 +6,31 @@
 #include <utility>
 
 #include "muricea/core/base/text.h"
+#include "muricea/vm/ir/unpacked_weights.h"
 #include "muricea/vm/ir/unroll.h"
 
 namespace muricea {
 namespace {
 
-std::optional<ThinView> thin_view_of(const Instruction& instruction) {
+bool loads_integers(const Instruction& instruction) {
+  const Fused* fused = only_kernel_of(instruction.operation);
+  return fused != nullptr && std::ranges::any_of(fused->steps, [](const Step& step) {
+           return step.is<step::Load>() && kind_of(step.dtype) == Kind::integer;
+         });
+}
+
+// A matmul of more rows counts too, if one of the `others` unpacks its weights from integers.
+std::optional<ThinView> thin_view_of(const Instruction& instruction,
+                                     std::span<const Instruction> others) {
   const auto* matmul = std::get_if<Matmul>(&instruction.operation);
-  return matmul != nullptr ? as_thin(*matmul) : std::nullopt;
+  if (matmul == nullptr) return std::nullopt;
+  if (auto view = as_thin(*matmul)) return view;
+  const auto unpacks_weights = [&instruction](const Instruction& each) {
+    return std::ranges::count(each.outputs, instruction.inputs[1]) > 0 && loads_integers(each);
+  };
+  if (!may_unpack_weights(*matmul) || std::ranges::none_of(others, unpacks_weights))
+    return std::nullopt;
+  return ThinView{*matmul, 0, 1};
 }
 
 // The instruction's kernel, if each point needs only its own row. A kernel that may write over
@@ -81,7 +98,7 @@ class ThinWriter {
   };
 
   bool add_matmul(const Instruction& instruction) {
-    const std::optional<ThinView> view = thin_view_of(instruction);
+    const std::optional<ThinView> view = thin_view_of(instruction, instructions_);
     if (!view) return false;
     const Matmul& matmul = view->matmul;
     const ValueId left = instruction.inputs[view->left];
@@ -314,7 +331,7 @@ std::size_t most_thin_merged(std::span<const Instruction> instructions) {
   std::optional<ValueId> left;
   std::size_t count = 0;
   for (const Instruction& each : instructions.first(std::min(instructions.size(), kMostMerged))) {
-    if (const auto view = thin_view_of(each)) {
+    if (const auto view = thin_view_of(each, instructions.first(count))) {
       if (left && left != each.inputs[view->left]) break;
       left = each.inputs[view->left];
     } else if (row_kernel_of(each) == nullptr || (!left && count == kMostBefore)) {

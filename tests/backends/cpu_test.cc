@@ -134,6 +134,33 @@ TEST_P(CpuWays, WidenAnOperandAsItIsPacked) {
   }
 }
 
+TEST_P(CpuWays, ReadALayersWeightsWhereTheyLie) {
+  for (const DType dtype : {f32, bf16, f64}) {
+    for (const std::int64_t m : {dtype == bf16 ? 30 : 17, 79}) {
+      const Array a = drawn(dtype, {m, 403});
+      const Array lines = drawn(dtype, {173, 403});
+      const Expr x = input("x", dtype, a.shape);
+      // Both operands are parts of larger matrices.
+      const auto inside = [](const Expr& part) {
+        const Variable whole(pad(part, {{1, 0}, {2, 3}}));
+        return slice(slice(whole, 0, 1, INT64_MAX), 1, 2, -3);
+      };
+      const Expr sums = matmul(inside(to_tensor(a)), transpose(inside(to_tensor(lines))));
+      const Machine bare = machine(Graph({}, {sums}), {.threads = 3});
+      const Tensor found = bare.run()[0];
+      EXPECT_TRUE(contains(bare.explain(), "transposed GEMM"));
+      const Array rows = reference::transpose(lines, {1, 0});
+      EXPECT_TRUE(matches(found, reference::matmul(a, rows), {is_half(dtype) ? 0.51 : 32, 40}));
+      EXPECT_TRUE(matches(evaluate(matmul(to_tensor(a), to_tensor(rows))), to_array(found)));
+
+      const Expr bias = to_tensor(drawn(dtype, {173}));
+      const Machine layer =
+          machine(Graph({x}, {relu(matmul(x, transpose(to_tensor(lines))) + bias)}));
+      EXPECT_TRUE(matches(layer.run({to_tensor(a)})[0], to_array(evaluate(relu(found + bias)))));
+    }
+  }
+}
+
 TEST_P(CpuWays, MultiplyNarrowIntegersInPairs) {
   std::mt19937_64 random(1);
   for (const DType dtype : {i8, u8, i16, u16}) {

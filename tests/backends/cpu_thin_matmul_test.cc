@@ -8,6 +8,7 @@
 #include <random>
 #include <sstream>
 
+#include "muricea/api/machine_state.h"
 #include "muricea/tests/support/fixtures.h"
 
 namespace muricea::test {
@@ -198,6 +199,23 @@ TEST_P(CpuWeightFormats, AgreeWithTheReferenceWithAnyNumberOfThreads) {
   }
 }
 
+TEST_P(CpuWeightFormats, GiveTheBitsOfStoredWeightsForManyRows) {
+  WeightMaker make;
+  const Expr lines = weight_formats().at(name()).make(make);
+  const Tensor stored = machine(Graph({}, {lines}), {}, /*fuse=*/false).run()[0];
+  const Tensor given = eval(make.floats(lines.dtype(), {70, lines.shape()[1]}));
+  const Expr x = input("x", given.dtype(), given.shape());
+  // Weights of [inputs, outputs] are packed by the plain GEMM, which other tests check.
+  const Tensor rows = eval(transpose(Expr(stored)));
+  const Tensor expected = machine(Graph({x}, {f32_sums(x, rows)})).run({given})[0];
+  for (const int threads : {1, 3}) {
+    const Machine layer =
+        machine(Graph({x}, {f32_sums(x, transpose(lines))}), {.threads = threads});
+    EXPECT_EQ(layer.run({given})[0].to_vector<float>(), expected.to_vector<float>())
+        << layer.explain();
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(, CpuWeightFormats,
                          testing::Combine(testing::Values(Target::cpu, Target::cpu_baseline,
                                                           Target::cpu_avx2),
@@ -287,6 +305,22 @@ TEST_P(CpuThinMatmuls, SeeAVariableThatHasChanged) {
     expect_sums(3);
     Checkpoint({weights}).load(file);
     expect_sums(1);
+  }
+}
+
+TEST(CpuThinMatmul, NeverStoresQuantisedWeightsForAPrompt) {
+  WeightMaker make;
+  const Expr x = input("x", bf16, {40, 512});
+  for (const int bits : {8, 4}) {
+    const Expr up = make.quantized(bf16, {2048, 512}, bits, 32);
+    const Expr down = make.quantized(bf16, {512, 2048}, bits, 32);
+    const Machine block(Graph({x}, {x + nn::linear(relu(nn::linear(x, up)), down)}),
+                        {.placement = Placement::cpu, .threads = 1});
+    if (!contains(block.explain(), "(avx")) GTEST_SKIP() << "there are no native loops";
+    EXPECT_TRUE(contains(block.explain(), "transposed GEMM, unpacking"));
+    EXPECT_LT(MachineState::of(block).executor.plan()->memory.host.arena_bytes,
+              byte_size(bf16, up.shape()))
+        << block.explain();
   }
 }
 

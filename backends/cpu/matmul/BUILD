@@ -12,6 +12,7 @@ muricea_library(
         "//core",
         "//core/system",
         "//kernels/cpu",
+        "//kernels/cpu/strips",
         "//vm",
         "//vm/ir",
     ],

@@ -10,6 +10,7 @@ muricea_library(
     deps = [
         "//backends/cpu/interpreter",
         "//backends/cpu/jit",
+        "//backends/cpu/matmul",
         "//core",
         "//core/base",
         "//core/system",

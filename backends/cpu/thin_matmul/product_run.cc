@@ -28,7 +28,11 @@ class ProductWriter {
         vector.weights.push_back(*weights);
       }
     }
-    product_.has_columns ? sum_along_lines() : sum_across_lines();
+    if (shape_.rows == 0) {
+      write_weights();
+    } else {
+      product_.has_columns ? sum_along_lines() : sum_across_lines();
+    }
     return std::move(builder_).finish();
   }
 
@@ -77,6 +81,13 @@ class ProductWriter {
     IndexMap map = product_.sum_of(vector.store->map);
     map.offset += row * shape_.sums_pitch;
     return builder_.operand(RunPointer::kSums, f32, map, on(line, vector));
+  }
+
+  void write_weights() {
+    for (const Vector& vector : vectors_) {
+      const int place = builder_.operand(RunPointer::kSums, f32, vector.store->map, vector.point);
+      builder_.append({Source::Write{place}, {vector.weights[0]}});
+    }
   }
 
   // With several rows, the lines share each load of the left operand. With one there are loads to
@@ -131,6 +142,18 @@ class ProductWriter {
 std::optional<RunProgram> product_run(const ThinProduct& product, const Stretch& stretch,
                                       const RunShape& shape) {
   return ProductWriter(product, stretch, shape).run();
+}
+
+std::optional<LineLayout> usable_layout(const ThinProduct& product, const KernelSet& kernels) {
+  for (int lanes = kernels.vector_bytes / 4; kernels.has_native_loops && lanes >= kFewestLanes;
+       lanes /= 2) {
+    std::optional<LineLayout> layout = line_layout(product, lanes);
+    const auto can_write = [&](const Stretch& stretch) {
+      return product_run(product, stretch, {.lines = 1, .spacing = 0, .rows = 1}).has_value();
+    };
+    if (layout && std::ranges::all_of(layout->stretches, can_write)) return layout;
+  }
+  return std::nullopt;
 }
 
 }  // namespace muricea::cpu

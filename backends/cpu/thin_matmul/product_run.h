@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "muricea/backends/cpu/thin_matmul/run_builder.h"
+#include "muricea/kernels/cpu/kernel_set.h"
 
 namespace muricea::cpu {
 
@@ -12,7 +13,8 @@ struct RunShape {
   /// The number of lines, and their distance along the last of the axes that number lines.
   int lines;
   std::int64_t spacing;
-  /// The number of rows of the left operand.
+  /// The number of rows of the left operand. With none, a run of one line writes its weights in
+  /// place of any sums.
   int rows;
   /// The distances between the rows of the left operand, and between those of the sums.
   std::int64_t left_pitch = 0;
@@ -31,5 +33,8 @@ struct RunShape {
 /// adds its lines to sums in memory. Either way a sum's order does not depend on where its line is.
 std::optional<RunProgram> product_run(const ThinProduct& product, const Stretch& stretch,
                                       const RunShape& shape);
+
+/// Returns the widest layout whose runs can be written.
+std::optional<LineLayout> usable_layout(const ThinProduct& product, const KernelSet& kernels);
 
 }  // namespace muricea::cpu

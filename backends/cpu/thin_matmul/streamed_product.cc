@@ -21,19 +21,6 @@ std::int64_t weights_in_a_batch(std::int64_t weights) {
   return static_cast<std::int64_t>(std::clamp(40 * std::sqrt(weights), 0x1p14, 0x1p16));
 }
 
-// Returns the widest layout whose loops can be written.
-std::optional<LineLayout> usable_layout(const ThinProduct& product, const KernelSet& kernels) {
-  for (int lanes = kernels.vector_bytes / 4; kernels.has_native_loops && lanes >= kFewestLanes;
-       lanes /= 2) {
-    std::optional<LineLayout> layout = line_layout(product, lanes);
-    const auto can_write = [&](const Stretch& stretch) {
-      return product_run(product, stretch, {.lines = 1, .spacing = 0, .rows = 1}).has_value();
-    };
-    if (layout && std::ranges::all_of(layout->stretches, can_write)) return layout;
-  }
-  return std::nullopt;
-}
-
 // If the lines are rows, the sums of a strip stay in the first-level cache, unless the strip would
 // then be too narrow.
 std::int64_t strips_of(const ThinProduct& product) {

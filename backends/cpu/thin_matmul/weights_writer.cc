@@ -35,7 +35,7 @@ bool rounds_by_splitting(const ThinProduct& product) {
   const auto rounds = [](const Step& step) {
     return step.dtype == bf16 && !step.arguments.empty();
   };
-  return !product.tabulated && std::ranges::any_of(steps, rounds) &&
+  return !product.tabulated && product.m <= kMostThinRows && std::ranges::any_of(steps, rounds) &&
          std::ranges::all_of(steps, passes_it_on);
 }
 

@@ -11,7 +11,7 @@ namespace muricea::cpu {
 
 /// Whether the product's loops round to bf16 by arithmetic on floats, which takes a third of the
 /// instructions. That overflows from about 2¹¹² on, so a sum that is not finite has to be computed
-/// again. It keeps more bits of a subnormal.
+/// again. It keeps more bits of a subnormal. With many rows the saving is not worth that.
 bool rounds_by_splitting(const ThinProduct& product);
 
 /// Writes the statements that compute vectors of weights. It knows which values are small whole
