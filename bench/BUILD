@@ -26,6 +26,7 @@ muricea_library(
     ],
 ) for name in [
     "bench",
+    "convolutions",
     "overheads",
     "placement_sweep",
     "soak",

@@ -13,6 +13,7 @@ muricea_library(
     deps = [
         "//compiler/attention",
         "//compiler/fusion",
+        "//compiler/layout",
         "//compiler/loops",
         "//compiler/lowering",
         "//compiler/passes",

@@ -6,6 +6,7 @@
 #include "muricea/compiler/attention/lower_attention.h"
 #include "muricea/compiler/fold_constants.h"
 #include "muricea/compiler/fusion/fuse.h"
+#include "muricea/compiler/layout/choose_layouts.h"
 #include "muricea/compiler/loops/close_loops.h"
 #include "muricea/compiler/loops/merge_loops.h"
 #include "muricea/compiler/loops/prune_loops.h"
@@ -34,12 +35,17 @@
 #include "muricea/graph/loop.h"
 #include "muricea/graph/traversal.h"
 #include "muricea/graph/unwrap.h"
+#include "muricea/ops/convolution/record.h"
 
 namespace muricea {
 namespace {
 
 Lowered compile_body(const LoopBody& body, std::vector<IndexCheck> earlier_checks,
                      const CompileOptions& options, const Backends& backends);
+
+bool may_use_a_gpu(const CompileOptions& options, const Backends& backends) {
+  return options.may_use_device && backends.device->may_start();
+}
 
 // The kernels of attention and of convolution are a fusion, and a GPU's use tensor cores. Only an
 // expansion can be cut into tiles, so under a limit the kernel needs room for all of its operands.
@@ -63,17 +69,31 @@ bool suits_a_kernel(const OpCall& call, const CompileOptions& options, const Bac
   return backends.device->start() || backends.device->claims(call);
 }
 
-// Expands the composites that no backend claims. With `watch` it expands all of them, so that the
-// values inside them are checked too.
-std::vector<Expr> expand_unclaimed(std::span<const Expr> roots, const CompileOptions& options,
-                                   const Backends& backends) {
-  return expand_composites(roots, [&](const Node& composite) {
-    const OpCall call = op_call(composite);
-    if ((call.attention || convolution_in(call)) && !suits_a_kernel(call, options, backends))
-      return false;
-    return !options.watch && (backends.host->claims(call) ||
-                              (options.may_use_device && backends.device->claims(call)));
-  });
+// With `watch` no composite is claimed, so that the values inside them are checked too.
+bool is_claimed(const Node& composite, const CompileOptions& options, const Backends& backends) {
+  const OpCall call = op_call(composite);
+  if ((call.attention || convolution_in(call)) && !suits_a_kernel(call, options, backends))
+    return false;
+  return !options.watch &&
+         (backends.host->claims(call) || (options.may_use_device && backends.device->claims(call)));
+}
+
+// Expands the composites that no backend claims, and drops what only derivatives need. For a GPU,
+// convolutions wait until their layouts are chosen, which depend on the expansions round them.
+std::vector<Expr> without_composites(std::vector<Expr> roots, const CompileOptions& options,
+                                     const Backends& backends) {
+  const NodeTest is_kept = [&](const Node& node) { return is_claimed(node, options, backends); };
+  if (options.fuse && !options.watch) roots = find_attention(roots);
+  bool has_convolutions = false;
+  roots = without_derivatives(expand_composites(roots, [&](const Node& composite) {
+    const bool waits = composite.is<op::Convolution>() && may_use_a_gpu(options, backends);
+    has_convolutions = has_convolutions || waits;
+    return waits || is_kept(composite);
+  }));
+  if (!has_convolutions) return roots;
+  // The rewrites of `simplify` would not see through the transposes.
+  roots = choose_layouts(simplify(eliminate_common_subexpressions(roots)), is_kept);
+  return simplify(without_derivatives(expand_composites(roots, is_kept)));
 }
 
 // A value that is written in place cannot be cut into tiles, so under a limit it has to leave room
@@ -109,9 +129,17 @@ Lowered to_program(std::span<const Expr> inputs, std::vector<Expr> roots,
              .steps_per_pass = options.steps_per_pass,
              .fuses_loops = options.fuse && !options.watch && options.steps_per_pass == 0,
              .earlier_checks = std::move(earlier_checks),
-             .compile_body = [&](const LoopBody& body, auto checks) {
-               return compile_body(body, std::move(checks), options, backends);
-             }});
+             .compile_body =
+                 [&](const LoopBody& body, auto checks) {
+                   return compile_body(body, std::move(checks), options, backends);
+                 },
+             .compile_expansion =
+                 [&](const LoopBody& body, auto checks) {
+                   // It is mostly the CPU that runs an expansion, in place of a GPU's kernel.
+                   CompileOptions for_the_host = options;
+                   for_the_host.may_use_device = false;
+                   return compile_body(body, std::move(checks), for_the_host, backends);
+                 }});
   if (options.fuse) {
     merge_conversions(lowered);
     merge_updates(lowered, in_place);
@@ -129,9 +157,7 @@ Lowered compile_body(const LoopBody& body, std::vector<IndexCheck> earlier_check
   // A loop also holds each state's initial value.
   std::vector<Expr> roots =
       write_states_in_place(body.results(), body.states, most_bytes_in_place(options) / 2);
-  if (options.fuse && !options.watch) roots = find_attention(roots);
-  roots = expand_unclaimed(roots, options, backends);
-  roots = without_derivatives(roots);
+  roots = without_composites(std::move(roots), options, backends);
   roots = eliminate_common_subexpressions(roots);
   roots = simplify(roots);
   roots = with_fusable_copies(std::move(roots));
@@ -148,15 +174,15 @@ Precomputed without_invariants(std::vector<Expr> roots, std::span<const Expr> re
   roots.insert(roots.end(), requested.begin(), requested.end());
   // In a graph without inputs or updates every value is invariant, and is what a run is for.
   const bool has_other_work = !options.watch && (!inputs.empty() || !updated.empty());
-  const bool is_for_the_host = !options.may_use_device || !backends.device->may_start();
-  if (has_other_work) roots = fold_constants(roots, /*of_any_size=*/is_for_the_host, backends);
+  if (has_other_work)
+    roots = fold_constants(roots, /*of_any_size=*/!may_use_a_gpu(options, backends), backends);
   if (options.runs_repeatedly) {
     const bool on_device = options.may_use_device && options.device_memory_limit == 0;
     roots = snapshot_constants(roots, on_device ? backends.device.get() : nullptr);
   }
   // A memory limit would have to cover the precomputed values, and all that they come from.
   if (!options.runs_repeatedly || !options.fuse || options.watch ||
-      (!is_for_the_host && options.device_memory_limit > 0)) {
+      (may_use_a_gpu(options, backends) && options.device_memory_limit > 0)) {
     roots.resize(count);
     return {std::move(roots), {}};
   }
@@ -181,17 +207,16 @@ Lowered compile(const Graph& graph, const CompileOptions& options, const Backend
   std::vector<Expr> roots = roots_of(graph.outputs(), graph.updates());
   roots = add_traces(roots, options.traced, options.on_trace);
   roots = write_variables_in_place(roots, updated, most_bytes_in_place(options));
-  if (options.fuse && !options.watch) roots = find_attention(roots);
-  roots = expand_unclaimed(roots, options, backends);
-  roots = without_derivatives(roots);
+  roots = without_composites(std::move(roots), options, backends);
   number_draws(roots, updated);
   const bool in_place =
       most_bytes_in_place(options) > 0 && is_worth_updating_in_place(roots, updated);
   roots = guard_updates(roots, updated, /*reports=*/in_place);
   roots = eliminate_common_subexpressions(roots);
   roots = simplify(roots);
-  const Precomputed rest = without_invariants(std::move(roots), /*requested=*/{}, graph.inputs(),
-                                              updated, options, backends);
+  const std::vector<Expr> weights = rearranged_weights(roots);
+  const Precomputed rest =
+      without_invariants(std::move(roots), weights, graph.inputs(), updated, options, backends);
   Lowered lowered =
       to_program(graph.inputs(), rest.roots, updated, in_place, {}, options, backends);
   rest.attach_to(*lowered.program);

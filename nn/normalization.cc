@@ -6,10 +6,14 @@
 #include "muricea/nn/support.h"
 #include "muricea/ops/creation.h"
 #include "muricea/ops/elementwise.h"
+#include "muricea/ops/formulas/annotations.h"
 #include "muricea/ops/formulas/statistics.h"
+#include "muricea/ops/reductions.h"
 #include "muricea/ops/shapes.h"
 #include "muricea/ops/support/batching.h"
 #include "muricea/ops/support/promotion.h"
+#include "muricea/ops/support/pullback.h"
+#include "muricea/ops/support/pushforward.h"
 #include "muricea/ops/support/signature.h"
 
 namespace muricea::nn {
@@ -26,6 +30,12 @@ class NormOperands {
   /// The dtype in which the statistics are computed.
   DType wide_dtype() const { return compute_dtype(result_type().dtype); }
   Expr wide() const { return cast(x_, wide_dtype()); }
+
+  Axes all_but_channels() const {
+    Axes axes = axis_range(1, rank());
+    axes[0] = 0;
+    return axes;
+  }
 
   Expr affine(const Expr& unit) const { return cast(unit * weight_ + bias_, result_type().dtype); }
   Expr affine_by_channel(const Expr& unit) const {
@@ -117,11 +127,49 @@ struct BatchNormTraining {
 
   Exprs expand(const Exprs& operands) const {
     const NormOperands x(operands);
-    Axes others = axis_range(1, x.rank());
-    others[0] = 0;
-    const Moments batch(x.wide(), others, eps);
+    const Moments batch(x.wide(), x.all_but_channels(), eps);
     return {x.affine_by_channel(batch.standardised()), reshape(batch.mean(), -1),
             reshape(batch.variance(), -1)};
+  }
+
+  // The gradients of the weight and the bias are the two sums that x's needs, so this takes two
+  // passes over the batch where the expansion's gradient takes four.
+  static bool shortcuts(const Node& /*node*/, const NodeTest& /*varies*/) { return true; }
+
+  Exprs vjp(const Pullback& pullback) const {
+    const Exprs& operands = pullback.node().operands;
+    const NormOperands x(operands);
+    const Moments batch(x.wide(), x.all_but_channels(), eps);
+    const double count = values_per_channel(operands[0].shape());
+    const auto by_channel = [&x](const Expr& each) { return along_channels(each, x.rank()); };
+    const auto is_given = [&](int i) { return !Node::is_absent(pullback.gradients[i].value); };
+    const auto guarded = [&](int i, const Expr& factor, const Expr& product) {
+      const Gradient& received = pullback.gradients[i];
+      return received.hides ? unless_zero(factor, product, received.masked) : product;
+    };
+
+    Exprs passed(operands.size());
+    if (is_given(0)) {
+      const Expr g = cast(pullback.gradient(), x.wide_dtype());
+      const Expr& unit = batch.standardised();
+      const Expr of_weight = sum(guarded(0, g, g * unit), x.all_but_channels());
+      const Expr of_bias = sum(g, x.all_but_channels());
+      const Expr slope = by_channel(of_weight / count);
+      const Expr rest = g - by_channel(of_bias / count) - guarded(0, slope, slope * unit);
+      passed = {guarded(0, rest, batch.over_deviation(rest * by_channel(operands[1]))), of_weight,
+                sum_to(of_bias, operands[2].shape())};
+    }
+    for (const int i : {1, 2}) {
+      if (!is_given(i)) continue;
+      const Expr g = by_channel(pullback.gradients[i].value / count);
+      const Expr term = i == 1 ? g : guarded(i, g, 2 * g * (x.wide() - batch.mean()));
+      passed[0] = sum_of_terms(passed[0], broadcast_to(term, operands[0].shape()));
+    }
+    for (std::size_t i = 0; i < passed.size(); ++i) {
+      if (!Node::is_absent(passed[i]))
+        passed[i] = convert(passed[i], compute_dtype(operands[i].dtype()));
+    }
+    return passed;
   }
 };
 

@@ -38,7 +38,8 @@ class CpuBackend final : public Backend {
   }
 
   bool claims(const OpCall& call) const override {
-    if (const auto convolution = convolution_in(call)) return has_kernel(*convolution);
+    if (const auto convolution = convolution_in(call))
+      return !convolution->channels_last && has_kernel(*convolution);
     return call.attention || entry_for<OpKernel>(call) != nullptr;
   }
 

@@ -28,6 +28,7 @@ muricea_library(
     ] + if_cuda([
         "//backends/cuda/attention",
         "//backends/cuda/codegen",
+        "//backends/cuda/convolution",
         "//backends/cuda/jit",
         "//backends/cuda/libraries",
         "//backends/cuda/lines",

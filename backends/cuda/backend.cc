@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include "muricea/backends/cuda/attention/tiles.h"
 #include "muricea/backends/cuda/attention_kernel.h"
+#include "muricea/backends/cuda/convolution/launches.h"
 #include "muricea/backends/cuda/custom_kernel.h"
 #include "muricea/backends/cuda/fused_kernel.h"
 #include "muricea/backends/cuda/fused_loop_kernel.h"
@@ -35,13 +36,23 @@ namespace {
 
 bool has_kernel(const OpCall& call, int architecture) {
   if (call.attention) return has_kernels(*call.attention, architecture);
+  if (const auto convolution = convolution_in(call))
+    return cuda::has_kernel(*convolution, architecture);
   return entry_for<OpTemplate>(call) != nullptr || entry_for<LibraryCall>(call) != nullptr;
+}
+
+std::unique_ptr<Kernel> convolution_kernel(const MatmulStage& stage, const ModuleLoader& loader) {
+  const Context& context = loader.context();
+  const ConvolutionCard card = {context.architecture(), context.multiprocessors(), context.speed()};
+  return matmul_kernel(convolution_launches(stage, card), loader);
 }
 
 // A template of ours comes before a library.
 std::unique_ptr<Kernel> op_kernel(const OpCall& call, const ModuleLoader& loader) {
   const Context& context = loader.context();
   if (call.attention) return attention_kernel(call.attention, loader);
+  if (const auto convolution = convolution_in(call))
+    return convolution_kernel(bare_stage(*convolution), loader);
   if (const auto* own = entry_for<OpTemplate>(call))
     return line_kernel(own->launches(call, context.multiprocessors()), loader);
   return entry_for<LibraryCall>(call)->prepare(call, context);
@@ -106,12 +117,14 @@ class CudaBackend final : public Accelerator {
 
   bool takes(const MatmulChain& chain, const KernelPolicy& policy) const override {
     Started* gpu = started_;
-    return gpu != nullptr && gpu->matmuls.takes(chain, policy);
+    if (gpu == nullptr) return false;
+    return chain.stages[0].convolution ? takes_epilogue(chain, gpu->context.multiprocessors())
+                                       : gpu->matmuls.takes(chain, policy);
   }
 
   bool takes_thin(const ThinMatmul& matmul, const KernelPolicy& policy) const override {
     const Started* gpu = started_;
-    return gpu != nullptr && !policy.pinned &&
+    return gpu != nullptr && !policy.pinned && matmul.m <= kMostThinRows &&
            thin_layout(matmul, architecture(), gpu->context.multiprocessors());
   }
 
@@ -141,7 +154,10 @@ class CudaBackend final : public Accelerator {
             [&](const Pieces& pieces) { return fused_kernel(pieces.pieces, loader); },
             [&](const OpCall& call) { return op_kernel(call, loader); },
             [&](const Matmul& matmul) { return gpu.matmuls.kernel(matmul, policy, counters); },
-            [&](const MatmulChain& chain) { return gpu.matmuls.kernel(chain, policy, counters); },
+            [&](const MatmulChain& chain) {
+              return chain.stages[0].convolution ? convolution_kernel(chain.stages[0], loader)
+                                                 : gpu.matmuls.kernel(chain, policy, counters);
+            },
             [&](const ThinMatmul& matmul) { return thin_kernel(matmul, loader); },
             [&](const CustomCall& call) { return custom_kernel(call, loader); },
             [](const Inspection&) { return std::unique_ptr<Kernel>(); },  // refused above

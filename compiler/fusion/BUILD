@@ -13,6 +13,7 @@ muricea_library(
     deps = [
         "//core/base",
         "//graph",
+        "//ops/convolution",
         "//vm/ir",
     ],
 )

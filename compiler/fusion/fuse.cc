@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "muricea/compiler/fusion/cheap_stencils.h"
+#include "muricea/compiler/fusion/epilogue_ends.h"
 #include "muricea/compiler/fusion/join_group.h"
 #include "muricea/compiler/fusion/neighbours.h"
 #include "muricea/compiler/fusion/open_group.h"
@@ -37,6 +38,10 @@ bool widens(const Node& node) {
 bool widens_a_float(const Node& node) {
   return node.is<op::Cast>() && !is_exact(node.operand(0).dtype) &&
          size_of(node.dtype) > size_of(node.operand(0).dtype);
+}
+
+bool has_overlapping_windows(const Node& node) {
+  return has_border(node) && node.shape.count() >= 2 * node.operand(0).shape.count();
 }
 
 // Whether the node adds a bias to the f32 sums of a large 16-bit matmul, and rounds them. A
@@ -84,6 +89,7 @@ class Fuser {
   Fuser(std::span<const Expr> roots, bool enabled, const NodeMap<std::size_t>& families,
         NodeTest may_await)
       : order_(topological_order(roots)),
+        epilogue_ends_(epilogue_ends(order_)),
         enabled_(enabled),
         families_(families),
         may_await_(std::move(may_await)) {
@@ -147,7 +153,7 @@ class Fuser {
       add_scatter(node);
     } else if (node.is<op::Result>()) {
       demands_.need_in_memory(node.operand(0), now_);
-    } else if (rounds_a_layer(node) || demand.is_thin_weights) {
+    } else if (rounds_a_layer(node) || epilogue_ends_.contains(node) || demand.is_thin_weights) {
       open_group(node);
     } else if (is_fusable(node) || is_generated(node) || node.is_view()) {
       const bool joined = enabled_ && (join_every_user(node, demand) || join_user(node, demand) ||
@@ -235,12 +241,13 @@ class Fuser {
 
   void invite_siblings(OpenGroup& open, const Node& node) { latest_by_kin_[kin_of(node)] = &open; }
 
-  // Reading the operand of a shift or of a widening cast costs no more than reading its result.
-  // Such a node is therefore recomputed in every group that uses it, rather than stored.
+  // Reading the operand of a shift, of windows or of a widening cast costs no more than reading its
+  // result. Such a node is therefore recomputed in every group that uses it, rather than stored.
   bool join_every_user(const Node& node, Demand& demand) {
     if (demand.in_memory != kNever) return false;
     const bool is_cheap = cheap_stencils_.repeats(node, demand.uses.size()) ||
-                          node.is<op::Shift>() || widens_a_float(node) ||
+                          node.is<op::Shift>() || has_overlapping_windows(node) ||
+                          widens_a_float(node) ||
                           (widens(node) && through_reshapes(node.operand(0)).is_given());
     if (!is_cheap && !is_worth_repeating(node, demand)) return false;
     std::erase_if(demand.uses,
@@ -381,6 +388,7 @@ class Fuser {
   }
 
   std::vector<Expr> order_;
+  NodeSet epilogue_ends_;
   Recomputation recomputation_;
   CheapStencils cheap_stencils_;
   bool enabled_;

@@ -80,15 +80,15 @@ Pieces clears_of(const op::Loop& loop) {
 }
 
 // Compiles a loop's body, and adds its index checks to those of the enclosing program.
-Lowered lower_body(Values& values, const LoopBody& body, const LowerOptions& options) {
+Lowered lower_body(Values& values, const LoopBody& body, const BodyCompiler& compile) {
   std::vector<IndexCheck>& checks = values.program.index_checks;
-  Lowered lowered = options.compile_body(body, std::move(checks));
+  Lowered lowered = compile(body, std::move(checks));
   checks = std::exchange(lowered.program->index_checks, {});
   return lowered;
 }
 
 Loop lower_loop(Values& values, const op::Loop& op, const LowerOptions& options) {
-  const Lowered body = lower_body(values, *op.body, options);
+  const Lowered body = lower_body(values, *op.body, options.compile_body);
   Loop loop{.unrollings = {{1, body.program}},
             .count = op.count,
             .states = op.body->states.size(),
@@ -123,11 +123,12 @@ OpCall lower_call(Values& values, const Node& node, const LowerOptions& options)
   if (!node.is(Form::composite)) return call;
   const auto [parameters, results] = expansion_of(node);
   const LoopBody body{.states = {}, .captures = parameters, .next = {}, .collected = results};
-  call.expansion = Loop{.unrollings = {{1, lower_body(values, body, options).program}},
-                        .count = 1,
-                        .states = 0,
-                        .slices = 0,
-                        .backwards = false};
+  call.expansion =
+      Loop{.unrollings = {{1, lower_body(values, body, options.compile_expansion).program}},
+           .count = 1,
+           .states = 0,
+           .slices = 0,
+           .backwards = false};
   return call;
 }
 

@@ -17,6 +17,8 @@ struct Lowered {
   std::vector<std::vector<const Node*>> nodes;
 };
 
+using BodyCompiler = std::function<Lowered(const LoopBody& body, std::vector<IndexCheck> earlier)>;
+
 struct LowerOptions {
   Precision precision = Precision::full;
   /// The most loop steps that temporal blocking may merge into one pass, or 0 to let it choose.
@@ -25,7 +27,9 @@ struct LowerOptions {
   bool fuses_loops = false;
   /// When lowering a loop's body, the enclosing program's index checks. The body appends its own.
   std::vector<IndexCheck> earlier_checks = {};
-  std::function<Lowered(const LoopBody& body, std::vector<IndexCheck> earlier)> compile_body = {};
+  /// For the body of a loop, and for the expansion of a composite that a backend claims.
+  BodyCompiler compile_body = {};
+  BodyCompiler compile_expansion = {};
 };
 
 /// Turns each fusion unit into an instruction, and each node that is stored in memory into a value.

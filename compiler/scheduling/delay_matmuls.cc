@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <optional>
+#include <numeric>
+#include <utility>
+#include <vector>
 
 namespace muricea {
 namespace {
@@ -12,38 +14,49 @@ bool is_a_product(const Instruction& instruction) {
          convolution_with_images(instruction.operation);
 }
 
-// Finds the matmul's elementwise reader. A matmul never moves past another, so at any time only one
-// keeps its operands waiting in memory.
-std::optional<std::ptrdiff_t> epilogue_of(const Program& program, std::ptrdiff_t matmul) {
-  constexpr std::ptrdiff_t kFarthestEpilogue = 8;
-  const ValueId result = program.instructions[matmul].outputs[0];
-  const std::ptrdiff_t end =
-      std::min(matmul + 1 + kFarthestEpilogue, std::ssize(program.instructions));
-  for (std::ptrdiff_t i = matmul + 1; i < end; ++i) {
-    const Instruction& next = program.instructions[i];
-    if (is_a_product(next)) break;
-    if (std::ranges::count(next.inputs, result) == 0) continue;
-    const auto* fused = std::get_if<Fused>(&next.operation);
-    return fused != nullptr && !fused->reduces() ? std::optional(i) : std::nullopt;
-  }
-  return std::nullopt;
+// A product that waits keeps its operands in memory. So it moves past another only if it is a
+// convolution whose sums would take more room than those.
+bool may_wait_until(const Program& program, std::size_t product, std::size_t reader) {
+  constexpr std::size_t kFarthestEpilogue = 8;
+  const Instruction& own = program.instructions[product];
+  const auto* fused = std::get_if<Fused>(&program.instructions[reader].operation);
+  if (fused == nullptr || fused->reduces()) return false;
+  std::size_t held = 0;
+  for (const ValueId id : own.inputs) held += program.is_given(id) ? 0 : program.values[id].bytes();
+  if (convolution_with_images(own.operation) && held <= program.values[own.outputs[0]].bytes())
+    return true;
+  const auto between = std::span(program.instructions).subspan(product + 1, reader - product - 1);
+  return between.size() < kFarthestEpilogue && std::ranges::none_of(between, is_a_product);
+}
+
+template <class T>
+void reorder(std::vector<T>& list, const std::vector<std::size_t>& order) {
+  std::vector<T> reordered;
+  reordered.reserve(list.size());
+  for (const std::size_t i : order) reordered.push_back(std::move(list[i]));
+  list = std::move(reordered);
 }
 
 }  // namespace
 
 void delay_matmuls(Lowered& lowered) {
-  std::vector<Instruction>& instructions = lowered.program->instructions;
-  for (std::ptrdiff_t i = 0; i < std::ssize(instructions); ++i) {
-    if (!is_a_product(instructions[i])) continue;
-    const std::optional<std::ptrdiff_t> epilogue = epilogue_of(*lowered.program, i);
-    if (!epilogue) continue;
-    const auto delay = [&](auto& list) {
-      std::rotate(list.begin() + i, list.begin() + i + 1, list.begin() + *epilogue);
-    };
-    delay(instructions);
-    delay(lowered.nodes);
-    i = *epilogue;
+  Program& program = *lowered.program;
+  const std::size_t count = program.instructions.size();
+  std::vector<std::size_t> first_reader(program.values.size(), count);
+  // Each instruction comes just before the one of this number, if that is not its own.
+  std::vector<std::size_t> place(count);
+  for (std::size_t i = count; i-- > 0;) {
+    const Instruction& instruction = program.instructions[i];
+    const std::size_t reader =
+        is_a_product(instruction) ? first_reader[instruction.outputs[0]] : count;
+    place[i] = reader < count && may_wait_until(program, i, reader) ? reader : i;
+    for (const ValueId input : instruction.inputs) first_reader[input] = i;
   }
+  std::vector<std::size_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&place](std::size_t i) { return place[i]; });
+  reorder(program.instructions, order);
+  reorder(lowered.nodes, order);
 }
 
 }  // namespace muricea

@@ -4,7 +4,7 @@
 
 namespace muricea {
 
-/// Moves a matmul or a convolution down past the few instructions between it and its elementwise
+/// Moves a matmul or a convolution down past the instructions between it and its elementwise
 /// reader, so that a backend can run the two as one kernel.
 ///
 ///     matmul; cast of the bias; add   →   cast of the bias; matmul; add

@@ -6,6 +6,7 @@ embed(
     srcs = glob(["*.cuh"]) + [
         "//kernels/cuda/attention",
         "//kernels/cuda/base",
+        "//kernels/cuda/convolution",
         "//kernels/cuda/lines",
         "//kernels/cuda/matmul",
         "//kernels/cuda/scatter",

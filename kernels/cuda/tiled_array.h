@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "muricea/core/dtype.h"
 
@@ -24,6 +25,16 @@ struct TiledArray {
   /// The rows, and then the batch axes from the last to the first.
   std::array<Axis, 4> axes;
   int box_rows;
+
+  /// Windows slide along an axis by `stride`, from `first` on, and up to `last` beyond its end.
+  struct Sliding {
+    int first;
+    int last;
+    int stride;
+  };
+  /// If there are any, the rows of a box are one pixel of each of so many windows in a row. These
+  /// are for the first `axes`, and the next has the items.
+  std::vector<Sliding> windows = {};
 };
 
 /// A `CUtensorMap`, which is what a kernel gets.

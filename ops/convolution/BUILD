@@ -6,7 +6,10 @@ muricea_library(
     name = "convolution",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//ops:__subpackages__"],
+    visibility = [
+        "//compiler:__subpackages__",
+        "//ops:__subpackages__",
+    ],
     deps = ["//ops/formulas"],
     alwayslink = True,
 )

@@ -69,18 +69,18 @@ std::string_view name_of(ConvolutionTensor tensor) {
   return ConvolutionTensors<std::string_view>{"input", "weight", "output"}[tensor];
 }
 
-std::string op::Convolution::label() const {
+std::string op::ConvolutionFields::label() const {
   if (gives == ConvolutionTensor::input) return format("conv_transpose{}d", extent.rank());
   return format("conv{}d{}", extent.rank(),
                 gives == ConvolutionTensor::weight ? " weight gradient" : "");
 }
 
-std::array<ConvolutionTensor, 2> op::Convolution::takes() const {
+std::array<ConvolutionTensor, 2> op::ConvolutionFields::takes() const {
   using enum ConvolutionTensor;
   return {gives == input ? weight : input, gives == output ? weight : output};
 }
 
-ConvolutionTensors<Expr> op::Convolution::named(std::span<const Expr> operands) const {
+ConvolutionTensors<Expr> op::ConvolutionFields::named(std::span<const Expr> operands) const {
   ConvolutionTensors<Expr> tensors;
   for (const std::size_t i : {0, 1}) tensors[takes()[i]] = operands[i];
   return tensors;
@@ -211,7 +211,7 @@ bool op::Convolution::masks(const Node& node) const {
 
 Expr convolve(ConvolutionTensor gives, ConvolutionTensors<Expr> tensors,
               const std::vector<WindowAxis>& axes, std::int64_t groups, bool is_guarded) {
-  op::Convolution record = {.gives = gives, .groups = groups, .is_guarded = is_guarded};
+  op::Convolution record = {{.gives = gives, .groups = groups, .is_guarded = is_guarded}};
   for (const WindowAxis& given : axes) {
     const WindowAxis axis = given.simplified();
     record.extent.push_back(

@@ -39,9 +39,8 @@ struct ConvolutionTensors {
 
 namespace op {
 
-/// The operands are the two tensors that it does not give, in the order x, w, y. They have one
-/// dtype, and so has the result, except that sums of 16-bit floats are f32.
-struct Convolution {
+/// What a convolution's record has, in any layout.
+struct ConvolutionFields {
   ConvolutionTensor gives = ConvolutionTensor::output;
   /// The sizes of the result's spatial axes. The other lists have a number for each of those too.
   AxisList extent = {};
@@ -53,18 +52,28 @@ struct Convolution {
   /// nothing, even if it is not finite. If depthwise, that holds for each output by itself.
   bool is_guarded = false;
 
-  static constexpr std::string_view kName = "convolution";
-  static constexpr Traits kTraits = {.form = Form::composite};
   static constexpr std::tuple kFields = {
-      Choice{"gives", &Convolution::gives, ConvolutionTensor::output},
-      Field{"extent", &Convolution::extent},
-      Field{"stride", &Convolution::stride},
-      Field{"dilation", &Convolution::dilation},
-      Field{"before", &Convolution::before},
-      Field{"groups", &Convolution::groups},
-      Field{"is_guarded", &Convolution::is_guarded}};
+      Choice{"gives", &ConvolutionFields::gives, ConvolutionTensor::output},
+      Field{"extent", &ConvolutionFields::extent},
+      Field{"stride", &ConvolutionFields::stride},
+      Field{"dilation", &ConvolutionFields::dilation},
+      Field{"before", &ConvolutionFields::before},
+      Field{"groups", &ConvolutionFields::groups},
+      Field{"is_guarded", &ConvolutionFields::is_guarded}};
 
   std::string label() const;
+  /// Which tensor each operand is.
+  std::array<ConvolutionTensor, 2> takes() const;
+  /// The operands by name. The tensor that it gives is absent.
+  ConvolutionTensors<Expr> named(std::span<const Expr> operands) const;
+};
+
+/// The operands are the two tensors that it does not give, in the order x, w, y. They have one
+/// dtype, and so has the result, except that sums of 16-bit floats are f32.
+struct Convolution : ConvolutionFields {
+  static constexpr std::string_view kName = "convolution";
+  static constexpr Traits kTraits = {.form = Form::composite};
+
   TensorType types(const Signature& in) const;
   Exprs expand(const Exprs& operands) const;
   Exprs vjp(const Pullback& pullback) const;
@@ -72,10 +81,6 @@ struct Convolution {
   Exprs vmap(const Batching& batching) const;
   bool masks(const Node& node) const;
 
-  /// Which tensor each operand is.
-  std::array<ConvolutionTensor, 2> takes() const;
-  /// The operands by name. The tensor that it gives is absent.
-  ConvolutionTensors<Expr> named(std::span<const Expr> operands) const;
   ConvolutionTensors<Shape> shapes(std::span<const Expr> operands) const;
   std::vector<WindowAxis> axes(const ConvolutionTensors<Shape>& shapes) const;
 };

@@ -252,11 +252,15 @@ Moments::Moments(const Expr& x, const Axes& axes, double eps) {
   const Expr centred = refined(scaled - plain_mean(scaled, axes), found.centred);
   const Expr spread = refined(plain_mean(square(centred), axes), found.spread);
   deviation_ = sqrt(spread) / scale;
-  standardised_ = centred * rsqrt(spread + eps * scale * scale);
+  inverse_ = rsqrt(spread + eps * scale * scale);
+  scale_ = scale;
+  standardised_ = centred * inverse_;
 
   mean_ = refined(plain_mean(x, axes), found.mean);
   variance_ =
       refined(plain_mean(square(refined(x - mean_, centred / scale)), axes), found.variance);
 }
+
+Expr Moments::over_deviation(const Expr& y) const { return y * inverse_ * scale_; }
 
 }  // namespace muricea

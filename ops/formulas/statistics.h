@@ -29,12 +29,17 @@ class Moments {
   const Expr& deviation() const { return deviation_; }
   /// (x - mean) / √(variance + eps), which is right even where the variance overflows.
   const Expr& standardised() const { return standardised_; }
+  /// y / √(variance + eps), which is right there too.
+  Expr over_deviation(const Expr& y) const;
 
  private:
   Expr mean_;
   Expr variance_;
   Expr deviation_;
   Expr standardised_;
+  /// The product of these is 1 / √(variance + eps). The second is a power of two.
+  Expr inverse_ = 1;
+  Expr scale_ = 1;
 };
 
 }  // namespace muricea

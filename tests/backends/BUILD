@@ -18,6 +18,7 @@ muricea_test(
     deps = [
         "//backends/cuda/attention",
         "//backends/cuda/codegen",
+        "//backends/cuda/convolution",
         "//backends/cuda/jit",
         "//backends/cuda/matmul",
         "//backends/cuda/thin_matmul",

@@ -7,17 +7,20 @@
 #include <set>
 
 #include "muricea/api/machine_state.h"
-#include "muricea/backends/cuda/attention/cache_launch.h"
 #include "muricea/backends/cuda/attention/source.h"
 #include "muricea/backends/cuda/codegen/batches.h"
 #include "muricea/backends/cuda/codegen/line_launches.h"
 #include "muricea/backends/cuda/codegen/loop_source.h"
+#include "muricea/backends/cuda/convolution/launches.h"
 #include "muricea/backends/cuda/gate_kernel.h"
 #include "muricea/backends/cuda/matmul/choice.h"
 #include "muricea/backends/cuda/matmul/tensor_launches.h"
+#include "muricea/compiler/planning/merge_matmuls.h"
 #include "muricea/core/base/overloaded.h"
 #include "muricea/tests/support/cards.h"
 #include "muricea/tests/support/cases/op_cases.h"
+#include "muricea/tests/support/convolutions.h"
+#include "muricea/tests/support/fake_gpu.h"
 #include "muricea/tests/support/fixtures.h"
 #include "muricea/tests/support/matmuls.h"
 #include "muricea/tests/support/shell.h"
@@ -46,8 +49,6 @@ Strings sources_of_attention(const Attention& attention, int architecture = kHop
     all.push_back(source.of_pass(tiles));
     if (tiles.merge == cuda::AttentionMerge::in_memory) all.push_back(source.of_parts());
   }
-  if (const auto launch = cuda::CacheLaunch::of(attention, kMultiprocessors))
-    all.push_back(launch->source());
   return all;
 }
 
@@ -195,10 +196,8 @@ int compile_attention(const Graph& graph) {
 }
 
 TEST(Nvrtc, CompilesAttentionAndItsGradientForBothEngines) {
-  const Expr x = input("x", f16, {2, 1200, 64});
-  const auto bias = [](const Expr& s, const Expr& i, const Expr& j) {
-    return tanh(s / 3) - abs(i - j);
-  };
+  const Expr x = input("x", bf16, {2, 1200, 64});
+  const auto bias = [](const Expr& s, const Expr& i, const Expr& j) { return s - abs(i - j); };
   const Expr y = nn::attention(x, x, x, {.causal = true, .score = bias});
   // Each has the forward pass, the sum of its parts and two backward passes.
   EXPECT_EQ(compile_attention(Graph({x}, {grad(sum(square(y)), x)})), 8);
@@ -210,12 +209,42 @@ TEST(Nvrtc, CompilesAttentionOfFewQueriesWithAClusterAndWithout) {
   EXPECT_EQ(compile_attention(Graph({x}, {nn::attention(slice(x, 1, 0, 1), x, x)})), 3);
 }
 
-TEST(Nvrtc, CompilesAttentionOverACacheOfAnotherDtype) {
-  const Expr q = input("q", f32, {2, 1, 16});
-  const Expr cache = input("cache", bf16, {2, 30, 16});
-  // Each card has the attention, and the kernel that converts the cache.
-  EXPECT_EQ(compile_attention(Graph({q, cache}, {nn::attention(q, cache, cache, {.length = 9})})),
-            4);
+// The launches of each pass of a layer, with its epilogue.
+std::array<cuda::MatmulLaunches, 3> launches_of(const GpuLayer& layer,
+                                                const cuda::CardAttributes& card) {
+  const Machine machine = on_an_old_card(with_gradients(layer.shape, layer.dtype, true));
+  const Program& program = *MachineState::of(machine).lowered.program;
+  const auto takes = [](const MatmulChain& chain) {
+    return cuda::takes_epilogue(chain, kMultiprocessors);
+  };
+  std::array<cuda::MatmulLaunches, 3> all;
+  for (std::size_t i = 0; i < program.instructions.size(); ++i) {
+    const auto* call = std::get_if<OpCall>(&program.instructions[i].operation);
+    if (call == nullptr) continue;
+    const Convolution convolution = convolution_in(*call).value();
+    EXPECT_TRUE(cuda::has_kernel(convolution, card.architecture));
+    const auto merged = MatmulMerger(program).merge(i, program.instructions.size(), takes);
+    all[static_cast<std::size_t>(convolution.pass)] = cuda::convolution_launches(
+        merged ? std::get<MatmulChain>(merged->instruction.operation).stages[0]
+               : bare_stage(convolution),
+        {card.architecture, card.multiprocessors, cuda::speed_of(card)});
+  }
+  return all;
+}
+
+TEST(Nvrtc, CompilesEachKindOfConvolution) {
+  for (std::size_t i = 0; i < gpu_layers().size(); ++i) {
+    const GpuLayer& layer = gpu_layers()[i];
+    const std::array passes = launches_of(layer, cuda::kH100);
+    for (std::size_t pass = 0; pass < passes.size(); ++pass)
+      EXPECT_TRUE(contains(passes[pass].method, layer.methods[pass])) << describe(layer.shape);
+    // Each takes a second, so the layers take turns at the passes.
+    for (const auto& launch : passes[i % 3].launches) expect_compiles(launch.source, kHopper);
+    const std::array older = launches_of(layer, kRtx3090);
+    for (const cuda::MatmulLaunches& pass : older)
+      EXPECT_LE(pass.launches[0].shared_bytes, cuda::most_shared_bytes(86));
+    if (i % 2 == 0) expect_compiles(older[(i + 1) % 3].launches[0].source, 86);
+  }
 }
 
 TEST(Nvrtc, CompilesTheProductTemplates) {
@@ -226,6 +255,7 @@ TEST(Nvrtc, CompilesTheProductTemplates) {
     expect_compiles(cuda::plain_launches(bare_stage(product), blocking).launches[0].source,
                     kOldest);
     if (dtype != f32) continue;
+    expect_compiles(cuda::dot_launches(bare_stage(product)).launches[0].source, kOldest);
     expect_compiles(cuda::sliced_launches(bare_stage(product), kMultiprocessors).launches[0].source,
                     kOldest);
     const Blocking unusual = {128, 256, 4, 4, 8, 2, false, 255};

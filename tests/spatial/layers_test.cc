@@ -142,6 +142,28 @@ TEST(ConvolutionExpansions, HoldNoPatchesIfDepthwiseOrPointwise) {
   }
 }
 
+TEST(BatchNorms, HaveTheGradientsOfTheirFormulaThroughTheRunningStatisticsToo) {
+  const Random random(3);
+  const nn::BatchNorm norm(nn::Module(random, f64), 3, {.eps = 0.01, .momentum = 0.25});
+  norm.weight.assign(eval(normal(random, 3, f64)));
+  const Expr x = eval(normal(random, {4, 3, 5}, f64) * 3 + 1);
+  const auto gradients = [&](const Expr& y, const Expr& means, const Expr& variances) {
+    const Expr loss = sum(sin(y)) + sum(square(means)) + sum(log(variances));
+    return concat({reshape(grad(loss, x), -1), grad(loss, norm.weight), grad(loss, norm.bias)}, 0);
+  };
+  nn::Context context(nn::Mode::training);
+  const Expr y = norm(x, context);
+  const Expr found =
+      gradients(y, context.latest(norm.running_mean), context.latest(norm.running_var));
+
+  const Expr centre = sum(x, {0, 2}, true) / 20;
+  const Expr squares = sum(square(x - centre), {0, 2}, true);
+  const Expr unit = (x - centre) / sqrt(squares / 20 + 0.01);
+  const Expr expected = gradients(unit * expand_dims(norm.weight, 1) + expand_dims(norm.bias, 1),
+                                  0.25 * centre, 0.75 + 0.25 * squares / 19);
+  EXPECT_LT(eval(max(abs(found - expected))).item<double>(), 1e-12);
+}
+
 TEST(ConvolutionsOnTheCpu, HoldNoPatches) {
   for (const reference::Convolution& c : std::vector<reference::Convolution>{
            {64, 32, 32, 1, {40, 40}, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}},

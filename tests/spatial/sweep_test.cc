@@ -5,6 +5,7 @@
 #include <memory>
 #include <random>
 
+#include <cstdlib>
 #include "muricea/api/machine_state.h"
 #include "muricea/tests/support/convolutions.h"
 #include "muricea/tests/support/fake_gpu.h"
@@ -49,6 +50,15 @@ Compiled running(const Machine& machine) {
   return [machine](const std::vector<Tensor>& inputs) { return machine.run(inputs); };
 }
 
+// Moves the channels of x and of y's gradient to the end.
+Compiled with_images_moved(const Compiled& run) {
+  return [run](std::vector<Tensor> inputs) {
+    for (const int i : {0, 2})
+      inputs[i] = eval(moveaxis(inputs[i], 1, -1), {.placement = Placement::cpu});
+    return run(inputs);
+  };
+}
+
 void check_values(const reference::Convolution& c, const std::array<Array, 3>& tensors,
                   const Compiled& run) {
   const auto& [x, w, g] = tensors;
@@ -73,19 +83,14 @@ void check_values(const reference::Convolution& c, const std::array<Array, 3>& t
 // its first and last elements, which meet the padding, and anywhere. The same kernels serve for
 // all.
 void check_convolution(const reference::Convolution& c, DType dtype, const GraphCompiler& compile,
-                       bool spoils = true) {
+                       bool spoils = true, bool channels_last = false) {
   SCOPED_TRACE(to_string(dtype) + " " + describe(c));
   std::mt19937_64 random(reference::count(c.input_shape()));
   const std::array tensors = {random_array(dtype, c.input_shape(), Fill::moderate, random),
                               random_array(dtype, c.weight_shape(), Fill::moderate, random),
                               random_array(dtype, c.output_shape(), Fill::moderate, random)};
-  const std::vector<Expr> in = {input("x", dtype, c.input_shape()),
-                                input("w", dtype, c.weight_shape()),
-                                input("g", dtype, c.output_shape())};
-  const Expr y = convolved(c, in[0], in[1]);
-  const std::vector<Expr> gradients = vjp({y}, {in[0], in[1]}, {in[2]});
-  const Compiled run =
-      compile(Graph(in, {y, gradients[0], gradients[1], convolved_back(c, in[2], in[1])}));
+  const Compiled run = channels_last ? with_images_moved(compile(with_gradients(c, dtype, true)))
+                                     : compile(with_gradients(c, dtype));
   check_values(c, tensors, run);
 
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -107,7 +112,7 @@ void sweep_convolutions(int count, const GraphCompiler& compile) {
   for (int seed = 0; seed < count; ++seed) {
     check_convolution(drawn_convolution(seed),
                       std::array{f32, f32, bf16, f32, f16, f32, f64}[seed % 7], compile,
-                      /*spoils=*/seed < kMostSpoilt);
+                      /*spoils=*/seed < kMostSpoilt, /*channels_last=*/seed / 4 % 2 == 1);
   }
 }
 
@@ -176,6 +181,67 @@ TEST(ConvolutionSweeps, InManyTilesHaveTheSameBitsOnAnyThreads) {
     };
     check_convolution(c, f32, on_any_threads, /*spoils=*/c.outputs == 53);
   }
+}
+
+class GpuConvolutions : public TargetTest, public testing::WithParamInterface<std::size_t> {
+  Target target() const override { return Target::cuda; }
+
+ protected:
+  // These layers are too large for the plain loops. So the CPU's kernels compute them, in f64.
+  void check(const GpuLayer& layer) {
+    const Graph graph = with_gradients(layer.shape, layer.dtype, /*channels_last=*/true);
+    const Options on_the_cpu = {.placement = Placement::cpu};
+    std::vector<Tensor> inputs;
+    std::vector<Tensor> exact_inputs;
+    for (const Expr& x : graph.inputs()) {
+      inputs.push_back(eval(normal(Random(inputs.size()), x.shape(), layer.dtype), on_the_cpu));
+      exact_inputs.push_back(eval(cast(inputs.back(), f64), on_the_cpu));
+    }
+    const Machine made = machine(graph);
+    EXPECT_FALSE(contains(made.explain(), "matmul")) << made.explain();
+    const std::vector<Tensor> found = made.run(inputs);
+    const std::vector<Tensor> expected =
+        Machine(with_gradients(layer.shape, f64, true), on_the_cpu).run(exact_inputs);
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      // A result is rounded once, and the errors of its sum are far smaller than a typical result.
+      const double rounding = layer.dtype == bf16 ? 0x1p-8 : layer.dtype == f16 ? 0x1p-11 : 0x1p-20;
+      const Expr exact = expected[i];
+      const Expr allowed = rounding * (abs(exact) + sqrt(mean(square(exact))));
+      EXPECT_TRUE(eval(all(abs(cast(found[i], f64) - exact) <= allowed), on_the_cpu).item<bool>())
+          << describe(layer.shape) << ", result " << i;
+    }
+    // A later run is replayed, and its kernels overlap.
+    made.run(inputs);
+    const std::vector<Tensor> again = made.run(inputs);
+    for (std::size_t i = 0; i < found.size(); ++i)
+      EXPECT_TRUE(eval(all(equal(again[i], found[i])), on_the_cpu).item<bool>()) << "result " << i;
+  }
+};
+
+TEST_P(GpuConvolutions, AgreeWithTheCpuAndGiveTheSameBitsEachTime) {
+  check(gpu_layers()[GetParam()]);
+}
+
+INSTANTIATE_TEST_SUITE_P(, GpuConvolutions, testing::Range(std::size_t{0}, gpu_layers().size()));
+
+using OlderCardConvolutions = GpuConvolutions;
+
+// The architecture is fixed by the first kernel, so these need a process of their own.
+TEST_F(OlderCardConvolutions, RunWithoutHoppersFeaturesAndAreExpandedBeforeAmpere) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto child = [this](const char* architecture, int seeds,
+                            std::initializer_list<int> layers) {
+    setenv("MURICEA_CUDA_ARCHITECTURE", architecture, 1);
+    sweep_convolutions(seeds, [this](const Graph& graph) { return running(machine(graph)); });
+    for (const int i : layers) check(gpu_layers()[i]);
+    std::exit(HasFailure() ? 1 : 0);
+  };
+  EXPECT_EXIT(child("80", 3, {0, 3}), testing::ExitedWithCode(0), "");
+  EXPECT_EXIT(child("75", 1, {}), testing::ExitedWithCode(0), "");
+}
+
+TEST(ConvolutionExpansions, OfChannelsLastAgreeWithTheReference) {
+  sweep_convolutions(60, [](const Graph& graph) { return running(on_an_old_card(graph)); });
 }
 
 TEST(ConvolutionExpansions, AgreeWithTheReference) {

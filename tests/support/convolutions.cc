@@ -3,6 +3,7 @@
 #include <array>
 #include <sstream>
 #include <vector>
+#include "muricea/tests/support/fake_gpu.h"
 
 namespace reference {
 namespace {
@@ -139,6 +140,54 @@ std::string describe(const reference::Convolution& c) {
        << Shape(c.stride) << ", dilation " << Shape(c.dilation) << ", padding " << Shape(c.before)
        << " and " << Shape(c.after);
   return text.str();
+}
+
+Graph with_gradients(const reference::Convolution& c, DType dtype, bool channels_last) {
+  std::vector<Expr> inputs = {input("x", dtype, c.input_shape()),
+                              input("w", dtype, c.weight_shape()),
+                              input("g", dtype, c.output_shape())};
+  std::vector<Expr> in = inputs;
+  for (const int i : {0, 2}) {
+    if (!channels_last) break;
+    inputs[i] = input(i == 0 ? "x" : "g", dtype, moveaxis(in[i], 1, -1).shape());
+    in[i] = moveaxis(inputs[i], -1, 1);
+  }
+  const Expr y = convolved(c, in[0], in[1]);
+  const std::vector<Expr> gradients = vjp({y}, {in[0], in[1]}, {in[2]});
+  return Graph(inputs, {y, gradients[0], gradients[1], convolved_back(c, in[2], in[1])});
+}
+
+Machine on_an_old_card(const Graph& graph) {
+  const auto gpu = std::make_shared<FakeGpu>();
+  gpu->guesses_convolutions = true;
+  return machine_with(gpu, graph, {.placement = Placement::require_cuda});
+}
+
+const std::vector<GpuLayer>& gpu_layers() {
+  static const std::vector<GpuLayer> all = {
+      {{9, 320, 384, 1, {31, 34}, {3, 4}, {1, 1}, {2, 1}, {1, 0}, {2, 3}},
+       bf16,
+       {"TMA", "TMA", "TMA"}},
+      {{6, 512, 1024, 2, {11, 10, 13}, {3, 2, 3}, {2, 1, 1}, {1, 1, 1}, {1, 0, 1}, {1, 1, 0}},
+       f16,
+       {"TMA", "TMA", "wgmma"}},
+      {{2, 3080, 264, 1, {3001}, {1}, {1}, {1}, {0}, {0}}, bf16, {"TMA", "wgmma", "parts"}},
+      {{1, 200, 72, 1, {9, 7}, {3, 3}, {2, 2}, {1, 1}, {1, 1}, {1, 1}},
+       f16,
+       {"4 parts", "wgmma", "wgmma"}},
+      {{4, 3, 64, 1, {61, 70}, {7, 7}, {2, 2}, {1, 1}, {3, 3}, {3, 3}},
+       bf16,
+       {"wgmma", "mma", "parts"}},
+      {{2, 128, 128, 32, {20, 21}, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}},
+       bf16,
+       {"x 64", "x 64", "x 64"}},
+      {{3, 4, 70, 1, {30, 33}, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}},
+       f32,
+       {"plain", "mma", "parts"}},
+      {{2, 24, 24, 24, {30, 33}, {7, 7}, {2, 2}, {1, 1}, {3, 3}, {3, 3}},
+       bf16,
+       {"depthwise", "depthwise", "depthwise"}}};
+  return all;
 }
 
 }  // namespace muricea::test

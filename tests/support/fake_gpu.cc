@@ -276,6 +276,8 @@ void FakeGpu::copy(const std::byte* source, std::byte* target, std::size_t bytes
 bool FakeGpu::claims(const OpCall& call) const {
   constexpr int kOldestForAttention = 80;
   if (call.attention && started && card && card->architecture < kOldestForAttention) return false;
+  if (const auto convolution = convolution_in(call); convolution && guesses_convolutions)
+    return convolution->channels_last && !started;
   return !(expands_composites && call.expansion) && host_->claims(call);
 }
 

@@ -52,6 +52,9 @@ class FakeGpu final : public Accelerator, public std::enable_shared_from_this<Fa
   std::function<void(const std::string& key)> compile;
   /// Whether it declines composites, so that the compiler expands them.
   bool expands_composites = false;
+  /// Whether it claims convolutions with their channels last until it has started, as the CUDA
+  /// backend does for a card that turns out to be too old.
+  bool guesses_convolutions = false;
   /// Whether it claims to accept matmul chains. It cannot actually run them.
   bool takes_chains = false;
   /// The extra scratch memory that a matmul requests, unless the policy sets `spare_memory`.

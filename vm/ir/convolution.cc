@@ -1,51 +1,73 @@
 #include "muricea/vm/ir/convolution.h"
 
+#include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "muricea/vm/ir/program.h"
 
 namespace muricea {
 
+bool Convolution::is_pointwise() const {
+  return kernel.count() == 1 && lengths == places && std::ranges::max(stride) == 1 &&
+         std::ranges::max(before) == 0;
+}
+
 std::optional<Convolution> convolution_in(const OpCall& call) {
-  if (call.name != "convolution") return std::nullopt;
+  const bool is_last = call.name == "channels_last_convolution";
+  if (!is_last && call.name != "convolution") return std::nullopt;
   const Attributes& attributes = call.attributes;
   const auto& gives = attributes.get<std::string>("gives");
   const int result = gives == "input" ? 0 : gives == "weight" ? 1 : 2;
   std::vector<TensorType> tensors = call.operands;
   tensors.insert(tensors.begin() + result, call.results[0]);
-  const auto spatial = [&tensors](int i) {
-    return sub_shape(tensors[i].shape, 2, tensors[i].shape.rank());
+  const auto spatial = [&](int i) {
+    const int first = !is_last ? 2 : i == 1 ? 0 : 1;
+    return sub_shape(tensors[i].shape, first, first + tensors[i].shape.rank() - 2);
   };
+  const auto groups = attributes.get<std::int64_t>("groups");
   using enum Convolution::Pass;
-  return Convolution{.pass = result == 0   ? input_gradient
-                             : result == 1 ? weight_gradient
-                                           : output,
-                     .dtype = call.operands[0].dtype,
-                     .batch = tensors[0].shape[0],
-                     .channels = tensors[0].shape[1],
-                     .outputs = tensors[1].shape[0],
-                     .groups = attributes.get<std::int64_t>("groups"),
-                     .lengths = spatial(0),
-                     .kernel = spatial(1),
-                     .places = spatial(2),
-                     .stride = attributes.get<AxisList>("stride"),
-                     .dilation = attributes.get<AxisList>("dilation"),
-                     .before = attributes.get<AxisList>("before"),
-                     .is_guarded = attributes.get<bool>("is_guarded")};
+  Convolution found = {
+      .pass = result == 0   ? input_gradient
+              : result == 1 ? weight_gradient
+                            : output,
+      .dtype = call.operands[0].dtype,
+      .batch = tensors[0].shape[0],
+      .channels = is_last ? groups * attributes.get<std::int64_t>("inputs") : tensors[0].shape[1],
+      .outputs = is_last ? groups * attributes.get<std::int64_t>("outputs") : tensors[1].shape[0],
+      .groups = groups,
+      .lengths = spatial(0),
+      .kernel = spatial(1),
+      .places = spatial(2),
+      .stride = attributes.get<AxisList>("stride"),
+      .dilation = attributes.get<AxisList>("dilation"),
+      .before = attributes.get<AxisList>("before"),
+      .is_guarded = attributes.get<bool>("is_guarded")};
+  if (is_last) {
+    const auto merged = attributes.get<std::int64_t>("merged");
+    found.groups /= merged;
+    found.channels_last = {result == 0 ? tensors[1].shape[-2] : tensors[0].shape[-1] / found.groups,
+                           call.operands[1].shape[-1] / found.groups, merged};
+  }
+  return found;
 }
 
-Matmul results_as_matmul(const Convolution& convolution) {
-  const bool gives_y = convolution.pass == Convolution::Pass::output;
-  const std::int64_t summed = gives_y ? convolution.channels : convolution.outputs;
-  return {.dtype = convolution.result_dtype(),
-          .precision = Precision::full,
-          .batch = convolution.batch,
-          .m = gives_y ? convolution.outputs : convolution.channels,
-          .n = (gives_y ? convolution.places : convolution.lengths).count(),
-          .k = summed / convolution.groups * convolution.kernel.count(),
-          .a = {},
-          .b = {}};
+Matmul results_as_matmul(const Convolution& c) {
+  const bool gives_x = c.pass == Convolution::Pass::input_gradient;
+  const std::int64_t channels = gives_x ? c.channels : c.outputs;
+  const std::int64_t positions = (gives_x ? c.lengths : c.places).count();
+  Matmul matmul = {.dtype = c.result_dtype(),
+                   .precision = Precision::full,
+                   .batch = c.channels_last ? Shape{} : Shape{c.batch},
+                   .m = c.channels_last ? c.batch * positions : channels,
+                   .n = c.channels_last ? channels : positions,
+                   .k = (gives_x ? c.outputs : c.channels) / c.groups * c.kernel.count(),
+                   .a = {},
+                   .b = {}};
+  if (c.pass == Convolution::Pass::weight_gradient)
+    matmul.k = std::exchange(matmul.m, matmul.k / c.channels_last.value().merged);
+  return matmul;
 }
 
 }  // namespace muricea

@@ -4,7 +4,8 @@
 //
 //     y[n, o, p] = Σ w[o, c, k] · x[n, c, p · stride + k · dilation - before]
 //
-// where c runs over the channels of o's group, and x is 0 past its edges.
+// where c runs over the channels of o's group, and x is 0 past its edges. A GPU's kernels take
+// them with the channels last instead, as ops/convolution/channels_last.h describes.
 #pragma once
 
 #include <cstdint>
@@ -37,16 +38,28 @@ struct Convolution {
   /// For the weight's gradient: where y is 0 in all outputs of a group, that group's window of x
   /// adds nothing, even if it is not finite. If depthwise, that holds for each output by itself.
   bool is_guarded;
+  struct ChannelsLast {
+    /// The channels of a group in the operands, with their padding.
+    std::int64_t inputs;
+    std::int64_t outputs;
+    /// Each of `groups` stands for so many of the user's, and the weight is 0 between those.
+    std::int64_t merged = 1;
+  };
+  std::optional<ChannelsLast> channels_last = {};
+  /// Whether w lies as ops/convolution/transposed_filters.h describes.
+  bool has_transposed_filters = false;
 
   DType result_dtype() const { return is_half(dtype) ? f32 : dtype; }
   bool is_depthwise() const { return channels == groups && (groups > 1 || outputs == 1); }
+  /// Whether each position of y is computed from just the same position of x.
+  bool is_pointwise() const;
 };
 
 /// Returns nothing for a call of another op.
 std::optional<Convolution> convolution_in(const OpCall& call);
 
-/// A batch of matmuls whose results lie as those of a convolution that gives x or y: a matrix for
-/// each image, with a row for each channel. It says nothing of the operands.
+/// Matmuls whose results lie as the convolution's do. With the channels first, it has to give x or
+/// y, and there is a matrix for each image. They say nothing of the operands.
 Matmul results_as_matmul(const Convolution& convolution);
 
 }  // namespace muricea

@@ -13,4 +13,10 @@ MatmulStage bare_stage(const Matmul& matmul) {
                        .stores = {{.step = 0, .output = 0, .map = IndexMap::dense(all)}}}};
 }
 
+MatmulStage bare_stage(const Convolution& convolution) {
+  MatmulStage stage = bare_stage(results_as_matmul(convolution));
+  stage.convolution = convolution;
+  return stage;
+}
+
 }  // namespace muricea

@@ -41,5 +41,6 @@ struct MatmulChain {
 
 /// Returns a stage with a trivial epilogue, which stores input 0 times input 1 in output 0.
 MatmulStage bare_stage(const Matmul& matmul);
+MatmulStage bare_stage(const Convolution& convolution);
 
 }  // namespace muricea

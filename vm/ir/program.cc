@@ -229,6 +229,10 @@ Work measure(const Program& program, const Instruction& instruction) {
       const std::size_t own_bytes = work.bytes;
       work = measure_loop(*call->expansion);
       work.bytes = own_bytes;
+      // The expansion also rearranges the operands, and copies the patches.
+      const std::optional<Convolution> convolution = convolution_in(*call);
+      if (convolution && convolution->channels_last && !convolution->is_depthwise())
+        work.scalar_ops = 0;
     } else if (!call->operands.empty()) {
       work.scalar_ops = call->cost * static_cast<double>(call->operands[0].shape.count());
     }

@@ -12,8 +12,11 @@ namespace {
 
 constexpr std::size_t kLargestState = 16;
 
-// Returns the multiplier and the shift of space.cuh's `Axis`, in one word, by Granlund and
-// Montgomery's round-up method. Kernels divide that way only by sizes below 2³¹.
+std::uint64_t address(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+}  // namespace
+
+// This is Granlund and Montgomery's round-up method.
 std::uint64_t division_constants(std::int64_t size) {
   if (size > INT32_MAX) return 0;
   const auto divisor = static_cast<std::uint64_t>(size);
@@ -21,10 +24,6 @@ std::uint64_t division_constants(std::int64_t size) {
   const std::uint64_t multiplier = (((std::uint64_t{1} << shift) - divisor) << 32) / divisor + 1;
   return multiplier | shift << 32;
 }
-
-std::uint64_t address(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
-
-}  // namespace
 
 Arguments::Arguments(const Tiled& tiled) {
   const Fused& fused = tiled.fused;

@@ -12,6 +12,10 @@
 
 namespace muricea::cuda {
 
+/// Returns the multiplier and the shift of space.cuh's `Axis`, in one word. Kernels divide that way
+/// only by sizes below 2³¹.
+std::uint64_t division_constants(std::int64_t size);
+
 class Arguments {
  public:
   explicit Arguments(const Tiled& tiled);

@@ -21,9 +21,7 @@ Epilogue::Epilogue(const MatmulStage& stage, int width)
       carried_(stage.carried),
       columns_(stage.matmul.n / stage.sections) {}
 
-Epilogue Epilogue::fetching(const MatmulStage& stage, int width) {
-  // What is fetched waits in registers, beside the values of the call before.
-  constexpr std::size_t kMostBytesPerResult = 8;
+Epilogue Epilogue::fetching(const MatmulStage& stage, int width, std::size_t most_bytes) {
   Epilogue epilogue(stage, width);
   std::vector<int>& fetched = epilogue.fetched_.emplace();
   std::size_t bytes = 0;
@@ -31,7 +29,7 @@ Epilogue Epilogue::fetching(const MatmulStage& stage, int width) {
     const Step& step = stage.epilogue.steps[i];
     if (!step.is<step::Load>() || !step.map.varies(0)) continue;
     bytes += size_of(step.dtype);
-    if (bytes <= kMostBytesPerResult) fetched.push_back(i);
+    if (bytes <= most_bytes) fetched.push_back(i);
   }
   return epilogue;
 }
@@ -58,19 +56,32 @@ void Epilogue::print_fetch(const StepSource& steps, Code& code) const {
     code.line(format("Fetched<{}, kWidth{}> v{};", all[i].dtype,
                      is_same_in_each_pack(all[i].map) ? "" : " * Packs", i));
   }
+  code.line(format("__device__ Loads<1> of_pack(int u) const {{ return {{{}}}; }}",
+                   join(*fetched_, ", ", [&](int i) {
+                     return format(
+                         "v{}{}", i,
+                         is_same_in_each_pack(all[i].map) ? "" : ".template pack<kWidth>(u)");
+                   })));
   code.close(";");
   code.line("template <int Packs>");
   code.open(
       "__device__ __forceinline__ Loads<Packs> fetch(const Fragment<Index, Packs>& positions) "
       "const");
-  code.line("const Fragment<Index, 1> first = {positions[0]};");
-  code.line(tile_source("tile", "positions", "Packs"));
+  // Packs outside the matrix load its first, since a load behind a test takes more instructions.
+  code.line(
+      "const auto inside = map<Index>([](Index at) { return max(at, Index(0)); }, positions);");
+  code.line("const Fragment<Index, 1> first = any_of(inside);");
+  code.line(tile_source("tile", "inside", "Packs"));
   code.line(tile_source("first_pack", "first", "1"));
+  // Packs are aligned whatever their dtype, and one of 32 bytes takes two loads.
+  const auto pattern = [&](const Step& load) {
+    const bool fits = byte_size(load.dtype, tiled_.tiling.width) <= 2 * kPackBytes;
+    return access_pattern(tiled_, load.map, fits && load.map.offset == 0 ? u8 : load.dtype);
+  };
   code.line(format("return {{{}}};", join(*fetched_, ", ", [&](int i) {
-                     return format("load_stored<{}, Pattern::{}>({}, {})", all[i].dtype,
-                                   access_pattern(tiled_, all[i].map, all[i].dtype),
-                                   is_same_in_each_pack(all[i].map) ? "first_pack" : "tile",
-                                   steps.access(i));
+                     return format(
+                         "load_stored<{}, Pattern::{}>({}, {})", all[i].dtype, pattern(all[i]),
+                         is_same_in_each_pack(all[i].map) ? "first_pack" : "tile", steps.access(i));
                    })));
   code.close();
 }

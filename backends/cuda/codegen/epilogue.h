@@ -21,8 +21,10 @@ class Epilogue {
 
   /// Returns an epilogue whose first few loads are a function of their own, `fetch(positions)`,
   /// which a kernel can call early. Its result is the epilogue's third argument. With packs of
-  /// several results, those of one call must all be in the same columns.
-  static Epilogue fetching(const MatmulStage& stage, int width);
+  /// several results, those of one call must all be in the same columns. It fetches up to so many
+  /// bytes for each result, which wait in registers. Their `of_pack(u)` serves a call with just
+  /// that pack.
+  static Epilogue fetching(const MatmulStage& stage, int width, std::size_t most_bytes);
 
   /// Returns the source of a struct that holds the `arguments`. It is called with the row-major
   /// positions of some packs, or -1 where there is none, and with their sums in each section. It

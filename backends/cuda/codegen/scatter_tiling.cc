@@ -228,8 +228,7 @@ class ScatterTiler {
     tiling_.threads = kListThreads;
     tiling_.packs = fused_.steps.size() > kMostStepsOfTwoPacks ? 1 : 2;
     std::vector<Traffic> traffic = traffic_of(fused_);
-    traffic.push_back(
-        {&step.map, static_cast<int>(size_of(step.dtype)), shape_.results, true, false});
+    traffic.push_back({&step.map, static_cast<int>(size_of(step.dtype)), shape_.results, true});
     choose_width(tiled_, traffic);
     if (step_.stride % tiling_.width != 0) tiling_.width = 1;
 

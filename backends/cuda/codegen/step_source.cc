@@ -50,7 +50,9 @@ std::string StepSource::value(int index, const Points& points, const std::string
                           at);
           },
           [&](const step::LoadIf&) {
-            return format("load_if<{}>({}, {}, {})", step.dtype, at, words(index), operands);
+            return format("load_if<{}, Pattern::{}>({}, {}, {})", step.dtype,
+                          points.per_row ? "strided" : guarded_pattern(tiled_, step), at,
+                          words(index), operands);
           },
           [&](const step::Within&) { return format("within({}, {})", at, words(index)); },
           [&](const step::Fold& fold) {

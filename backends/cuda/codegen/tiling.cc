@@ -39,6 +39,7 @@ constexpr int kTermsAtOnce = 4;
 constexpr int kSectorBytes = 32;
 constexpr int kMostStateBytes = 96;
 constexpr int kLineBytes = 128;
+constexpr std::int64_t kLongestShortColumn = 32;
 constexpr std::int64_t kShortestLongColumn = 1 << 14;
 // This leaves room for the positions past the end, which a block's last threads compute.
 constexpr std::int64_t kLargestNarrowIndex = (std::int64_t{1} << 31) - (1 << 24);
@@ -47,8 +48,29 @@ int most_packs(const Tiled& tiled) {
   return std::max(1, kFragmentBytes / tiled.fused.widest_value() / tiled.tiling.width);
 }
 
-void tile_flat(Tiled& tiled, const std::vector<Traffic>& traffic) {
+// A norm over the last axis reads several values for each channel. If a thread's packs all have the
+// same channels, it loads those once, and the packs are chosen for the rest of the traffic.
+void set_periodic_loads_aside(Tiled& tiled, std::vector<Traffic>& traffic) {
+  constexpr std::size_t kFewestLoads = 3;
+  constexpr std::int64_t kFewestPoints = 1 << 19;
+  if (tiled.fused.space.count() < kFewestPoints || tiled.fused.steps.size() > kManySteps) return;
+  const auto is_small = [&](const Traffic& each) {
+    return !each.is_store && each.guarded == nullptr && each.map->strides[0] == 0;
+  };
+  std::vector<Traffic> rest = traffic;
+  if (std::erase_if(rest, is_small) < kFewestLoads) return;
+  Tiled candidate = tiled;
+  choose_width(candidate, rest);
+  for (const Traffic& each : traffic) {
+    if (is_small(each) && !is_periodic(candidate, *each.map, each.element_bytes)) return;
+  }
+  tiled.tiling.has_periodic_loads = true;
+  traffic = std::move(rest);
+}
+
+void tile_flat(Tiled& tiled, std::vector<Traffic> traffic) {
   Tiling& tiling = tiled.tiling;
+  set_periodic_loads_aside(tiled, traffic);
   choose_width(tiled, traffic);
   tiling.packs = streaming_packs(tiled, traffic);
   const std::int64_t count = tiled.fused.space.count();
@@ -220,8 +242,9 @@ void tile_columns(Tiled& tiled, int multiprocessors) {
     side_by_side = std::min(side_by_side, kLineBytes / (tiling.width * largest_element(traffic)));
     if (!has_large_states) tiling.threads = 2 * kThreads;
   }
-  // Rows that all read the same few values need only enough threads to fill the device.
-  if (shares_loads) {
+  // Rows that are short, as a pool's are, or that all read the same few values, need only enough
+  // threads to fill the device.
+  if (shares_loads || length <= kLongestShortColumn) {
     const std::int64_t sharers = sharers_to_fill(lanes, multiprocessors);
     side_by_side = std::max(side_by_side, tiling.threads / covering(sharers, tiling.threads));
   }

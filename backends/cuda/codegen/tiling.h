@@ -96,6 +96,8 @@ struct Tiling {
   int width = 1;
   int packs = 1;
   /// Whether the last pack can stick out of the space.
+  /// Whether loads that repeat from one of a thread's packs to the next are made only once.
+  bool has_periodic_loads = false;
   bool ragged = false;
   bool wide_indices = false;
 

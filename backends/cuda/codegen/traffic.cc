@@ -44,7 +44,7 @@ bool is_repeated(const Tiled& tiled, const IndexMap& map) {
 
 std::vector<Traffic> traffic_of(const Fused& fused) {
   std::vector<Traffic> traffic;
-  const auto add = [&](const IndexMap& map, DType dtype, bool is_store, bool guarded) {
+  const auto add = [&](const IndexMap& map, DType dtype, bool is_store, const Step* guarded) {
     if (!map.varies(fused.reduces() ? fused.kept : 0)) return;
     traffic.push_back({&map, static_cast<int>(size_of(dtype)), distinct_indices(fused.space, map),
                        is_store, guarded});
@@ -52,13 +52,14 @@ std::vector<Traffic> traffic_of(const Fused& fused) {
   for (const Step& step : fused.steps) {
     if (gathers_rows(fused, step)) {
       traffic.push_back(
-          {&step.map, static_cast<int>(size_of(step.dtype)), fused.space.count(), false, false});
+          {&step.map, static_cast<int>(size_of(step.dtype)), fused.space.count(), false});
     }
     const bool guarded = step.is<step::LoadIf>();
-    if (guarded || step.is<step::Load>()) add(step.map, step.dtype, false, guarded);
+    if (guarded || step.is<step::Load>())
+      add(step.map, step.dtype, false, guarded ? &step : nullptr);
   }
   for (const Store& store : fused.stores)
-    add(store.map, fused.steps[store.step].dtype, true, false);
+    add(store.map, fused.steps[store.step].dtype, true, nullptr);
   return traffic;
 }
 
@@ -92,6 +93,16 @@ int largest_element(const std::vector<Traffic>& traffic) {
   return largest;
 }
 
+bool is_periodic(const Tiled& tiled, const IndexMap& map, std::size_t element_bytes) {
+  const Shape& space = tiled.fused.space;
+  const Tiling& tiling = tiled.tiling;
+  int first = 0;
+  while (first < space.rank() && map.strides[first] == 0) ++first;
+  const std::int64_t period = sub_shape(space, first, space.rank()).count();
+  return first > 0 && element_bytes * tiling.width <= 2 * kPackBytes && is_packed(tiled, map) &&
+         std::int64_t{tiling.threads} * tiling.width % period == 0;
+}
+
 void choose_width(Tiled& tiled, const std::vector<Traffic>& traffic) {
   int& width = tiled.tiling.width;
   // An element that the points of a pack share, such as the index of a gathered row, is loaded
@@ -106,10 +117,11 @@ void choose_width(Tiled& tiled, const std::vector<Traffic>& traffic) {
     std::int64_t balance = 0;
     bool stores_are_whole = true;
     for (const Traffic& each : traffic) {
-      const bool whole =
-          !each.guarded && (is_dense(tiled, *each.map) || is_packed(tiled, *each.map));
+      const bool whole = each.guarded != nullptr
+                             ? guarded_pattern(tiled, *each.guarded) == "packed"
+                             : is_dense(tiled, *each.map) || is_packed(tiled, *each.map);
       // A load that a pack's points share is made once for them all, which is no loss either.
-      const bool shared = !each.guarded && is_repeated(tiled, *each.map);
+      const bool shared = each.guarded == nullptr && is_repeated(tiled, *each.map);
       balance += (whole ? 1 : shared ? 0 : -1) * each.count * each.element_bytes;
       stores_are_whole = stores_are_whole && (whole || !each.is_store);
     }
@@ -120,11 +132,30 @@ void choose_width(Tiled& tiled, const std::vector<Traffic>& traffic) {
 std::string_view access_pattern(const Tiled& tiled, const IndexMap& map, DType dtype) {
   const bool fits_a_pack = byte_size(dtype, tiled.tiling.width) <= kPackBytes;
   if (fits_a_pack && is_dense(tiled, map)) return "dense";
+  if (tiled.tiling.has_periodic_loads && is_periodic(tiled, map, size_of(dtype))) return "periodic";
   if (tiled.tiling.width == 1) return "strided";
   if (tiled.tiling.kind == Template::transposed)
     return has_whole_packs(tiled, map, /*transposed=*/false) ? "packed" : "strided";
   if (fits_a_pack && is_packed(tiled, map)) return "packed";
   return is_repeated(tiled, map) ? "repeated" : "strided";
+}
+
+std::string_view guarded_pattern(const Tiled& tiled, const Step& load) {
+  const Fused& fused = tiled.fused;
+  const int width = tiled.tiling.width;
+  const int axis = pack_axis(tiled);
+  if (width == 1 || tiled.tiling.kind == Template::transposed || fused.shifts() ||
+      fused.space[axis] % width != 0 || byte_size(load.dtype, width) > kPackBytes ||
+      !is_packed(tiled, load.map)) {
+    return "strided";
+  }
+  const std::vector<bool> varies = steps_that_vary(fused, axis);
+  const auto moves_by_packs = [width](const Step& step) {
+    return !step.is<step::Fold>() || step.as<step::Fold>()->stride % width == 0;
+  };
+  const bool is_whole = std::ranges::none_of(load.arguments, [&](int i) { return varies[i]; }) &&
+                        std::ranges::all_of(fused.steps, moves_by_packs);
+  return is_whole ? "packed" : "strided";
 }
 
 std::string_view gather_pattern(const Tiled& tiled, const Step& gather) {

@@ -20,8 +20,8 @@ struct Traffic {
   /// How many different elements it touches.
   std::int64_t count;
   bool is_store;
-  /// Whether each point has a condition of its own for loading.
-  bool guarded;
+  /// The step, if each point has a condition of its own for loading.
+  const Step* guarded = nullptr;
 };
 
 /// Lists the loads and stores that happen at each point, as opposed to once for each row.
@@ -40,13 +40,17 @@ bool has_interleaved_stores(const Tiled& tiled);
 /// coalesce.
 void choose_width(Tiled& tiled, const std::vector<Traffic>& traffic);
 
+/// In a flat kernel, whether a load has whole packs, and the same in each pack of a thread.
+bool is_periodic(const Tiled& tiled, const IndexMap& map, std::size_t element_bytes);
+
 /// How many packs a thread should load at once, to keep the memory busy.
 int streaming_packs(const Tiled& tiled, const std::vector<Traffic>& traffic);
 
 /// Returns the name of the `Pattern` of access.cuh that a load or a store has.
 std::string_view access_pattern(const Tiled& tiled, const IndexMap& map, DType dtype);
 
-/// The same for a gather.
+/// The same for a `LoadIf`, and for a gather.
+std::string_view guarded_pattern(const Tiled& tiled, const Step& load);
 std::string_view gather_pattern(const Tiled& tiled, const Step& gather);
 
 }  // namespace muricea::cuda

@@ -161,7 +161,8 @@ bool tile_transposed(Tiled& tiled) {
   int element_bytes = 1;
   for (const Traffic& each : traffic) {
     element_bytes = std::max(element_bytes, each.element_bytes);
-    if (each.is_store || each.guarded || (main != nullptr && each.count <= main->count)) continue;
+    if (each.is_store || each.guarded != nullptr || (main != nullptr && each.count <= main->count))
+      continue;
     if (auto found = transposition_of(tiled.fused.space, *each.map, each.element_bytes)) {
       groups = {{found->row}, {found->column}, found->cell};
       main = &each;

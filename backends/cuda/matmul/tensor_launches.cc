@@ -145,7 +145,7 @@ MatmulLaunches::Launch wgmma_launch(const MatmulStage& stage, const Epilogue& ep
   const std::string body = format("  WgmmaMatmul<{}>::run(args, maps, all.epilogue);\n",
                                   template_arguments(stage, kSharedBytes));
   return {.source = matmul_source("matmul/wgmma_matmul.cuh", &epilogue, launch_bounds(kThreads, 1),
-                                  body, "OperandMaps maps"),
+                                  body, "hopper::OperandMaps maps"),
           .blocks = std::min<std::int64_t>(tensor_tile_count(stage.matmul), multiprocessors),
           .threads = kThreads,
           .shared_bytes = kSharedBytes};
@@ -185,7 +185,9 @@ MatmulLaunches tensor_launches(const MatmulStage& given, int architecture, int m
   MatmulLaunches plan = {.method = on_hopper ? "wgmma tiles" : "mma tiles"};
   MatmulStage stage = given;
   const OperandPlaces places = repack_operands(stage, plan);
-  const Epilogue epilogue = Epilogue::fetching(stage, pack_width(stage));
+  // What is fetched waits beside the sums, and the values of the piece before.
+  constexpr std::size_t kMostFetchedBytes = 8;
+  const Epilogue epilogue = Epilogue::fetching(stage, pack_width(stage), kMostFetchedBytes);
   plan.launches = {on_hopper ? wgmma_launch(stage, epilogue, multiprocessors)
                              : mma_launch(stage, epilogue)};
   plan.bind = [stage, places, epilogue](const Operands& operands) {

@@ -121,6 +121,7 @@ Driver::Driver() {
   find(set_node, "cuGraphExecKernelNodeSetParams", 12000);
   find(get_pointer_attribute, "cuPointerGetAttribute", 4000);
   find(make_tensor_map, "cuTensorMapEncodeTiled", 12000);
+  find(make_window_map, "cuTensorMapEncodeIm2col", 12000);
   find(error_text, "cuGetErrorString", 6000);
 }
 

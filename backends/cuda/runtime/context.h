@@ -42,6 +42,7 @@ struct Driver {
   PFN_cuGraphExecKernelNodeSetParams_v12000 set_node;
   PFN_cuPointerGetAttribute_v4000 get_pointer_attribute;
   PFN_cuTensorMapEncodeTiled_v12000 make_tensor_map;
+  PFN_cuTensorMapEncodeIm2col_v12000 make_window_map;
   PFN_cuGetErrorString_v6000 error_text;
 };
 

@@ -17,16 +17,28 @@ TensorMap tensor_map_of(const TiledArray& array, const Context& context) {
   const std::size_t element = size_of(array.dtype);
   const std::array<cuuint32_t, 5> box = {static_cast<cuuint32_t>(kBoxBytes / element),
                                          static_cast<cuuint32_t>(array.box_rows), 1, 1, 1};
-  constexpr std::array<cuuint32_t, 5> kSteps = {1, 1, 1, 1, 1};
+  std::array<cuuint32_t, 5> steps = {1, 1, 1, 1, 1};
+  std::array<int, 3> firsts = {};
+  std::array<int, 3> lasts = {};
+  for (std::size_t i = 0; i < array.windows.size(); ++i) {
+    firsts[i] = array.windows[i].first;
+    lasts[i] = array.windows[i].last;
+    steps[i + 1] = array.windows[i].stride;
+  }
   TensorMap map = {};
-  context.check(
-      context.driver().make_tensor_map(
-          reinterpret_cast<CUtensorMap*>(&map),
-          element == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8 : CU_TENSOR_MAP_DATA_TYPE_UINT16,
-          sizes.size(), const_cast<std::byte*>(array.data), sizes.data(), strides.data(),
-          box.data(), kSteps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-          CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
-      "describing an array to the copy engine");
+  const auto encode = [&](auto function, std::size_t rank, auto... shape_of_a_box) {
+    return function(reinterpret_cast<CUtensorMap*>(&map),
+                    element == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8 : CU_TENSOR_MAP_DATA_TYPE_UINT16,
+                    rank, const_cast<std::byte*>(array.data), sizes.data(), strides.data(),
+                    shape_of_a_box..., steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+                    CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                    CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  };
+  const Driver& driver = context.driver();
+  context.check(array.windows.empty() ? encode(driver.make_tensor_map, sizes.size(), box.data())
+                                      : encode(driver.make_window_map, array.windows.size() + 2,
+                                               firsts.data(), lasts.data(), box[0], box[1]),
+                "describing an array to the copy engine");
   return map;
 }
 

@@ -6,7 +6,7 @@ muricea_library(
     name = "vision",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//bench/workloads:__pkg__"],
+    visibility = ["//bench:__subpackages__"],
     deps = [
         "//bench/workloads:support",
         "//models:resnet",

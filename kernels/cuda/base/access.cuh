@@ -21,6 +21,7 @@ enum class Pattern {
   uniform,   ///< all points of the space share one element
   dense,     ///< as `packed`, and the index is the point's position in the space
   packed,    ///< side by side and aligned, so that one instruction moves up to 16 bytes
+  periodic,  ///< as `packed`, and all packs of a thread are the same, as those of a bias may be
   repeated,  ///< the points of a pack share one element
   strided,   ///< in any other way, so each point is loaded by itself
 };
@@ -35,6 +36,7 @@ template <> struct Word<2> { using Type = u16; };
 template <> struct Word<4> { using Type = u32; };
 template <> struct Word<8> { using Type = uint2; };
 template <> struct Word<16> { using Type = uint4; };
+template <> struct Word<32> { using Type = Fragment<uint4, 2>; };
 // clang-format on
 
 /// Inputs are loaded through the read-only cache. A kernel that may write over them defines
@@ -46,7 +48,11 @@ __device__ auto read_word(const void* address) {
 #ifdef MU_MAY_ALIAS
   return *word;
 #else
-  return __ldg(word);
+  if constexpr (sizeof(T) == 32) {
+    return Fragment<uint4, 2>{__ldg(word->values), __ldg(word->values + 1)};
+  } else {
+    return __ldg(word);
+  }
 #endif
 }
 
@@ -123,6 +129,10 @@ __device__ auto load(const Tile& tile, const Access& access) {
   if constexpr (P == Pattern::uniform) {
     const T* data = static_cast<const T*>(access.data);
     return Fragment<Computed<T>, 1>{widen(read(data + access.offset))};
+  } else if constexpr (P == Pattern::periodic) {
+    using Pack = Fragment<T, Tile::kWidth>;
+    const T* first = static_cast<const T*>(access.data) + tile.index(access, 0, 0);
+    return map<Computed<T>>([](T x) { return widen(x); }, bit_cast<Pack>(read_word<Pack>(first)));
   } else {
     return map<Computed<T>>([](T x) { return widen(x); }, load_stored<T, P>(tile, access));
   }
@@ -212,19 +222,37 @@ __device__ FragmentOf<Tile, i64> fold(const Tile& tile, const Access& access, co
 }
 
 /// Loads at the points where the condition holds, and gives `fill` at the others. `moves` are the
-/// corrections from `fold`.
-template <class T, class Tile, class Access, class Conditions, class Moves = Fragment<i32, 1>>
+/// corrections from `fold`. Unless `P` is `strided`, neither changes within a pack.
+template <class T, Pattern P, class Tile, class Access, class Conditions,
+          class Moves = Fragment<i32, 1>>
 __device__ auto load_if(const Tile& tile, const Access& access, const u64* fill,
                         const Conditions& conditions, const Moves& moves = {}) {
   const T* data = static_cast<const T*>(access.data);
+  constexpr int kWidth = Tile::kWidth;
   FragmentOf<Tile, Computed<T>> result;
+  if constexpr (P == Pattern::packed) {
+    using Pack = Fragment<T, kWidth>;
+    Pack filled;
 #pragma unroll
-  for (int i = 0; i < result.kSize; ++i) {
-    const int u = i / Tile::kWidth;
-    const int v = i % Tile::kWidth;
-    result.values[i] = conditions[i] != 0 && tile.contains(u, v)
-                           ? widen(read(data + (tile.index(access, u, v) + moves[i])))
-                           : constant<T>(fill)[0];
+    for (T& element : filled.values) memcpy(&element, fill, sizeof(T));
+#pragma unroll
+    for (int u = 0; u < Tile::kPacks; ++u) {
+      const auto start = tile.index(access, u, 0) + moves[u * kWidth];
+      auto word = bit_cast<typename Word<sizeof(Pack)>::Type>(filled);
+      if (conditions[u * kWidth] != 0 && tile.contains(u, 0)) word = read_word<Pack>(data + start);
+#pragma unroll
+      for (int v = 0; v < kWidth; ++v)
+        result.values[u * kWidth + v] = widen(bit_cast<Pack>(word)[v]);
+    }
+  } else {
+#pragma unroll
+    for (int i = 0; i < result.kSize; ++i) {
+      const int u = i / kWidth;
+      const int v = i % kWidth;
+      result.values[i] = conditions[i] != 0 && tile.contains(u, v)
+                             ? widen(read(data + (tile.index(access, u, v) + moves[i])))
+                             : constant<T>(fill)[0];
+    }
   }
   return result;
 }

@@ -25,6 +25,20 @@ __device__ void start_copy(void* target, const void* source, u32 present) {
   }
 }
 
+/// Starts a copy of 8 or 16 bytes to shared memory. Unless the source `exists`, it writes zeros.
+template <int Bytes>
+__device__ void start_copy_or_clear(void* target, const void* source, bool exists) {
+#define MURICEA_COPY(CACHE)                                                                       \
+  asm volatile(                                                                                   \
+      "{.reg .pred p; setp.eq.u32 p, %2, 0; cp.async." CACHE ".shared.global [%0], [%1], %3, p;}" \
+      :                                                                                           \
+      : "r"(u32(__cvta_generic_to_shared(target))), "l"(source), "r"(u32(exists)), "n"(Bytes)     \
+      : "memory")
+  if constexpr (Bytes < 16) MURICEA_COPY("ca");
+  if constexpr (Bytes == 16) MURICEA_COPY("cg");
+#undef MURICEA_COPY
+}
+
 __device__ inline void await_copies() { asm volatile("cp.async.wait_all;" : : : "memory"); }
 
 /// Makes a group of the copies that the thread has started since the last call.
@@ -68,6 +82,33 @@ __device__ void multiply(Computed<T>* sums, Four a, u32 b0, u32 b1) {
   MURICEA_MMA(i8, "k32.row.col.s32.s8.s8.s32", "+r");
   MURICEA_MMA(u8, "k32.row.col.s32.u8.u8.s32", "+r");
 #undef MURICEA_MMA
+}
+
+/// Four f32, each as the nearest tf32 and what that leaves. Tensor cores ignore the last 13 bits of
+/// the latter.
+struct Tf32Parts {
+  Four high;
+  Four low;
+};
+
+/// An infinity gives a NaN, and so does a value that rounds to one.
+__device__ inline Tf32Parts parts_of(Four x) {
+  const Four high = map<u32>([](u32 bits) { return (bits + 0x1000) & ~0x1fffU; }, x);
+  const auto rest = [](u32 all, u32 part) {
+    return __float_as_uint(__uint_as_float(all) - __uint_as_float(part));
+  };
+  return {high, map<u32>(rest, x, high)};
+}
+
+/// As `multiply`, with values i and i + 1 of b, at the precision of f32. The product is added
+/// outside the tensor cores, which would round the sums towards zero.
+__device__ inline void multiply_in_parts(f32* sums, const Tf32Parts& a, const Tf32Parts& b, int i) {
+  f32 product[4] = {};
+  multiply<f32>(product, a.low, b.high[i], b.high[i + 1]);
+  multiply<f32>(product, a.high, b.low[i], b.low[i + 1]);
+  multiply<f32>(product, a.high, b.high[i], b.high[i + 1]);
+#pragma unroll
+  for (int v = 0; v < 4; ++v) sums[v] += product[v];
 }
 
 }  // namespace mu::ampere

@@ -76,6 +76,55 @@ struct Results {
   const Fragment<Index, Packs>& positions;
 };
 
+/// Elements that are on their way from memory. They stay packed until they are needed.
+template <class T, int Count>
+class Fetched {
+  using Elements = Fragment<T, Count>;
+
+ public:
+  __device__ Fetched(const Elements& elements) { memcpy(words_, &elements, sizeof elements); }
+
+  template <int Width>
+  __device__ Fetched<T, Width> pack(int number) const {
+    constexpr int kBytes = Width * sizeof(T);
+    Fetched<T, Width> part;
+#pragma unroll
+    for (int i = 0; i < (kBytes + 3) / 4; ++i)
+      part.words_[i] = words_[number * kBytes / 4 + i] >> number * kBytes % 4 * 8;
+    return part;
+  }
+
+  __device__ auto widened() const {
+    Elements elements;
+    memcpy(&elements, words_, sizeof elements);
+    auto wide = map<Computed<T>>([](T x) { return widen(x); }, elements);
+    // The compiler would spend two instructions on each.
+    if constexpr (kSame<T, bf16>) {
+#pragma unroll
+      for (int i = 0; i < Count; ++i)
+        wide.values[i] =
+            __uint_as_float(i % 2 == 0 ? words_[i / 2] << 16 : words_[i / 2] & ~0xffffU);
+    }
+    return wide;
+  }
+
+ private:
+  template <class, int>
+  friend class Fetched;
+  Fetched() = default;
+
+  u32 words_[(sizeof(Elements) + 3) / 4] = {};
+};
+
+/// The position of any of the packs that lies in the matrix, if one does.
+template <class Index, int Packs>
+__device__ Fragment<Index, 1> any_of(const Fragment<Index, Packs>& positions) {
+  Index found = positions[0];
+#pragma unroll
+  for (int u = 1; u < Packs; ++u) found = max(found, positions[u]);
+  return {found};
+}
+
 /// An epilogue is given one fragment of sums, or an array with one for each section of the columns.
 template <class T, int N>
 __device__ const Fragment<T, N>& section(const Fragment<T, N>& sums, int /*number*/) {

@@ -16,7 +16,16 @@ __device__ inline void publish_shared_writes() {
 
 /// A `CUtensorMap`, which tells the copy engine (TMA) where an array lies.
 struct alignas(128) TensorMap {
+  /// The first copy would otherwise wait for the map itself.
+  __device__ void prefetch() const { asm volatile("prefetch.tensormap [%0];" : : "l"(this)); }
+
   u64 words[16];
+};
+
+/// Those of the two operands of a matmul.
+struct OperandMaps {
+  TensorMap a;
+  TensorMap b;
 };
 
 /// Two warpgroups, numbered 0 and 1, take turns by these. They use the named barriers 1 and 2.
@@ -65,6 +74,27 @@ class Barrier {
         : "r"(shared_address(target)), "l"(map), "r"(address()), "r"(corner[0]), "r"(corner[1]),
           "r"(corner[2]), "r"(corner[3]), "r"(corner[4])
         : "memory");
+  }
+
+  /// Does the same for the pixels of a map of windows. `corner` has a channel, the first window's
+  /// coordinates from the last axis on, and its item. The pixels are at `offsets` in the windows.
+  template <int Rank>
+  __device__ void copy_pixels(void* target, const TensorMap* map, const int (&corner)[5],
+                              const u16 (&offsets)[3]) {
+#define MURICEA_COPY(RANK, AXES, CORNER, OFFSETS)                                                 \
+  if constexpr (Rank == RANK)                                                                     \
+  asm volatile("cp.async.bulk.tensor." AXES                                                       \
+               ".shared::cluster.global.im2col.mbarrier::complete_tx::bytes [%0], [%1, {" CORNER  \
+               "}], [%2], {" OFFSETS "};"                                                         \
+               :                                                                                  \
+               : "r"(shared_address(target)), "l"(map), "r"(address()), "r"(corner[0]),           \
+                 "r"(corner[1]), "r"(corner[2]), "r"(corner[3]), "r"(corner[4]), "h"(offsets[0]), \
+                 "h"(offsets[1]), "h"(offsets[2])                                                 \
+               : "memory")
+    MURICEA_COPY(1, "3d", "%3, %4, %5", "%8");
+    MURICEA_COPY(2, "4d", "%3, %4, %5, %6", "%8, %9");
+    MURICEA_COPY(3, "5d", "%3, %4, %5, %6, %7", "%8, %9, %10");
+#undef MURICEA_COPY
   }
 
   /// Waits for the end of the latest phase whose number has this parity.

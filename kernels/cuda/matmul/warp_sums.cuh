@@ -11,32 +11,6 @@
 
 namespace mu {
 
-/// Elements that are on their way from memory. They stay packed until they are needed.
-template <class T, int Count>
-class Fetched {
-  using Elements = Fragment<T, Count>;
-
- public:
-  __device__ Fetched(const Elements& elements) { memcpy(words_, &elements, sizeof elements); }
-
-  __device__ auto widened() const {
-    Elements elements;
-    memcpy(&elements, words_, sizeof elements);
-    auto wide = map<Computed<T>>([](T x) { return widen(x); }, elements);
-    // The compiler would spend two instructions on each.
-    if constexpr (kSame<T, bf16>) {
-#pragma unroll
-      for (int i = 0; i < Count; ++i)
-        wide.values[i] =
-            __uint_as_float(i % 2 == 0 ? words_[i / 2] << 16 : words_[i / 2] & ~0xffffU);
-    }
-    return wide;
-  }
-
- private:
-  u32 words_[(sizeof(Elements) + 3) / 4] = {};
-};
-
 /// The place of a warp's first result.
 struct Corner {
   u32 batch;

@@ -11,12 +11,6 @@
 
 namespace mu {
 
-/// Each has the axes [three of the batch, rows, columns], as the operand lies in memory.
-struct OperandMaps {
-  hopper::TensorMap a;
-  hopper::TensorMap b;
-};
-
 /// An operand is `Transposed` if its lines are not contiguous along k.
 template <class T, bool TransposedA, bool TransposedB, int Sections, u32 SharedBytes>
 class WgmmaMatmul {
@@ -65,8 +59,9 @@ class WgmmaMatmul {
   };
 
  public:
+  /// Each map has the axes [three of the batch, rows, columns], as its operand lies in memory.
   template <class Epilogue>
-  __device__ static void run(const MatmulArguments& args, const OperandMaps& maps,
+  __device__ static void run(const MatmulArguments& args, const hopper::OperandMaps& maps,
                              const Epilogue& epilogue) {
     extern __shared__ __align__(1024) char wgmma_memory[];
     static_assert(sizeof(Shared) <= SharedBytes);
@@ -116,7 +111,8 @@ class WgmmaMatmul {
     int at_[3] = {};
   };
 
-  __device__ static void fetch(const MatmulArguments& args, const OperandMaps& maps, Ring& ring) {
+  __device__ static void fetch(const MatmulArguments& args, const hopper::OperandMaps& maps,
+                               Ring& ring) {
     constexpr int kInASection = kSectionColumns / kPanelLines;
     const Tiles tiles(args);
     Turn turn;
