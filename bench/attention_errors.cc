@@ -32,6 +32,12 @@ nn::AttentionOptions options_of(const Case& tried) {
   if (tried.has("offset")) options.offset = tried["offset"];
   if (tried.has("length")) options.length = tried["length"];
   if (tried.has("window")) options.window = tried["window"].item<std::int64_t>();
+  if (tried.has("cap")) {
+    options.score = [cap = tried["cap"].item<double>()](const mu::Expr& score, const mu::Expr&,
+                                                        const mu::Expr&) {
+      return cap * mu::tanh(score / cap);
+    };
+  }
   if (tried.has("alibi")) {
     options.score = [](const mu::Expr& score, const mu::Expr& query, const mu::Expr& key) {
       return score + mu::cast(key - query, score.dtype()) / 16;
@@ -40,16 +46,21 @@ nn::AttentionOptions options_of(const Case& tried) {
   return options;
 }
 
-std::vector<mu::Tensor> with_gradients(const Case& tried, mu::Placement placement) {
+// The incoming gradient is multiplied by `size`, which no 16-bit value need hold, and the results
+// are divided by it.
+std::vector<mu::Tensor> with_gradients(const Case& tried, double size, mu::Placement placement) {
+  const mu::DType dtype = tried["q"].dtype();
   std::vector<mu::Expr> inputs;
   std::vector<mu::Tensor> values;
   for (const char* name : {"q", "k", "v", "g"}) {
-    values.push_back(tried[name]);
-    inputs.push_back(mu::input(name, values.back().dtype(), values.back().shape()));
+    values.push_back(mu::eval(mu::cast(tried[name], mu::f32), {.placement = mu::Placement::cpu}));
+    inputs.push_back(mu::input(name, mu::f32, values.back().shape()));
   }
-  const mu::Expr mixed = nn::attention(inputs[0], inputs[1], inputs[2], options_of(tried));
-  std::vector<mu::Expr> outputs =
-      mu::grad(mu::sum(mixed * inputs[3]), {inputs[0], inputs[1], inputs[2]});
+  const mu::Expr mixed = nn::attention(mu::cast(inputs[0], dtype), mu::cast(inputs[1], dtype),
+                                       mu::cast(inputs[2], dtype), options_of(tried));
+  std::vector<mu::Expr> outputs = mu::grad(mu::sum(mu::cast(mixed, mu::f32) * inputs[3]) * size,
+                                           {inputs[0], inputs[1], inputs[2]});
+  for (mu::Expr& gradient : outputs) gradient = mu::cast(gradient / size, dtype);
   outputs.insert(outputs.begin(), mixed);
   return mu::Machine(mu::Graph(inputs, outputs), {.placement = placement}).run(values);
 }
@@ -67,18 +78,20 @@ void compare(const std::filesystem::path& file, mu::Placement placement) {
   constexpr std::array kResults = {"result", "dq", "dk", "dv"};
   const std::map<std::string, mu::Tensor> stored = mu::load_safetensors(file);
   bool holds = true;
-  std::cout << "case\tq\tthe errors over PyTorch's, of the result, dq, dk and dv\n";
+  std::cout << "case\tq\tthe size of g\tthe errors over PyTorch's, of the result, dq, dk and dv\n";
   for (int number = 0; stored.contains(std::to_string(number) + ".q"); ++number) {
     const Case tried{stored, std::to_string(number) + '.'};
-    const std::vector<mu::Tensor> found = with_gradients(tried, placement);
     const std::vector<double> theirs = tried["errors"].to_vector<double>();
-    std::cout << number << '\t' << tried["q"].dtype() << tried["q"].shape();
-    for (std::size_t i = 0; i < kResults.size(); ++i) {
-      const double ratio = rms_difference(found[i], tried[kResults[i]]) / theirs[i];
-      holds = holds && ratio <= kWorstRatio;
-      std::cout << '\t' << ratio;
+    for (const double size : {0x1p-60, 0x1p1, 0x1p60}) {
+      const std::vector<mu::Tensor> found = with_gradients(tried, size, placement);
+      std::cout << number << '\t' << tried["q"].dtype() << tried["q"].shape() << '\t' << size;
+      for (std::size_t i = 0; i < kResults.size(); ++i) {
+        const double ratio = rms_difference(found[i], tried[kResults[i]]) / theirs[i];
+        holds = holds && ratio <= kWorstRatio;
+        std::cout << '\t' << ratio;
+      }
+      std::cout << '\n';
     }
-    std::cout << '\n';
   }
   if (!holds) throw std::runtime_error("an error is more than 1.5 times PyTorch's");
 }

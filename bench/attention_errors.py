@@ -28,6 +28,9 @@ CASES: list[tuple[int, int, int, int, int, dict[str, int]]] = [
     (3, 3, 701, 701, 40, {"causal": 1, "window": 100}),
     (2, 2, 257, 129, 96, {"masked": 1}),
     (4, 4, 450, 450, 64, {"causal": 1, "alibi": 1}),
+    (2, 2, 450, 450, 128, {"cap": 2}),
+    (2, 2, 450, 450, 64, {"cap": 50}),
+    (1, 1, 200, 20000, 64, {}),
 ]
 
 
@@ -48,6 +51,13 @@ def with_gradients(operands: list[Tensor], dtype: Any, **options: Any) -> list[T
     return [mixed.detach(), *torch.autograd.grad(mixed, qkv, g)]
 
 
+def capped_with_gradients(operands: list[Tensor], cap: int) -> list[Tensor]:
+    q, k, v, g = (each.double().requires_grad_() for each in operands)
+    scores = cap * torch.tanh(q @ k.mT / math.sqrt(q.shape[-1]) / cap)
+    mixed = scores.softmax(-1) @ v
+    return [mixed.detach(), *torch.autograd.grad(mixed, [q, k, v], g)]
+
+
 def measured(case: int, dtype: Any) -> dict[str, Tensor]:
     heads, kv_heads, queries, keys, width, options = CASES[case]
     sizes = [(heads, queries), (kv_heads, keys), (kv_heads, keys), (heads, queries)]
@@ -56,11 +66,15 @@ def measured(case: int, dtype: Any) -> dict[str, Tensor]:
     added = added_to_scores(queries, keys, options, mask)
     exact = with_gradients(operands, torch.float64, attn_mask=added)
     # Without a mask, PyTorch uses its flash kernel.
-    if options.keys() <= {"causal"}:
+    if options.keys() <= {"causal", "cap"}:
         found = with_gradients(operands, dtype, is_causal="causal" in options)
     else:
         found = with_gradients(operands, dtype, attn_mask=added.to(dtype))
     errors = [(a - b).square().mean().sqrt() for a, b in zip(found, exact, strict=True)]
+    if "cap" in options:
+        # PyTorch's kernel has no cap, so its relative errors without one stand in.
+        plain, exact = exact, capped_with_gradients(operands, options["cap"])
+        errors = [e * a.norm() / b.norm() for e, a, b in zip(errors, exact, plain, strict=True)]
     names = ["q", "k", "v", "g", "result", "dq", "dk", "dv"]
     values = dict(zip(names, operands + exact, strict=True)) | {"errors": torch.stack(errors)}
     values |= {name: torch.tensor(value) for name, value in options.items()}

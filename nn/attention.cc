@@ -159,7 +159,9 @@ Expr attention(const Expr& q, const Expr& k, const Expr& v, const AttentionOptio
   call.require_shape(scores);
   if (options.mask) require_mask(call, *options.mask, scores);
 
-  const Exprs met = as_they_meet(call, given);
+  Exprs met = as_they_meet(call, given);
+  const DType dtype = promote(promote(met[0].dtype(), met[1].dtype()), met[2].dtype());
+  for (Expr& each : met) each = convert(each, dtype);
   AttentionOperands x = {met[0], met[1], met[2],
                          for_each_head(call, "offset", options.offset, batch),
                          for_each_head(call, "length", options.length, batch)};

@@ -196,8 +196,12 @@ bool is_worth_taking(const ThinProduct& product, const KernelSet& kernels) {
     return false;
   }
   const bool is_computed = product.weights.steps.size() > 1;
+  const auto loads_integers = [](const Step& step) {
+    return step.is<step::Load>() && kind_of(step.dtype) == Kind::integer;
+  };
   if (product.m > kMostThinRows)
-    return product.has_columns && product.n >= kFewColumns && can_stream(product, kernels);
+    return std::ranges::any_of(product.weights.steps, loads_integers) && product.has_columns &&
+           product.n >= kFewColumns && can_stream(product, kernels);
   // For many short sums, a GEMM's packing costs less than adding up the lanes of each.
   if (!is_computed && product.has_columns && product.k < kTermsForEachRow * product.m) return false;
   return product.m <= (is_computed ? kMostInterpretedRows : 1) || can_stream(product, kernels);

@@ -1,9 +1,11 @@
 #include "muricea/backends/cuda/attention_kernel.h"
 
 #include <array>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "muricea/backends/cuda/attention/cache_launch.h"
 #include "muricea/backends/cuda/attention/problem.h"
 #include "muricea/backends/cuda/attention/source.h"
 #include "muricea/backends/cuda/runtime/queue.h"
@@ -27,7 +29,8 @@ class AttentionKernel final : public QueuedKernel {
       : QueuedKernel(loader.context()),
         context_(loader.context()),
         attention_(std::move(attention)),
-        source_(*attention_) {
+        source_(*attention_),
+        cache_launch_(CacheLaunch::of(*attention_, context_.multiprocessors())) {
     constexpr double kCompileSeconds = 0.8;
     for (const AttentionTiles& tiles :
          choose_tiles(*attention_, tiled_architecture(context_), context_.multiprocessors())) {
@@ -35,9 +38,11 @@ class AttentionKernel final : public QueuedKernel {
       passes_.push_back({tiles, loader.load({source_.of_pass(tiles), kCompileSeconds, bytes})});
     }
     if (merges_in_memory()) combiner_ = loader.load({source_.of_parts()});
+    if (cache_launch_) cache_module_ = loader.load({cache_launch_->source()});
   }
 
   void enqueue(const Operands& operands, Queue& queue) const override {
+    if (cache_launch_) compute_cache(*cache_launch_, operands, queue);
     std::vector<std::uint64_t> change = source_.bind_change(operands);
     for (const auto& [tiles, module] : passes_) {
       AttentionProblem problem = problem_of(*attention_, tiles, operands);
@@ -69,15 +74,30 @@ class AttentionKernel final : public QueuedKernel {
   }
 
   std::size_t scratch_bytes() const override {
-    return partial_result_bytes(*attention_, passes_[0].tiles);
+    return AttentionScratch(*attention_, passes_[0].tiles).bytes;
   }
   Registers registers() const override { return passes_[0].module->registers(); }
   int launches() const override {
-    return static_cast<int>(passes_.size()) + (merges_in_memory() ? 1 : 0);
+    return static_cast<int>(passes_.size()) + (merges_in_memory() ? 1 : 0) +
+           (cache_launch_ ? 1 : 0);
   }
 
  private:
   bool merges_in_memory() const { return passes_[0].tiles.merge == AttentionMerge::in_memory; }
+
+  void compute_cache(const CacheLaunch& launch, const Operands& operands, Queue& queue) const {
+    const AttentionTiles& tiles = passes_[0].tiles;
+    AttentionProblem problem = problem_of(*attention_, tiles, operands);
+    std::vector<std::uint64_t> words = launch.bind(operands, {*attention_, tiles});
+    std::array<void*, 2> parameters = {&problem, words.data()};
+    queue.launch({.function = cache_module_->function(),
+                  .grid = launch.grid(),
+                  .block = {CacheLaunch::kThreads, 1, 1},
+                  .shared_bytes = 0,
+                  .parameters = parameters.data(),
+                  .early = true,
+                  .overlaps = tiles.slices > 1});
+  }
 
   void make_tensor_maps(AttentionProblem& problem, const AttentionTiles& tiles) const {
     const auto [own, streamed] = tiles.owns_keys() ? std::pair(problem.keys, problem.queries)
@@ -107,6 +127,8 @@ class AttentionKernel final : public QueuedKernel {
   const Context& context_;
   std::shared_ptr<const Attention> attention_;
   AttentionSource source_;
+  std::optional<CacheLaunch> cache_launch_;
+  std::shared_ptr<const Module> cache_module_;
   std::vector<LoadedPass> passes_;
   std::shared_ptr<const Module> combiner_;
 };

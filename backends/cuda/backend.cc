@@ -124,7 +124,7 @@ class CudaBackend final : public Accelerator {
 
   bool takes_thin(const ThinMatmul& matmul, const KernelPolicy& policy) const override {
     const Started* gpu = started_;
-    return gpu != nullptr && !policy.pinned && matmul.m <= kMostThinRows &&
+    return gpu != nullptr && !policy.pinned &&
            thin_layout(matmul, architecture(), gpu->context.multiprocessors());
   }
 

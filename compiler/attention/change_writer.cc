@@ -4,110 +4,58 @@
 #include <optional>
 #include <utility>
 
-#include "muricea/compiler/fusion/fusable.h"
-#include "muricea/compiler/fusion/views.h"
 #include "muricea/compiler/passes/common_subexpressions.h"
 #include "muricea/compiler/passes/simplify.h"
 #include "muricea/graph/loop.h"
-#include "muricea/graph/node_map.h"
+#include "muricea/graph/traversal.h"
 #include "muricea/graph/unwrap.h"
 #include "muricea/ops/attention/score_change.h"
 #include "muricea/ops/creation.h"
+#include "muricea/ops/elementwise.h"
 #include "muricea/ops/gradients.h"
 
 namespace muricea {
 namespace {
 
-// The most nodes outside the change that its kernel computes again for each score.
-constexpr int kMostTakenIn = 24;
-
-class ChangeWriter {
- public:
-  /// The change is built on `scores` and `stand_ins`, which are parameters for the `operands`.
-  ChangeWriter(const Expr& scores, const Exprs& stand_ins, const Exprs& operands,
-               const InputNumber& input_number)
-      : scores_(Node::of(scores)),
-        input_number_(input_number),
-        fused_{scores.shape(), scores.shape().rank()} {
-    for (std::size_t i = 0; i < operands.size(); ++i)
-      operands_[Node::of(stand_ins[i])] = &Node::of(operands[i]);
-    const Access whole = {&scores_, IndexMap::dense(fused_.space)};
-    known_.emplace_back(whole, fused_.add({step::Result{}, scores.dtype()}));
-  }
-
-  /// Adds the steps for a value of the scores' shape, depth first, and returns the last.
-  int write(const Expr& x) {
-    std::vector<Visit> path = {enter(source_of(Node::of(x), IndexMap::dense(fused_.space)))};
-    for (;;) {
-      Visit& visit = path.back();
-      const Node& node = *visit.access.node;
-      if (visit.is_computed && visit.arguments.size() < node.operands.size()) {
-        path.push_back(enter(source_of(node.operand(visit.arguments.size()), visit.access.map)));
-        continue;
-      }
-      const int step = leave(visit);
-      path.pop_back();
-      if (path.empty()) return step;
-      path.back().arguments.push_back(step);
-    }
-  }
-
-  Fused finish() && { return std::move(fused_); }
-
- private:
-  struct Visit {
-    Access access;
-    bool is_computed;
-    std::vector<int> arguments = {};
+// The slope of a node, from those of its operands that depend on the scores. It is empty for an op
+// whose slope may be infinite.
+std::optional<Expr> finite_slope(const Expr& y, const NodeMap<Expr>& slopes) {
+  const Node& node = Node::of(y);
+  const Exprs& x = node.operands;
+  const auto varies = [&](int i) { return slopes.find(Node::of(x[i])) != nullptr; };
+  const auto slope = [&](int i) {
+    return varies(i) ? *slopes.find(Node::of(x[i])) : zeros(y.shape(), y.dtype());
   };
+  // The compiler would rewrite 1 - y² into a costly form that is accurate even where it is tiny.
+  if (node.is(Opcode::tanh)) return (square(y) - 1) * -slope(0);
+  if (node.is(Opcode::neg)) return -slope(0);
+  if (node.is(Opcode::where) && !varies(0)) return where(x[0], slope(1), slope(2));
+  if (x.size() != 2 || (varies(0) && varies(1))) return std::nullopt;
+  const int own = varies(0) ? 0 : 1;
+  if (node.is(Opcode::add)) return slope(own);
+  if (node.is(Opcode::subtract)) return own == 0 ? slope(0) : -slope(1);
+  if (node.is(Opcode::multiply)) return slope(own) * x[1 - own];
+  if (node.is(Opcode::divide) && own == 0) return slope(0) / x[1];
+  return std::nullopt;
+}
 
-  Access source_of(const Node& node, const IndexMap& map) const {
-    const Access access = through_views(fused_.space, {&node, map});
-    const Node* const* operand = operands_.find(*access.node);
-    return operand != nullptr ? through_views(fused_.space, {*operand, access.map}) : access;
-  }
-
-  std::optional<int> find(const Access& access) const {
-    for (const auto& [known, step] : known_) {
-      if (known.node == access.node && known.map == access.map) return step;
-    }
-    return std::nullopt;
-  }
-
-  // A float that is the same along the queries or the keys is small, and is better computed once.
-  Visit enter(const Access& access) {
-    const Node& node = *access.node;
-    if (!is_pointwise(node) || find(access)) return {access, false};
-    if (node.serial > scores_.serial) return {access, true};
-    const bool is_large = access.map.strides[Attention::position_axis] != 0 &&
-                          access.map.strides[Attention::last_axis] != 0;
-    return {access, (is_large || is_exact(node.operand(0).dtype)) && taken_in_++ < kMostTakenIn};
-  }
-
-  int leave(const Visit& visit) {
-    if (const std::optional<int> step = find(visit.access)) return *step;
-    known_.emplace_back(visit.access, fused_.add(step_for(visit)));
-    return known_.back().second;
-  }
-
-  Step step_for(const Visit& visit) const {
-    const auto& [node, map] = visit.access;
-    if (const auto* number = node->as<op::Literal>())
-      return {step::Constant{number->value}, node->dtype};
-    if (node->is<op::Range>()) return {step::Index{}, node->dtype, {}, map};
-    if (!visit.is_computed) return {step::Load{input_number_(*node)}, node->dtype, {}, map};
-    if (const auto* function = node->as<op::Elementwise>())
-      return {step::Apply{function->opcode}, node->dtype, visit.arguments};
-    return {step::Cast{}, node->dtype, visit.arguments};
-  }
-
-  const Node& scores_;
-  const InputNumber& input_number_;
-  NodeMap<const Node*> operands_;
-  Fused fused_;
-  std::vector<std::pair<Access, int>> known_;
-  int taken_in_ = 0;
-};
+// `jvp` guards each product against 0 · ∞, which takes more instructions than all the rest. Caps,
+// scales, biases and masks need no guards, and their plain slopes are accurate enough for 16 bits.
+Expr slope_of(const Expr& changed, const Expr& scores, bool has_16_bits) {
+  const Expr unit = ones(scores.shape(), scores.dtype());
+  NodeMap<Expr> slopes;
+  slopes[Node::of(scores)] = unit;
+  const auto varies = [&](const Expr& x) { return slopes.find(Node::of(x)) != nullptr; };
+  bool is_plain = has_16_bits;
+  for_each_node({&changed, 1}, {}, [&](const Expr& y) {
+    if (!is_plain || std::ranges::none_of(Node::of(y).operands, varies)) return;
+    const std::optional<Expr> slope = finite_slope(y, slopes);
+    is_plain = slope.has_value();
+    if (slope) slopes[Node::of(y)] = *slope;
+  });
+  return is_plain && varies(changed) ? slopes[Node::of(changed)]
+                                     : jvp({changed}, {scores}, {unit})[0];
+}
 
 }  // namespace
 
@@ -122,13 +70,26 @@ Attention::Change write_change(const op::AttentionFields& fields, const Attentio
   const Expr scores = parameter("", type);
   Exprs values = {change.applied_to(scores, stand_ins)};
   if (needs_slope && !change.has_unit_slope(operands.of_change))
-    values.push_back(jvp(values, {scores}, {ones(type.shape, type.dtype)})[0]);
+    values.push_back(slope_of(values[0], scores, is_half(operands.q.dtype())));
   values = simplify(eliminate_common_subexpressions(without_derivatives(values)));
 
-  ChangeWriter writer(scores, stand_ins, operands.of_change, input_number);
-  const int changed = writer.write(values[0]);
-  const auto slope = values.size() > 1 ? std::optional(writer.write(values[1])) : std::nullopt;
-  return {std::move(writer).finish(), changed, slope};
+  // The most nodes outside the change that its kernel computes again for each score.
+  constexpr int kMostTakenIn = 24;
+  int taken_in = 0;
+  // A float that is the same along the queries or the keys is small, and is better computed once.
+  StepWriter writer(type.shape, [&](const Access& access) {
+    if (access.node->serial > Node::of(scores).serial) return true;
+    const bool is_large = access.map.strides[Attention::position_axis] != 0 &&
+                          access.map.strides[Attention::last_axis] != 0;
+    return (is_large || is_exact(access.node->operand(0).dtype)) && taken_in++ < kMostTakenIn;
+  });
+  writer.set_result(Node::of(scores));
+  for (std::size_t i = 0; i < stand_ins.size(); ++i)
+    writer.replace(Node::of(stand_ins[i]), Node::of(operands.of_change[i]));
+  const int changed = writer.write(Node::of(values[0]));
+  const auto slope =
+      values.size() > 1 ? std::optional(writer.write(Node::of(values[1]))) : std::nullopt;
+  return {std::move(writer).finish(input_number), changed, slope};
 }
 
 }  // namespace muricea

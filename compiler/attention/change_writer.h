@@ -1,14 +1,10 @@
 #pragma once
 
-#include <functional>
-
+#include "muricea/compiler/attention/step_writer.h"
 #include "muricea/ops/attention/records.h"
 #include "muricea/vm/ir/attention.h"
 
 namespace muricea {
-
-/// Returns the number of the instruction's input that holds the node, which is added if it is new.
-using InputNumber = std::function<int(const Node&)>;
 
 /// Translates the change that attention makes to its scores into the steps of a kernel. Elementwise
 /// work that makes the change's operands is taken in too, so that nothing of the scores' size is

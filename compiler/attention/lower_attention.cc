@@ -5,6 +5,7 @@
 
 #include "muricea/compiler/attention/attention_call.h"
 #include "muricea/compiler/attention/change_writer.h"
+#include "muricea/compiler/attention/computed_caches.h"
 #include "muricea/compiler/attention/result_layouts.h"
 #include "muricea/compiler/fusion/views.h"
 #include "muricea/graph/loop.h"
@@ -49,10 +50,16 @@ class CallWriter {
                                             whole(own[3]), output(0),
                                             output(1),     output(2)};
     } else {
-      read_shared(*node.as<op::Attention>(), operands);
+      const auto& fields = *node.as<op::Attention>();
       Attention::Forward forward{output(0)};
       if (layouts_.size() > 1) forward.statistics = {output(1).number, output(2).number};
-      attention_.pass = forward;
+      // A backward pass needs k and v in memory anyway.
+      if (fields.has_length && !forward.statistics) {
+        forward.computed_k = steps_from_cache(node.operand(1), input_number());
+        forward.computed_v = steps_from_cache(node.operand(2), input_number());
+      }
+      attention_.pass = std::move(forward);
+      read_shared(fields, operands);
     }
   }
 
@@ -74,13 +81,17 @@ class CallWriter {
   void read_shared(const op::AttentionFields& fields, std::span<const Expr> operands) {
     const AttentionOperands x = AttentionOperands::from(fields, operands);
     attention_.q = rows(x.q);
-    attention_.k = rows(x.k);
-    attention_.v = rows(x.v);
+    attention_.k = keys_or_values(x.k, attention_.computed(0));
+    attention_.v = keys_or_values(x.v, attention_.computed(1));
     if (x.offset) attention_.offset = rows(*x.offset);
     if (x.length) attention_.length = rows(*x.length);
     if (fields.change.empty()) return;
-    attention_.change = write_change(fields, x, Node::of(x_).is<op::AttentionGradient>(),
-                                     [this](const Node& node) { return number_in(inputs_, node); });
+    attention_.change =
+        write_change(fields, x, Node::of(x_).is<op::AttentionGradient>(), input_number());
+  }
+
+  InputNumber input_number() {
+    return [this](const Node& node) { return number_in(inputs_, node); };
   }
 
   static IndexMap with_unit_stride(IndexMap map) {
@@ -91,6 +102,10 @@ class CallWriter {
   Attention::Array rows(const Expr& x) {
     const auto [node, map] = row_access(Node::of(x));
     return {number_in(inputs_, *node), with_unit_stride(map)};
+  }
+  Attention::Array keys_or_values(const Expr& x, const Fused* computed) {
+    return computed != nullptr ? Attention::Array{-1, with_unit_stride(computed->stores[0].map)}
+                               : rows(x);
   }
   int whole(const Expr& x) { return number_in(inputs_, through_reshapes(Node::of(x))); }
   Attention::Array output(std::size_t result) {

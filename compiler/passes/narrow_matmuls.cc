@@ -1,12 +1,15 @@
 #include "muricea/compiler/passes/narrow_matmuls.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <ranges>
 #include <utility>
 
 #include "muricea/graph/node_map.h"
 #include "muricea/graph/traversal.h"
+#include "muricea/ops/elementwise.h"
+#include "muricea/ops/reductions.h"
 
 namespace muricea {
 namespace {
@@ -30,24 +33,74 @@ struct ViewChain {
   std::vector<const Node*> views;
 };
 
-// Whether the node widens a dtype that tensor cores multiply, to the dtype of their sums.
-bool widens_an_operand(const Node& node) {
-  if (!node.is<op::Cast>()) return false;
-  const DType from = node.operand(0).dtype;
-  return widens_half(node) || (node.dtype == i32 && (from == i8 || from == u8));
+bool is_byte(DType dtype) { return dtype == i8 || dtype == u8; }
+
+Expr cast_node(const Expr& x, DType dtype) {
+  return x.dtype() == dtype ? x : Node{op::Cast{}, dtype, x.shape(), {x}}.into_expr();
 }
 
-std::optional<Expr> with_narrow_operands(const Node& node) {
-  if (!node.is<op::Matmul>()) return std::nullopt;
-  const ViewChain a(node.operand(0));
-  const ViewChain b(node.operand(1));
-  if (!widens_an_operand(*a.base) || !widens_an_operand(*b.base) ||
-      a.base->operand(0).dtype != b.base->operand(0).dtype) {
+// A matmul whose operands are both views of casts.
+struct CastOperands {
+  static std::optional<CastOperands> of(const Node& node) {
+    if (!node.is<op::Matmul>()) return std::nullopt;
+    CastOperands both = {node, {ViewChain(node.operand(0)), ViewChain(node.operand(1))}};
+    const auto is_cast = [](const ViewChain& chain) { return chain.base->is<op::Cast>(); };
+    return std::ranges::all_of(both.chains, is_cast) ? std::optional(both) : std::nullopt;
+  }
+
+  const Expr& source(int number) const { return chains[number].base->operands[0]; }
+  DType dtype_of(int number) const { return source(number).dtype(); }
+  /// The same matmul of other sources, with a result of `dtype`.
+  Expr over(const Expr& a, const Expr& b, DType dtype) const {
+    Node other = matmul;
+    other.dtype = dtype;
+    other.operands = {chains[0].over(a), chains[1].over(b)};
+    return std::move(other).into_expr();
+  }
+
+  const Node& matmul;
+  std::array<ViewChain, 2> chains;
+};
+
+// Either 16-bit float holds every byte exactly.
+std::optional<Expr> on_16_bit_floats(const Node& node) {
+  const std::optional<CastOperands> x = CastOperands::of(node);
+  if (!x || node.operand(0).dtype != f32) return std::nullopt;
+  const DType half = is_half(x->dtype_of(0)) ? x->dtype_of(0) : x->dtype_of(1);
+  const auto fits = [&](int i) { return x->dtype_of(i) == half || is_byte(x->dtype_of(i)); };
+  if (!is_half(half) || !fits(0) || !fits(1)) return std::nullopt;
+  return x->over(cast_node(x->source(0), half), cast_node(x->source(1), half), f32);
+}
+
+// Tensor cores take bytes of one sign, so the u8 operand is moved down into the range of an i8.
+Expr sums_of_mixed_bytes(const CastOperands& x) {
+  constexpr int kMoved = 128;
+  const int moved = x.dtype_of(0) == u8 ? 0 : 1;
+  std::array sources = {x.source(0), x.source(1)};
+  sources[moved] = cast(cast(sources[moved], i32) - kMoved, i8);
+  const Expr other = x.chains[1 - moved].over(cast(sources[1 - moved], i32));
+  return x.over(sources[0], sources[1], i32) +
+         kMoved * cast(sum(other, moved == 0 ? -2 : -1, true), i32);
+}
+
+std::optional<Expr> on_bytes(const Node& node) {
+  // Smaller matmuls have methods that do well with floats, and would not pay for further kernels.
+  constexpr std::int64_t kShortestSide = 64;
+  constexpr std::int64_t kLongestExactSum = INT32_MAX / (UINT8_MAX * UINT8_MAX);
+  const std::optional<CastOperands> x = CastOperands::of(node);
+  if (!x || !is_byte(x->dtype_of(0)) || !is_byte(x->dtype_of(1))) return std::nullopt;
+  const bool is_mixed = x->dtype_of(0) != x->dtype_of(1);
+  const DType wide = node.operand(0).dtype;
+  if (wide == i32 && !is_mixed) return x->over(x->source(0), x->source(1), i32);
+
+  const std::int64_t k = node.operand(0).shape[-1];
+  const bool is_exact = wide == i32 || ((wide == f32 || is_half(wide)) && k <= kLongestExactSum);
+  if (!is_exact || !node.name.empty() ||
+      std::min({node.shape[-2], node.shape[-1], k}) < kShortestSide) {
     return std::nullopt;
   }
-  Node narrow = node;
-  narrow.operands = {a.over(a.base->operands[0]), b.over(b.base->operands[0])};
-  return std::move(narrow).into_expr();
+  return cast_node(is_mixed ? sums_of_mixed_bytes(*x) : x->over(x->source(0), x->source(1), i32),
+                   node.dtype);
 }
 
 bool rounds_a_wide_matmul(const Node& node, const ViewChain& chain) {
@@ -87,9 +140,10 @@ std::vector<Expr> narrow_matmuls(std::span<const Expr> roots, Precision precisio
       roots,
       [&found, precision](const Expr& x, const Node&) {
         if (precision == Precision::ieee && x.dtype() == f32) return x;
-        const std::optional<Expr> narrow = with_narrow_operands(Node::of(x));
-        found = found || narrow;
-        return narrow.value_or(x);
+        const std::optional<Expr> on_halves = on_16_bit_floats(Node::of(x));
+        found = found || on_halves;
+        const Expr narrow = on_halves.value_or(x);
+        return on_bytes(Node::of(narrow)).value_or(narrow);
       },
       has_none_of<op::Matmul>);
   return found ? with_narrow_results(narrowed) : narrowed;

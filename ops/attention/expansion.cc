@@ -96,7 +96,7 @@ Exprs AttentionExpansion::attend(const Expr& changed) const {
 
 Exprs AttentionExpansion::gradients(const Expr& g, const Expr& peak, const Expr& log2_total,
                                     const Expr& delta) const {
-  const DType dtype = g.dtype();
+  const DType dtype = gradient_dtype(g.dtype());
   const Expr plain = scores();
   const Expr altered = changed(plain);
   const Expr seen = with_unseen_hidden(altered);

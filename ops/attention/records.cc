@@ -92,14 +92,75 @@ Expr without_nans(const Expr& x) {
 // Zeroes the NaNs, and makes the infinities only huge. A score that was -∞ then still gets no
 // weight, and no sum of products overflows.
 Expr made_finite(const Expr& x) {
-  constexpr double kHuge = 0x1p56;
-  return by_cases(isinf(x), copysign(kHuge, stop_gradient(x)), without_nans(x));
+  const double huge = std::min(0x1p56, float_range(x.dtype()).largest);
+  return by_cases(isinf(x), copysign(huge, stop_gradient(x)), without_nans(x));
 }
 
 // Whether a key may be seen by no query, or a query see no key, other than by the length.
 bool hides_rows(const op::AttentionFields& fields, const AttentionOperands& x) {
   return fields.has_offset || ScoreChange(fields.change).has(Opcode::where) ||
          (fields.causal && x.k.shape()[-2] > x.q.shape()[-2]);
+}
+
+// Brings each query's row of the f32 gradient into f16, by a power of two of its own. Its total is
+// divided by the same power, so its weights grow as much as its gradient shrinks, and all their
+// products stay as they were.
+void narrow_to_f16(Expr& g, Expr& extra_delta, Expr& log2_total) {
+  constexpr int kFractionBits = 23;
+  constexpr int kBias = 127;
+  // A row of zeros gets weights of 0, or they would dwarf those of rows with tiny gradients.
+  constexpr double kLog2OfEndless = 512;
+  const Expr largest =
+      cast(maximum(max(by_cases(isfinite(g), abs(g), 1), -1, true), abs(without_nans(extra_delta))),
+           f32);
+  const Expr exponent = clip(bitcast(largest, i32) >> kFractionBits, 1, 2 * kBias - 1);
+  const Expr inverse = bitcast((2 * kBias - exponent) << kFractionBits, f32);
+  g = convert(g * inverse, f16);
+  extra_delta = extra_delta * inverse;
+  log2_total = log2_total + by_cases(largest > 0, cast(kBias - exponent, f32), kLog2OfEndless);
+}
+
+// The gradients of q, k and v, by matmuls of that dtype.
+Exprs gradients_in(DType dtype, const op::Attention& fields, const Pullback& pullback) {
+  AttentionOperands x = AttentionOperands::from(fields, pullback.node().operands);
+  const Exprs results = results_of(pullback.result);
+  const DType wide = compute_dtype(dtype);
+  for (Expr* each : {&x.q, &x.k, &x.v}) *each = convert(*each, dtype);
+  Expr g = pullback.gradient();
+  g = convert(Node::is_absent(g) ? zeros(results[0].shape(), dtype) : g, gradient_dtype(dtype));
+
+  Expr peak = stop_gradient(results[1]);
+  Expr log2_total = results[2];
+  // Only a second derivative reaches the total. Its slope along each score is that score's share.
+  const Expr& of_total = pullback.gradients[2].value;
+  Expr extra_delta = Node::is_absent(of_total) ? zeros({}, wide) : of_total * -std::numbers::log2e;
+  if (dtype == f16) narrow_to_f16(g, extra_delta, log2_total);
+  Expr delta = sum(convert(g, wide) * convert(results[0], wide), -1, true);
+  if (!Node::is_absent(of_total)) delta = delta + extra_delta;
+
+  // What is hidden, or reaches only results that the loss ignores, is multiplied by zeros, which a
+  // NaN or an infinity would survive. One that does count still reaches the gradient, through the
+  // statistics.
+  const bool may_ignore_results = pullback.gradients[0].masked != Masked::nothing;
+  if (may_ignore_results || hides_rows(fields, x)) {
+    constexpr double kSaturated = 0x1p60;
+    const Expr has_infinity = logical_or(any(isinf(x.q)), any(isinf(x.k)));
+    delta = by_cases(logical_and(has_infinity, peak > kSaturated), NAN, delta);
+    x.q = made_finite(x.q);
+    x.k = made_finite(x.k);
+  }
+  if (may_ignore_results) {
+    x.v = made_finite(x.v);
+    for (Expr& each : x.of_change) each = without_nans(each);
+    const Expr is_ignored = logical_and(logical_not(any(g, -1, true)), isnan(delta));
+    peak = by_cases(is_ignored, float_range(wide).largest, peak);
+    log2_total = by_cases(is_ignored, 0, log2_total);
+    delta = by_cases(is_ignored, 0, delta);
+  }
+
+  Exprs operands = x.list();
+  operands.insert(operands.end(), {g, peak, log2_total, delta});
+  return results_of(apply_op(op::AttentionGradient{fields}, operands));
 }
 
 }  // namespace
@@ -159,45 +220,13 @@ bool op::Attention::masks(const Node& node) const {
 }
 
 Exprs op::Attention::vjp(const Pullback& pullback) const {
-  AttentionOperands x = AttentionOperands::from(*this, pullback.node().operands);
-  const Exprs results = results_of(pullback.result);
-  const DType wide = compute_dtype(x.q.dtype());
-  // The range of f16 is too small for the gradients of the scores, whatever they are scaled by.
-  const DType dtype = x.q.dtype() == f16 ? f32 : x.q.dtype();
-  for (Expr* each : {&x.q, &x.k, &x.v}) *each = convert(*each, dtype);
-  Expr g = pullback.gradient();
-  g = Node::is_absent(g) ? zeros(results[0].shape(), dtype) : convert(g, dtype);
-
-  Expr peak = stop_gradient(results[1]);
-  Expr log2_total = results[2];
-  Expr delta = sum(convert(g, wide) * convert(results[0], wide), -1, true);
-  // Only a second derivative reaches the total. Its slope along each score is that score's share.
-  if (const Expr& of_total = pullback.gradients[2].value; !Node::is_absent(of_total))
-    delta = delta - of_total * std::numbers::log2e;
-
-  // What is hidden, or reaches only results that the loss ignores, is multiplied by zeros, which a
-  // NaN or an infinity would survive. One that does count still reaches the gradient, through the
-  // statistics.
-  const bool may_ignore_results = pullback.gradients[0].masked != Masked::nothing;
-  if (may_ignore_results || hides_rows(*this, x)) {
-    constexpr double kSaturated = 0x1p60;
-    const Expr has_infinity = logical_or(any(isinf(x.q)), any(isinf(x.k)));
-    delta = by_cases(logical_and(has_infinity, peak > kSaturated), NAN, delta);
-    x.q = made_finite(x.q);
-    x.k = made_finite(x.k);
+  const DType dtype = pullback.node().operand(0).dtype;
+  Exprs gradients = gradients_in(dtype, *this, pullback);
+  if (dtype == f16) {
+    // The scales that f16 needs suit the gradient, but not its own derivatives.
+    const Exprs plain = gradients_in(f32, *this, pullback);
+    for (std::size_t i = 0; i < plain.size(); ++i) gradients[i] = refined(plain[i], gradients[i]);
   }
-  if (may_ignore_results) {
-    x.v = made_finite(x.v);
-    for (Expr& each : x.of_change) each = without_nans(each);
-    const Expr is_ignored = logical_and(logical_not(any(g, -1, true)), isnan(delta));
-    peak = by_cases(is_ignored, float_range(wide).largest, peak);
-    log2_total = by_cases(is_ignored, 0, log2_total);
-    delta = by_cases(is_ignored, 0, delta);
-  }
-
-  Exprs operands = x.list();
-  operands.insert(operands.end(), {g, peak, log2_total, delta});
-  Exprs gradients = results_of(apply_op(AttentionGradient{*this}, operands));
   gradients.resize(pullback.node().operands.size());
   return gradients;
 }
@@ -216,7 +245,8 @@ std::vector<TensorType> op::AttentionGradient::types(const Signature& in) const 
     if (const TensorType& wanted = i == first ? result : statistic; in.type(i) != wanted)
       in.refuse<ShapeError>("operand {} has to be {}", i, wanted);
   }
-  return {in.type(0), in.type(1), in.type(2)};
+  const DType dtype = gradient_dtype(x.q.dtype());
+  return {{dtype, x.q.shape()}, {dtype, x.k.shape()}, {dtype, x.v.shape()}};
 }
 
 Exprs op::AttentionGradient::expand(const Exprs& operands) const {

@@ -49,7 +49,7 @@ struct Attention : AttentionFields {
 };
 
 /// The operands are the `AttentionOperands`, and then the result's gradient, the two statistics and
-/// `delta`. The results are the gradients of q, k and v.
+/// `delta`. The results are the gradients of q, k and v, in their `gradient_dtype`.
 struct AttentionGradient : AttentionFields {
   static constexpr std::size_t kOwnOperands = 4;
 

@@ -21,9 +21,11 @@ struct AttentionSetting {
   std::int64_t value_width;
   bool causal = false;
   std::int64_t window = 1 << 20;
-  /// Whether the scores are capped by a tanh, and fall with the distance.
+  /// Whether the scores are capped by a tanh, and fall with the distance. For f16 that has a sign.
   bool capped = false;
   std::int64_t heads = 2;
+  /// Each query's row of the result's gradient is multiplied by one of these, in turn.
+  std::array<double, 3> gradient_sizes = {1, 1, 1};
 
   std::array<std::int64_t, 2> offsets() const { return {keys - queries, -5}; }
   std::array<std::int64_t, 2> lengths() const { return {keys, keys / 2 + 3}; }
@@ -73,8 +75,9 @@ class PlainAttention {
     for (std::int64_t j = begin; j < end; ++j) {
       double score = scale * dot(q, &x_[1][(item * p_.keys + j) * d], d);
       if (p_.capped) {
-        slopes[j] /= std::pow(std::cosh(score), 2);
-        score = std::tanh(score) - static_cast<double>(std::abs(position - j)) / 16;
+        const std::int64_t distance = p_.dtype == f16 ? position - j : std::abs(position - j);
+        slopes[j] /= std::pow(std::cosh(score / 3), 2);
+        score = 3 * std::tanh(score / 3) - static_cast<double>(distance) / 16;
       }
       weights[j] = std::exp(score);
     }
@@ -119,16 +122,20 @@ class AttentionTest : public TargetTest {
     const auto drawn = [&](const Shape& shape, std::uint64_t seed) {
       return cast(normal(Random(seed), shape), p.dtype);
     };
-    const std::vector<Tensor> data =
-        eval({drawn({2, p.heads, p.queries, p.width}, 1),
-              where(is_kept, drawn({2, 1, p.keys, p.width}, 2), NAN),
-              where(is_kept, drawn({2, 1, p.keys, p.value_width}, 3), NAN),
-              drawn({2, p.heads, p.queries, p.value_width}, 4)},
-             {.placement = Placement::cpu});
+    const auto [a, b, c] = p.gradient_sizes;
+    const Expr sizes = take(tensor<double>({3, 1}, {a, b, c}), mod(arange(p.queries), 3), 0);
+    // Gradients of such sizes need operands that are f32 until they reach attention.
+    const DType stored = a == 1 ? p.dtype : f32;
+    std::vector<Expr> drawings = {drawn({2, p.heads, p.queries, p.width}, 1),
+                                  where(is_kept, drawn({2, 1, p.keys, p.width}, 2), NAN),
+                                  where(is_kept, drawn({2, 1, p.keys, p.value_width}, 3), NAN),
+                                  drawn({2, p.heads, p.queries, p.value_width}, 4) * sizes};
+    for (Expr& each : drawings) each = cast(each, stored);
+    const std::vector<Tensor> data = eval(drawings, {.placement = Placement::cpu});
     std::vector<Expr> x(data.size());
     Attended given;
     for (std::size_t i = 0; i < data.size(); ++i) {
-      x[i] = input("x" + std::to_string(i), p.dtype, data[i].shape());
+      x[i] = input("x" + std::to_string(i), stored, data[i].shape());
       given[i] = data[i].to_vector<double>();
     }
 
@@ -136,12 +143,13 @@ class AttentionTest : public TargetTest {
         .causal = p.causal, .offset = each_item(p.offsets()), .length = lengths};
     if (p.window < p.keys) options.window = p.window;
     if (p.capped) {
-      options.score = [](const Expr& s, const Expr& i, const Expr& j) {
-        return tanh(s) - abs(i - j) / 16.0;
+      options.score = [&p](const Expr& s, const Expr& i, const Expr& j) {
+        return 3 * tanh(s / 3) - (p.dtype == f16 ? i - j : abs(i - j)) / 16.0;
       };
     }
-    const Expr y = nn::attention(x[0], x[1], x[2], options);
-    std::vector<Expr> results = vjp({y}, {x[0], x[1], x[2]}, {x[3]});
+    const Expr y =
+        nn::attention(cast(x[0], p.dtype), cast(x[1], p.dtype), cast(x[2], p.dtype), options);
+    std::vector<Expr> results = vjp({cast(y, stored)}, {x[0], x[1], x[2]}, {x[3]});
     results.insert(results.begin(), y);
     const Machine compiled = machine(Graph(x, results));
     EXPECT_TRUE(contains(compiled.explain(), p.method));
@@ -173,10 +181,26 @@ INSTANTIATE_TEST_SUITE_P(
                     AttentionSetting{"mma tiles", f32, 77, 150, 32, 44, true, 90},
                     AttentionSetting{"parts", f16, 1, 9000, 32, 48},
                     AttentionSetting{"parts", f16, 1, 1100, 32, 48, true, 100},
-                    AttentionSetting{"mma tiles", bf16, 30, 100, 64, 56, true, 1 << 20, true}),
+                    AttentionSetting{"mma tiles", bf16, 30, 100, 64, 56, true, 1 << 20, true},
+                    AttentionSetting{"128 x 64", bf16, 260, 140, 20, 12, true, 100, true, 60},
+                    AttentionSetting{"mma tiles", f16, 131, 140, 128, 120, true, 1 << 20, true}),
     [](const auto& each) { return std::to_string(each.index); });
 
 TEST_P(GpuAttention, AgreesWithPlainLoopsAndGivesTheSameBitsEachTime) { check(GetParam()); }
+
+using F16AttentionGradient = AttentionTest;
+
+// With so many keys, the weights too are below the range of f16.
+TEST_F(F16AttentionGradient, IsAccurateWhateverTheSizeOfEachQuerysGradient) {
+  for (const auto& [queries, keys] : {std::pair{150, 333}, {2, 100'000}}) {
+    AttentionSetting setting = {"mma tiles", f16, queries, keys, 32, 48};
+    for (const std::array<double, 3> sizes :
+         {std::array{1e-25, 0.0, 1e-22}, {1e20, 1e25, 1.0}, {1e-3, 1e3, 1e-12}}) {
+      setting.gradient_sizes = sizes;
+      check(setting);
+    }
+  }
+}
 
 using OlderCardAttention = AttentionTest;
 

@@ -35,13 +35,17 @@ TEST(MatmulChoice, SplitsOnlyLargeFullPrecisionProductsOnHopper) {
   EXPECT_EQ(best(square_of(i32, 4, 256)), MatmulMethod::fused);
 }
 
-TEST(MatmulChoice, TakesDotProductsForFewRowsByWeightsThatLieAlongThem) {
+TEST(MatmulChoice, SlicesSmallLinearLayersAndBatchesOfThem) {
   const auto layer = [](DType dtype, std::int64_t rows, std::int64_t width) {
     const Expr x = input("x", dtype, {rows, width});
     const Expr w = input("w", dtype, {512, width});
     return best(first_matmul(Graph({x, w}, {matmul(x, transpose(w))})));
   };
-  EXPECT_EQ(layer(f32, 32, 384), MatmulMethod::dots);
+  EXPECT_EQ(layer(f32, 32, 384), MatmulMethod::sliced);
+  const Expr x = input("x", f32, {4, 16, 256});
+  const Expr w = input("w", f32, {4, 512, 256});
+  EXPECT_EQ(best(first_matmul(Graph({x, w}, {matmul(x, swapaxes(w, 1, 2))}))),
+            MatmulMethod::sliced);
   EXPECT_EQ(layer(f32, 7, 384), MatmulMethod::sliced);
   EXPECT_EQ(layer(f32, 33, 384), MatmulMethod::sliced);
   EXPECT_EQ(layer(f32, 32, 385), MatmulMethod::sliced);

@@ -102,20 +102,6 @@ TEST_F(MatmulTemplates, PlainOnesTakeEveryDtype) {
   }
 }
 
-TEST_F(MatmulTemplates, DotProductsAreRightInTheirLayout) {
-  const Launches dots = [](const Matmul& p) { return cuda::dot_launches(bare_stage(p)); };
-  for (const reference::Sizes& sizes : std::vector<reference::Sizes>{
-           {1, 32, 48, 384}, {3, 19, 13, 516}, {2, 2, 5, 4}, {1, 250, 3, 132}}) {
-    const auto [batch, m, n, k] = std::array{sizes[0], sizes[1], sizes[2], sizes[3]};
-    std::mt19937_64 random(m);
-    const Array a = reference::cast(random_array(i8, {batch, m, k}, Fill::indices, random), f32);
-    const Array b = reference::cast(random_array(i8, {batch, n, k}, Fill::indices, random), f32);
-    EXPECT_TRUE(matches(multiply(dots, {to_tensor(a), to_tensor(b)}, false, true),
-                        reference::matmul(a, reference::transpose(b, {0, 2, 1}))))
-        << Shape(sizes);
-  }
-}
-
 // On a card of 16 multiprocessors, the shapes take the largest tile, a middle one and the smallest.
 TEST_F(MatmulTemplates, SlicedOnesAreRightForEachLayout) {
   const Launches sliced = [](const Matmul& p) { return cuda::sliced_launches(bare_stage(p), 16); };

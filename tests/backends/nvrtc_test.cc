@@ -7,6 +7,7 @@
 #include <set>
 
 #include "muricea/api/machine_state.h"
+#include "muricea/backends/cuda/attention/cache_launch.h"
 #include "muricea/backends/cuda/attention/source.h"
 #include "muricea/backends/cuda/codegen/batches.h"
 #include "muricea/backends/cuda/codegen/line_launches.h"
@@ -49,6 +50,8 @@ Strings sources_of_attention(const Attention& attention, int architecture = kHop
     all.push_back(source.of_pass(tiles));
     if (tiles.merge == cuda::AttentionMerge::in_memory) all.push_back(source.of_parts());
   }
+  if (const auto launch = cuda::CacheLaunch::of(attention, kMultiprocessors))
+    all.push_back(launch->source());
   return all;
 }
 
@@ -196,8 +199,10 @@ int compile_attention(const Graph& graph) {
 }
 
 TEST(Nvrtc, CompilesAttentionAndItsGradientForBothEngines) {
-  const Expr x = input("x", bf16, {2, 1200, 64});
-  const auto bias = [](const Expr& s, const Expr& i, const Expr& j) { return s - abs(i - j); };
+  const Expr x = input("x", f16, {2, 1200, 64});
+  const auto bias = [](const Expr& s, const Expr& i, const Expr& j) {
+    return tanh(s / 3) - abs(i - j);
+  };
   const Expr y = nn::attention(x, x, x, {.causal = true, .score = bias});
   // Each has the forward pass, the sum of its parts and two backward passes.
   EXPECT_EQ(compile_attention(Graph({x}, {grad(sum(square(y)), x)})), 8);
@@ -207,6 +212,14 @@ TEST(Nvrtc, CompilesAttentionOfFewQueriesWithAClusterAndWithout) {
   const Expr x = input("x", bf16, {2, 1200, 64});
   // Only the older card needs a second launch for the parts.
   EXPECT_EQ(compile_attention(Graph({x}, {nn::attention(slice(x, 1, 0, 1), x, x)})), 3);
+}
+
+TEST(Nvrtc, CompilesAttentionOverACacheOfAnotherDtype) {
+  const Expr q = input("q", f32, {2, 1, 16});
+  const Expr cache = input("cache", bf16, {2, 30, 16});
+  // Each card has the attention, and the kernel that converts the cache.
+  EXPECT_EQ(compile_attention(Graph({q, cache}, {nn::attention(q, cache, cache, {.length = 9})})),
+            4);
 }
 
 // The launches of each pass of a layer, with its epilogue.
@@ -255,7 +268,6 @@ TEST(Nvrtc, CompilesTheProductTemplates) {
     expect_compiles(cuda::plain_launches(bare_stage(product), blocking).launches[0].source,
                     kOldest);
     if (dtype != f32) continue;
-    expect_compiles(cuda::dot_launches(bare_stage(product)).launches[0].source, kOldest);
     expect_compiles(cuda::sliced_launches(bare_stage(product), kMultiprocessors).launches[0].source,
                     kOldest);
     const Blocking unusual = {128, 256, 4, 4, 8, 2, false, 255};

@@ -184,6 +184,11 @@ ThinCases cases_of_formats_and_layouts() {
           return {
               nn::linear(make.floats(bf16, {15, 8192}), cast(make.bytes(i8, {256, 8192}), bf16))};
         }}},
+      {"MoreRowsThanPlainWeightsTake",
+       {1,
+        [](ThinOperands& make) -> Exprs {
+          return {nn::linear(make.floats(bf16, {27, 512}), make.quantized(bf16, {136, 512}, 8))};
+        }}},
       {"NormThatIsTooLargeToRepeat",
        {2,
         [](ThinOperands& make) -> Exprs {

@@ -201,7 +201,7 @@ TEST_F(MergedMatmuls, SmallOnesOfAnyWidthsAreOneKernel) {
 }
 
 TEST_F(MergedMatmuls, FewRowsByALayersWeightsTakeTheirTail) {
-  check(f32, {{19, 260}, {301, 260}, {301}, {19, 301}}, "dot products", [](const Outputs& x) {
+  check(f32, {{19, 260}, {301, 260}, {301}, {19, 301}}, "sliced tiles", [](const Outputs& x) {
     return Outputs{relu(matmul(x[0], transpose(x[1])) + x[2]) + x[3]};
   });
 }

@@ -114,6 +114,97 @@ TEST_P(AttentionKernels, ComputeCheapMasksAndBiasesThemselves) {
   EXPECT_EQ(instructions(machine(Graph({x, slopes, is_token}, {y}))), Strings{"attention"});
 }
 
+// A GPU reorders the arithmetic of a score, but must not move a value across a step or out of a
+// function's domain: 41 * (1 / 41) is below 1 in f32.
+TEST_P(AttentionRules, TakeAnyFormulaOfScoresPositionsAndArrays) {
+  const Exprs x = {drawn({2, 4, 70, 16}, 1, bf16), drawn({2, 2, 90, 16}, 2, bf16),
+                   drawn({2, 2, 90, 16}, 3, bf16)};
+  const Expr slopes = eval(abs(drawn({4, 1, 1}, 4)) / 16);
+  const Expr caps = eval(2 + abs(drawn({2, 1, 1, 1}, 5)));
+  const Expr by_query = drawn({70, 1}, 6);
+  const Expr by_key = drawn({2, 1, 1, 90}, 7);
+  const Expr by_both = transpose(drawn({90, 70}, 8));
+  const auto score = [&](const Expr& s, const Expr& i, const Expr& j) {
+    const Expr distance = cast(i - j, s.dtype());
+    const Expr capped = caps * tanh(s * (1 + sigmoid(by_query + distance / 9)) / caps);
+    return capped - slopes * minimum(abs(j - i), 30) + by_key - by_both / 2 + floor(distance / 41) +
+           sqrt(1 - minimum(abs(distance), 7) / 7);
+  };
+  const auto graph_in = [&](DType dtype) {
+    const Expr y = nn::attention(cast(x[0], dtype), cast(x[1], dtype), cast(x[2], dtype),
+                                 {.causal = true, .offset = 20, .score = score});
+    return Graph({}, with_its_gradients(cast(y, f32), x));
+  };
+  const Machine fused = machine(graph_in(bf16));
+  ASSERT_EQ(attention_count(fused), 2);
+  expect_near(fused.run({}), Machine(graph_in(f64), {.placement = Placement::cpu}).run({}), 1e-2);
+}
+
+// In 16 bits a GPU leaves the scale, and most of a linear bias, to the softmax.
+TEST_P(AttentionRules, KeepAMaskAndALinearBiasWhateverTheSizeOfTheScores) {
+  const Expr q = input("q", f32, {4, 70, 16});
+  const Expr k = drawn({4, 300, 16}, 2, bf16);
+  const Expr v = drawn({4, 300, 16}, 3, bf16);
+  const Expr slopes = eval(reshape(exp2(-3 * arange(4, f32)), {4, 1, 1}));
+  const auto alibi = [&](const Expr& s, const Expr& i, const Expr& j) {
+    return slopes * (j - i) + s;
+  };
+  const auto graph_in = [&](DType dtype) {
+    const nn::AttentionOptions options = {
+        .mask = drawn({70, 300}, 4) > -1, .causal = true, .offset = 230, .score = alibi};
+    const Expr y = nn::attention(cast(q, dtype), cast(k, dtype), cast(v, dtype), options);
+    return Graph({q}, with_its_gradients(cast(y, f32), {v}));
+  };
+  const Machine narrow = machine(graph_in(bf16));
+  const Machine exact(graph_in(f64), {.placement = Placement::cpu});
+  for (const double size : {1.0, 1024.0}) {
+    const Tensor queries = eval(cast(drawn(q.shape(), 1, bf16), f32) * size);
+    expect_near(narrow.run({queries}), exact.run({queries}), 1e-2);
+  }
+}
+
+TEST_P(AttentionRules, ComputeACacheOfAnotherDtypeOnlyAsFarAsItsLength) {
+  const Shape shape = {2, 2, 6000, 24};
+  const Expr length = input("length", i64, {2, 1});
+  const Expr position = input("position", i64, {});
+  const Variable narrow(drawn(shape, 1, bf16));
+  const Variable codes(cast(30 * drawn(shape, 2), i8));
+  const Variable scales(drawn({2, 2, 6000, 1}, 3, bf16) / 30);
+  const Expr keys = dynamic_update_slice(narrow, 2, position, drawn({2, 2, 1, 24}, 4, bf16));
+  // One query of f32 converts both operands, and many of bf16 only unpack the values.
+  for (const auto& [queries, dtype] : {std::pair{1, f32}, {70, bf16}}) {
+    const Expr q = drawn({2, 4, queries, 24}, 5, dtype);
+    const auto graph_with = [&](const nn::AttentionOptions& options) {
+      const Expr y = nn::attention(q, keys, cast(codes, bf16) * scales, options);
+      return Graph({length, position}, {y}, {{narrow, keys}});
+    };
+    const Machine fused = machine(graph_with({.length = length}));
+    const Program& program = *MachineState::of(fused).lowered.program;
+    for (const Instruction& each : program.instructions) {
+      if (std::holds_alternative<OpCall>(each.operation)) continue;
+      for (const ValueId id : each.outputs)
+        ASSERT_LT(program.values[id].type.shape.count(), 6000) << fused.explain();
+    }
+    const Machine masked(graph_with({.mask = arange(6000) < reshape(length, {2, 1, 1, 1})}),
+                         {.placement = Placement::cpu});
+    for (const auto& [first, second] : {std::pair{131, 7}, {9000, 0}, {1, 5999}}) {
+      const std::vector<Tensor> inputs = {tensor<std::int64_t>({2, 1}, {first, second}),
+                                          tensor<std::int64_t>({}, {5})};
+      expect_near(fused.run(inputs), masked.run(inputs), dtype == f32 ? 1e-5 : 2e-2);
+    }
+  }
+}
+
+TEST_P(AttentionKernels, HaveSecondDerivativesInF16WhereTheFirstGradientIsZero) {
+  const Expr x = eval(cast(drawn({6, 8}, 1, f16), f32));
+  const auto curvature = [&](DType dtype) {
+    const Expr narrow = cast(x, dtype);
+    const Expr y = cast(nn::attention(narrow, narrow, narrow), f32);
+    return evaluate(grad(sum(grad(sum(square(y - stop_gradient(y))), x) * drawn({6, 8}, 2)), x));
+  };
+  expect_near({curvature(f16)}, {curvature(f32)}, 1e-2);
+}
+
 TEST_P(AttentionKernels, HaveSecondDerivativesAndGradientsOfWhatTheScoreCaptures) {
   const Expr q = drawn({2, 5, 4}, 1, f64);
   const Expr k = drawn({1, 6, 4}, 2, f64);
@@ -205,7 +296,7 @@ TEST_P(AttentionKernels, GiveABroadcastBiasItsGradient) {
 TEST_P(AttentionKernels, KeepLargeGradientsInF16) {
   const Expr q = eval(zeros({1, 1}, f16));
   const Expr k = eval(cast(tensor<float>({2, 1}, {200, -200}), f16));
-  EXPECT_EQ(values(grad(sum(cast(nn::attention(q, k, k), f32)) / 1000, q)), Doubles{40});
+  EXPECT_EQ(values(grad(sum(cast(nn::attention(q, k, k), f32)) / 1024, q)), Doubles{39.0625});
   const Expr v = eval(ones({1, 1}, f32));
   const Expr many = nn::attention(zeros({4096, 1}, f16), ones({1, 1}, f16), cast(v, f16));
   EXPECT_EQ(values(grad(32 * sum(cast(many, f32)), v)), Doubles{32 * 4096});

@@ -9,7 +9,10 @@ namespace muricea::test {
 
 Matmul first_matmul(const Graph& graph, Precision precision) {
   const Machine machine(graph, {.placement = Placement::cpu, .precision = precision});
-  return std::get<Matmul>(MachineState::of(machine).lowered.program->instructions.at(0).operation);
+  for (const Instruction& each : MachineState::of(machine).lowered.program->instructions) {
+    if (const auto* matmul = std::get_if<Matmul>(&each.operation)) return *matmul;
+  }
+  throw Error("the graph's program has no matmul");
 }
 
 Matmul product_of(DType dtype, const Shape& a, const Shape& b, Precision precision) {

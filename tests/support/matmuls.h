@@ -7,7 +7,7 @@
 
 namespace muricea::test {
 
-/// Returns the matmul with which the graph's program begins.
+/// Returns the first matmul of the graph's program.
 Matmul first_matmul(const Graph& graph, Precision precision = Precision::full);
 
 /// Returns the matmul of two dense operands with these shapes.

@@ -53,6 +53,12 @@ struct Attention {
     Array result;
     /// These outputs are only there if a backward pass needs them.
     std::optional<Statistics> statistics = {};
+    /// The elementwise work that makes k, and v, if they are not in memory, as for a cache of
+    /// another dtype. A backend does it only for the keys below `length`. The space is [items,
+    /// heads, 1, keys, width], no step is an index, and the one store is to output 0. Its map is
+    /// dense, and is also that of the `Array`, whose number then means nothing.
+    std::optional<Fused> computed_k = {};
+    std::optional<Fused> computed_v = {};
   };
 
   /// With g for the result's gradient, and p for exp(s - peak) / total:
@@ -71,7 +77,7 @@ struct Attention {
     Array dv;
   };
 
-  /// The dtype of q, k, v, the result and all their gradients.
+  /// The dtype of q, k, v, the result and its gradient.
   DType dtype;
   /// [items, heads, group]. No size here or below is 0.
   Shape batch;
@@ -100,6 +106,18 @@ struct Attention {
   std::optional<Change> change = {};
 
   std::variant<Forward, Backward> pass;
+
+  /// The dtype of the result, or of dq, dk and dv, for which the range of f16 would be too small.
+  DType output_dtype() const {
+    return dtype == f16 && std::holds_alternative<Backward>(pass) ? f32 : dtype;
+  }
+  /// Returns the work that makes k (0) or v (1), or null if that is in memory.
+  const Fused* computed(int operand) const {
+    const auto* forward = std::get_if<Forward>(&pass);
+    if (forward == nullptr) return nullptr;
+    const std::optional<Fused>& steps = operand == 0 ? forward->computed_k : forward->computed_v;
+    return steps ? &*steps : nullptr;
+  }
 };
 
 }  // namespace muricea

@@ -25,7 +25,8 @@ bool split_stores_at(Fused& fused, std::int64_t distance) {
 
 std::optional<ThinView> as_thin(const Matmul& matmul) {
   if (!matmul.batch.empty() || (matmul.dtype != f32 && !is_half(matmul.dtype))) return std::nullopt;
-  if (matmul.m <= kMostThinRows) return ThinView{matmul, 0, 1};
+  if (matmul.m <= (matmul.n > 1 ? kMostRowsOfComputedWeights : kMostThinRows))
+    return ThinView{matmul, 0, 1};
   if (matmul.n > 1) return std::nullopt;
   Matmul transpose = matmul;
   std::swap(transpose.m, transpose.n);

@@ -13,6 +13,8 @@
 namespace muricea {
 
 inline constexpr std::int64_t kMostThinRows = 16;
+/// Weights that are computed may be worth taking with more rows, since they are then never stored.
+inline constexpr std::int64_t kMostRowsOfComputedWeights = 32;
 /// With fewer weights than this, a launch costs more than storing them.
 inline constexpr std::int64_t kFewestThinWeights = 1 << 12;
 

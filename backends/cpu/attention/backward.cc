@@ -124,7 +124,7 @@ class BackwardAttention final : public Kernel {
       const std::int64_t start = tiling_.start_of(array->map, head);
       for (std::int64_t key = 0; key < keys_; ++key, sums += width) {
         const std::int64_t index = start + key * array->map.strides[Attention::position_axis];
-        tiling_.store(sums, operands.outputs[array->number] + index * tiling_.stored_size, 1,
+        tiling_.store(sums, operands.outputs[array->number] + index * tiling_.output_size, 1,
                       width);
       }
     }

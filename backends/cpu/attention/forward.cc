@@ -134,8 +134,9 @@ class ForwardAttention final : public Kernel {
       const T total = running.totals[row];
       for (std::int64_t i = row * width_; i < (row + 1) * width_; ++i) running.sums[i] /= total;
     }
-    const auto& [result, statistics] = std::get<Attention::Forward>(tiling_.attention.pass);
-    block.store_rows(running.sums, width_, result);
+    const auto& pass = std::get<Attention::Forward>(tiling_.attention.pass);
+    block.store_rows(running.sums, width_, pass.result);
+    const std::optional<Attention::Statistics>& statistics = pass.statistics;
     if (!statistics) return;
     auto* peaks = reinterpret_cast<T*>(operands.outputs[statistics->peak]);
     auto* log2_totals = reinterpret_cast<T*>(operands.outputs[statistics->log2_total]);

@@ -74,7 +74,7 @@ class QueryBlock {
 
   /// The keys of the tile that is being visited, and its values.
   GemmOperand keys() const { return keys_; }
-  GemmOperand values(const Tile& tile) const { return matrix(attention_.v, tile.keys); }
+  GemmOperand values(const Tile& tile) const { return matrix(1, tile.keys); }
 
   /// Writes a × b, of m × k and k × n, to c, or adds it there.
   void multiply(std::array<std::int64_t, 3> mnk, GemmOperand a, GemmOperand b, T* c,
@@ -98,7 +98,7 @@ class QueryBlock {
   void store_rows(const T* matrix, std::int64_t width, const Attention::Array& array) const {
     std::byte* target = operands_.outputs[array.number];
     for_each_row(array.map, [&](std::int64_t row, std::int64_t index) {
-      tiling_.store(matrix + row * width, target + index * tiling_.stored_size, 1, width);
+      tiling_.store(matrix + row * width, target + index * tiling_.output_size, 1, width);
     });
   }
 
@@ -137,19 +137,24 @@ class QueryBlock {
     }
   }
 
-  // Rows of k or v, where they lie.
-  GemmOperand matrix(const Attention::Array& array, Positions keys) const {
+  // Rows of k (0) or v (1), where they lie or have just been computed.
+  GemmOperand matrix(int operand, Positions keys) const {
+    const Attention::Array& array = operand == 0 ? attention_.k : attention_.v;
     const std::int64_t pitch = array.map.strides[Attention::position_axis];
     const std::int64_t start = tiling_.start_of(array.map, head_) + keys.begin * pitch;
-    return {operands_.inputs[array.number] + start * tiling_.stored_size, pitch, false,
-            is_half(attention_.dtype)};
+    const std::optional<ComputedTiles>& computed = tiling_.computed[operand];
+    const std::byte* first = computed
+                                 ? computed->compute(operands_, head_, keys.begin,
+                                                     scratch_ + tiling_.computed_tiles[operand])
+                                 : operands_.inputs[array.number] + start * tiling_.stored_size;
+    return {first, pitch, false, is_half(attention_.dtype)};
   }
 
   T* scores_of(const Tile& tile) {
     const std::int64_t width = attention_.width;
     const std::int64_t pitch = tile.pitch();
     T* const scores = buffer(tiling_.scores);
-    keys_ = matrix(attention_.k, tile.keys);
+    keys_ = matrix(0, tile.keys);
     multiply({tile.rows.size(), tile.keys.size(), width},
              {queries() + tile.rows.begin * width, width, false}, transposed(keys_), scores, pitch,
              /*adds=*/false);

@@ -35,10 +35,11 @@ AttentionTiling::AttentionTiling(const Attention& attention, const KernelSet& ke
     : attention(attention),
       kernels(kernels),
       stored_size(ElementSizes(attention.dtype).stored),
+      output_size(ElementSizes(attention.output_dtype()).stored),
       gemm(kernels.gemm(attention.dtype)),
       softmax(kernels.softmax(compute_dtype(attention.dtype))),
       load(kernels.load(attention.dtype)),
-      store(kernels.store(attention.dtype)),
+      store(kernels.store(attention.output_dtype())),
       heads(attention.batch[Attention::item_axis] * attention.batch[Attention::head_axis]),
       rows(attention.batch[Attention::group_axis] * attention.queries),
       tile_keys(std::min(attention.change ? kChangedTileKeys : kTileKeys,
@@ -58,6 +59,11 @@ AttentionTiling::AttentionTiling(const Attention& attention, const KernelSet& ke
   changed_row = scratch.reserve(change ? attention.keys : 0, size);
   slope_row = scratch.reserve(has_slopes ? attention.keys : 0, size);
   interpreter = scratch.reserve(1, change ? Interpreter::bytes_needed(*change) : 0);
+  for (int i = 0; i < 2; ++i) {
+    if (const Fused* steps = attention.computed(i))
+      computed_tiles[i] =
+          scratch.reserve(1, computed[i].emplace(*steps, tile_keys, kernels).scratch_bytes());
+  }
 }
 
 int AttentionTiling::useful_threads(int threads, std::int64_t tasks) const {

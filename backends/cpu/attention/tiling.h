@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 
+#include "muricea/backends/cpu/attention/computed_tiles.h"
 #include "muricea/backends/cpu/interpreter/block_program.h"
 #include "muricea/vm/ir/attention.h"
 
@@ -30,13 +32,17 @@ struct AttentionTiling {
 
   Attention attention;
   const KernelSet& kernels;
+  /// The bytes of an element of the inputs, and of the outputs.
   std::int64_t stored_size;
+  std::int64_t output_size;
   GemmLoop gemm;
   SoftmaxLoops softmax;
   LoadLoop load;
   StoreLoop store;
   /// It writes the changed scores of one row to output 0, and any slopes to output 1.
   std::optional<BlockProgram> change;
+  /// For k and v.
+  std::array<std::optional<ComputedTiles>, 2> computed;
 
   std::int64_t heads;
   std::int64_t rows;
@@ -54,6 +60,7 @@ struct AttentionTiling {
   std::size_t changed_row;
   std::size_t slope_row;
   std::size_t interpreter;
+  std::array<std::size_t, 2> computed_tiles = {};
 };
 
 /// The keys or the rows from `begin` up to, but not including, `end`.

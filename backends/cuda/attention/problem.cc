@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "muricea/vm/plan.h"
+
 namespace muricea::cuda {
 namespace {
 
@@ -23,11 +25,17 @@ AttentionProblem problem_of(const Attention& attention, const AttentionTiles& ti
     return located(operands.inputs[array.number], array.map, dtype);
   };
   const auto output = [&](const Attention::Array& array) {
-    return located(operands.outputs[array.number], array.map, attention.dtype);
+    return located(operands.outputs[array.number], array.map, attention.output_dtype());
+  };
+  const AttentionScratch scratch(attention, tiles);
+  const auto streamed = [&](const Attention::Array& array, int number) {
+    return attention.computed(number) == nullptr
+               ? input(array, attention.dtype)
+               : located(operands.scratch + scratch.computed[number], array.map, attention.dtype);
   };
   AttentionProblem problem = {};
   problem.own[0] = input(attention.q, attention.dtype);
-  problem.streamed = {input(attention.k, attention.dtype), input(attention.v, attention.dtype)};
+  problem.streamed = {streamed(attention.k, 0), streamed(attention.v, 1)};
   if (attention.offset) problem.offset = input(*attention.offset, i64);
   if (attention.length) problem.length = input(*attention.length, i64);
 
@@ -35,7 +43,7 @@ AttentionProblem problem_of(const Attention& attention, const AttentionTiles& ti
     problem.results[0] = output(forward->result);
     if (const auto& wanted = forward->statistics)
       problem.statistics = {operands.outputs[wanted->peak], operands.outputs[wanted->log2_total]};
-    problem.partial_results = operands.scratch;
+    problem.partial_results = operands.scratch + scratch.partial_results;
   } else {
     const auto& backward = std::get<Attention::Backward>(attention.pass);
     problem.own[1] = input(backward.gradient, attention.dtype);
@@ -61,9 +69,15 @@ AttentionProblem problem_of(const Attention& attention, const AttentionTiles& ti
   return problem;
 }
 
-std::size_t partial_result_bytes(const Attention& attention, const AttentionTiles& tiles) {
-  if (tiles.merge != AttentionMerge::in_memory) return 0;
-  return byte_size(
+AttentionScratch::AttentionScratch(const Attention& attention, const AttentionTiles& tiles) {
+  for (int i = 0; i < 2; ++i) {
+    computed[i] = bytes;
+    if (const Fused* steps = attention.computed(i))
+      bytes += round_up(byte_size(attention.dtype, steps->space), kArenaAlignment);
+  }
+  partial_results = bytes;
+  if (tiles.merge != AttentionMerge::in_memory) return;
+  bytes += byte_size(
       f32, attention.batch.count() * attention.queries * tiles.parts * (2 + attention.value_width));
 }
 

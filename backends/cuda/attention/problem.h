@@ -44,7 +44,13 @@ struct AttentionProblem {
 AttentionProblem problem_of(const Attention& attention, const AttentionTiles& tiles,
                             const Operands& operands);
 
-/// The size of `partial_results`, which are the scratch.
-std::size_t partial_result_bytes(const Attention& attention, const AttentionTiles& tiles);
+/// The scratch holds k and v if they are computed, and then `partial_results`.
+struct AttentionScratch {
+  AttentionScratch(const Attention& attention, const AttentionTiles& tiles);
+
+  std::array<std::size_t, 2> computed = {};
+  std::size_t partial_results = 0;
+  std::size_t bytes = 0;
+};
 
 }  // namespace muricea::cuda

@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "muricea/backends/cuda/codegen/code.h"
+#include "muricea/backends/cuda/attention/change_source.h"
 #include "muricea/backends/cuda/codegen/source.h"
-#include "muricea/backends/cuda/codegen/step_source.h"
+#include "muricea/core/base/text.h"
 
 namespace muricea::cuda {
 namespace {
@@ -43,42 +43,19 @@ AttentionSource::AttentionSource(const Attention& attention) : attention_(attent
   }
 }
 
-std::string AttentionSource::change_type() const {
+std::string AttentionSource::change_type(const AttentionTiles& tiles) const {
   if (!change_) return "using Change = NoChange;\n";
-  const auto& [given, tiled, arguments] = *change_;
-  const StepSource steps(tiled, arguments);
-  const auto name = [](int step) { return format("v{}", step); };
-  Code code;
-  code.open("struct Change");
-  code.line(format("using Index = {};", tiled.tiling.wide_indices ? i64 : i32));
-  code.line(
-      format("Arguments<5, {}, {}> args;\n", arguments.access_count(), arguments.word_count()));
-  code.line("template <class Tile>");
-  code.open("__device__ Changed operator()(const Tile& tile, const Fragment<f32, 4>& sums) const");
-  for (int i = 0; i < std::ssize(tiled.fused.steps); ++i) {
-    const Step& step = tiled.fused.steps[i];
-    const Points points = {format("tile.template varying<{}, {}>()",
-                                  step.map.strides[Attention::position_axis] != 0,
-                                  step.map.strides[Attention::last_axis] != 0)};
-    code.define(i, step.is<step::Result>()
-                       ? "sums"
-                       : steps.value(i, points, join(step.arguments, ", ", name)));
-  }
-  code.line(format("return Changed({}{});", name(given.changed),
-                   given.slope ? ", " + name(*given.slope) : ""));
-  code.close();
-  code.close(";");
-  return code.text();
+  return change_source(attention_, change_->given, change_->tiled, change_->arguments, tiles);
 }
 
 std::string AttentionSource::of_pass(const AttentionTiles& tiles) const {
   constexpr std::array kPasses = {"forward", "queries", "keys", "values", "keys_and_values"};
   const bool is_forward = tiles.pass == AttentionPass::forward;
   const std::string config =
-      format("Config<{}, Pass::{}, {}, {}, {}, {}, {}, {}, {}>", attention_.dtype,
+      format("Config<{}, Pass::{}, {}, {}, {}, {}, {}, {}, {}, {}>", attention_.dtype,
              kPasses.at(static_cast<std::size_t>(tiles.pass)), compiled_width(attention_.width),
              compiled_width(attention_.value_width), tiles.own_rows, tiles.tile_rows, tiles.slices,
-             tiles.stages, tiles.aligned);
+             tiles.bands, tiles.stages, tiles.aligned);
   constexpr std::array kMerges = {"none", "in_cluster", "in_memory"};
   std::string attributes =
       format("__launch_bounds__({}, {})", tiles.threads, tiles.resident_blocks);
@@ -88,7 +65,7 @@ std::string AttentionSource::of_pass(const AttentionTiles& tiles) const {
                        tiles.slices > 1 ? "#define MU_MAY_ALIAS\n" : "",
                        tiles.on_hopper ? "hopper" : "ampere", is_forward ? "forward" : "backward"),
                 format("using Engine = {}Engine<{}>;\n{}", tiles.on_hopper ? "Hopper" : "Ampere",
-                       config, change_type()),
+                       config, change_type(tiles)),
                 attributes,
                 is_forward ? format("forward<Engine, Merge::{}>(problem, change)",
                                     kMerges.at(static_cast<std::size_t>(tiles.merge)))
@@ -96,8 +73,8 @@ std::string AttentionSource::of_pass(const AttentionTiles& tiles) const {
 }
 
 std::string AttentionSource::of_parts() const {
-  return kernel("#include \"attention/partial_results.cuh\"\n", "using Change = NoChange;\n",
-                format("__launch_bounds__({})", kWidestAttention),
+  return kernel("#include \"attention/change.cuh\"\n#include \"attention/partial_results.cuh\"\n",
+                "using Change = NoChange;\n", format("__launch_bounds__({})", kWidestAttention),
                 format("merge_parts<{}>(problem)", attention_.dtype));
 }
 

@@ -22,7 +22,7 @@ class AttentionSource {
   std::vector<std::uint64_t> bind_change(const Operands& operands) const;
 
  private:
-  std::string change_type() const;
+  std::string change_type(const AttentionTiles& tiles) const;
 
   const Attention& attention_;
   struct Change {

@@ -113,9 +113,12 @@ class Tiler {
 
   void tile_for_hopper() {
     constexpr int kMostStages = 4;
-    // A backward pass holds two tiles of scores, and a change needs registers of its own.
+    // A backward pass holds two tiles of scores. A change needs registers of its own, and so do the
+    // two running scales of f16.
+    const bool is_crowded = attention_.change || (attention_.dtype == f16 &&
+                                                  tiles_.pass == AttentionPass::keys_and_values);
     const std::int64_t width = std::max(attention_.width, attention_.value_width);
-    const int widest = tiles_.pass == AttentionPass::forward ? 128 : attention_.change ? 0 : 64;
+    const int widest = tiles_.pass == AttentionPass::forward ? 128 : is_crowded ? 0 : 64;
     tiles_.tile_rows = width <= widest ? 128 : 64;
     tiles_.own_rows = own_rows() > kWarpgroupRows ? 2 * kWarpgroupRows : kWarpgroupRows;
     if (!fits()) tiles_.own_rows = kWarpgroupRows;
@@ -135,16 +138,28 @@ class Tiler {
     tiles_.own_rows = std::max(kWarpRows, covering(own_rows(), 4 * kWarpRows));
     tiles_.tile_rows = is_wide ? 32 : 64;
     if (is_worth_slicing()) slice();
+    if (!is_wide && is_worth_two_bands()) {
+      tiles_.bands = 2;
+      tiles_.own_rows *= 2;
+      // Wider tiles would not leave registers for the sums of both bands.
+      if (std::max(attention_.width, attention_.value_width) > 64) tiles_.tile_rows = 48;
+    }
     while (!fits()) (tiles_.tile_rows > kWarpRows ? tiles_.tile_rows : tiles_.own_rows) /= 2;
-    tiles_.threads = 2 * tiles_.own_rows * tiles_.slices;
+    tiles_.threads = 2 * tiles_.own_rows * tiles_.slices / tiles_.bands;
 
     // Left to itself, the compiler takes twice the registers that narrow heads need.
     constexpr int kRegisters = 65536;
     const int for_the_rest = attention_.dtype == f32 ? 120 : 96;
-    const int needed = columns_of_sums() / 2 + for_the_rest +
-                       tiles_.tile_rows * (tiles_.pass == AttentionPass::forward ? 3 : 6) / 4;
+    const int for_scores = tiles_.tile_rows * (tiles_.pass == AttentionPass::forward ? 3 : 6) / 4;
+    const int needed = tiles_.bands * (columns_of_sums() / 2 + for_scores) + for_the_rest;
     tiles_.resident_blocks =
         std::max(1, std::min(kRegisters / (tiles_.threads * needed), most_bytes_ / shared_bytes()));
+  }
+
+  // With one band a warp waits for shared memory, but two make half as many blocks.
+  bool is_worth_two_bands() const {
+    return tiles_.pass == AttentionPass::forward && attention_.queries > 3 * kFewQueries &&
+           heads() * own_tiles() >= 4 * std::int64_t{multiprocessors_};
   }
 
   // Few queries would leave a block with one warp, which takes microseconds over a tile. Only many

@@ -21,6 +21,7 @@ struct AttentionTiles {
   int own_rows = 0;
   int tile_rows = 0;
   int slices = 1;
+  int bands = 1;
   int stages = 2;
   int threads = 0;
   int shared_bytes = 0;

@@ -20,14 +20,15 @@ bool is_thin(const Matmul& matmul) {
          matmul.batch.count() * matmul.m * matmul.n < kResultsPerTerm * matmul.k;
 }
 
-// Whether the matmul is so small that waiting for memory takes the time, and not arithmetic. With
-// fewer rows than this, a warp's patch in dot_product.cuh would not be full.
+// Whether the matmul is a linear layer, or a batch of them, so small that waiting for memory takes
+// the time, and not arithmetic.
 bool has_few_short_rows(const Matmul& matmul) {
   constexpr std::int64_t kFewestRows = 8;
   constexpr std::int64_t kMostRows = 32;
   constexpr std::int64_t kLongestRow = 2048;
   constexpr std::int64_t kLargestRightOperand = 1 << 20;
-  return matmul.m >= kFewestRows && matmul.m <= kMostRows && matmul.k <= kLongestRow &&
+  return !matmul.a.transposed && matmul.b.transposed && matmul.m >= kFewestRows &&
+         matmul.m <= kMostRows && matmul.k <= kLongestRow &&
          matmul.batch.count() * matmul.n * std::max<std::int64_t>(matmul.k, 128) <=
              kLargestRightOperand;
 }
@@ -117,8 +118,8 @@ std::vector<MatmulVariant> from_the_table(const Matmul& matmul, const MatmulChoo
   if (has_tiny_matrices(matmul) || has_few_long_sums(matmul))
     variants.push_back({MatmulMethod::fused});
   if (is_shallow(matmul)) variants.push_back({MatmulMethod::plain, kShallowBlocks});
-  if (has_few_short_rows(matmul)) variants.push_back({MatmulMethod::dots});
-  if (is_brief(matmul, multiprocessors)) variants.push_back({MatmulMethod::sliced});
+  if (is_brief(matmul, multiprocessors) || has_few_short_rows(matmul))
+    variants.push_back({MatmulMethod::sliced});
   if (split_seconds(matmul, multiprocessors, speed) < by_blas)
     variants.push_back({MatmulMethod::split});
   const bool has_tensor_tiles = suits_tensor_cores(matmul, card.architecture);
@@ -172,11 +173,10 @@ std::optional<MatmulChoice> MatmulChooser::choice(const MatmulChain& chain) cons
     return !is_too_long(method, stage) && can_finish(method, stage, multiprocessors);
   };
   std::vector<MatmulChoice> all = choices(stage.matmul);
-  // These beat sliced tiles by less than the launch that those save by taking sections.
+  // A row chain beats sliced tiles by less than the launch that those save by taking sections.
   if (stage.sections > 1) {
-    std::erase_if(all, [](const MatmulChoice& each) {
-      return each.variant.method == MatmulMethod::rows || each.variant.method == MatmulMethod::dots;
-    });
+    std::erase_if(
+        all, [](const MatmulChoice& each) { return each.variant.method == MatmulMethod::rows; });
   }
   const std::size_t close_enough = all.size() > 1 && all[1].origin == kTuned ? 2 : 1;
   for (const MatmulChoice& each : std::span(all).first(close_enough)) {

@@ -142,29 +142,6 @@ MatmulLaunches sliced_launches(const MatmulStage& stage, int multiprocessors) {
           .bind = binder(stage, epilogue)};
 }
 
-bool suits_dots(const Matmul& matmul) {
-  return suits_slices(matmul) &&
-         std::ranges::all_of(lines_of(matmul), [&](const OperandLines& lines) {
-           return lines.contiguous && load_width(matmul, lines) > 1;
-         });
-}
-
-MatmulLaunches dot_launches(const MatmulStage& stage) {
-  constexpr std::int64_t kBlockRows = 16;
-  constexpr std::int64_t kBlockColumns = 8;
-  constexpr unsigned kThreads = 128;
-  const Matmul& matmul = stage.matmul;
-  const Epilogue epilogue(stage, 1);
-  return {.method = "dot products",
-          .launches = {{.source = matmul_source("matmul/dot_product.cuh", &epilogue,
-                                                launch_bounds(kThreads, 3),
-                                                "  DotProduct::run(args, all.epilogue);\n"),
-                        .blocks = matmul.batch.count() * ceil_divide(matmul.m, kBlockRows) *
-                                  ceil_divide(matmul.n, kBlockColumns),
-                        .threads = kThreads}},
-          .bind = binder(stage, epilogue)};
-}
-
 double part_bytes(const Matmul& matmul) {
   const std::int64_t lines = round_up(matmul.m, kBand) + round_up(matmul.n, kBand);
   return static_cast<double>(matmul.batch.count() * lines) *

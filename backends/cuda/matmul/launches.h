@@ -57,10 +57,6 @@ struct MatmulLaunches {
 /// The blocking must be valid for the dtype.
 MatmulLaunches plain_launches(const MatmulStage& stage, const Blocking& blocking);
 
-/// Whether the matmul is in f32, and both operands can be read along k in packs.
-bool suits_dots(const Matmul& matmul);
-MatmulLaunches dot_launches(const MatmulStage& stage);
-
 /// Whether the matmul is in f32, and small enough for sliced_matmul.cuh to count its elements.
 bool suits_slices(const Matmul& matmul);
 /// It takes a stage with several sections.

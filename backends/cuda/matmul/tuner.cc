@@ -18,7 +18,6 @@ std::optional<Blocking> blocking_of(const MatmulVariant& variant) {
 std::string name_of(const MatmulVariant& variant) {
   switch (variant.method) {
     case MatmulMethod::rows: return "row by row";
-    case MatmulMethod::dots: return "dot products";
     case MatmulMethod::sliced: return "sliced tiles";
     case MatmulMethod::split: return "split f32";
     case MatmulMethod::tensor: return "tensor tiles";

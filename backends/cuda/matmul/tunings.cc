@@ -16,7 +16,7 @@ namespace {
 
 // In the order of MatmulMethod.
 constexpr auto kMethodNames = std::to_array<std::string_view>(
-    {"rows", "dots", "sliced", "split", "tensor", "plain", "fused", "blas", "blas_lt"});
+    {"rows", "sliced", "split", "tensor", "plain", "fused", "blas", "blas_lt"});
 
 // Tunings are small, and each cost the user some time, so none is ever deleted.
 DiskCache tunings_on_disk() { return DiskCache(cache_folder(), "tunings", std::nullopt); }

@@ -57,7 +57,6 @@ bool can_split(const Matmul& matmul) {
 bool can_run(const MatmulVariant& variant, const Matmul& matmul, int architecture) {
   switch (variant.method) {
     case MatmulMethod::rows: return suits_row_chain({{bare_stage(matmul)}});
-    case MatmulMethod::dots: return suits_dots(matmul);
     case MatmulMethod::sliced: return suits_slices(matmul);
     case MatmulMethod::split: return architecture == kHopper && can_split(matmul);
     case MatmulMethod::tensor: return suits_tensor_cores(matmul, architecture);
@@ -137,15 +136,14 @@ std::size_t alignment_of(const Matmul& matmul) {
 }
 
 std::vector<MatmulVariant> candidates_for(const Matmul& matmul, int architecture) {
-  // The methods for thin matmuls reuse no loads. If both sides are longer than this they cannot
-  // win, and timing them is slow.
+  // The fused method reuses no loads. If both sides are longer than this it cannot win, and timing
+  // it is slow.
   constexpr std::int64_t kLongestThinSide = 64;
   // With more results, the usual tiles fill the card.
   constexpr std::int64_t kMostSlicedResults = 1 << 19;
   std::vector<MatmulVariant> all = {
       {MatmulMethod::blas}, {MatmulMethod::split}, {MatmulMethod::tensor}, {MatmulMethod::rows}};
-  if (std::min(matmul.m, matmul.n) <= kLongestThinSide)
-    all.insert(all.end(), {{MatmulMethod::dots}, {MatmulMethod::fused}});
+  if (std::min(matmul.m, matmul.n) <= kLongestThinSide) all.push_back({MatmulMethod::fused});
   if (matmul.batch.count() * matmul.m * matmul.n <= kMostSlicedResults)
     all.push_back({MatmulMethod::sliced});
   for (const Blocking& blocking : kCandidateBlockings) {
@@ -158,7 +156,6 @@ std::vector<MatmulVariant> candidates_for(const Matmul& matmul, int architecture
 MatmulLaunches launches_by(const MatmulVariant& variant, const MatmulChain& chain, int architecture,
                            int multiprocessors) {
   if (variant.method == MatmulMethod::rows) return chain_launches(chain);
-  if (variant.method == MatmulMethod::dots) return dot_launches(chain.stages[0]);
   if (variant.method == MatmulMethod::sliced)
     return sliced_launches(chain.stages[0], multiprocessors);
   if (variant.method == MatmulMethod::tensor)

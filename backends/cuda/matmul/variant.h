@@ -12,7 +12,6 @@ namespace muricea::cuda {
 
 enum class MatmulMethod : std::uint8_t {
   rows,     ///< row_chain.cuh
-  dots,     ///< dot_product.cuh
   sliced,   ///< sliced_matmul.cuh
   split,    ///< split_matmul.cuh
   tensor,   ///< wgmma_matmul.cuh or mma_matmul.cuh
@@ -48,9 +47,8 @@ inline bool is_library(MatmulMethod method) {
   return method == MatmulMethod::blas || method == MatmulMethod::blas_lt;
 }
 inline bool takes_any_epilogue(MatmulMethod method) {
-  return method == MatmulMethod::dots || method == MatmulMethod::sliced ||
-         method == MatmulMethod::split || method == MatmulMethod::tensor ||
-         method == MatmulMethod::plain;
+  return method == MatmulMethod::sliced || method == MatmulMethod::split ||
+         method == MatmulMethod::tensor || method == MatmulMethod::plain;
 }
 
 /// Whether the matmul may be split into f16 parts, given a GPU that has the instructions.

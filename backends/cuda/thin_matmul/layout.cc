@@ -56,6 +56,8 @@ bool is_within_limits(const ThinMatmul& matmul) {
 bool is_worth_streaming(const ThinMatmul& matmul) {
   constexpr std::int64_t kMostTermsPerColumn = 32;
   constexpr std::int64_t kFewestPlainF32 = 1 << 18;
+  if (matmul.m > (has_plain_weights(matmul) ? kMostThinRows : kMostRowsOfComputedWeights))
+    return false;
   const std::int64_t columns = columns_of(matmul);
   const bool is_plain_f32 = matmul.dtype == f32 && has_plain_weights(matmul);
   return columns * matmul.k >= (is_plain_f32 ? kFewestPlainF32 : kFewestThinWeights) &&
@@ -87,7 +89,7 @@ class ThinPlanner {
     layout_.engine = !matmul_.weights[0].has_columns ? ThinEngine::rows
                      : has_tensor_cores              ? ThinEngine::tensor
                                                      : ThinEngine::columns;
-    layout_.rows = covering(matmul_.m, kMostThinRows);
+    layout_.rows = covering(matmul_.m, kMostRowsOfComputedWeights);
     if (layout_.engine != ThinEngine::tensor) return matmul_.m <= kMostRowsInF32;
     layout_.rows = std::max(layout_.rows, kThinLinesAtOnce);
     return true;

@@ -1,6 +1,7 @@
 // The engine for sm_80 and later, and for f32 on any card. It has the interface of
 // hopper_engine.cuh. All threads copy the next step's tiles with `cp.async`, and then each warp
-// multiplies this step's with `mma.sync`.
+// multiplies this step's with `mma.sync`. Each warp reads the whole tile from shared memory, which
+// takes longer than the multiplications unless it has two bands of own rows to use it for.
 //
 // An f32 operand is split into two tf32 parts, and a product takes three `mma`s. Their sum is added
 // outside the tensor cores, which would round it towards zero.
@@ -16,9 +17,9 @@ class AmpereEngine {
   using T = typename C::Element;
   using Step = typename Piece<C>::Step;
   using Four = ampere::Four;
-  static constexpr int kThreads = 2 * C::kOwnRows * C::kSlices;
+  static constexpr int kThreads = 2 * C::kOwnRows * C::kSlices / C::kBands;
   static constexpr int kPack = 16 / sizeof(T);
-  static_assert(C::kStages == 2);
+  static_assert(C::kStages == 2 && (C::kBands == 1 || C::kSlices == 1));
 
  public:
   using Config = C;
@@ -53,44 +54,46 @@ class AmpereEngine {
   __device__ void pass_turn() const {}
 
   template <int Operand>
-  __device__ void start_scores(Sums<C::kTileRows>& sums) const {
+  __device__ void start_scores(Sums<C::kTileRows>* sums) const {
     constexpr int kPitch = pitch(Operand);
     const int lane = threadIdx.x % 32;
-    const T* own = own_tile(Operand) + (16 * warp() + lane % 16) * kPitch + lane / 16 * kPack;
+    const T* own =
+        own_tile(Operand) + (16 * C::kBands * warp() + lane % 16) * kPitch + lane / 16 * kPack;
     const T* streamed =
         warps_tile(Operand) + (lane / 16 * 8 + lane % 8) * kPitch + lane / 8 % 2 * kPack;
-    sums = {};
+#pragma unroll
+    for (int b = 0; b < C::kBands; ++b) sums[b] = {};
 #pragma unroll(sizeof(T) == 2 ? 16 : 2)
     for (int k = 0; k < C::width(Operand); k += 2 * kPack) {
-      const Four left = ampere::load_matrices</*Transposed=*/false>(own + k);
+      Four left[C::kBands];
 #pragma unroll
-      for (int column = 0; column < C::kTileRows; column += 16)
-        add_product(sums.values + column / 2, left,
-                    ampere::load_matrices</*Transposed=*/false>(streamed + column * kPitch + k));
+      for (int b = 0; b < C::kBands; ++b)
+        left[b] = ampere::load_matrices</*Transposed=*/false>(own + 16 * b * kPitch + k);
+#pragma unroll
+      for (int column = 0; column < C::kTileRows; column += 16) {
+        const Four right =
+            ampere::load_matrices</*Transposed=*/false>(streamed + column * kPitch + k);
+#pragma unroll
+        for (int b = 0; b < C::kBands; ++b)
+          add_product(sums[b].values + column / 2, left[b], right);
+      }
     }
   }
 
   template <int Operand, int Size>
-  __device__ void start_weighted_sum(Fragment<f32, Size>& sums,
-                                     Weights<T, C::kTileRows>& weights) const {
-    constexpr int kPitch = pitch(Operand);
-    const int lane = threadIdx.x % 32;
+  __device__ void start_weighted_sum(Fragment<f32, Size>* sums,
+                                     const Weights<T, C::kTileRows>* weights) const {
 #pragma unroll
     for (int k = 0; k < C::kTileRows; k += 2 * kPack) {
-      const u32* w = weights.words + k / (2 * kPack) * 4;
 #pragma unroll
       for (int column = 0; column < 2 * Size; column += 16) {
-        const T* corner = warps_tile(Operand) + k * kPitch + column;
-        if constexpr (sizeof(T) == 2) {
-          add_product(sums.values + column / 2, {w[0], w[1], w[2], w[3]},
-                      ampere::load_matrices</*Transposed=*/true>(corner + lane % 16 * kPitch +
-                                                                 lane / 16 * 8));
-        } else {
-          // The order of a sum's terms is free, so they are taken as the thread holds its weights.
-          const auto* right =
-              reinterpret_cast<const u32*>(corner) + lane % 4 * 2 * kPitch + lane / 4;
-          add_product(sums.values + column / 2, {w[0], w[2], w[1], w[3]},
-                      {right[0], right[kPitch], right[8], right[kPitch + 8]});
+        const Four right = load_terms<Operand>(warps_tile(Operand) + k * pitch(Operand) + column);
+#pragma unroll
+        for (int b = 0; b < C::kBands; ++b) {
+          const u32* w = weights[b].words + k / (2 * kPack) * 4;
+          add_product(sums[b].values + column / 2,
+                      sizeof(T) == 2 ? Four{w[0], w[1], w[2], w[3]} : Four{w[0], w[2], w[1], w[3]},
+                      right);
         }
       }
     }
@@ -126,6 +129,21 @@ class AmpereEngine {
   }
   __device__ const T* warps_tile(int operand) const {
     return streamed_tile(stage_, operand) + C::slice() * C::kTileRows * pitch(operand);
+  }
+
+  // Loads 16 columns of the streamed rows that one product weighs.
+  template <int Operand>
+  __device__ static Four load_terms(const T* corner) {
+    constexpr int kPitch = pitch(Operand);
+    const int lane = threadIdx.x % 32;
+    if constexpr (sizeof(T) == 2) {
+      return ampere::load_matrices</*Transposed=*/true>(corner + lane % 16 * kPitch +
+                                                        lane / 16 * 8);
+    } else {
+      // The order of a sum's terms is free, so they are taken as the thread holds its weights.
+      const auto* right = reinterpret_cast<const u32*>(corner) + lane % 4 * 2 * kPitch + lane / 4;
+      return {right[0], right[kPitch], right[8], right[kPitch + 8]};
+    }
   }
 
   // `at(row, down, column)` gives an address in row `row + down`. Only `count` rows exist, and all

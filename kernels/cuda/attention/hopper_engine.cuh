@@ -19,7 +19,7 @@ class HopperEngine {
   static constexpr int kGroups = C::kOwnRows / 64;
   // Tensor cores read a stage for a whole warp, but each thread reads the statistics itself.
   static constexpr int kReleasingLanes = C::kOwnsKeys ? 32 : 1;
-  static_assert(kGroups <= 2);
+  static_assert(kGroups <= 2 && C::kBands == 1);
 
  public:
   using Config = C;
@@ -75,9 +75,9 @@ class HopperEngine {
     if constexpr (kGroups > 1) hopper::pass_turn(group_);
   }
 
-  /// Starts own · streamedᵀ.
+  /// Starts own · streamedᵀ. This and the next take an array, with an entry for each band.
   template <int Operand>
-  __device__ void start_scores(Sums<C::kTileRows>& sums) const {
+  __device__ void start_scores(Sums<C::kTileRows>* sums) const {
     const u64 own = hopper::describe_swizzled(own_tile(Operand) + group_ * 64 * kRowBytes, 0);
     const u64 streamed = hopper::describe_swizzled(streamed_tile(Operand), 0);
     hopper::begin_group();
@@ -86,7 +86,7 @@ class HopperEngine {
       const auto at = [k](int rows) {
         return (k / kPanelWidth * rows * kRowBytes + k % kPanelWidth * 2) >> 4;
       };
-      hopper::multiply<T, C::kTileRows>(sums.values, own + at(C::kOwnRows),
+      hopper::multiply<T, C::kTileRows>(sums->values, own + at(C::kOwnRows),
                                         streamed + at(C::kTileRows), k > 0);
     }
     hopper::end_group();
@@ -94,25 +94,25 @@ class HopperEngine {
 
   /// Starts adding weights · streamed.
   template <int Operand, int Size>
-  __device__ void start_weighted_sum(Fragment<f32, Size>& sums,
-                                     Weights<T, C::kTileRows>& weights) const {
+  __device__ void start_weighted_sum(Fragment<f32, Size>* sums,
+                                     Weights<T, C::kTileRows>* weights) const {
     constexpr int kPanelBytes = C::kTileRows * kRowBytes;
     const u64 streamed = hopper::describe_swizzled(streamed_tile(Operand), kPanelBytes);
-    hopper::pin(sums.values);
-    hopper::pin(weights.words);
+    hopper::pin(sums->values);
+    hopper::pin(weights->words);
     hopper::begin_group();
 #pragma unroll
     for (int k = 0; k < C::kTileRows; k += 16) {
-      const u32* left = weights.words + k / 4;
+      const u32* left = weights->words + k / 4;
       const auto at = [&](int column) {
         return streamed + ((column / kPanelWidth * kPanelBytes + k * kRowBytes) >> 4);
       };
       constexpr int kPaired = Size / 64 * 128;
 #pragma unroll
       for (int column = 0; column < kPaired; column += 128)
-        hopper::multiply<T, 128>(sums.values + column / 2, left, at(column));
+        hopper::multiply<T, 128>(sums->values + column / 2, left, at(column));
       if constexpr (kPaired < 2 * Size)
-        hopper::multiply<T, 64>(sums.values + kPaired / 2, left, at(kPaired));
+        hopper::multiply<T, 64>(sums->values + kPaired / 2, left, at(kPaired));
     }
     hopper::end_group();
   }

@@ -13,19 +13,33 @@ namespace mu::attention {
 
 enum class Pass { forward, queries, keys, values, keys_and_values };
 
+/// The gradients of f16 values are f32.
+template <class T, Pass P>
+struct OutputOf {
+  using Type = T;
+};
+template <Pass P>
+  requires(P != Pass::forward)
+struct OutputOf<f16, P> {
+  using Type = f32;
+};
+
 /// The settings of one kernel. Each side has two operands: q and the result's gradient, or k and v.
 /// Their widths are rounded up to 16. `Aligned` says that all rows can move in packs of 16 bytes.
-/// A step brings `Slices` tiles, each for warps of its own (partial_results.cuh).
+/// A step brings `Slices` tiles, each for warps of its own (partial_results.cuh). A warp has
+/// `Bands` times 16 own rows.
 template <class T, Pass P, int Width, int ValueWidth, int OwnRows, int TileRows, int Slices,
-          int Stages, bool Aligned>
+          int Bands, int Stages, bool Aligned>
 struct Config {
   using Element = T;
+  using Output = typename OutputOf<T, P>::Type;
   static constexpr Pass kPass = P;
   static constexpr bool kOwnsKeys = P > Pass::queries;
   static constexpr int kOwnOperands = P == Pass::forward || P == Pass::values ? 1 : 2;
   static constexpr int kOwnRows = OwnRows;
   static constexpr int kTileRows = TileRows;
   static constexpr int kSlices = Slices;
+  static constexpr int kBands = Bands;
   static constexpr int kStepRows = Slices * TileRows;
   static constexpr int kStages = Stages;
   static constexpr bool kAligned = Aligned;

@@ -1,5 +1,6 @@
 // A thread's share of a tile of scores or results. Both engines hold them as tensor cores do: a
-// warp has 16 own rows, and a thread two neighbouring columns out of every eight, in two rows.
+// warp has a *band* of 16 own rows, and a thread two neighbouring columns out of every eight, in
+// two rows.
 #pragma once
 
 #include "attention/problem.cuh"
@@ -29,8 +30,18 @@ using Sums = Fragment<f32, Columns / 2>;
 __device__ constexpr int row_of(int i) { return i / 2 % 2; }
 __device__ inline int column_of(int i) { return i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2; }
 /// The number of one of those rows among the block's own.
-__device__ inline int own_row_of(int warp, int row) {
-  return 16 * warp + threadIdx.x % 32 / 4 + 8 * row;
+__device__ inline int own_row_of(int band, int row) {
+  return 16 * band + threadIdx.x % 32 / 4 + 8 * row;
+}
+
+/// Combines the values of the four threads that share a row.
+template <class Combine>
+__device__ f32 of_row(f32 x, Combine combine) {
+  x = combine(x, __shfl_xor_sync(~0U, x, 1));
+  return combine(x, __shfl_xor_sync(~0U, x, 2));
+}
+__device__ inline f32 highest_of_row(f32 x) {
+  return of_row(x, [](f32 a, f32 b) { return fmaxf(a, b); });
 }
 
 /// A tile of scores as the left operand of a matmul. Its layout in registers is that of the sums,
@@ -40,55 +51,30 @@ struct Weights {
   static constexpr int kEach = 4 / sizeof(T);
   u32 words[Columns / 2 / kEach];
 
-  /// Sets the four values from i on.
-  __device__ void set(int i, const f32* values) {
-#pragma unroll
-    for (int k = 0; k < 4; k += kEach) {
-      words[(i + k) / kEach] =
-          kEach == 1 ? __float_as_uint(values[k]) : round_pair<T>(values[k], values[k + kEach - 1]);
-    }
-  }
   __device__ void set(const Sums<Columns>& sums) {
 #pragma unroll
-    for (int i = 0; i < sums.kSize; i += 4) set(i, sums.values + i);
+    for (int i = 0; i < sums.kSize; i += kEach)
+      words[i / kEach] =
+          kEach == 1 ? __float_as_uint(sums[i]) : round_pair<T>(sums[i], sums[i + kEach - 1]);
   }
 };
-
-/// What the generated change to the scores returns for four of them.
-struct Changed {
-  Fragment<f32, 4> scores;
-  Fragment<f32, 4> slopes;
-
-  template <class Scores, class Slopes = Fragment<f32, 1>>
-  __device__ explicit Changed(const Scores& s, const Slopes& d = {1})
-      : scores{s[0], s[1], s[2], s[3]}, slopes{d[0], d[1], d[2], d[3]} {}
-};
-
-/// With this the scale, which is then positive, is applied only in the exponent.
-struct NoChange {};
 
 /// A thread's two own rows.
 template <class C>
 class Rows {
  public:
-  __device__ Rows(const Piece<C>& piece, int warp) : piece_(piece) {
+  __device__ Rows(const Piece<C>& piece, int band) : piece_(piece) {
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
-      rows_[i] = piece.row(own_row_of(warp, i));
+      rows_[i] = piece.row(own_row_of(band, i));
       spans_[i] = piece.span_of(rows_[i].position);
     }
   }
 
   __device__ const Row& operator[](int i) const { return rows_[i]; }
 
-  /// Whether the query of value i sees its key, in the tile that starts at `first`.
-  __device__ bool meets(int i, int first) const {
-    const int further = i / 4 * 8 + i % 2;
-    first += column_of(0);
-    return further >= spans_[row_of(i)].begin - first && further < spans_[row_of(i)].end - first;
-  }
-
-  /// Sets the values for which that is not so. Few tiles have any.
+  /// Sets the values whose query does not see their key, in the tile that starts at `first`. Few
+  /// tiles have any.
   __device__ void hide(Sums<C::kTileRows>& values, int first, f32 with) const {
     const bool is_whole = first >= spans_[1].begin && first + C::kTileRows <= spans_[0].end;
     if (__all_sync(~0U, is_whole)) return;
@@ -96,23 +82,11 @@ class Rows {
     for (int i = 0; i < values.kSize; ++i) values.values[i] = meets(i, first) ? values[i] : with;
   }
 
-  /// Scales and changes the four scores from i on.
-  template <class Change>
-  __device__ Changed change(const Change& change, const Sums<C::kTileRows>& sums, int i,
-                            typename Piece<C>::Step step) const {
-    const f32 scale = piece_.problem.scale;
-    const Fragment<f32, 4> scaled = {sums[i] * scale, sums[i + 1] * scale, sums[i + 2] * scale,
-                                     sums[i + 3] * scale};
-    return change(Points<typename Change::Index>{*this, step.member,
-                                                 piece_.first_of_warp(step) + column_of(i)},
-                  scaled);
-  }
-
   /// Stores the rows of a result, each times its factor.
   template <int Size>
   __device__ void store(int operand, int width, const Fragment<f32, Size>& sums,
                         Fragment<f32, 2> factors) const {
-    using T = typename C::Element;
+    using T = typename C::Output;
 #pragma unroll
     for (int r = 0; r < 2; ++r) {
       T* row = piece_.problem.results[operand].template row<T>(rows_[r].at, rows_[r].position);
@@ -129,36 +103,11 @@ class Rows {
   }
 
  private:
-  // The tile that access.cuh is given. A column past the end stands in for the last.
-  template <class IndexType, bool ByQuery = true, bool ByKey = true>
-  struct Points {
-    using Index = IndexType;
-    static constexpr int kWidth = 1;
-    static constexpr int kPacks = 4;
-    static constexpr bool kRagged = false;
-
-    /// The same points, for a map that is known not to vary along one of the axes or both.
-    template <bool Query, bool Key>
-    __device__ Points<Index, Query, Key> varying() const {
-      return {rows, member, first};
-    }
-
-    __device__ bool contains(int, int) const { return true; }
-    __device__ Index index(const Access<5>& access, int u, int) const {
-      const auto along = [&](int axis, int at) { return Index(at) * Index(access.strides[axis]); };
-      const Row& row = rows[row_of(u)];
-      const Problem& problem = rows.piece_.problem;
-      const int column = min(first + u % 2, (C::kOwnsKeys ? problem.queries : problem.keys) - 1);
-      return Index(access.offset) + along(0, row.at.item) + along(1, row.at.head) +
-             along(2, C::kOwnsKeys ? member : row.at.member) +
-             (ByQuery ? along(3, C::kOwnsKeys ? column : row.position) : 0) +
-             (ByKey ? along(4, C::kOwnsKeys ? row.position : column) : 0);
-    }
-
-    const Rows& rows;
-    int member;
-    int first;
-  };
+  __device__ bool meets(int i, int first) const {
+    const int further = i / 4 * 8 + i % 2;
+    first += column_of(0);
+    return further >= spans_[row_of(i)].begin - first && further < spans_[row_of(i)].end - first;
+  }
 
   // Four threads store 16 columns, of which `count` exist. With 16-bit elements, neighbours first
   // swap a pair, so that one instruction fills a whole sector.
