@@ -39,6 +39,7 @@ constexpr int kTermsAtOnce = 4;
 constexpr int kSectorBytes = 32;
 constexpr int kMostStateBytes = 96;
 constexpr int kLineBytes = 128;
+constexpr int kMostPacksOfWideValues = 8;
 constexpr std::int64_t kLongestShortColumn = 32;
 constexpr std::int64_t kShortestLongColumn = 1 << 14;
 // This leaves room for the positions past the end, which a block's last threads compute.
@@ -236,6 +237,12 @@ void tile_columns(Tiled& tiled, int multiprocessors) {
   tiling.packs = covering(length, (is_table && is_small) || has_squares
                                       ? std::min(most_packs(tiled), kTermsAtOnce)
                                       : streaming_packs(tiled, traffic));
+  // The statistics of 16-bit floats are f64, which would leave few loads in flight. Those values are
+  // added up at once, so there are registers for more of them.
+  if (is_small && !has_squares && !is_table && length > kLongestShortColumn &&
+      bytes_loaded_per_point(traffic) == 2 && tiled.fused.widest_value() == 8) {
+    tiling.packs = std::max(tiling.packs, kMostPacksOfWideValues);
+  }
   // A few long columns are shared by as many threads as still read whole cache lines.
   int side_by_side = covering(lanes, kWarp);
   if (lanes < kLeastBlocksPerMultiprocessor * kWarp && length > kShortestLongColumn) {
