@@ -10,7 +10,7 @@
 namespace muricea {
 namespace {
 
-bool gives_wide_images(const Node& node) {
+bool gives_unrounded_sums(const Node& node) {
   const op::ConvolutionFields* fields = node.as<op::Convolution>();
   if (fields == nullptr) fields = node.as<op::ChannelsLastConvolution>();
   return fields != nullptr && fields->gives != ConvolutionTensor::weight &&
@@ -28,7 +28,7 @@ bool is_read_across(const Expr& x) {
 }  // namespace
 
 NodeSet epilogue_ends(std::span<const Expr> order) {
-  const auto first = std::ranges::find_if(order, gives_wide_images, &Node::of);
+  const auto first = std::ranges::find_if(order, gives_unrounded_sums, &Node::of);
   NodeMap<int> users;
   for (const Expr& x : std::span(first, order.end())) {
     const Exprs& operands = Node::of(x).operands;
@@ -39,24 +39,26 @@ NodeSet epilogue_ends(std::span<const Expr> order) {
     }
   }
 
-  // Where two lines meet, the later convolution goes on. The earlier one has been stored by then.
-  NodeMap<std::size_t> line_of;
+  // A chain goes from a convolution through values that have one user each. Where two meet, the
+  // later convolution goes on, since the earlier one has been stored by then.
+  NodeMap<std::size_t> chain_of;
   std::vector<const Node*> ends;
   for (const Expr& x : std::span(first, order.end())) {
     const Node& node = Node::of(x);
-    if (gives_wide_images(node)) {
-      line_of[node] = ends.size();
+    if (gives_unrounded_sums(node)) {
+      chain_of[node] = ends.size();
       ends.push_back(nullptr);
     }
     if (!is_pointwise(node) && !node.is<op::Reshape>()) continue;
-    std::optional<std::size_t> line;
+    std::optional<std::size_t> chain;
     for (const Expr& operand : node.operands) {
-      const std::size_t* own = line_of.find(Node::of(operand));
-      if (own != nullptr && users[Node::of(operand)] == 1) line = std::max(*own, line.value_or(0));
+      const std::size_t* own = chain_of.find(Node::of(operand));
+      if (own != nullptr && users[Node::of(operand)] == 1)
+        chain = std::max(*own, chain.value_or(0));
     }
-    if (!line || std::ranges::any_of(node.operands, is_read_across)) continue;
-    line_of[node] = *line;
-    if (is_half(node.dtype) && is_pointwise(node)) ends[*line] = &node;
+    if (!chain || std::ranges::any_of(node.operands, is_read_across)) continue;
+    chain_of[node] = *chain;
+    if (is_half(node.dtype) && is_pointwise(node)) ends[*chain] = &node;
   }
   NodeSet found;
   for (const Node* end : ends) {

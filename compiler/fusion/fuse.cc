@@ -40,7 +40,8 @@ bool widens_a_float(const Node& node) {
          size_of(node.dtype) > size_of(node.operand(0).dtype);
 }
 
-bool has_overlapping_windows(const Node& node) {
+// Overlapping windows do, and wide padding.
+bool outgrows_its_operand(const Node& node) {
   return has_border(node) && node.shape.count() >= 2 * node.operand(0).shape.count();
 }
 
@@ -246,7 +247,7 @@ class Fuser {
   bool join_every_user(const Node& node, Demand& demand) {
     if (demand.in_memory != kNever) return false;
     const bool is_cheap = cheap_stencils_.repeats(node, demand.uses.size()) ||
-                          node.is<op::Shift>() || has_overlapping_windows(node) ||
+                          node.is<op::Shift>() || outgrows_its_operand(node) ||
                           widens_a_float(node) ||
                           (widens(node) && through_reshapes(node.operand(0)).is_given());
     if (!is_cheap && !is_worth_repeating(node, demand)) return false;

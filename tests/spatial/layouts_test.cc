@@ -136,5 +136,19 @@ TEST_P(ChannelsLastNetworks, AgreeWithTheCpu) {
   expect_as_written(graph, machine(graph), 1e-5);
 }
 
+MURICEA_TEST_ON(DepthwiseEpilogues, Target::cpu, Target::cuda);
+
+// The weights pick each element's left neighbour, so the result is known without a convolution.
+TEST_P(DepthwiseEpilogues, ReadAMaskAtEachPosition) {
+  const Expr x = input("x", f32, {2, 3, 5, 16});
+  const Expr mask = eval(normal(Random(2), {5, 16}));
+  const Expr w = tile(tensor<float>({1, 1, 1, 3}, {1, 0, 0}), {3, 1, 1, 1});
+  const Expr y = mask * nn::conv2d(x, w, {}, {.padding = {0, 1}, .groups = 3});
+  const Tensor images = eval(normal(Random(1), x.shape()));
+  const Expr expected = mask * pad(slice(images, 3, 0, 15), {{0, 0}, {0, 0}, {0, 0}, {1, 0}});
+  EXPECT_EQ(machine(Graph({x}, {y})).run({images})[0].to_vector<double>(),
+            eval(expected).to_vector<double>());
+}
+
 }  // namespace
 }  // namespace muricea::test

@@ -13,13 +13,20 @@ bool is_costly(const Step& step) {
   return apply != nullptr && info(apply->opcode).rule == TypeRule::floating;
 }
 
+// The packs of one call lie a multiple of this apart. They are in the same columns, except in the
+// strips of a convolution that has its channels first.
+std::int64_t period_of_packs(const MatmulStage& stage) {
+  if (stage.convolution && !stage.convolution->channels_last) return 1;
+  return stage.matmul.n / stage.sections;
+}
+
 }  // namespace
 
 Epilogue::Epilogue(const MatmulStage& stage, int width)
     : tiled_{stage.epilogue, {.width = width, .wide_indices = needs_wide_indices(stage.epilogue)}},
       arguments_(tiled_),
       carried_(stage.carried),
-      columns_(stage.matmul.n / stage.sections) {}
+      period_(period_of_packs(stage)) {}
 
 Epilogue Epilogue::fetching(const MatmulStage& stage, int width, std::size_t most_bytes) {
   Epilogue epilogue(stage, width);
@@ -39,7 +46,7 @@ bool Epilogue::is_same_in_each_pack(const IndexMap& map) const {
   const Shape& space = tiled_.fused.space;
   int first = 0;
   while (first < space.rank() && map.strides[first] == 0) ++first;
-  return tiled_.tiling.width > 1 && columns_ % sub_shape(space, first, space.rank()).count() == 0;
+  return tiled_.tiling.width > 1 && period_ % sub_shape(space, first, space.rank()).count() == 0;
 }
 
 std::string Epilogue::tile_source(std::string_view tile, std::string_view positions,
@@ -67,16 +74,16 @@ void Epilogue::print_fetch(const StepSource& steps, Code& code) const {
   code.open(
       "__device__ __forceinline__ Loads<Packs> fetch(const Fragment<Index, Packs>& positions) "
       "const");
-  // Packs outside the matrix load its first, since a load behind a test takes more instructions.
+  // A load behind a test takes more instructions, so a pack outside the matrix reads position 0.
   code.line(
       "const auto inside = map<Index>([](Index at) { return max(at, Index(0)); }, positions);");
   code.line("const Fragment<Index, 1> first = any_of(inside);");
   code.line(tile_source("tile", "inside", "Packs"));
   code.line(tile_source("first_pack", "first", "1"));
-  // Packs are aligned whatever their dtype, and one of 32 bytes takes two loads.
+  // A fetched pack may have 32 bytes, which take two loads.
   const auto pattern = [&](const Step& load) {
-    const bool fits = byte_size(load.dtype, tiled_.tiling.width) <= 2 * kPackBytes;
-    return access_pattern(tiled_, load.map, fits && load.map.offset == 0 ? u8 : load.dtype);
+    return access_pattern(tiled_, load.map, load.dtype,
+                          load.map.offset == 0 ? 2 * kPackBytes : kPackBytes);
   };
   code.line(format("return {{{}}};", join(*fetched_, ", ", [&](int i) {
                      return format(

@@ -21,9 +21,9 @@ class Epilogue {
 
   /// Returns an epilogue whose first few loads are a function of their own, `fetch(positions)`,
   /// which a kernel can call early. Its result is the epilogue's third argument. With packs of
-  /// several results, those of one call must all be in the same columns. It fetches up to so many
-  /// bytes for each result, which wait in registers. Their `of_pack(u)` serves a call with just
-  /// that pack.
+  /// several results, those of one call must all be in the same columns, unless the stage is a
+  /// convolution with its channels first. It fetches up to so many bytes for each result, which
+  /// wait in registers. Their `of_pack(u)` serves a call with just that pack.
   static Epilogue fetching(const MatmulStage& stage, int width, std::size_t most_bytes);
 
   /// Returns the source of a struct that holds the `arguments`. It is called with the row-major
@@ -41,7 +41,7 @@ class Epilogue {
   Tiled tiled_;
   Arguments arguments_;
   std::optional<int> carried_;
-  std::int64_t columns_;
+  std::int64_t period_;
   /// The steps that `fetch` loads, if there is such a function.
   std::optional<std::vector<int>> fetched_;
 };

@@ -237,8 +237,8 @@ void tile_columns(Tiled& tiled, int multiprocessors) {
   tiling.packs = covering(length, (is_table && is_small) || has_squares
                                       ? std::min(most_packs(tiled), kTermsAtOnce)
                                       : streaming_packs(tiled, traffic));
-  // The statistics of 16-bit floats are f64, which would leave few loads in flight. Those values are
-  // added up at once, so there are registers for more of them.
+  // The statistics of 16-bit floats are f64, which would leave few loads in flight. Those values
+  // are added up at once, so there are registers for more of them.
   if (is_small && !has_squares && !is_table && length > kLongestShortColumn &&
       bytes_loaded_per_point(traffic) == 2 && tiled.fused.widest_value() == 8) {
     tiling.packs = std::max(tiling.packs, kMostPacksOfWideValues);

@@ -95,9 +95,9 @@ struct Tiling {
   /// A thread has `packs` packs of `width` neighbouring points at a time.
   int width = 1;
   int packs = 1;
-  /// Whether the last pack can stick out of the space.
   /// Whether loads that repeat from one of a thread's packs to the next are made only once.
   bool has_periodic_loads = false;
+  /// Whether the last pack can stick out of the space.
   bool ragged = false;
   bool wide_indices = false;
 

@@ -129,8 +129,9 @@ void choose_width(Tiled& tiled, const std::vector<Traffic>& traffic) {
   }
 }
 
-std::string_view access_pattern(const Tiled& tiled, const IndexMap& map, DType dtype) {
-  const bool fits_a_pack = byte_size(dtype, tiled.tiling.width) <= kPackBytes;
+std::string_view access_pattern(const Tiled& tiled, const IndexMap& map, DType dtype,
+                                std::size_t most_bytes) {
+  const bool fits_a_pack = byte_size(dtype, tiled.tiling.width) <= most_bytes;
   if (fits_a_pack && is_dense(tiled, map)) return "dense";
   if (tiled.tiling.has_periodic_loads && is_periodic(tiled, map, size_of(dtype))) return "periodic";
   if (tiled.tiling.width == 1) return "strided";

@@ -46,8 +46,10 @@ bool is_periodic(const Tiled& tiled, const IndexMap& map, std::size_t element_by
 /// How many packs a thread should load at once, to keep the memory busy.
 int streaming_packs(const Tiled& tiled, const std::vector<Traffic>& traffic);
 
-/// Returns the name of the `Pattern` of access.cuh that a load or a store has.
-std::string_view access_pattern(const Tiled& tiled, const IndexMap& map, DType dtype);
+/// Returns the name of the `Pattern` of access.cuh that a load or a store has, if a pack may
+/// have so many bytes.
+std::string_view access_pattern(const Tiled& tiled, const IndexMap& map, DType dtype,
+                                std::size_t most_bytes = kPackBytes);
 
 /// The same for a `LoadIf`, and for a gather.
 std::string_view guarded_pattern(const Tiled& tiled, const Step& load);

@@ -10,8 +10,6 @@
 namespace muricea::cuda {
 namespace {
 
-bool gives_x(const Convolution& c) { return c.pass == Convolution::Pass::input_gradient; }
-
 int phase_entries(const Convolution& c) {
   return has_phases(c) ? kMostPhaseEntries : c.kernel.rank();
 }

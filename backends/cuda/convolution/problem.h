@@ -24,6 +24,9 @@ struct ConvolutionShares {
   std::int64_t part_steps = 0;
 };
 
+inline bool gives_x(const Convolution& c) { return c.pass == Convolution::Pass::input_gradient; }
+inline bool gives_w(const Convolution& c) { return c.pass == Convolution::Pass::weight_gradient; }
+
 /// Whether it is the input's gradient with a stride, and not depthwise.
 bool has_phases(const Convolution& convolution);
 

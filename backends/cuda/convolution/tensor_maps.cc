@@ -14,7 +14,7 @@ constexpr int kStepDepth = 64;
 // The tensor that the windows slide over.
 struct Source {
   explicit Source(const Convolution& c)
-      : is_y(c.pass == Convolution::Pass::input_gradient),
+      : is_y(gives_x(c)),
         lengths(is_y ? c.places : c.lengths),
         channels(is_y ? c.channels_last.value().outputs : c.channels_last.value().inputs) {}
 
@@ -61,9 +61,8 @@ bool suits_copy_engine(const Convolution& c) {
 
 std::array<TiledArray, 2> tiled_operands(const Convolution& c, int rows, int columns) {
   const Source source(c);
-  const bool gives_w = c.pass == Convolution::Pass::weight_gradient;
   TiledArray windows = {
-      nullptr, c.dtype, c.groups * source.channels, {}, gives_w ? kStepDepth : rows};
+      nullptr, c.dtype, c.groups * source.channels, {}, gives_w(c) ? kStepDepth : rows};
   std::int64_t stride = windows.columns;
   const int rank = c.kernel.rank();
   for (int axis = rank - 1; axis >= 0; --axis) {
@@ -77,7 +76,8 @@ std::array<TiledArray, 2> tiled_operands(const Convolution& c, int rows, int col
   windows.axes[rank] = {c.batch, stride};
 
   const auto [inputs, outputs, merged] = c.channels_last.value();
-  const std::int64_t other_rows = gives_w ? c.batch * c.places.count() : c.kernel.count() * inputs;
+  const std::int64_t other_rows =
+      gives_w(c) ? c.batch * c.places.count() : c.kernel.count() * inputs;
   return {windows, TiledArray{nullptr,
                               c.dtype,
                               c.groups * outputs,

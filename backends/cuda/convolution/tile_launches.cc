@@ -40,9 +40,8 @@ Convolution flattened(Convolution c) {
 // from the zeros round y or between merged groups, or from an infinity in the parts of tf32.
 bool has_to_mend(const Convolution& c, ConvolutionEngine engine) {
   if (c.is_guarded || (c.dtype == f32 && engine == ConvolutionEngine::mma)) return true;
-  if (c.pass == Convolution::Pass::weight_gradient) return false;
-  return c.channels_last.value().merged > 1 ||
-         (c.pass == Convolution::Pass::input_gradient && !c.is_pointwise());
+  if (gives_w(c)) return false;
+  return c.channels_last.value().merged > 1 || (gives_x(c) && !c.is_pointwise());
 }
 
 std::string tile_config(const Convolution& c, const ConvolutionTiling& tiling) {
@@ -77,8 +76,7 @@ MatmulLaunches tile_launches(const MatmulStage& given, const ConvolutionTiling& 
       .part_steps = ceil_divide(matmul.steps, tiling.parts)};
   const bool finishes = tiling.parts == 1 || tiling.is_cluster;
   // The weight's gradient has results only within each of the groups that were merged.
-  const std::int64_t runs =
-      c.pass == Convolution::Pass::weight_gradient ? c.channels_last.value().merged : 1;
+  const std::int64_t runs = gives_w(c) ? c.channels_last.value().merged : 1;
   const int width = width_of_packs(stage, matmul.columns / runs, finishes ? 8 : 4);
 
   ConvolutionWriter writer(stage, shares, tile_config(c, tiling), width);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "muricea/backends/cuda/codegen/tiling.h"
+#include "muricea/backends/cuda/convolution/problem.h"
 #include "muricea/backends/cuda/convolution/tensor_maps.h"
 #include "muricea/backends/cuda/matmul/launches.h"
 
@@ -164,19 +165,18 @@ class TilingChooser {
 }  // namespace
 
 ImplicitMatmul::ImplicitMatmul(const Convolution& c) : windows_along(c.places), count(c.groups) {
-  const bool gives_x = c.pass == Convolution::Pass::input_gradient;
-  std::int64_t terms = gives_x ? c.channels_last.value().outputs : c.channels_last.value().inputs;
+  std::int64_t terms =
+      gives_x(c) ? c.channels_last.value().outputs : c.channels_last.value().inputs;
   for (int axis = 0; axis < c.kernel.rank(); ++axis) {
-    const std::int64_t phases = gives_x ? c.stride[axis] : 1;
-    if (gives_x) windows_along[axis] = ceil_divide(c.lengths[axis], phases);
+    const std::int64_t phases = gives_x(c) ? c.stride[axis] : 1;
+    if (gives_x(c)) windows_along[axis] = ceil_divide(c.lengths[axis], phases);
     count *= phases;
     terms *= ceil_divide(c.kernel[axis], phases / std::gcd(phases, c.dilation[axis]));
   }
   windows = c.batch * windows_along.count();
-  const bool gives_w = c.pass == Convolution::Pass::weight_gradient;
-  rows = gives_w ? terms : windows;
-  columns = (gives_x ? c.channels : c.outputs) / c.groups;
-  steps = ceil_divide<std::int64_t>(gives_w ? windows : terms, depth_of(c.dtype));
+  rows = gives_w(c) ? terms : windows;
+  columns = (gives_x(c) ? c.channels : c.outputs) / c.groups;
+  steps = ceil_divide<std::int64_t>(gives_w(c) ? windows : terms, depth_of(c.dtype));
 }
 
 std::int64_t ConvolutionTiling::tiles(const ImplicitMatmul& matmul) const {
@@ -186,8 +186,7 @@ std::int64_t ConvolutionTiling::tiles(const ImplicitMatmul& matmul) const {
 
 int ConvolutionTiling::shared_bytes(const Convolution& c) const {
   // A transposed operand has whole panels, and a ring's barriers follow its stages.
-  const bool gives_x = c.pass == Convolution::Pass::input_gradient;
-  const int lines = rows + (gives_x ? columns : std::max(columns, depth_of(c.dtype)));
+  const int lines = rows + (gives_x(c) ? columns : std::max(columns, depth_of(c.dtype)));
   const int of_stages = stages * lines * kRowBytes + (engine == Engine::tma ? 256 : 0);
   // The staging of tiles.cuh pads its rows by up to so many sums.
   constexpr int kPadding = 20;
