@@ -161,8 +161,8 @@ TEST_P(DepthwiseRows, AgreeWithTheReference) {
 // bands.
 TEST(ConvolutionSweeps, InManyTilesHaveTheSameBitsOnAnyThreads) {
   for (const reference::Convolution& c : std::vector<reference::Convolution>{
-           {1, 47, 53, 1, {21, 19}, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}},
-           {3, 401, 103, 1, {3, 2}, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}},
+           {1, 67, 73, 1, {15, 13}, {3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}},
+           {3, 601, 103, 1, {3, 2}, {1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}},
            {2, 3, 7, 1, {90, 70}, {3, 5}, {2, 1}, {1, 2}, {1, 0}, {0, 3}},
            {2, 19, 19, 19, {70, 64}, {3, 3}, {1, 2}, {1, 1}, {1, 1}, {1, 1}}}) {
     const auto on_any_threads = [](const Graph& graph) -> Compiled {
@@ -179,7 +179,7 @@ TEST(ConvolutionSweeps, InManyTilesHaveTheSameBitsOnAnyThreads) {
         return first;
       };
     };
-    check_convolution(c, f32, on_any_threads, /*spoils=*/c.outputs == 53);
+    check_convolution(c, f32, on_any_threads, /*spoils=*/c.outputs == 73);
   }
 }
 

@@ -32,6 +32,20 @@ PlaceWalk::PlaceWalk(const SlidingAxes& axes, std::int64_t place) : axes_(axes) 
   for (int axis = 2; axis >= 0; place /= axes[axis--].places) at_[axis] = place % axes[axis].places;
 }
 
+std::array<std::int64_t, 2> elements_read(const SlidingAxes& axes, const Columns& columns) {
+  const auto element = [&axes](std::int64_t place, bool of_last_tap) {
+    const PlaceWalk walk(axes, place);
+    std::int64_t offset = 0;
+    for (int i = 0; i < 3; ++i) {
+      const SlidingAxis& axis = axes[i];
+      offset = offset * axis.length + walk[i] * axis.stride - axis.before +
+               (of_last_tap ? (axis.taps - 1) * axis.dilation : 0);
+    }
+    return std::clamp<std::int64_t>(offset, 0, product(axes, &SlidingAxis::length) - 1);
+  };
+  return {element(columns.place, false), element(columns.place + columns.places - 1, true) + 1};
+}
+
 ColumnBlocks::ColumnBlocks(std::int64_t batch, std::int64_t places, std::int64_t image_pitch,
                            std::int64_t most, std::int64_t step)
     : batch_(batch), places_(places), step_(step) {

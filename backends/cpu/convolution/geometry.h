@@ -68,6 +68,9 @@ struct Columns {
   std::int64_t count() const { return images * places; }
 };
 
+/// The range of a plane's elements within which those windows lie.
+std::array<std::int64_t, 2> elements_read(const SlidingAxes& axes, const Columns& columns);
+
 /// Cuts the windows of a batch into blocks of about equal size. Small images share a block, so that
 /// they fill its vectors.
 class ColumnBlocks {

@@ -22,7 +22,7 @@ namespace {
 
 // A block of patches stays in the second-level cache, and serves all the filters.
 constexpr std::int64_t kPatchBytes = 256 << 10;
-constexpr std::int64_t kUsualDepth = 384;
+constexpr std::int64_t kUsualDepth = 576;
 // A shallower block gets no wider, so that its origins and its sums stay small.
 constexpr std::int64_t kLeastDepth = 64;
 // The sums that a tile keeps from one block to the next.
@@ -76,10 +76,7 @@ class PatchMatmulKernel final : public ConvolutionKernel {
         transposes_filters() ? transposed(weights, operands.scratch + transposed_) : weights;
     for (const PhaseWork& phase : phases_) {
       parallel_for(task_count(phase), threads_, [&](std::int64_t task, int worker) {
-        run_tile({phase, task / phase.row_parts % groups(),
-                  phase.blocks[task / phase.row_parts / groups()], operands,
-                  scratch_of(worker, operands)},
-                 task % phase.row_parts, input, filters);
+        run_tile(tile_of(phase, task, operands, scratch_of(worker, operands)), input, filters);
       });
     }
   }
@@ -96,7 +93,43 @@ class PatchMatmulKernel final : public ConvolutionKernel {
     Columns columns;
     const Operands& operands;
     std::byte* scratch;
+    std::int64_t task;
   };
+  // The parts of some planes of the input that a block of patches comes from.
+  struct Source {
+    const std::byte* first = nullptr;
+    std::int64_t length = 0;
+    std::int64_t planes = 0;
+  };
+
+  Tile tile_of(const PhaseWork& phase, std::int64_t task, const Operands& operands,
+               std::byte* scratch) const {
+    return {phase,
+            task / phase.row_parts % groups(),
+            phase.blocks[task / phase.row_parts / groups()],
+            operands,
+            scratch,
+            task};
+  }
+  std::int64_t plane_at(const Tile& tile, std::int64_t channel) const {
+    return tile.columns.image * image_pitch() + (tile.group * inputs_ + channel) * input_plane_;
+  }
+
+  // What this thread will most likely load after the block that starts at `channel`.
+  Source next_source(const Tile& tile, std::int64_t channel, const std::byte* input) const {
+    // A smaller input is still in the caches.
+    constexpr std::size_t kLeastFetchedBytes = 4 << 20;
+    if (bytes(convolution_.batch * image_pitch()) < kLeastFetchedBytes) return {};
+    const PhaseWork& phase = tile.phase;
+    channel += phase.block_channels;
+    const bool is_own = channel < inputs_;
+    if (!is_own && tile.task + 1 == task_count(phase)) return {};
+    const Tile next = is_own ? tile : tile_of(phase, tile.task + 1, tile.operands, tile.scratch);
+    if (!is_own) channel = 0;
+    const auto [begin, end] = elements_read(phase.axes, next.columns);
+    return {input + bytes(plane_at(next, channel) + begin), (end - begin) * element_size_,
+            std::min(phase.block_channels, inputs_ - channel)};
+  }
 
   std::int64_t groups() const { return convolution_.groups; }
   std::int64_t image_pitch() const { return groups() * inputs_ * input_plane_; }
@@ -198,9 +231,8 @@ class PatchMatmulKernel final : public ConvolutionKernel {
     return target;
   }
 
-  void run_tile(const Tile& tile, std::int64_t part, const std::byte* input,
-                const std::byte* filters) const {
-    const auto& [phase, group, columns, operands, scratch] = tile;
+  void run_tile(const Tile& tile, const std::byte* input, const std::byte* filters) const {
+    const auto& [phase, group, columns, operands, scratch, task] = tile;
     const std::int64_t taps = product(phase.axes, &SlidingAxis::taps);
     const std::int64_t padded = round_up(columns.count(), lanes_);
     const WindowOrigins origins =
@@ -214,8 +246,7 @@ class PatchMatmulKernel final : public ConvolutionKernel {
 
     for (std::int64_t channel = 0; channel < inputs_; channel += phase.block_channels) {
       const std::int64_t channels = std::min(phase.block_channels, inputs_ - channel);
-      const std::int64_t first =
-          columns.image * image_pitch() + (group * inputs_ + channel) * input_plane_;
+      const std::int64_t first = plane_at(tile, channel);
       loops_.load_patches({phase.axes, origins, input, operand_count(is_backward_ ? 1 : 0), first,
                            channels, padded, panel_width_, scratch + patches_, is_backward_});
       const Strip all = {
@@ -230,7 +261,7 @@ class PatchMatmulKernel final : public ConvolutionKernel {
           .tail = reads_columns ? nullptr : copy_tail(tile, channels * taps),
           .c_down = columns.count(),
           .adds = channel > 0};
-      multiply_block(tile, part, all, channel + channels == inputs_);
+      multiply_block(tile, all, next_source(tile, channel, input), channel + channels == inputs_);
     }
   }
 
@@ -252,9 +283,12 @@ class PatchMatmulKernel final : public ConvolutionKernel {
   }
 
   // Multiplies one part of `all` the group's filters by a block, strip by strip. Meanwhile it
-  // fetches the next strip, and in the last block the memory of the results.
-  void multiply_block(const Tile& tile, std::int64_t part, const Strip& all, bool is_last) const {
-    const auto& [phase, group, columns, operands, scratch] = tile;
+  // fetches the next strip, the input of the next block, and in the last block the memory of the
+  // results.
+  void multiply_block(const Tile& tile, const Strip& all, const Source& upcoming,
+                      bool is_last) const {
+    const auto& [phase, group, columns, operands, scratch, task] = tile;
+    const std::int64_t part = task % phase.row_parts;
     const std::int64_t begin = first_row(phase, part);
     const std::int64_t end = first_row(phase, part + 1);
     const std::int64_t at_a_time = rows_at_a_time(round_up(phase.blocks.widest(), lanes_));
@@ -283,6 +317,10 @@ class PatchMatmulKernel final : public ConvolutionKernel {
           list_results(ahead, result_at(tile, 0, row) + columns.place, result_plane_, strip.rows,
                        columns.places, operands);
         }
+        const std::int64_t fetched = upcoming.planes * (row - begin) / (end - begin);
+        ahead.add(upcoming.first + bytes(fetched * input_plane_), upcoming.length,
+                  upcoming.planes * (row + strip.rows - begin) / (end - begin) - fetched,
+                  bytes(input_plane_));
         strips_.multiply(strip, ahead);
       }
       if (!is_last) continue;
@@ -296,7 +334,7 @@ class PatchMatmulKernel final : public ConvolutionKernel {
 
   // Removes the NaNs that a row of the input's gradient has from the zeros around y.
   void mend(const Tile& tile, std::int64_t row, std::byte* sums) const {
-    const auto& [phase, group, columns, operands, scratch] = tile;
+    const auto& [phase, group, columns, operands, scratch, task] = tile;
     const std::int64_t channel = group * filters_ + row;
     const std::int64_t size = inputs_ * convolution_.kernel.count();
     const auto is_within = [](const SlidingAxis& axis) {
@@ -339,7 +377,7 @@ class PatchMatmulKernel final : public ConvolutionKernel {
 
   // Hands finished sums to the epilogue or stores them, image by image.
   void pass_on(const Tile& tile, const std::byte* sums, std::int64_t row, std::int64_t rows) const {
-    const auto& [phase, group, columns, operands, scratch] = tile;
+    const auto& [phase, group, columns, operands, scratch, task] = tile;
     const auto* positions = reinterpret_cast<const std::int32_t*>(scratch + positions_);
     const auto scatter = kernels_.pattern(convolution_.result_dtype()).store;
     for (std::int64_t image = 0; image < columns.images; ++image) {

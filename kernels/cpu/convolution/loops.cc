@@ -16,6 +16,23 @@ using Vector = Lanes<T, kLanesOf<T>>;
 template <class T>
 using Bits = Lanes<std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>, kLanesOf<T>>;
 
+// The even or the odd elements of two vectors. It picks them within each 16 bytes, and then puts
+// the halves of those in order, which takes half the time of the permutations that GCC would
+// choose.
+template <int Parity, class T>
+Vector<T> every_other(Vector<T> low, Vector<T> high) {
+  constexpr int kHalf = 8 / sizeof(T);
+  constexpr int kParts = kVectorBytes / 16;
+  const auto halves = Vector<double>([&]<int... I>(std::integer_sequence<int, I...>) {
+    return __builtin_shufflevector(
+        low, high,
+        (I / kHalf % 2 * kLanesOf<T> + I / (2 * kHalf) * 2 * kHalf + I % kHalf * 2 + Parity)...);
+  }(std::make_integer_sequence<int, kLanesOf<T>>()));
+  return Vector<T>([&]<int... I>(std::integer_sequence<int, I...>) {
+    return __builtin_shufflevector(halves, halves, (I % kParts * 2 + I / kParts)...);
+  }(std::make_integer_sequence<int, 2 * kParts>()));
+}
+
 // Copies one tap of one vector of windows, for a few channels. `offsets` are from `plane`.
 template <class T>
 class TapCopier {
@@ -30,17 +47,25 @@ class TapCopier {
         last_start_(block.source_count - first_ - (count - 1) * volume_ - kLanes),
         count_(count) {}
 
-  void copy(Indices offsets, Indices is_inside, bool are_consecutive, T* target,
-            std::int64_t pitch) const {
+  /// `step` is 1 or 2 if the offsets all lie that far apart, and otherwise 0.
+  void copy(Indices offsets, Indices is_inside, int step, T* target, std::int64_t pitch) const {
     const auto mask = __builtin_convertvector(is_inside, Bits<T>);
     const auto store = [&](std::int64_t channel, Vector<T> values) {
       store_lanes<kLanes>(target + channel * pitch, Vector<T>(Bits<T>(values) & mask));
     };
-    if (const std::int64_t start = offsets[0];
-        are_consecutive && start >= -first_ && start <= last_start_) {
+    const std::int64_t start = offsets[0];
+    if (step == 1 && start >= -first_ && start <= last_start_) {
 #pragma GCC unroll 4
       for (std::int64_t i = 0; i < count_; ++i)
         store(i, load_lanes<kLanes>(plane_ + i * volume_ + start));
+      return;
+    }
+    if (step == 2 && start >= -first_ && start + kLanes <= last_start_) {
+#pragma GCC unroll 4
+      for (std::int64_t i = 0; i < count_; ++i) {
+        const T* x = plane_ + i * volume_ + start;
+        store(i, every_other<0, T>(load_lanes<kLanes>(x), load_lanes<kLanes>(x + kLanes)));
+      }
       return;
     }
     const Indices safe = offsets & is_inside;
@@ -87,39 +112,26 @@ template <class T>
       // The offsets need not increase, since windows overlap the padding.
       const Indices offsets = load_lanes<kLanes>(block.origins.offsets + column);
       const Indices counting = make_lanes<std::int32_t, kLanes>([](int lane) { return lane; });
-      const Indices skew = offsets - offsets[0] - counting;
-      const Indices none = {};
-      // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a vector of integers has no padding
-      const bool are_consecutive = std::memcmp(&skew, &none, sizeof(none)) == 0;
+      const auto lie_apart = [&](int step) {
+        const Indices skew = offsets - offsets[0] - counting * step;
+        const Indices none = {};
+        // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a vector of integers has no
+        // padding
+        return std::memcmp(&skew, &none, sizeof(none)) == 0;
+      };
+      const int step = lie_apart(1) ? 1 : lie_apart(2) ? 2 : 0;
       for (std::int64_t i = 0; i < axes[0].taps; ++i) {
         for (std::int64_t j = 0; j < axes[1].taps; ++j) {
           const Indices is_in_rows = is_within(0, i) & is_within(1, j);
           const Indices starts = offsets + (reach(0, i) * length(1) + reach(1, j)) * length(2);
           for (std::int64_t k = 0; k < axes[2].taps; ++k, row += tap_rows * pitch) {
-            copier.copy(starts + reach(2, k), is_in_rows & is_within(2, k), are_consecutive, row,
+            copier.copy(starts + reach(2, k), is_in_rows & is_within(2, k), step, row,
                         channel_rows * pitch);
           }
         }
       }
     }
   }
-}
-
-// The even or the odd elements of two vectors. It picks them within each 16 bytes, and then puts
-// the halves of those in order, which takes half the time of the permutations that GCC would
-// choose.
-template <int Parity, class T>
-Vector<T> every_other(Vector<T> low, Vector<T> high) {
-  constexpr int kHalf = 8 / sizeof(T);
-  constexpr int kParts = kVectorBytes / 16;
-  const auto halves = Vector<double>([&]<int... I>(std::integer_sequence<int, I...>) {
-    return __builtin_shufflevector(
-        low, high,
-        (I / kHalf % 2 * kLanesOf<T> + I / (2 * kHalf) * 2 * kHalf + I % kHalf * 2 + Parity)...);
-  }(std::make_integer_sequence<int, kLanesOf<T>>()));
-  return Vector<T>([&]<int... I>(std::integer_sequence<int, I...>) {
-    return __builtin_shufflevector(halves, halves, (I % kParts * 2 + I / kParts)...);
-  }(std::make_integer_sequence<int, 2 * kParts>()));
 }
 
 template <class T>
