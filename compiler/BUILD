@@ -22,6 +22,7 @@ muricea_library(
         "//compiler/weights",
         "//graph",
         "//ops",
+        "//ops/convolution",
         "//vm",
         "//vm/run",
     ],

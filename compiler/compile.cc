@@ -30,6 +30,7 @@
 #include "muricea/compiler/scheduling/merge_undo_reads.h"
 #include "muricea/compiler/scheduling/merge_updates.h"
 #include "muricea/compiler/scheduling/order_overwrites.h"
+#include "muricea/compiler/transpose_filters.h"
 #include "muricea/compiler/weights/narrow_lookups.h"
 #include "muricea/compiler/weights/separate_weights.h"
 #include "muricea/graph/loop.h"
@@ -214,7 +215,9 @@ Lowered compile(const Graph& graph, const CompileOptions& options, const Backend
   roots = guard_updates(roots, updated, /*reports=*/in_place);
   roots = eliminate_common_subexpressions(roots);
   roots = simplify(roots);
-  const std::vector<Expr> weights = rearranged_weights(roots);
+  std::vector<Expr> weights = rearranged_weights(roots);
+  if (options.runs_repeatedly && !may_use_a_gpu(options, backends))
+    roots = transpose_filters(roots, updated, weights);
   const Precomputed rest =
       without_invariants(std::move(roots), weights, graph.inputs(), updated, options, backends);
   Lowered lowered =

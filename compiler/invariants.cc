@@ -1,6 +1,7 @@
 #include "muricea/compiler/invariants.h"
 
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 #include "muricea/graph/traversal.h"
@@ -15,7 +16,19 @@ bool can_leave_the_run(const Node& node) {
          !node.is(Form::composite) && !node.op.traits().is_unique;
 }
 
+NodeTest is_none_of(std::span<const Expr> variables) {
+  std::unordered_set<const VariableState*> states;
+  for (const Expr& variable : variables) states.insert(state_of(variable).get());
+  return [states = std::move(states)](const Node& node) {
+    const auto* variable = node.as<op::Variable>();
+    return variable == nullptr || !states.contains(variable->state.get());
+  };
+}
+
 }  // namespace
+
+Invariants::Invariants(std::span<const Expr> roots, std::span<const Expr> updated)
+    : Invariants(roots, is_none_of(updated)) {}
 
 Invariants::Invariants(std::span<const Expr> roots, const NodeTest& admits) {
   const std::vector<Expr> nodes = topological_order(roots);

@@ -17,6 +17,8 @@ class Invariants {
  public:
   /// `admits` decides for constants and Variables, and may rule out any other node.
   Invariants(std::span<const Expr> roots, const NodeTest& admits);
+  /// Admits all but the Variables that a graph updates.
+  Invariants(std::span<const Expr> roots, std::span<const Expr> updated);
 
   bool contains(const Node& node) const { return source_bytes_.find(node) != nullptr; }
   /// Whether the node is an invariant that is computed, and has few elements or at most `growth`

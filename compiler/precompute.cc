@@ -62,12 +62,7 @@ bool widens_stored_values(const Node& node) {
 
 std::vector<Expr> values_to_precompute(std::span<const Expr> roots,
                                        const PrecomputeOptions& options) {
-  std::unordered_set<const VariableState*> updated;
-  for (const Expr& variable : options.updated) updated.insert(state_of(variable).get());
-  const Invariants invariants(roots, [&updated](const Node& node) {
-    const auto* variable = node.as<op::Variable>();
-    return variable == nullptr || !updated.contains(variable->state.get());
-  });
+  const Invariants invariants(roots, options.updated);
   NodeSet requested;
   for (const Expr& x : options.requested) requested.insert(through_reshapes(Node::of(x)));
   const NodeSet costly = options.is_automatic ? costly_invariants(roots, invariants) : NodeSet();

@@ -137,6 +137,33 @@ TEST_P(ConvolutionSweep, GivesAnInputNoTermsThatDoNotExist) {
             (Doubles{inf, 1, inf, 1, 1, 1, 1, 1}));
 }
 
+TEST(TransposedConvolutions, TransposeAnUnchangedWeightOnce) {
+  for (int seed = 0; seed < 40; ++seed) {
+    const reference::Convolution c = drawn_convolution(seed / 2 * 4 + seed % 2);
+    const DType dtype = std::array{f32, bf16, f64}[seed % 3];
+    SCOPED_TRACE(to_string(dtype) + " " + describe(c));
+    std::mt19937_64 random(seed);
+    const Array y = random_array(dtype, c.output_shape(), Fill::moderate, random);
+    Array w = random_array(dtype, c.weight_shape(), Fill::moderate, random);
+    const Variable weight(to_tensor(w));
+    const Expr given = input("y", dtype, y.shape);
+    const Machine layer(Graph({given}, {convolved_back(c, given, weight)}),
+                        {.placement = Placement::cpu});
+    EXPECT_EQ(bool{contains(layer.explain(), "precomputed")},
+              c.channels > c.groups
+                  ? reference::count(c.kernel) > 1
+                  : c.groups == 1 && c.outputs > 1 && reference::count(c.kernel) > 1);
+    const Tensor once =
+        eval(convolved_back(c, to_tensor(y), weight), {.placement = Placement::cpu});
+    EXPECT_TRUE(matches(layer.run({to_tensor(y)})[0], to_array(once)));
+
+    w.values.back() = std::numeric_limits<double>::infinity();
+    weight.assign(to_tensor(w));
+    EXPECT_TRUE(matches(layer.run({to_tensor(y)})[0], c.input_gradient(w, y),
+                        {is_half(dtype) ? 0.51 : 32, 64}));
+  }
+}
+
 MURICEA_TEST_ON(DepthwiseRows, Target::cpu, Target::cpu_baseline, Target::cpu_avx2);
 
 TEST_P(DepthwiseRows, AgreeWithTheReference) {

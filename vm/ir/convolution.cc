@@ -16,7 +16,8 @@ bool Convolution::is_pointwise() const {
 
 std::optional<Convolution> convolution_in(const OpCall& call) {
   const bool is_last = call.name == "channels_last_convolution";
-  if (!is_last && call.name != "convolution") return std::nullopt;
+  const bool is_transposed = call.name == "transposed_filters_convolution";
+  if (!is_last && !is_transposed && call.name != "convolution") return std::nullopt;
   const Attributes& attributes = call.attributes;
   const auto& gives = attributes.get<std::string>("gives");
   const int result = gives == "input" ? 0 : gives == "weight" ? 1 : 2;
@@ -43,7 +44,8 @@ std::optional<Convolution> convolution_in(const OpCall& call) {
       .stride = attributes.get<AxisList>("stride"),
       .dilation = attributes.get<AxisList>("dilation"),
       .before = attributes.get<AxisList>("before"),
-      .is_guarded = attributes.get<bool>("is_guarded")};
+      .is_guarded = attributes.get<bool>("is_guarded"),
+      .has_transposed_filters = is_transposed};
   if (is_last) {
     const auto merged = attributes.get<std::int64_t>("merged");
     found.groups /= merged;

@@ -40,6 +40,10 @@ class ConvolutionKernel : public Kernel {
   }
   /// Both operands in the result's dtype.
   std::array<const std::byte*, 2> wide_operands(const Operands& operands) const;
+  /// Where that has left one of them.
+  const std::byte* wide_operand(int i, const Operands& operands) const {
+    return is_half(convolution_.dtype) ? operands.scratch + wide_[i] : operand(i, operands);
+  }
   std::int64_t operand_count(int i) const { return counts_[i]; }
 
   /// Passes dense `rows` × `columns` results to the epilogue, or else stores them. In the whole

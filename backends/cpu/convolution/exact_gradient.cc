@@ -52,8 +52,10 @@ double ExactInputGradient::at(std::int64_t image, std::int64_t channel,
     const std::optional<std::int64_t> place = place_in_plane(axes_, position, tap);
     for (std::int64_t i = 0; place && i < outputs && !std::isnan(sum); ++i) {
       const std::int64_t output = channel / inputs * outputs + i;
-      sum += read(w_, (output * inputs + channel % inputs) * taps + tap) *
-             read(y_, (image * c.outputs + output) * places + *place);
+      const std::int64_t weight = c.has_transposed_filters
+                                      ? (channel * taps + tap) * outputs + i
+                                      : (output * inputs + channel % inputs) * taps + tap;
+      sum += read(w_, weight) * read(y_, (image * c.outputs + output) * places + *place);
     }
   }
   return sum;

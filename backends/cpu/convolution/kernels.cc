@@ -51,6 +51,7 @@ bool has_kernel(const Convolution& c) {
       std::min({c.batch, c.channels, c.outputs, c.lengths.count()}) == 0 || !has_small_planes(c)) {
     return false;
   }
+  if (c.has_transposed_filters && (c.is_depthwise() || c.kernel.count() == 1)) return false;
   if (c.is_depthwise()) return c.outputs >= kFewestPlanes && has_small_bands(c);
   return c.pass != Convolution::Pass::input_gradient ||
          (std::ranges::max(c.stride) <= kMostPhases && phase_count(c) <= kMostPhases);

@@ -60,7 +60,7 @@ class PatchMatmulKernel final : public ConvolutionKernel {
     for (const Phase& phase : is_backward_ ? phases_of(axes_) : std::vector<Phase>{{axes_}})
       phases_.push_back(tiled(phase));
     reserve_buffers();
-    filter_starts_.resize(transposes_filters() ? inputs_ : 0);
+    filter_starts_.resize(makes_transpose() ? inputs_ : 0);
     for (std::int64_t i = 0; i < std::ssize(filter_starts_); ++i)
       filter_starts_[i] = i * filters_ * convolution_.kernel.count();
   }
@@ -73,10 +73,12 @@ class PatchMatmulKernel final : public ConvolutionKernel {
       std::memset(operands.outputs[0], 0,
                   bytes(convolution_.batch * convolution_.channels * result_plane_));
     const std::byte* filters =
-        transposes_filters() ? transposed(weights, operands.scratch + transposed_) : weights;
+        makes_transpose() ? transposed(weights, operands.scratch + transposed_) : weights;
     for (const PhaseWork& phase : phases_) {
       parallel_for(task_count(phase), threads_, [&](std::int64_t task, int worker) {
-        run_tile(tile_of(phase, task, operands, scratch_of(worker, operands)), input, filters);
+        run_tile({phase, group_of(phase, task), columns_of(phase, task), operands,
+                  scratch_of(worker, operands)},
+                 task, input, filters);
       });
     }
   }
@@ -93,7 +95,6 @@ class PatchMatmulKernel final : public ConvolutionKernel {
     Columns columns;
     const Operands& operands;
     std::byte* scratch;
-    std::int64_t task;
   };
   // The parts of some planes of the input that a block of patches comes from.
   struct Source {
@@ -102,39 +103,38 @@ class PatchMatmulKernel final : public ConvolutionKernel {
     std::int64_t planes = 0;
   };
 
-  Tile tile_of(const PhaseWork& phase, std::int64_t task, const Operands& operands,
-               std::byte* scratch) const {
-    return {phase,
-            task / phase.row_parts % groups(),
-            phase.blocks[task / phase.row_parts / groups()],
-            operands,
-            scratch,
-            task};
+  std::int64_t group_of(const PhaseWork& phase, std::int64_t task) const {
+    return task / phase.row_parts % groups();
   }
-  std::int64_t plane_at(const Tile& tile, std::int64_t channel) const {
-    return tile.columns.image * image_pitch() + (tile.group * inputs_ + channel) * input_plane_;
+  Columns columns_of(const PhaseWork& phase, std::int64_t task) const {
+    return phase.blocks[task / phase.row_parts / groups()];
+  }
+  std::int64_t plane_at(std::int64_t image, std::int64_t group, std::int64_t channel) const {
+    return image * image_pitch() + (group * inputs_ + channel) * input_plane_;
   }
 
   // What this thread will most likely load after the block that starts at `channel`.
-  Source next_source(const Tile& tile, std::int64_t channel, const std::byte* input) const {
+  Source next_source(const PhaseWork& phase, std::int64_t task, std::int64_t channel,
+                     const std::byte* input) const {
     // A smaller input is still in the caches.
     constexpr std::size_t kLeastFetchedBytes = 4 << 20;
     if (bytes(convolution_.batch * image_pitch()) < kLeastFetchedBytes) return {};
-    const PhaseWork& phase = tile.phase;
     channel += phase.block_channels;
-    const bool is_own = channel < inputs_;
-    if (!is_own && tile.task + 1 == task_count(phase)) return {};
-    const Tile next = is_own ? tile : tile_of(phase, tile.task + 1, tile.operands, tile.scratch);
-    if (!is_own) channel = 0;
-    const auto [begin, end] = elements_read(phase.axes, next.columns);
-    return {input + bytes(plane_at(next, channel) + begin), (end - begin) * element_size_,
-            std::min(phase.block_channels, inputs_ - channel)};
+    if (channel >= inputs_) {
+      if (++task == task_count(phase)) return {};
+      channel = 0;
+    }
+    const Columns columns = columns_of(phase, task);
+    const auto [begin, end] = elements_read(phase.axes, columns);
+    return {input + bytes(plane_at(columns.image, group_of(phase, task), channel) + begin),
+            (end - begin) * element_size_, std::min(phase.block_channels, inputs_ - channel)};
   }
 
   std::int64_t groups() const { return convolution_.groups; }
   std::int64_t image_pitch() const { return groups() * inputs_ * input_plane_; }
   /// The transpose of a 1 × 1 kernel is read in place.
-  bool transposes_filters() const { return is_backward_ && convolution_.kernel.count() > 1; }
+  bool reads_transpose() const { return is_backward_ && convolution_.kernel.count() > 1; }
+  bool makes_transpose() const { return reads_transpose() && !convolution_.has_transposed_filters; }
   std::int64_t task_count(const PhaseWork& phase) const {
     return phase.blocks.count() * groups() * phase.row_parts;
   }
@@ -156,7 +156,7 @@ class PatchMatmulKernel final : public ConvolutionKernel {
     PhaseWork work = {phase};
     work.block_channels =
         ceil_divide(inputs_, ceil_divide(inputs_, std::max<std::int64_t>(kUsualDepth / taps, 1)));
-    if (transposes_filters()) {
+    if (reads_transpose()) {
       // Runs of whole vectors leave no single terms in the dot products of a tail.
       work.block_channels = std::min(round_up(work.block_channels, kRunStep), inputs_);
       work.runs = phase.taps;
@@ -209,7 +209,7 @@ class PatchMatmulKernel final : public ConvolutionKernel {
     }
     leaves_gaps_ = covered < result_plane_;
     reserve_wide_operands();
-    transposed_ = reserve_shared(transposes_filters() ? bytes(operand_count(0)) : 0);
+    transposed_ = reserve_shared(makes_transpose() ? bytes(operand_count(0)) : 0);
     origins_ = reserve_for_each_thread(origins_bytes(columns));
     patches_ = reserve_for_each_thread(bytes(patches));
     sums_ = reserve_for_each_thread(bytes(sums));
@@ -231,22 +231,23 @@ class PatchMatmulKernel final : public ConvolutionKernel {
     return target;
   }
 
-  void run_tile(const Tile& tile, const std::byte* input, const std::byte* filters) const {
-    const auto& [phase, group, columns, operands, scratch, task] = tile;
+  void run_tile(const Tile& tile, std::int64_t task, const std::byte* input,
+                const std::byte* filters) const {
+    const auto& [phase, group, columns, operands, scratch] = tile;
     const std::int64_t taps = product(phase.axes, &SlidingAxis::taps);
     const std::int64_t padded = round_up(columns.count(), lanes_);
     const WindowOrigins origins =
         find_origins(phase.axes, columns, padded, image_pitch(), scratch + origins_);
     if (is_interleaved_) find_positions(tile);
     const std::int64_t filter_size = inputs_ * convolution_.kernel.count();
-    const bool reads_columns = is_backward_ && !transposes_filters();
+    const bool reads_columns = is_backward_ && !reads_transpose();
     const std::int64_t across = reads_columns ? filters_ : 1;
     // The terms of one channel in each run.
     const std::int64_t terms = is_backward_ ? 1 : taps;
 
     for (std::int64_t channel = 0; channel < inputs_; channel += phase.block_channels) {
       const std::int64_t channels = std::min(phase.block_channels, inputs_ - channel);
-      const std::int64_t first = plane_at(tile, channel);
+      const std::int64_t first = plane_at(columns.image, group, channel);
       loops_.load_patches({phase.axes, origins, input, operand_count(is_backward_ ? 1 : 0), first,
                            channels, padded, panel_width_, scratch + patches_, is_backward_});
       const Strip all = {
@@ -261,7 +262,8 @@ class PatchMatmulKernel final : public ConvolutionKernel {
           .tail = reads_columns ? nullptr : copy_tail(tile, channels * taps),
           .c_down = columns.count(),
           .adds = channel > 0};
-      multiply_block(tile, all, next_source(tile, channel, input), channel + channels == inputs_);
+      multiply_block(tile, task % phase.row_parts, all, next_source(phase, task, channel, input),
+                     channel + channels == inputs_);
     }
   }
 
@@ -285,10 +287,9 @@ class PatchMatmulKernel final : public ConvolutionKernel {
   // Multiplies one part of `all` the group's filters by a block, strip by strip. Meanwhile it
   // fetches the next strip, the input of the next block, and in the last block the memory of the
   // results.
-  void multiply_block(const Tile& tile, const Strip& all, const Source& upcoming,
+  void multiply_block(const Tile& tile, std::int64_t part, const Strip& all, const Source& upcoming,
                       bool is_last) const {
-    const auto& [phase, group, columns, operands, scratch, task] = tile;
-    const std::int64_t part = task % phase.row_parts;
+    const auto& [phase, group, columns, operands, scratch] = tile;
     const std::int64_t begin = first_row(phase, part);
     const std::int64_t end = first_row(phase, part + 1);
     const std::int64_t at_a_time = rows_at_a_time(round_up(phase.blocks.widest(), lanes_));
@@ -334,16 +335,17 @@ class PatchMatmulKernel final : public ConvolutionKernel {
 
   // Removes the NaNs that a row of the input's gradient has from the zeros around y.
   void mend(const Tile& tile, std::int64_t row, std::byte* sums) const {
-    const auto& [phase, group, columns, operands, scratch, task] = tile;
+    const auto& [phase, group, columns, operands, scratch] = tile;
     const std::int64_t channel = group * filters_ + row;
     const std::int64_t size = inputs_ * convolution_.kernel.count();
+    const std::byte* transpose =
+        makes_transpose() ? operands.scratch + transposed_ : wide_operand(0, operands);
     const auto is_within = [](const SlidingAxis& axis) {
       return axis.before <= 0 &&
              axis.places + (axis.taps - 1) * axis.dilation - axis.before <= axis.length;
     };
     if (std::ranges::all_of(phase.axes, is_within) ||
-        (transposes_filters() &&
-         strips_.are_finite(operands.scratch + transposed_ + bytes(channel * size), size))) {
+        (reads_transpose() && strips_.are_finite(transpose + bytes(channel * size), size))) {
       return;
     }
     const ExactInputGradient exact(convolution_, operand(0, operands), operand(1, operands));
@@ -377,7 +379,7 @@ class PatchMatmulKernel final : public ConvolutionKernel {
 
   // Hands finished sums to the epilogue or stores them, image by image.
   void pass_on(const Tile& tile, const std::byte* sums, std::int64_t row, std::int64_t rows) const {
-    const auto& [phase, group, columns, operands, scratch, task] = tile;
+    const auto& [phase, group, columns, operands, scratch] = tile;
     const auto* positions = reinterpret_cast<const std::int32_t*>(scratch + positions_);
     const auto scatter = kernels_.pattern(convolution_.result_dtype()).store;
     for (std::int64_t image = 0; image < columns.images; ++image) {
