@@ -144,12 +144,15 @@ class DepthwiseRowsKernel final : public ConvolutionKernel {
 
     PrefetchList ahead;
     list_results(ahead, first, count, 1, count, operands);
-    if (band + 1 < band_count()) {
+    // With a stride there is so little arithmetic for each load that prefetching them only stalls
+    // it.
+    const bool fetches_input = down_.stride * across_.stride == 1;
+    if (fetches_input && band + 1 < band_count()) {
       const Source next = source_of(band + 1, operands);
       ahead.add(next.data, next.rows * across_.length * stored_size_);
     }
     // A step fetches two cache lines, and a column takes so many vectors of x and of y.
-    const std::int64_t vectors = DepthwiseBand::kRowStep * (down_.stride * across_.stride + 1);
+    const std::int64_t vectors = DepthwiseBand::kRowStep * (fetches_input ? 2 : 1);
     loops_.depthwise_output(
         {.columns = columns_,
          .taps = taps_.data(),

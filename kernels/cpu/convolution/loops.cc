@@ -115,8 +115,7 @@ template <class T>
       const auto lie_apart = [&](int step) {
         const Indices skew = offsets - offsets[0] - counting * step;
         const Indices none = {};
-        // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a vector of integers has no
-        // padding
+        // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): integers have no padding
         return std::memcmp(&skew, &none, sizeof(none)) == 0;
       };
       const int step = lie_apart(1) ? 1 : lie_apart(2) ? 2 : 0;
