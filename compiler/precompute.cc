@@ -129,7 +129,7 @@ void Precomputed::attach_to(Program& program) const {
   for (const auto& variable : program.variables) read.insert(variable.get());
   for (const auto& each : precomputations) {
     std::size_t results_read = 0;
-    // Erasing them skips a second, equal group that was given the same precomputation.
+    // A graph may have the same precomputation twice. Erasing its placeholders attaches it once.
     for (const auto& placeholder : each->placeholders)
       results_read += read.erase(placeholder.get());
     if (results_read > 0) program.precomputations.push_back(each);

@@ -30,8 +30,8 @@ struct Formula {
   bool operator==(const Formula&) const = default;
 };
 
-// Returns nothing if the values are not to be shared. Small ones would save no memory, and would
-// make a real-time Machine take another's lock.
+// Returns nothing if the values are not to be shared. Small ones would save no memory, and the
+// bits of a sum or a matmul depend on a Machine's options.
 std::optional<Formula> shareable_formula(std::span<const Expr> values) {
   constexpr std::size_t kLeastBytes = std::size_t{16} << 10;
   std::size_t bytes = 0;

@@ -12,6 +12,7 @@
 #include "muricea/graph/traversal.h"
 #include "muricea/ops/shapes.h"
 #include "muricea/vm/ir/thin_matmul.h"
+#include "muricea/vm/ir/unpacked_weights.h"
 
 namespace muricea {
 namespace {
@@ -29,11 +30,13 @@ struct WeightsPath {
 };
 
 std::optional<WeightsPath> path_to_weights(const Node& matmul) {
-  const auto view =
-      matmul.is<op::Matmul>() ? as_thin(matmul_of(matmul, Precision::full)) : std::nullopt;
-  if (!view) return std::nullopt;
+  if (!matmul.is<op::Matmul>()) return std::nullopt;
+  const Matmul lowered = matmul_of(matmul, Precision::full);
+  const std::optional<ThinView> view = as_thin(lowered);
+  if (!view && !may_unpack_weights(lowered)) return std::nullopt;
+  const int operand = view ? view->weights : 1;
   std::vector<const Node*> above;
-  Expr x = matmul.operands[view->weights];
+  Expr x = matmul.operands[operand];
   for (const Node* node = &Node::of(x);
        node->is<op::Cast>() || node->is<op::Reshape>() || node->is<op::Transpose>();
        node = &Node::of(x)) {
@@ -45,8 +48,10 @@ std::optional<WeightsPath> path_to_weights(const Node& matmul) {
   if (part.shape.count() < kFewestThinWeights || !map.is_contiguous(part.shape) ||
       !unpacks_integers(*formula))
     return std::nullopt;
+  // With more rows a GPU stores the weights, so copies of a whole formula would only add work.
+  if (!view && part.shape.count() == formula->shape.count()) return std::nullopt;
   while (&Node::of(x) != formula) x = Node::of(x).operands[0];
-  return WeightsPath{view->weights, std::move(above), &part, x, map.offset};
+  return WeightsPath{operand, std::move(above), &part, x, map.offset};
 }
 
 std::optional<Expr> own_weights(const WeightsPath& path) {

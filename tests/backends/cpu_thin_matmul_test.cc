@@ -312,7 +312,7 @@ TEST(CpuThinMatmul, NeverStoresQuantisedWeightsForAPrompt) {
   WeightMaker make;
   const Expr x = input("x", bf16, {40, 512});
   for (const int bits : {8, 4}) {
-    const Expr up = make.quantized(bf16, {2048, 512}, bits, 32);
+    const Expr up = slice(make.quantized(bf16, {2112, 512}, bits, 32), 0, 64, INT64_MAX);
     const Expr down = make.quantized(bf16, {512, 2048}, bits, 32);
     const Machine block(Graph({x}, {x + nn::linear(relu(nn::linear(x, up)), down)}),
                         {.placement = Placement::cpu, .threads = 1});

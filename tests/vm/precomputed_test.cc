@@ -194,6 +194,19 @@ TEST(Precomputing, DoesLargeWorkOnConstantsOnceOnAGpuForAllMachines) {
   EXPECT_EQ(limited.run({filled({2, 512, 512}, 3)})[0].item<double>(), 27);
 }
 
+TEST(Precomputing, SharesResultsExceptInRealTime) {
+  const Expr x = input("x", f32, {2, 8192});
+  const Variable w(zeros(8192));
+  for (const int threads : {1, 2}) {
+    const Options options = {.placement = Placement::cpu, .threads = threads};
+    const Machine first(Graph({x}, {x * exp(w)}), options);
+    const Machine second(Graph({x}, {x + exp(w)}), options);
+    EXPECT_EQ(first.run({filled(x.shape(), 3)})[0].to_vector<double>()[0], 3);
+    EXPECT_EQ(second.run({filled(x.shape(), 3)})[0].to_vector<double>()[0], 4);
+    EXPECT_EQ(second.stats().kernels, threads == 1 ? 2 : 1);
+  }
+}
+
 TEST(Precomputing, SurvivesEachFailureOfAGpu) {
   for (const auto fuse :
        {&FakeGpu::allocations, &FakeGpu::copies, &FakeGpu::compiles, &FakeGpu::launches}) {

@@ -9,6 +9,16 @@
 #include "muricea/vm/transfer.h"
 
 namespace muricea {
+namespace {
+
+// Large arenas are shared, but many middling ones would add up, for work that seldom runs.
+bool holds_idle_arena(const Plan& plan) {
+  constexpr std::size_t kMostKeptBytes = std::size_t{32} << 10;
+  const std::size_t bytes = plan.memory.host.arena_bytes + plan.memory.device.arena_bytes;
+  return !plan.real_time && bytes > kMostKeptBytes && bytes < kLargeBufferBytes;
+}
+
+}  // namespace
 
 PrecomputedValues::PrecomputedValues(const Program& program, const Plan& plan,
                                      const Backends& backends, Counters& counters)
@@ -21,12 +31,16 @@ PrecomputedValues::PrecomputedValues(const Program& program, const Plan& plan,
   for (std::size_t i = 0; i < program.precomputations.size(); ++i) {
     const Precomputation& each = *program.precomputations[i];
     const PlannedPrecomputation& planned = plan.precomputations[i];
+    // A real-time run may neither take another Machine's lock, nor leave its first work to another.
     entries_.push_back(
         {.precomputation = &each,
          .planned = &planned,
          .first_source = variables_read_.size(),
          .places = {},
-         .results = each.results_on(planned.side == Side::host ? nullptr : backends.device.get())});
+         .results =
+             plan.real_time && planned.side == Side::host
+                 ? std::make_shared<PrecomputedResults>()
+                 : each.results_on(planned.side == Side::host ? nullptr : backends.device.get())});
     const VariableStates& sources = each.program->variables;
     variables_read_.insert(variables_read_.end(), sources.begin(), sources.end());
     for (std::size_t result = 0; result < each.placeholders.size(); ++result)
@@ -68,7 +82,7 @@ void PrecomputedValues::compute(Entry& entry, Sources sources) {
   }
   entry.run({.targets = entry.targets, .variables = sources});
   // Work on constants alone is never repeated, so their copies on the device can go.
-  if (sources.empty()) entry.run = nullptr;
+  if (sources.empty() || holds_idle_arena(*entry.planned->plan)) entry.run = nullptr;
   results.versions.resize(sources.size());
   std::ranges::transform(sources, results.versions.begin(), &VariableValue::version);
   results.is_valid = true;

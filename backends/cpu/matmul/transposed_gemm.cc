@@ -22,7 +22,7 @@ constexpr std::int64_t kTaskLines = 144;
 // One strip after another meets this many rows of the left operand, which so stay in cache.
 constexpr std::int64_t kRowsAtATime = 64;
 
-// A task takes some lines, *batch* by batch, and all of the left operand for each batch.
+// A task takes some lines, *group* by group, and all of the left operand for each group.
 //
 // The scratch memory holds the left operand's transpose, in panels for each block of k, and then
 // the buffers of each thread.
@@ -43,21 +43,21 @@ class TransposedGemm final : public Kernel {
         left_starts_(strips_.panel_width) {
     // A left operand that does not stay in the second-level cache has to serve more lines.
     constexpr std::size_t kCachedBytes = 256 << 10;
-    batch_lines_ = left_bytes() <= kCachedBytes ? kLineStep : 2 * kLineStep;
+    group_lines_ = left_bytes() <= kCachedBytes ? kLineStep : 2 * kLineStep;
     const std::int64_t wanted = round_up<std::int64_t>(ceil_divide(matmul_.n, kTaskLines), threads);
     task_lines_ = round_up(ceil_divide(matmul_.n, wanted), kLineStep);
     threads_ = static_cast<int>(std::min<std::int64_t>(threads, task_count()));
     for (std::int64_t i = 0; i < std::ssize(left_starts_); ++i)
       left_starts_[i] = i * matmul_.a.leading;
-    sums_starts_.resize(batch_lines_);
-    for (std::int64_t i = 0; i < batch_lines_; ++i) sums_starts_[i] = i * padded_rows_;
+    sums_starts_.resize(group_lines_);
+    for (std::int64_t i = 0; i < group_lines_; ++i) sums_starts_[i] = i * padded_rows_;
 
     if (has_epilogue) epilogue_.emplace(stage.epilogue, kernels);
     const auto reserve = [this](std::size_t size) {
       return std::exchange(worker_bytes_, worker_bytes_ + round_up(size, kCacheLine));
     };
-    reserve(weights_->scratch_bytes(batch_lines_));
-    sums_ = reserve(bytes(batch_lines_ * padded_rows_));
+    reserve(weights_->scratch_bytes(group_lines_));
+    sums_ = reserve(bytes(group_lines_ * padded_rows_));
     results_ = reserve(is_buffered() ? bytes(matmul_.m * task_lines_) : 0);
     epilogue_scratch_ = reserve(epilogue_ ? epilogue_->scratch_bytes() : 0);
   }
@@ -101,9 +101,9 @@ class TransposedGemm final : public Kernel {
   void run_task(std::int64_t first, const Operands& operands, std::byte* scratch) const {
     const std::int64_t count = std::min(task_lines_, matmul_.n - first);
     std::byte* results = is_buffered() ? scratch + results_ : operands.outputs[0] + bytes(first);
-    for (std::int64_t line = 0; line < count; line += batch_lines_) {
-      const std::int64_t lines = std::min(batch_lines_, count - line);
-      multiply_batch(first + line, lines, operands, scratch);
+    for (std::int64_t line = 0; line < count; line += group_lines_) {
+      const std::int64_t lines = std::min(group_lines_, count - line);
+      multiply_group(first + line, lines, operands, scratch);
       transpose_sums_(results + bytes(line), is_buffered() ? count : matmul_.n, scratch + sums_,
                       sums_starts_.data(), matmul_.m, lines);
     }
@@ -118,12 +118,12 @@ class TransposedGemm final : public Kernel {
     }
   }
 
-  // Meanwhile it fetches the weights of the next batch, so that memory and arithmetic overlap.
-  void multiply_batch(std::int64_t first, std::int64_t lines, const Operands& operands,
+  // Meanwhile it fetches the weights of the next group, so that memory and arithmetic overlap.
+  void multiply_group(std::int64_t first, std::int64_t lines, const Operands& operands,
                       std::byte* scratch) const {
     const GemmOperand weights = weights_->load(first, lines, operands, scratch);
     const std::int64_t next = first + lines;
-    const std::int64_t next_lines = std::min(batch_lines_, matmul_.n - next);
+    const std::int64_t next_lines = std::min(group_lines_, matmul_.n - next);
     const std::int64_t strips = ceil_divide(matmul_.k, depth_) *
                                 ceil_divide(padded_rows_, kRowsAtATime) *
                                 ceil_divide(lines, Strip::kMostRows);
@@ -163,10 +163,10 @@ class TransposedGemm final : public Kernel {
   /// How much of k is summed at a time, which decides the bits.
   std::int64_t depth_;
   std::int64_t padded_rows_;
-  std::int64_t batch_lines_ = 0;
+  std::int64_t group_lines_ = 0;
   std::int64_t task_lines_ = 0;
   int threads_ = 1;
-  /// Where the rows of one panel start in the left operand, and the lines in a batch's sums.
+  /// Where the rows of one panel start in the left operand, and the lines in a group's sums.
   std::vector<std::int64_t> left_starts_;
   std::vector<std::int64_t> sums_starts_;
   std::optional<MatmulEpilogue> epilogue_;
