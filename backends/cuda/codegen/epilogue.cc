@@ -83,7 +83,7 @@ void Epilogue::print_fetch(const StepSource& steps, Code& code) const {
   // A fetched pack may have 32 bytes, which take two loads.
   const auto pattern = [&](const Step& load) {
     return access_pattern(tiled_, load.map, load.dtype,
-                          load.map.offset == 0 ? 2 * kPackBytes : kPackBytes);
+                          load.map.offset == 0 ? std::size_t{2} * kPackBytes : kPackBytes);
   };
   code.line(format("return {{{}}};", join(*fetched_, ", ", [&](int i) {
                      return format(

@@ -99,8 +99,8 @@ bool is_periodic(const Tiled& tiled, const IndexMap& map, std::size_t element_by
   int first = 0;
   while (first < space.rank() && map.strides[first] == 0) ++first;
   const std::int64_t period = sub_shape(space, first, space.rank()).count();
-  return first > 0 && element_bytes * tiling.width <= 2 * kPackBytes && is_packed(tiled, map) &&
-         std::int64_t{tiling.threads} * tiling.width % period == 0;
+  return first > 0 && element_bytes * tiling.width <= std::size_t{2} * kPackBytes &&
+         is_packed(tiled, map) && std::int64_t{tiling.threads} * tiling.width % period == 0;
 }
 
 void choose_width(Tiled& tiled, const std::vector<Traffic>& traffic) {
