@@ -14,8 +14,9 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from models import captured
 from peers import measure
+
+from models import captured
 
 LAYERS_IN_A_RUN = 10
 
