@@ -30,6 +30,7 @@ CASES: list[tuple[int, int, int, int, int, dict[str, int]]] = [
     (4, 4, 450, 450, 64, {"causal": 1, "alibi": 1}),
     (2, 2, 450, 450, 128, {"cap": 2}),
     (2, 2, 450, 450, 64, {"cap": 50}),
+    (2, 2, 450, 450, 64, {"cap": 50, "spread": 20}),
     (1, 1, 200, 20000, 64, {}),
 ]
 
@@ -62,11 +63,12 @@ def measured(case: int, dtype: Any) -> dict[str, Tensor]:
     heads, kv_heads, queries, keys, width, options = CASES[case]
     sizes = [(heads, queries), (kv_heads, keys), (kv_heads, keys), (heads, queries)]
     operands = [torch.randn(2, *size, width).to(dtype) for size in sizes]
+    operands[0] *= options.get("spread", 1)
     mask = torch.rand(queries, keys) < (0.7 if "masked" in options else 2)
     added = added_to_scores(queries, keys, options, mask)
     exact = with_gradients(operands, torch.float64, attn_mask=added)
     # Without a mask, PyTorch uses its flash kernel.
-    if options.keys() <= {"causal", "cap"}:
+    if options.keys() <= {"causal", "cap", "spread"}:
         found = with_gradients(operands, dtype, is_causal="causal" in options)
     else:
         found = with_gradients(operands, dtype, attn_mask=added.to(dtype))

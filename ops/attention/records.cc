@@ -90,7 +90,7 @@ Expr without_nans(const Expr& x) {
 }
 
 // Zeroes the NaNs, and makes the infinities only huge. A score that was -∞ then still gets no
-// weight, and no sum of products overflows.
+// weight, and no sum of products overflows. In f16 that holds unless the other factor is tiny.
 Expr made_finite(const Expr& x) {
   const double huge = std::min(0x1p56, float_range(x.dtype()).largest);
   return by_cases(isinf(x), copysign(huge, stop_gradient(x)), without_nans(x));
@@ -108,12 +108,14 @@ bool hides_rows(const op::AttentionFields& fields, const AttentionOperands& x) {
 void narrow_to_f16(Expr& g, Expr& extra_delta, Expr& log2_total) {
   constexpr int kFractionBits = 23;
   constexpr int kBias = 127;
+  // The largest element goes to the top of the range, which leaves the most room for the others.
+  constexpr int kTop = 14;
   // A row of zeros gets weights of 0, or they would dwarf those of rows with tiny gradients.
   constexpr double kLog2OfEndless = 512;
   const Expr largest =
       cast(maximum(max(by_cases(isfinite(g), abs(g), 1), -1, true), abs(without_nans(extra_delta))),
            f32);
-  const Expr exponent = clip(bitcast(largest, i32) >> kFractionBits, 1, 2 * kBias - 1);
+  const Expr exponent = clip(bitcast(largest, i32) >> kFractionBits, 1 + kTop, 2 * kBias) - kTop;
   const Expr inverse = bitcast((2 * kBias - exponent) << kFractionBits, f32);
   g = convert(g * inverse, f16);
   extra_delta = extra_delta * inverse;

@@ -163,6 +163,21 @@ TEST_P(AttentionRules, KeepAMaskAndALinearBiasWhateverTheSizeOfTheScores) {
   }
 }
 
+TEST_P(AttentionRules, GiveEachHeadOfAGroupItsOwnSlopeWhenDecoding) {
+  const Expr q = drawn({6, 2, 16}, 1, bf16);
+  const Expr k = drawn({2, 300, 16}, 2, bf16);
+  const Expr slopes = eval(reshape(exp2(-arange(6, f32)), {6, 1, 1}));
+  const auto alibi = [&](const Expr& s, const Expr& i, const Expr& j) {
+    return s - slopes * (i - j);
+  };
+  const auto attended = [&](DType dtype) {
+    return nn::attention(cast(q, dtype), cast(k, dtype), cast(k, dtype),
+                         {.causal = true, .offset = 280, .score = alibi});
+  };
+  expect_near({evaluate(attended(bf16))}, {eval(attended(f64), {.placement = Placement::cpu})},
+              1e-2);
+}
+
 TEST_P(AttentionRules, ComputeACacheOfAnotherDtypeOnlyAsFarAsItsLength) {
   const Shape shape = {2, 2, 6000, 24};
   const Expr length = input("length", i64, {2, 1});
@@ -309,6 +324,17 @@ TEST_P(AttentionKernels, KeepGradientsThatAreTooSmallForF16) {
     return evaluate(grad(1e-9 * sum(sin(cast(nn::attention(narrow, narrow, narrow), f32))), x));
   };
   expect_near({gradient(f16)}, {gradient(f32)}, 1e-2);
+}
+
+TEST_P(AttentionKernels, KeepColumnsOfTheGradientThatAreFarApartInF16) {
+  const Expr x = drawn({6, 2}, 1, f16);
+  const Expr v = drawn({6, 2}, 2);
+  const Expr sizes = tensor<float>({2}, {1e4, 1e-4});
+  const auto gradient = [&](DType dtype) {
+    const Expr y = nn::attention(cast(x, dtype), cast(x, dtype), cast(v, dtype));
+    return evaluate(grad(sum(cast(y, f32) * sizes), v) / sizes);
+  };
+  expect_near({gradient(f16)}, {gradient(f32)}, 2e-3);
 }
 
 TEST_P(AttentionKernels, FindGradientsInF16WhateverTheirSize) {

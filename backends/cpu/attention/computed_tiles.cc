@@ -38,8 +38,12 @@ std::size_t ComputedTiles::tile_bytes() const {
   return round_up(byte_size(whole_.steps[whole_.stores[0].step].dtype, tile_.space), kCacheLine);
 }
 
+std::size_t ComputedTiles::pointer_bytes() const {
+  return round_up(whole_.steps.size() * sizeof(std::byte*), kCacheLine);
+}
+
 std::size_t ComputedTiles::scratch_bytes() const {
-  return tile_bytes() + Interpreter::bytes_needed(program_);
+  return tile_bytes() + pointer_bytes() + Interpreter::bytes_needed(program_);
 }
 
 const std::byte* ComputedTiles::compute(const Operands& operands, std::int64_t head,
@@ -48,16 +52,16 @@ const std::byte* ComputedTiles::compute(const Operands& operands, std::int64_t h
   const Shape& space = whole_.space;
   const std::int64_t start = std::min(first, space[Attention::position_axis] - keys_in_tile_);
   const std::int64_t corner = (head * space[Attention::position_axis] + start) * space[-1];
-  std::vector<std::byte*> inputs;
-  inputs.reserve(whole_.steps.size());
+  auto* const inputs = reinterpret_cast<std::byte**>(scratch + tile_bytes());
+  std::size_t count = 0;
   for (const Step& step : whole_.steps) {
     if (const int* input = step.input())
-      inputs.push_back(operands.inputs[*input] +
-                       byte_size(step.dtype, index_at(space, step.map, corner)));
+      inputs[count++] =
+          operands.inputs[*input] + byte_size(step.dtype, index_at(space, step.map, corner));
   }
   const std::array outputs = {scratch};
-  const Operands own = {inputs, outputs};
-  Interpreter interpreter(program_, kernels_, own, scratch + tile_bytes());
+  const Operands own = {{inputs, count}, outputs};
+  Interpreter interpreter(program_, kernels_, own, scratch + tile_bytes() + pointer_bytes());
   for (std::int64_t block = 0; block < partition_.row_block_count(); ++block)
     interpreter.run_on_rows(program_.last, partition_.row_block(block));
   return scratch +

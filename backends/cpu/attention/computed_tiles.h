@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <vector>
 
 #include "muricea/backends/cpu/interpreter/block_program.h"
 #include "muricea/vm/backend.h"
@@ -21,7 +20,9 @@ class ComputedTiles {
                            std::byte* scratch) const;
 
  private:
+  /// The scratch holds the tile, the addresses of its inputs, and the interpreter's memory.
   std::size_t tile_bytes() const;
+  std::size_t pointer_bytes() const;
 
   Fused whole_;
   const KernelSet& kernels_;

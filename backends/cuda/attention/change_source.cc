@@ -242,7 +242,7 @@ class ChangePrinter {
       return std::nullopt;
     }
     Term factor = argument(i, number).value;
-    if (divides) factor = mapped("quick::reciprocal(a)", {factor});
+    if (divides) factor = mapped("1 / a", {factor});
     const Forms& other = argument(i, 1 - number);
     Product product = other.product.value_or(Product{number_term(1), other.value, true});
     product.factor = mapped("a * b", {product.factor, factor});
@@ -265,7 +265,8 @@ class ChangePrinter {
   }
 
   // A mask, or a bias that is a multiple of some positions, moves inside the scale. Any other bias
-  // might overflow there.
+  // might overflow there. A ramp's two terms cancel, which leaves an error of up to 2⁻¹⁷ of its
+  // factor.
   std::optional<Unfinished> unfinished_for(int i) {
     const Step& step = steps_[i];
     if (step.dtype != f32) return std::nullopt;

@@ -3,8 +3,7 @@
 // multiplies this step's with `mma.sync`. Each warp reads the whole tile from shared memory, which
 // takes longer than the multiplications unless it has two bands of own rows to use it for.
 //
-// An f32 operand is split into two tf32 parts, and a product takes three `mma`s. Their sum is added
-// outside the tensor cores, which would round it towards zero.
+// An f32 operand is split into two tf32 parts, and a product takes three `mma`s.
 #pragma once
 
 #include "attention/scores.cuh"
@@ -23,6 +22,7 @@ class AmpereEngine {
 
  public:
   using Config = C;
+  static constexpr bool kIsAsynchronous = false;
   __device__ static constexpr int columns(int operand) { return C::width(operand); }
 
   template <class Work>
@@ -164,10 +164,11 @@ class AmpereEngine {
       const int column = i % kAcross * kEach;
       const int rows_left = column < problem.widths[Operand] ? count - row : 0;
       T* target = tile + (row + down) * pitch(Operand) + column;
+      const T* source = at(row, down, column);
       if constexpr (C::kAligned) {
-        ampere::start_copy<16>(target, at(row, down, column), down < rows_left ? 16 : 0);
+        ampere::start_copy<16>(target, source, down < rows_left ? 16 : 0);
       } else {
-        *target = down < rows_left ? read(at(row, down, column)) : T{};
+        *target = down < rows_left ? read(source) : T{};
       }
     }
   }
@@ -188,10 +189,17 @@ class AmpereEngine {
     const Array& array = piece.problem.streamed[Operand];
     const int first = piece.first_position(step, Operand);
     const T* top = array.row<T>(piece.streamed_head(step), first);
+    const T* next = nullptr;
+    int last_down = 0;
     load_tile<Operand, C::kStepRows>(
         streamed_tile(stage, Operand), piece.problem, piece.streamed_end() - first,
         [&](int row, int down, int column) {
-          return top + (row * array.strides[3] + column) + down * array.strides[3];
+          next = down == 0 ? top + (row * array.strides[3] + column)
+                           : next + (down - last_down) * array.strides[3];
+          last_down = down;
+          // Otherwise the compiler multiplies each row's number by the stride, in 64 bits.
+          asm("" : "+l"(next));
+          return next;
         });
   }
 
@@ -202,21 +210,17 @@ class AmpereEngine {
       shared().statistics[stage].template start_loading<kThreads>(piece, step);
   }
 
-  // The nearest finite tf32, and what that leaves, which carries any infinity or NaN. Tensor cores
-  // ignore the last 13 bits of the latter.
-  __device__ static Four high_parts(Four x) {
-    const auto nearest = [](u32 bits) {
+  // The high part is kept finite, so that the low part alone carries any infinity or NaN.
+  __device__ static ampere::Tf32Parts parts_of(Four x) {
+    const auto finite = [](u32 bits) {
       constexpr f32 kLargestTf32 = 0x1.ffcp127F;
-      const f32 finite = fminf(fmaxf(__uint_as_float(bits), -kLargestTf32), kLargestTf32);
-      return (__float_as_uint(finite) + 0x1000) & ~0x1fffU;
+      return __float_as_uint(fminf(fmaxf(__uint_as_float(bits), -kLargestTf32), kLargestTf32));
     };
-    return map<u32>(nearest, x);
-  }
-  __device__ static Four low_parts(Four x) {
-    const auto rest = [](u32 all, u32 high) {
-      return __float_as_uint(__uint_as_float(all) - __uint_as_float(high));
+    const auto rest = [](u32 all, u32 part) {
+      return __float_as_uint(__uint_as_float(all) - __uint_as_float(part));
     };
-    return map<u32>(rest, x, high_parts(x));
+    const Four high = ampere::parts_of(map<u32>(finite, x)).high;
+    return {high, map<u32>(rest, x, high)};
   }
 
   // Adds a product to 16 columns of sums.
@@ -226,14 +230,7 @@ class AmpereEngine {
       if constexpr (sizeof(T) == 2) {
         ampere::multiply<T>(sums + 2 * i, a, b[i], b[i + 1]);
       } else {
-        const Four high = high_parts(b);
-        const Four low = low_parts(b);
-        f32 product[4] = {};
-        ampere::multiply<T>(product, low_parts(a), high[i], high[i + 1]);
-        ampere::multiply<T>(product, high_parts(a), low[i], low[i + 1]);
-        ampere::multiply<T>(product, high_parts(a), high[i], high[i + 1]);
-#pragma unroll
-        for (int k = 0; k < 4; ++k) sums[2 * i + k] += product[k];
+        ampere::multiply_in_parts(sums + 2 * i, parts_of(a), parts_of(b), i);
       }
     }
   }

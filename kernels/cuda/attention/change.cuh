@@ -41,7 +41,8 @@ struct NoChange {
   }
 };
 
-/// The hardware's approximations, which are far more accurate than a 16-bit weight.
+/// The hardware's approximations. `tanh` is the least accurate, and a cap magnifies its error, so
+/// bench/attention_errors.py has a case with scores as large as their cap.
 namespace quick {
 
 __device__ inline f32 reciprocal(f32 x) {

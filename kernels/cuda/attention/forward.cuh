@@ -153,24 +153,22 @@ class Forward {
     while (step_.tile < piece_.tiles) {
       engine_.await_step(piece_, step_);
       // Two bands have no registers for the last step's weights beside this step's scores.
-      if constexpr (kBands > 1) engine_.template start_weighted_sum<1>(sums_, weights_);
+      if constexpr (kBands > 1) start_adding_values();
+      engine_.await_turn();
       engine_.template start_scores<0>(scores_);
-      if constexpr (kBands == 1) engine_.template start_weighted_sum<1>(sums_, weights_);
+      if constexpr (kBands == 1) start_adding_values();
+      engine_.pass_turn();
       engine_.template await_sums<1>(scores_[0]);
       weigh();
       engine_.finish_first(scores_[0]);
       engine_.template await_sums<0>(sums_[0]);
       end_step();
-#pragma unroll
-      for (int b = 0; b < kBands; ++b) {
-#pragma unroll
-        for (int i = 0; i < sums_[b].kSize; ++i) sums_[b].values[i] *= factors_[b][row_of(i)];
-      }
+      if constexpr (Engine::kIsAsynchronous) rescale();
     }
     engine_.release_own();
 
     engine_.await_step(piece_, step_);
-    engine_.template start_weighted_sum<1>(sums_, weights_);
+    start_adding_values();
     engine_.template await_sums<0>(sums_[0]);
     engine_.release_step();
   }
@@ -200,6 +198,20 @@ class Forward {
   __device__ void weigh() {
 #pragma unroll
     for (int b = 0; b < kBands; ++b) factors_[b] = bands_.values[b].weigh(scores_[b], step_);
+  }
+
+  __device__ void rescale() {
+#pragma unroll
+    for (int b = 0; b < kBands; ++b) {
+#pragma unroll
+      for (int i = 0; i < sums_[b].kSize; ++i) sums_[b].values[i] *= factors_[b][row_of(i)];
+    }
+  }
+
+  // With synchronous matmuls, rescaling only now lets the compiler interleave the two.
+  __device__ void start_adding_values() {
+    if constexpr (!Engine::kIsAsynchronous) rescale();
+    engine_.template start_weighted_sum<1>(sums_, weights_);
   }
 
   __device__ void end_step() {

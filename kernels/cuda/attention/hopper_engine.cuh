@@ -23,6 +23,8 @@ class HopperEngine {
 
  public:
   using Config = C;
+  /// Whether a matmul goes on after the call that starts it.
+  static constexpr bool kIsAsynchronous = true;
   /// How many columns the sums have for an operand's width.
   __device__ static constexpr int columns(int operand) {
     return (C::width(operand) + kPanelWidth - 1) / kPanelWidth * kPanelWidth;
@@ -40,7 +42,7 @@ class HopperEngine {
       Piece<C>::for_each(problem, [&](const Piece<C>& piece) { engine.load(piece); });
     } else {
       if constexpr (kGroups > 1) hopper::grow_registers<240>();
-      if (C::kPass != Pass::forward && engine.group_ == 1) engine.pass_turn();
+      if (engine.group_ == 1) engine.pass_turn();
       Piece<C>::for_each(problem, [&](const Piece<C>& piece) { work(engine, piece); });
     }
   }
@@ -66,8 +68,8 @@ class HopperEngine {
   }
   __device__ const StreamedStatistics<C>& statistics() const { return shared().statistics[stage_]; }
 
-  /// In a backward pass the warpgroups start their scores in turn, which keeps one at its
-  /// exponentials while the tensor cores work for the other. The forward pass only loses by it.
+  /// The warpgroups start their matmuls in turn, which keeps one at its exponentials while the
+  /// tensor cores work for the other.
   __device__ void await_turn() const {
     if constexpr (kGroups > 1) hopper::await_turn(group_);
   }
