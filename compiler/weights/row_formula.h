@@ -1,6 +1,6 @@
 // An elementwise formula of given arrays, each of whose rows comes from the same row of those. The
-// arrays may have other shapes. Each holds the same rows in the same order if its first axis is a
-// multiple of their number.
+// arrays may have other shapes, as long as their first axes are multiples of the number of rows.
+// For example, codes [V, G, 32] and scales [V · G, 1] both split into V equal runs of memory.
 #pragma once
 
 #include <cstdint>

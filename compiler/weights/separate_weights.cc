@@ -23,7 +23,7 @@ struct WeightsPath {
   int operand;
   /// Casts, reshapes and transposes, the outermost first.
   std::vector<const Node*> above;
-  /// What lies beneath those. It is the formula's elements from `offset` on.
+  /// The node beneath those: the formula, or a contiguous slice of it that begins at `offset`.
   const Node* part;
   Expr formula;
   std::int64_t offset;
@@ -84,9 +84,12 @@ std::vector<Expr> separate_weights(std::span<const Expr> roots) {
   for_each_node(roots, has_none_of<op::Matmul>, [&copies](const Expr& x) {
     if (const auto path = path_to_weights(Node::of(x))) ++copies[Node::of(path->formula)];
   });
-  const auto replace = [&copies](const Expr& x, const Node& /*original*/) {
+  const auto replace = [&copies](const Expr& x, const Node& original) {
+    // The copies were counted before any formula was rewritten.
+    const std::optional<WeightsPath> counted = path_to_weights(original);
+    if (!counted || copies[Node::of(counted->formula)] > kMostCopies) return x;
     const std::optional<WeightsPath> path = path_to_weights(Node::of(x));
-    if (!path || copies[Node::of(path->formula)] > kMostCopies) return x;
+    if (!path) return x;
     const std::optional<Expr> weights = own_weights(*path);
     if (!weights) return x;
     Exprs operands = Node::of(x).operands;
