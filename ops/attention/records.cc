@@ -11,6 +11,7 @@
 #include "muricea/ops/elementwise.h"
 #include "muricea/ops/formulas/annotations.h"
 #include "muricea/ops/gradients.h"
+#include "muricea/ops/loops.h"
 #include "muricea/ops/reductions.h"
 #include "muricea/ops/support/axes.h"
 #include "muricea/ops/support/batching.h"
@@ -90,7 +91,7 @@ Expr without_nans(const Expr& x) {
 }
 
 // Zeroes the NaNs, and makes the infinities only huge. A score that was -∞ then still gets no
-// weight, and no sum of products overflows. In f16 that holds unless the other factor is tiny.
+// weight, and no sum of products overflows. That takes more range than f16 has.
 Expr made_finite(const Expr& x) {
   const double huge = std::min(0x1p56, float_range(x.dtype()).largest);
   return by_cases(isinf(x), copysign(huge, stop_gradient(x)), without_nans(x));
@@ -101,6 +102,15 @@ bool hides_rows(const op::AttentionFields& fields, const AttentionOperands& x) {
   return fields.has_offset || ScoreChange(fields.change).has(Opcode::where) ||
          (fields.causal && x.k.shape()[-2] > x.q.shape()[-2]);
 }
+
+// What is hidden, or reaches only results that the loss ignores, is multiplied by zeros, which a
+// NaN or an infinity would survive. So the gradient clears those first.
+bool clears_operands(const op::AttentionFields& fields, const Pullback& pullback) {
+  return pullback.gradients[0].masked != Masked::nothing ||
+         hides_rows(fields, AttentionOperands::from(fields, pullback.node().operands));
+}
+
+Expr has_infinity(const Expr& q, const Expr& k) { return logical_or(any(isinf(q)), any(isinf(k))); }
 
 // Brings each query's row of the f32 gradient into f16, by a power of two of its own. Its total is
 // divided by the same power, so its weights grow as much as its gradient shrinks, and all their
@@ -140,18 +150,14 @@ Exprs gradients_in(DType dtype, const op::Attention& fields, const Pullback& pul
   Expr delta = sum(convert(g, wide) * convert(results[0], wide), -1, true);
   if (!Node::is_absent(of_total)) delta = delta + extra_delta;
 
-  // What is hidden, or reaches only results that the loss ignores, is multiplied by zeros, which a
-  // NaN or an infinity would survive. One that does count still reaches the gradient, through the
-  // statistics.
-  const bool may_ignore_results = pullback.gradients[0].masked != Masked::nothing;
-  if (may_ignore_results || hides_rows(fields, x)) {
+  // A NaN or an infinity that does count still reaches the gradient, through the statistics.
+  if (clears_operands(fields, pullback)) {
     constexpr double kSaturated = 0x1p60;
-    const Expr has_infinity = logical_or(any(isinf(x.q)), any(isinf(x.k)));
-    delta = by_cases(logical_and(has_infinity, peak > kSaturated), NAN, delta);
+    delta = by_cases(logical_and(has_infinity(x.q, x.k), peak > kSaturated), NAN, delta);
     x.q = made_finite(x.q);
     x.k = made_finite(x.k);
   }
-  if (may_ignore_results) {
+  if (pullback.gradients[0].masked != Masked::nothing) {
     x.v = made_finite(x.v);
     for (Expr& each : x.of_change) each = without_nans(each);
     const Expr is_ignored = logical_and(logical_not(any(g, -1, true)), isnan(delta));
@@ -223,10 +229,15 @@ bool op::Attention::masks(const Node& node) const {
 
 Exprs op::Attention::vjp(const Pullback& pullback) const {
   const DType dtype = pullback.node().operand(0).dtype;
-  Exprs gradients = gradients_in(dtype, *this, pullback);
+  const auto in_its_dtype = [&] { return gradients_in(dtype, *this, pullback); };
+  const auto in_f32 = [&] { return gradients_in(f32, *this, pullback); };
+  Exprs gradients =
+      dtype == f16 && clears_operands(*this, pullback)
+          ? cond(has_infinity(pullback.operand(0), pullback.operand(1)), in_f32, in_its_dtype)
+          : in_its_dtype();
   if (dtype == f16) {
     // The scales that f16 needs suit the gradient, but not its own derivatives.
-    const Exprs plain = gradients_in(f32, *this, pullback);
+    const Exprs plain = in_f32();
     for (std::size_t i = 0; i < plain.size(); ++i) gradients[i] = refined(plain[i], gradients[i]);
   }
   gradients.resize(pullback.node().operands.size());

@@ -285,8 +285,9 @@ TEST_P(AttentionRules, AMaskedInfinityOrHugeValueHasNoEffect) {
 }
 
 TEST_P(AttentionKernels, GiveNoGradientToAKeyWhoseScoresAreMinusInfinity) {
-  for (const DType dtype : {f32, bf16}) {
-    const Expr q = eval(abs(drawn({3, 4}, 1, dtype)));
+  for (const DType dtype : {f32, bf16, f16}) {
+    // The first query is so small that the largest f16 would not make its scores saturate.
+    const Expr q = eval(cast(abs(drawn({3, 4}, 1)) * tensor<float>({3, 1}, {1e-5, 1, 1}), dtype));
     const Expr kept = drawn({2, 4}, 2, dtype);
     const Expr k = eval(concat({kept, full({2, 4}, -kEndless, dtype)}));
     const Expr v = drawn({4, 4}, 3, dtype);

@@ -86,9 +86,9 @@ class ChangePrinter {
     const Forms& changed = forms_[change_.changed];
     std::vector<Term> results = {changed.value};
     if (change_.slope) results.push_back(forms_[*change_.slope].value);
-    if (const std::optional<Unfinished>& x = changed.unfinished)
-      results = {x->scale, x->rest, x->shift};
-    code.line(format("return Changed({});", listed(results).text));
+    const std::optional<Unfinished>& x = changed.unfinished;
+    code.line(x ? format("return Changed({}).times({});", x->rest.text, x->scale.text)
+                : format("return Changed({});", listed(results).text));
     code.close(";");
     code.close();
   }
@@ -109,15 +109,13 @@ class ChangePrinter {
     Term factor;
     Term rest;
     bool has_positive_factor = false;
-    /// Whether `rest` is a converted integer, and if so perhaps its ramp in f32.
+    /// Whether `rest` is a converted integer.
     bool counts = false;
-    std::optional<Ramp> ramp = {};
   };
-  /// The value scale · (rest + shift), which a softmax can finish.
+  /// The value scale · rest, which a softmax can finish.
   struct Unfinished {
     Term scale;
     Term rest;
-    Term shift;
   };
   /// The ways to get a step's value. All are printed, and the compiler drops those that are unused.
   struct Forms {
@@ -250,23 +248,20 @@ class ChangePrinter {
     return product;
   }
 
-  std::optional<Product> product_of_integers(const Forms& integers) {
+  static std::optional<Product> product_of_integers(const Forms& integers) {
     if (!integers.as_float) return std::nullopt;
-    Product product = {.factor = number_term(1), .rest = *integers.as_float, .counts = true};
-    if (integers.ramp) product.ramp = {converted(integers.ramp->start), integers.ramp->rate};
-    return product;
+    return Product{.factor = number_term(1), .rest = *integers.as_float, .counts = true};
   }
 
   std::optional<Unfinished> unfinished(const Product& product) const {
     if (!product.has_positive_factor || tiles_.pass != AttentionPass::forward ||
         !is_half(attention_.dtype))
       return std::nullopt;
-    return Unfinished{product.factor, product.rest, number_term(0)};
+    return Unfinished{product.factor, product.rest};
   }
 
   // A mask, or a bias that is a multiple of some positions, moves inside the scale. Any other bias
-  // might overflow there. A ramp's two terms cancel, which leaves an error of up to 2⁻¹⁷ of its
-  // factor.
+  // might overflow there.
   std::optional<Unfinished> unfinished_for(int i) {
     const Step& step = steps_[i];
     if (step.dtype != f32) return std::nullopt;
@@ -287,12 +282,7 @@ class ChangePrinter {
     const std::optional<Product>& bias = argument(i, 1 - own).product;
     if (!x || !bias || !bias->counts) return std::nullopt;
     const Term factor = mapped(adds ? "a / b" : "-a / b", {bias->factor, x->scale});
-    if (!bias->ramp)
-      return Unfinished{x->scale, mapped("fmaf(a, b, c)", {factor, bias->rest, x->rest}), x->shift};
-    return Unfinished{
-        x->scale,
-        mapped(format("fmaf(a, {} * b, c)", bias->ramp->rate), {factor, distances(), x->rest}),
-        mapped("fmaf(a, b, c)", {factor, bias->ramp->start, x->shift})};
+    return Unfinished{x->scale, mapped("fmaf(a, b, c)", {factor, bias->rest, x->rest})};
   }
 
   std::optional<Term> quick_form(int i, const std::vector<Term>& operands) {

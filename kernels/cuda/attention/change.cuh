@@ -14,19 +14,17 @@ namespace mu::attention {
 struct Changed {
   Fragment<f32, 4> scores;
   Fragment<f32, 4> slopes;
-  /// A forward pass may leave a positive factor, and a term for each row, to its softmax, where
-  /// they cost nothing. A score is then `scale` · (its entry in `scores` + its row's shift).
+  /// A forward pass may leave a positive factor of the scores to its softmax, where it costs
+  /// nothing.
   f32 scale = 1;
-  Fragment<f32, 2> shifts = {};
 
   template <class Scores, class Slopes = Fragment<f32, 1>>
   __device__ explicit Changed(const Scores& s, const Slopes& d = {1})
       : scores{s[0], s[1], s[2], s[3]}, slopes{d[0], d[1], d[2], d[3]} {}
 
-  template <class Scores, class Shifts>
-  __device__ Changed(Fragment<f32, 1> factor, const Scores& s, const Shifts& terms) : Changed(s) {
+  __device__ Changed times(Fragment<f32, 1> factor) && {
     scale = factor[0];
-    shifts = {terms[0], terms[2]};
+    return *this;
   }
 };
 

@@ -12,22 +12,19 @@ template <class T>
 class RunningSoftmax {
  public:
   /// Turns values into weights, and returns the factor for what was summed with earlier weights.
-  /// A score is `scale` · (value + shift). The scale is positive, and the same in every call.
+  /// A score is `scale` · value. The scale is positive, and the same in every call.
   template <int Size>
-  __device__ Fragment<f32, 2> weigh(Fragment<f32, Size>& values, f32 scale,
-                                    Fragment<f32, 2> shifts) {
+  __device__ Fragment<f32, 2> weigh(Fragment<f32, Size>& values, f32 scale) {
     Fragment<f32, 2> peaks;
 #pragma unroll
     for (int i = 0; i < Size; ++i)
       peaks.values[row_of(i)] =
           i < 4 && i % 2 == 0 ? values[i] : fmaxf(peaks[row_of(i)], values[i]);
     peaks = map<f32>(
-        [](f32 old, f32 peak, f32 shift) {
-          return at_most_largest(fmaxf(old, highest_of_row(__fadd_ru(peak, shift))));
-        },
-        peaks_, peaks, shifts);
+        [](f32 old, f32 peak) { return at_most_largest(fmaxf(old, highest_of_row(peak))); }, peaks_,
+        peaks);
     const auto bases = map<f32>(base_of, peaks);
-    auto offsets = map<f32>([](f32 shift, f32 base) { return shift - base; }, shifts, bases);
+    auto offsets = map<f32>([](f32 base) { return -base; }, bases);
 
     // One multiply-add gives an exponent, but the rounding of a large offset would show in it. Such
     // an offset is added first, and so is any for f32, whose peak needs a weight of exactly 1.
@@ -78,7 +75,6 @@ class Band {
   /// As `RunningSoftmax::weigh`, for the sums of a step's matmul.
   __device__ Fragment<f32, 2> weigh(Sums<C::kTileRows>& scores, typename Piece<C>::Step step) {
     f32 scale = piece_.problem.scale;
-    Fragment<f32, 2> shifts = {};
     if constexpr (!kSame<Change, NoChange>) {
 #pragma unroll
       for (int i = 0; i < scores.kSize; i += 4) {
@@ -86,11 +82,10 @@ class Band {
 #pragma unroll
         for (int k = 0; k < 4; ++k) scores.values[i + k] = changed.scores[k];
         scale = changed.scale;
-        shifts = changed.shifts;
       }
     }
     rows_.hide(scores, piece_.first_of_warp(step), hidden());
-    return softmax_.weigh(scores, scale, shifts);
+    return softmax_.weigh(scores, scale);
   }
 
   template <int Size>
