@@ -133,9 +133,9 @@ void narrow_to_f16(Expr& g, Expr& extra_delta, Expr& log2_total) {
 }
 
 // The gradients of q, k and v, by matmuls of that dtype.
-Exprs gradients_in(DType dtype, const op::Attention& fields, const Pullback& pullback) {
+Exprs gradients_in(DType dtype, const op::Attention& fields, const Exprs& results,
+                   const Pullback& pullback) {
   AttentionOperands x = AttentionOperands::from(fields, pullback.node().operands);
-  const Exprs results = results_of(pullback.result);
   const DType wide = compute_dtype(dtype);
   for (Expr* each : {&x.q, &x.k, &x.v}) *each = convert(*each, dtype);
   Expr g = pullback.gradient();
@@ -229,8 +229,10 @@ bool op::Attention::masks(const Node& node) const {
 
 Exprs op::Attention::vjp(const Pullback& pullback) const {
   const DType dtype = pullback.node().operand(0).dtype;
-  const auto in_its_dtype = [&] { return gradients_in(dtype, *this, pullback); };
-  const auto in_f32 = [&] { return gradients_in(f32, *this, pullback); };
+  // A branch can capture these, but not the node that has them all.
+  const Exprs results = results_of(pullback.result);
+  const auto in_its_dtype = [&] { return gradients_in(dtype, *this, results, pullback); };
+  const auto in_f32 = [&] { return gradients_in(f32, *this, results, pullback); };
   Exprs gradients =
       dtype == f16 && clears_operands(*this, pullback)
           ? cond(has_infinity(pullback.operand(0), pullback.operand(1)), in_f32, in_its_dtype)

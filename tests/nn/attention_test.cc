@@ -68,7 +68,11 @@ TEST_P(AttentionKernels, AgreeWithTheExpansionOverRaggedSizesAndEveryOption) {
              {.mask = transpose(drawn({keys, queries}, 5)), .offset = offset, .score = capped}}) {
       const Graph graph({}, with_its_gradients(nn::attention(q, k, v, options), {q, k, v}));
       const Machine fused = machine(graph);
-      ASSERT_EQ(attention_count(fused), 2);
+      // With hidden rows, the f16 gradient is one kernel in each branch of a `cond`.
+      const bool branches = dtype == f16 && (options.offset || options.mask);
+      ASSERT_EQ(attention_count(fused), branches ? 1 : 2);
+      ASSERT_TRUE(contains(fused.explain(), "attention gradient"));
+      ASSERT_FALSE(contains(fused.explain(), "matmul"));
       expect_near(fused.run({}), machine(graph, {}, /*fuse=*/false).run({}), tolerance);
     }
   }
