@@ -68,7 +68,8 @@ struct SideMemory {
   /// The intermediate values, with their offsets in an arena that reuses the memory of dead values.
   std::vector<std::pair<ValueId, std::size_t>> intermediates;
   std::size_t arena_bytes = 0;
-  /// The size of the arena plus that of the inputs, constants, Variables and outputs.
+  /// The size of the arena plus that of the inputs, constants, Variables and outputs, and what
+  /// the precomputations hold.
   std::size_t peak_bytes = 0;
 };
 

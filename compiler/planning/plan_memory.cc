@@ -9,6 +9,7 @@
 
 #include "muricea/compiler/planning/reuse_operands.h"
 #include "muricea/vm/index_faults.h"
+#include "muricea/vm/ir/precomputation.h"
 #include "muricea/vm/ir/overwrite.h"
 
 namespace muricea {
@@ -164,6 +165,10 @@ SideMemory plan_side(const Program& program, Plan& plan, Side side) {
   return memory;
 }
 
+const VariableState* variable_of(const Program& program, ValueId id) {
+  return program.variables[program.values[id].variable.value()].get();
+}
+
 }  // namespace
 
 void plan_memory(const Program& program, Plan& plan) {
@@ -177,6 +182,28 @@ void plan_memory(const Program& program, Plan& plan) {
     device.arena_bytes = device.peak_bytes = room;
   } else if (!program.index_checks.empty() && plan.uses(Side::device)) {
     device.peak_bytes += FaultRecords::peak_bytes();
+  }
+}
+
+void count_precomputations(const Program& program, Plan& plan) {
+  for (const Side side : {Side::host, Side::device}) {
+    SideMemory& memory = plan.memory[side];
+    std::unordered_set<const VariableState*> counted;
+    for (const ValueId id : memory.variables) counted.insert(variable_of(program, id));
+    for (std::size_t i = 0; i < plan.precomputations.size(); ++i) {
+      const Precomputation& each = *program.precomputations[i];
+      const Program& work = *each.program;
+      const Plan& own = *plan.precomputations[i].plan;
+      std::size_t bytes = own.memory[side].peak_bytes;
+      for (const ValueId id : own.memory[side].variables) {
+        if (!counted.insert(variable_of(work, id)).second) bytes -= work.values[id].bytes();
+      }
+      for (std::size_t result = 0; result < each.placeholders.size(); ++result) {
+        if (own.output_sides[result] == side && counted.contains(each.placeholders[result].get()))
+          bytes -= work.values[work.outputs[result]].bytes();
+      }
+      memory.peak_bytes += bytes;
+    }
   }
 }
 

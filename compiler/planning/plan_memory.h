@@ -13,4 +13,8 @@ namespace muricea {
 /// of a small instruction is therefore left unused for the next few.
 void plan_memory(const Program& program, Plan& plan);
 
+/// Adds to the plan's peaks what its planned precomputations hold beyond the results that it reads:
+/// their arenas, and the constants and Variables that only they read.
+void count_precomputations(const Program& program, Plan& plan);
+
 }  // namespace muricea

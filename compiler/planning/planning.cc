@@ -174,6 +174,7 @@ Plan make_plan(const Program& program, const PlanOptions& options, const Backend
           Planning(*program.precomputations[i]->program, own, backends, counters)
               .make({.input_sides = {}, .short_of_memory = constraints.short_of_memory}));
     }
+    count_precomputations(program, plan);
     return plan;
   });
 }
