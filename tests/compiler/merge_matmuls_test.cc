@@ -172,11 +172,12 @@ TEST_F(MergedMatmuls, ComplexOnesHaveATail) {
 
 TEST_F(MergedMatmuls, DropoutInATailDrawsAsItDoesAlone) {
   const auto dropped = [this](const Options& options) {
-    const Expr y = matmul(evaluate(ones({70, 300})), evaluate(ones({300, 67})));
-    const Machine once = machine(Graph({}, {y * (uniform(Random(5), y.shape()) < 0.5)}), options);
+    const Expr x = input("x", f32, {70, 300});
+    const Expr y = matmul(x, evaluate(ones({300, 67})));
+    const Machine once = machine(Graph({x}, {y * (uniform(Random(5), y.shape()) < 0.5)}), options);
     EXPECT_EQ(once.explain().find("matmul; random") != std::string::npos,
               options.blocking.has_value());
-    return once.run()[0].to_vector<double>();
+    return once.run({evaluate(ones({70, 300}))})[0].to_vector<double>();
   };
   EXPECT_EQ(dropped({.blocking = Blocking{}}), dropped({.precision = Precision::tf32}));
 }
