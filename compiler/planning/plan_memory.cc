@@ -9,8 +9,8 @@
 
 #include "muricea/compiler/planning/reuse_operands.h"
 #include "muricea/vm/index_faults.h"
-#include "muricea/vm/ir/precomputation.h"
 #include "muricea/vm/ir/overwrite.h"
+#include "muricea/vm/ir/precomputation.h"
 
 namespace muricea {
 namespace {
